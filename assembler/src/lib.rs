@@ -1,0 +1,1 @@
+//! Assembly text to a link-graph object with a source map.

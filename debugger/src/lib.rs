@@ -1,0 +1,1 @@
+//! Debugging in source terms: stepping, frames and values.

@@ -1,0 +1,1 @@
+//! Runs linked programs, forwards and backwards.

@@ -1,0 +1,1 @@
+//! LLVM IR as typed values: reader, verifier and data layout.

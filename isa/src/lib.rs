@@ -1,0 +1,9 @@
+//! Processors as data: instruction tables, relocations and micro-operations.
+
+mod target;
+
+pub use target::{Arch, Format, Mode, Os, Target, UnknownTarget};
+
+/// A relocation type of one architecture: its ELF number, or from `0x10000` up one that ELF lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RelocKind(pub u32);

@@ -1,0 +1,13 @@
+//! Source text and the ways of pointing into it. Every other crate builds on this one.
+
+mod diagnostic;
+mod file;
+mod line_index;
+mod source_map;
+mod spelling;
+
+pub use diagnostic::{Code, Diagnostic, Edit, Fix, Severity};
+pub use file::{Disk, FileId, Files, MAX_FILE_SIZE, MemoryFiles, SourceFile, Span};
+pub use line_index::{LineIndex, Position};
+pub use source_map::{Frame, Loc, Piece, SourceMap, Via};
+pub use spelling::nearest_name;

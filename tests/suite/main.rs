@@ -1,0 +1,4 @@
+//! End-to-end tests through the binary. Those that need reference tools or editors are `#[ignore]`d
+//! with the reason, and `.ci/run` runs them.
+
+mod command_line;
