@@ -1,1 +1,4 @@
 //! The workspace: programs, caches and editor queries.
+
+pub mod catalog;
+pub mod codes;

@@ -1,14 +1,42 @@
-//! The command line. Each verb has its own module.
+//! The command line. Each verb is a module with its clap `Args` and a `run`.
+//!
+//! A verb exits with 0 for no error, 1 for errors in the input, and 2 for wrong usage.
+
+mod explain;
+#[allow(dead_code)]
+mod report;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(name = "addend", version, about, arg_required_else_help = true)]
-struct Cli {}
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Explain a diagnostic code, or list them all
+    Explain(explain::Args),
+}
+
+/// An error in how the command was called. Any other error that a verb returns is one in its input.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
 
 pub fn main() -> ExitCode {
-    Cli::parse();
-    ExitCode::SUCCESS
+    dispatch().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    })
+}
+
+fn dispatch() -> anyhow::Result<ExitCode> {
+    match Cli::parse().verb {
+        Verb::Explain(args) => explain::run(args),
+    }
 }
