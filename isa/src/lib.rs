@@ -1,7 +1,9 @@
 //! Processors as data: instruction tables, relocations and micro-operations.
 
+mod options;
 mod target;
 
+pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};
 pub use target::{Arch, Format, Mode, Os, Target, UnknownTarget};
 
 /// A relocation type of one architecture: its ELF number, or from `0x10000` up one that ELF lacks.

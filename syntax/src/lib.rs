@@ -2,12 +2,15 @@
 
 mod diagnostic;
 mod file;
+mod grammar;
 mod line_index;
+pub mod preprocess;
 mod source_map;
 mod spelling;
 
 pub use diagnostic::{Code, Diagnostic, Edit, Fix, Severity};
 pub use file::{Disk, FileId, Files, MAX_FILE_SIZE, MemoryFiles, SourceFile, Span};
+pub use grammar::Grammar;
 pub use line_index::{LineIndex, Position};
 pub use source_map::{Frame, Loc, Piece, SourceMap, Via};
 pub use spelling::nearest_name;
