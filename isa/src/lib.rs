@@ -1,6 +1,7 @@
 //! Processors as data: instruction tables, relocations and micro-operations.
 
 mod options;
+mod predefines;
 mod target;
 
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};

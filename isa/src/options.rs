@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use addend_syntax::preprocess::Define;
 use smol_str::SmolStr;
 
-use crate::{Arch, Mode, Target, UnknownTarget};
+use crate::{Arch, Mode, Os, Target, UnknownTarget};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
@@ -29,8 +29,16 @@ pub struct Options {
     pub debug: bool,
     /// `-x assembler-with-cpp`: preprocess whatever the file's name.
     pub force_preprocess: bool,
-    /// `-I`, `-iquote`, `-isystem` and `-idirafter`, in the order given.
+    /// `-I`, in the order given.
     pub include_dirs: Vec<PathBuf>,
+    /// `-iquote`: searched first, for `#include "file"` only.
+    pub quote_dirs: Vec<PathBuf>,
+    /// `-isystem` and `-idirafter`: searched after `-I`.
+    pub system_dirs: Vec<PathBuf>,
+    /// `--sysroot`: holds the target's `usr/include`.
+    pub sysroot: Option<PathBuf>,
+    /// `-nostdinc`.
+    pub no_standard_includes: bool,
     /// `-D` and `-U`, in the order given.
     pub defines: Vec<Define>,
     pub forced_includes: Vec<PathBuf>,
@@ -77,6 +85,7 @@ pub enum OptionError {
 /// The flags whose value is either joined to them or the next argument. A prefix comes after what it begins.
 const WITH_VALUE: &[&str] = &[
     "--target",
+    "--sysroot",
     "-target",
     "-include",
     "-iquote",
@@ -134,7 +143,9 @@ impl Options {
     /// Makes the relative paths relative to `folder`. A forced include and a script are left alone where
     /// `folder` lacks them, since they are also looked for in the search paths.
     pub fn resolve_paths(&mut self, folder: &Path) {
-        for path in self.include_dirs.iter_mut().chain(&mut self.library_dirs) {
+        let lists =
+            [&mut self.include_dirs, &mut self.quote_dirs, &mut self.system_dirs, &mut self.library_dirs];
+        for path in lists.into_iter().flatten().chain(&mut self.sysroot) {
             *path = folder.join(&path);
         }
         for path in self.forced_includes.iter_mut().chain(&mut self.script) {
@@ -144,10 +155,13 @@ impl Options {
         }
     }
 
-    /// Whether `file` goes through the C preprocessor first.
+    /// Whether `file` goes through the C preprocessor first. Apple's compilers send `.s` files there too.
     pub fn preprocesses(&self, file: &Path) -> bool {
-        self.force_preprocess
-            || file.extension().is_some_and(|extension| extension == "S" || extension == "sx")
+        match file.extension().and_then(|extension| extension.to_str()) {
+            Some("S" | "sx") => true,
+            Some("s") if self.target.os == Os::Apple => true,
+            _ => self.force_preprocess,
+        }
     }
 
     /// Whether the CPU, or else the architecture, or else the triple, is a Cortex-M one.
@@ -187,6 +201,9 @@ impl Options {
                     _ => return Err(bad_value(flag, value, "`assembler` or `assembler-with-cpp`")),
                 }
             }
+            "--sysroot" => self.sysroot = Some(value.into()),
+            "-iquote" => self.quote_dirs.push(value.into()),
+            "-isystem" | "-idirafter" => self.system_dirs.push(value.into()),
             _ => self.include_dirs.push(value.into()),
         }
         Ok(())
@@ -215,6 +232,7 @@ impl Options {
             ("-fno-pic" | "-fno-PIC" | "-fno-pie" | "-fno-PIE", None) => {
                 self.position_independence = independence(0, false);
             }
+            ("-nostdinc", None) => self.no_standard_includes = true,
             ("-g0", None) => self.debug = false,
             ("-g" | "-g1" | "-g2" | "-g3" | "-ggdb" | "-ggdb1" | "-ggdb2" | "-ggdb3", None) => {
                 self.debug = true
@@ -230,7 +248,9 @@ impl Options {
 fn split_flag(arg: &str) -> Option<(&'static str, &str)> {
     let (flag, joined) = WITH_VALUE.iter().find_map(|flag| Some((*flag, arg.strip_prefix(flag)?)))?;
     match flag {
-        "--target" => Some((flag, if joined.is_empty() { joined } else { joined.strip_prefix('=')? })),
+        "--target" | "--sysroot" => {
+            Some((flag, if joined.is_empty() { joined } else { joined.strip_prefix('=')? }))
+        }
         // `-target-cpu`, `-include-pch` and `-Ttext=` are other flags.
         "-target" | "-include" if joined.starts_with('-') => None,
         "-T" if joined.contains('=') => None,

@@ -215,12 +215,29 @@ impl SourceMap {
                     call = call.or(region.call.as_ref());
                     let head = first.project(first.piece.from, start, end);
                     let tail = last.project(last.piece.from, start, end);
-                    let joined =
-                        tail.end >= head.end && self.region(tail.start).base == self.region(head.start).base;
-                    if joined { Loc { start: head.start, end: tail.end } } else { head }
+                    self.join(head, tail)
                 }
             };
         }
+    }
+
+    /// The range from `first` to `last`. An end that lies in a deeper expansion is taken at its call.
+    fn join(&self, first: Loc, last: Loc) -> Loc {
+        let (mut head, mut tail) = (first, last);
+        while !self.same_text(head.start, tail.start) {
+            let deeper = if head.start > tail.start { &mut head } else { &mut tail };
+            match &self.region(deeper.start).call {
+                Some((_, site)) => *deeper = *site,
+                None => return first,
+            }
+        }
+        if tail.end >= head.end { Loc { start: head.start, end: tail.end } } else { head }
+    }
+
+    /// Whether two offsets lie in one file or expansion.
+    pub(crate) fn same_text(&self, a: u32, b: u32) -> bool {
+        let region = self.region(a);
+        (region.base..=region.base + region.len).contains(&b)
     }
 
     fn region(&self, offset: u32) -> &Region {

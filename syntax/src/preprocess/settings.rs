@@ -8,9 +8,13 @@ use smol_str::SmolStr;
 pub struct Settings {
     /// The target's own macros, then `-D` and `-U` in order.
     pub defines: Vec<Define>,
+    /// Searched for `#include "file"` only, before `include_dirs`.
+    pub quote_dirs: Vec<PathBuf>,
     pub include_dirs: Vec<PathBuf>,
     /// `-include`: read before the first line of the file.
     pub forced_includes: Vec<PathBuf>,
+    /// The questions about the target that are answered with 1, such as `("__is_target_os", "linux")`.
+    pub facts: Vec<(&'static str, SmolStr)>,
 }
 
 /// A macro defined or undefined before the file is read.
