@@ -2,6 +2,7 @@
 
 mod options;
 mod predefines;
+pub mod reloc;
 mod target;
 
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};

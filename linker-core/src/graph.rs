@@ -10,6 +10,9 @@ use bitflags::bitflags;
 use bytes::Bytes;
 use smol_str::SmolStr;
 
+/// The largest alignment that a block may ask for.
+pub const MAX_ALIGN: u64 = 1 << 32;
+
 /// An index into [`Object::blocks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BlockId(pub u32);
@@ -70,6 +73,27 @@ pub struct Block {
     pub statements: Vec<Statement>,
     /// The directive that first opened the section.
     pub loc: Loc,
+}
+
+impl Block {
+    /// Its bytes, of which zero fill has none.
+    pub fn bytes(&self) -> &[u8] {
+        match &self.content {
+            Content::Bytes(bytes) => bytes,
+            Content::Zero(_) => &[],
+        }
+    }
+
+    /// What the byte at `offset` is: code of some instruction set, or data.
+    pub fn mode_at(&self, offset: u64) -> Option<Mode> {
+        let next = self.modes.partition_point(|(start, _)| u64::from(*start) <= offset);
+        self.modes[next.checked_sub(1)?].1
+    }
+
+    /// Whether other objects may hold a copy, of which a link keeps one.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.group.is_some() || self.linked_to.is_some() || self.name.starts_with(".gnu.linkonce.")
+    }
 }
 
 /// The bytes from `offset` up to the next statement's came from the text at `loc`.
@@ -138,6 +162,7 @@ pub struct Edge {
     pub offset: u32,
     pub kind: RelocKind,
     pub symbol: SymbolId,
+    /// The ABI's `A`, which on 32-bit Arm takes in the PC's lead: see `Reloc::bias`.
     pub addend: i64,
     /// The operand.
     pub loc: Loc,

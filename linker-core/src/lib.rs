@@ -1,3 +1,13 @@
 //! The link graph, the linker and the binary formats of addend.
+#![allow(dead_code)]
 
+mod formats;
 pub mod graph;
+pub mod image;
+mod input;
+mod name;
+
+pub use formats::coff::relocation_type as coff_relocation_type;
+pub use formats::{ReadError, WriteError, write_object};
+pub use image::Image;
+pub use input::Input;

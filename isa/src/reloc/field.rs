@@ -61,7 +61,10 @@ pub enum Dropped {
 pub enum Coding {
     Plain,
     /// The field holds the magnitude, and the unit has the bits of `plus` or of `minus` for the sign.
-    Magnitude { plus: u32, minus: u32 },
+    Magnitude {
+        plus: u32,
+        minus: u32,
+    },
     /// A negative value is inverted, and makes `movz` a `movn`.
     MoveWide,
     /// `blx` keeps bit 1 of the distance in bit 24.
@@ -90,10 +93,19 @@ pub struct Field {
 /// Why a value cannot go into a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Misfit {
-    OutOfRange { value: i64, min: i64, max: i64 },
-    Misaligned { value: i64, align: u64 },
+    OutOfRange {
+        value: i64,
+        min: i64,
+        max: i64,
+    },
+    Misaligned {
+        value: i64,
+        align: u64,
+    },
     /// It is not 8 bits rotated by an even amount.
-    Unencodable { value: i64 },
+    Unencodable {
+        value: i64,
+    },
     /// The field runs past the end of the bytes.
     Truncated,
 }
@@ -101,7 +113,9 @@ pub enum Misfit {
 impl fmt::Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Misfit::OutOfRange { value, min, max } => write!(f, "{value} is outside the range {min} to {max}"),
+            Misfit::OutOfRange { value, min, max } => {
+                write!(f, "{value} is outside the range {min} to {max}")
+            }
             Misfit::Misaligned { value, align } => write!(f, "{value} is not a multiple of {align}"),
             Misfit::Unencodable { value } => write!(f, "{value} is not 8 bits rotated by an even amount"),
             Misfit::Truncated => f.write_str("the field runs past the end of its section"),
@@ -297,7 +311,8 @@ impl Field {
         if self.group == 0 {
             return value;
         }
-        let rest = (0..self.group).fold(value.unsigned_abs(), |rest, _| rest & mask(leading_group(rest) as u8));
+        let rest =
+            (0..self.group).fold(value.unsigned_abs(), |rest, _| rest & mask(leading_group(rest) as u8));
         rest as i64 * value.signum()
     }
 
@@ -345,7 +360,9 @@ impl Field {
     }
 
     fn gather(&self, word: u64) -> u64 {
-        let append = |value: u64, part: &Bits| value.unbounded_shl(part.width.into()) | word >> part.low & mask(part.width);
+        let append = |value: u64, part: &Bits| {
+            value.unbounded_shl(part.width.into()) | word >> part.low & mask(part.width)
+        };
         self.parts.iter().fold(0, append)
     }
 
@@ -361,7 +378,8 @@ impl Field {
     pub(super) fn read_addend(&self, place: &[u8], bias: u8) -> Option<i64> {
         let field = self.for_addend();
         let word = field.unit.load(place)?;
-        let stored = field.gather(if field.coding == Coding::ThumbBranch { flip_thumb_branch(word) } else { word });
+        let stored =
+            field.gather(if field.coding == Coding::ThumbBranch { flip_thumb_branch(word) } else { word });
         let value = stored << field.low;
         let bias = u64::from(bias);
         Some(match field.coding {
@@ -371,7 +389,9 @@ impl Field {
                 let magnitude = i64::from((stored as u32 & 0xff).rotate_right((stored as u32 >> 8) * 2));
                 if word & ARM_SUB != 0 { -magnitude } else { magnitude }
             }
-            Coding::ArmBranch if field.coding.exchanges(word) => sign_extend(value | word >> 23 & 2, field.top),
+            Coding::ArmBranch if field.coding.exchanges(word) => {
+                sign_extend(value | word >> 23 & 2, field.top)
+            }
             // A field that only reaches forward holds the usual addend, `-bias`, as its largest value.
             _ if field.check == Check::Unsigned => ((value + bias) & mask(field.top)) as i64 - bias as i64,
             // Half of a signed number is no signed number itself.

@@ -106,6 +106,11 @@ impl Formula {
         matches!(self.base, Base::Place | Base::WordOfPlace | Base::Page)
     }
 
+    pub fn uses_got(self) -> bool {
+        matches!(self.operand, Operand::Slot(_) | Operand::Got)
+            || matches!(self.base, Base::Got | Base::GotPage)
+    }
+
     /// Whether the symbol has to be thread-local.
     pub fn is_thread_local(self) -> bool {
         match self.operand {

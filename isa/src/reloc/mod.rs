@@ -161,7 +161,8 @@ impl Relocs {
 
 impl Arch {
     pub fn relocs(self) -> &'static Relocs {
-        static AARCH64: LazyLock<Relocs> = LazyLock::new(|| Relocs::new([aarch64::ROWS, aarch64::COFF_ROWS].concat()));
+        static AARCH64: LazyLock<Relocs> =
+            LazyLock::new(|| Relocs::new([aarch64::ROWS, aarch64::COFF_ROWS].concat()));
         static ARM: LazyLock<Relocs> = LazyLock::new(|| Relocs::new(arm::ROWS.to_vec()));
         match self {
             Arch::AArch64 => &AARCH64,

@@ -1,0 +1,100 @@
+//! Reads `ar` archives, thin ones too. A member is parsed when a link first needs it, and then kept.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use addend_syntax::{Disk, FileId, Files};
+use bytes::Bytes;
+use object::read::archive::{ArchiveFile, ArchiveOffset};
+use rustc_hash::FxHashMap;
+
+use super::ReadError;
+use crate::input::{Unit, read_unit};
+use crate::name::Name;
+
+pub(crate) const MAGICS: [&[u8]; 2] = [b"!<arch>\n", b"!<thin>\n"];
+
+pub struct Archive {
+    pub file: FileId,
+    data: Bytes,
+    members: Vec<Member>,
+    /// Each name that a member defines, in the members' order.
+    pub(crate) index: Vec<(Name, u32)>,
+}
+
+struct Member {
+    /// Where its header starts.
+    offset: u64,
+    unit: OnceLock<Result<Arc<Unit>, ReadError>>,
+}
+
+impl fmt::Debug for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Archive({:?})", self.file)
+    }
+}
+
+impl Archive {
+    pub(crate) fn read(file: FileId, data: Bytes) -> Result<Archive, ReadError> {
+        let parsed = ArchiveFile::parse(&data[..])?;
+        let Some(symbols) = parsed.symbols()? else { return Archive::read_without_index(file, data) };
+        let (mut members, mut names, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        let mut by_offset = FxHashMap::default();
+        for symbol in symbols {
+            let symbol = symbol?;
+            let offset = symbol.offset().0;
+            if offset >= data.len() as u64 {
+                return Err(ReadError::corrupt("its index names a member past its end"));
+            }
+            owners.push(*by_offset.entry(offset).or_insert_with(|| {
+                members.push(Member { offset, unit: OnceLock::new() });
+                members.len() as u32 - 1
+            }));
+            names.push(symbol.name());
+        }
+        let index = Name::all(names.into_iter().map(Some)).into_iter().zip(owners).collect();
+        Ok(Archive { file, data, members, index })
+    }
+
+    fn read_without_index(file: FileId, data: Bytes) -> Result<Archive, ReadError> {
+        let mut archive = Archive { file, data, members: Vec::new(), index: Vec::new() };
+        for unit in archive.all_members()? {
+            archive.index.extend(unit.defined_names().map(|name| (name, archive.members.len() as u32)));
+            archive.members.push(Member { offset: 0, unit: OnceLock::from(Ok(unit)) });
+        }
+        Ok(archive)
+    }
+
+    pub(crate) fn member_count(&self) -> usize {
+        self.members.len()
+    }
+
+    /// The names that the members define.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.index.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub(crate) fn member(&self, index: u32) -> Result<&Arc<Unit>, &ReadError> {
+        let member = &self.members[index as usize];
+        let read =
+            || self.read_member(&ArchiveFile::parse(&self.data[..])?.member(ArchiveOffset(member.offset))?);
+        member.unit.get_or_init(read).as_ref()
+    }
+
+    /// Every member, whether or not it defines a name.
+    pub(crate) fn all_members(&self) -> Result<Vec<Arc<Unit>>, ReadError> {
+        ArchiveFile::parse(&self.data[..])?.members().map(|member| self.read_member(&member?)).collect()
+    }
+
+    fn read_member(&self, member: &object::read::archive::ArchiveMember<'_>) -> Result<Arc<Unit>, ReadError> {
+        let (path, name) = (self.file.path(), String::from_utf8_lossy(member.name()));
+        let data = if member.is_thin() {
+            let outside = Disk.read(&path.with_file_name("").join(name.as_ref()));
+            outside.map(|file| file.text).map_err(|error| ReadError(error.to_string()))
+        } else {
+            member.data(&self.data[..]).map(|data| self.data.slice_ref(data)).map_err(ReadError::from)
+        };
+        let unit = data.and_then(|data| read_unit(format!("{}({name})", path.display()), self.file, &data));
+        unit.map(Arc::new).map_err(|error| ReadError(format!("its member `{name}` cannot be read: {error}")))
+    }
+}

@@ -1,0 +1,240 @@
+//! What goes into a link. An [`Input`] is prepared once, is cheap to clone, and serves any number of links.
+
+use std::sync::Arc;
+
+use addend_isa::reloc::{Operand, aarch64};
+use addend_isa::{Arch, Mode};
+use addend_syntax::{FileId, Loc, SourceFile, Span};
+use bytes::Bytes;
+use object::elf::{ET_DYN, ET_REL};
+use smol_str::{SmolStr, format_smolstr};
+
+use crate::formats::archive::{self, Archive};
+use crate::formats::{ReadError, coff, elf};
+use crate::graph::{
+    Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolId, SymbolKind,
+};
+use crate::name::Name;
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub(crate) kind: InputKind,
+    /// Where the user named it. A fault inside a binary input is shown here if no source line is to blame.
+    pub origin: Option<Span>,
+    /// Take every member of an archive, needed or not.
+    pub whole_archive: bool,
+    /// Depend on a shared library only if it defines something that is used.
+    pub as_needed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum InputKind {
+    Object(Arc<Unit>),
+    Archive(Arc<Archive>),
+    Shared(Arc<SharedLibrary>),
+}
+
+impl Input {
+    fn new(kind: InputKind) -> Input {
+        Input { kind, origin: None, whole_archive: false, as_needed: false }
+    }
+
+    /// Prepares an object. This takes time in proportion to its size, so keep the result for the next link.
+    pub fn object(object: Arc<Object>) -> Input {
+        Input::new(InputKind::Object(Arc::new(Unit::new(object))))
+    }
+
+    /// Whether a file starts as an object, an archive or a shared library does.
+    pub fn is_binary(data: &[u8]) -> bool {
+        data.starts_with(elf::MAGIC) || data.starts_with(BITCODE) || is_archive(data) || coff::is_coff(data)
+    }
+
+    /// Reads an ELF or COFF object, an archive, an import library or a shared library.
+    pub fn read(file: &SourceFile) -> Result<Input, ReadError> {
+        let (name, data) = (file.id.path().display().to_string(), &file.text);
+        Ok(Input::new(if is_archive(data) {
+            InputKind::Archive(Arc::new(Archive::read(file.id, data.clone())?))
+        } else if data.starts_with(elf::MAGIC)
+            && let (arch, ET_DYN) = elf::identify(data)?
+        {
+            InputKind::Shared(Arc::new(elf::read_shared(name, &file.id.name(), data, arch)?))
+        } else {
+            InputKind::Object(Arc::new(read_unit(name, file.id, data)?))
+        }))
+    }
+
+    pub fn with_origin(self, origin: Span) -> Input {
+        Input { origin: Some(origin), ..self }
+    }
+
+    pub fn as_object(&self) -> Option<&Arc<Object>> {
+        match &self.kind {
+            InputKind::Object(unit) => Some(&unit.object),
+            _ => None,
+        }
+    }
+
+    /// The global names that it can define.
+    pub fn defined_names(&self) -> Vec<&'static str> {
+        match &self.kind {
+            InputKind::Object(unit) => unit.defined_names().map(Name::as_str).collect(),
+            InputKind::Archive(archive) => archive.names().collect(),
+            InputKind::Shared(library) => library.symbols.iter().map(|symbol| symbol.name.as_str()).collect(),
+        }
+    }
+}
+
+const BITCODE: &[u8] = b"BC\xc0\xde";
+
+fn is_archive(data: &[u8]) -> bool {
+    archive::MAGICS.iter().any(|magic| data.starts_with(magic))
+}
+
+pub(crate) fn read_unit(name: String, file: FileId, data: &Bytes) -> Result<Unit, ReadError> {
+    if data.starts_with(elf::MAGIC) {
+        match elf::identify(data)? {
+            (arch, ET_REL) => Ok(Unit::new(Arc::new(elf::read_object(name, file, data, arch)?))),
+            _ => Err(ReadError("it is a linked program, not an object file".into())),
+        }
+    } else if coff::is_coff(data) {
+        coff::read_coff(name, file, data)
+    } else if data.starts_with(BITCODE) {
+        Err(ReadError("it is LLVM bitcode: compile it without -flto".into()))
+    } else {
+        Err(ReadError("it is not an ELF or COFF object, an archive or a shared library".into()))
+    }
+}
+
+/// An object, with what every link needs to know about it.
+#[derive(Debug)]
+pub(crate) struct Unit {
+    pub object: Arc<Object>,
+    /// By symbol. A local one has [`Name::NONE`].
+    pub names: Vec<Name>,
+    /// The global symbols that it defines, and those that it only uses.
+    pub definitions: Vec<Export>,
+    pub references: Vec<Export>,
+    /// The signature of each group.
+    pub signatures: Vec<Name>,
+    /// Whether a static link needs no table for it, unless it calls an indirect function.
+    pub is_plain: bool,
+    pub import: Option<Import>,
+}
+
+/// A global symbol, small enough that resolving thousands of them stays in the cache.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Export {
+    pub name: Name,
+    pub symbol: SymbolId,
+    /// Whether it is global, of default visibility, and no common symbol, indirect function or group member.
+    pub is_ordinary: bool,
+}
+
+impl Unit {
+    pub fn new(object: Arc<Object>) -> Unit {
+        let shared = |symbol| (symbol as &Symbol).binding != Binding::Local;
+        let names =
+            Name::all(object.symbols.iter().map(|symbol| shared(symbol).then(|| symbol.name.as_bytes())));
+        let (mut definitions, mut references) = (Vec::new(), Vec::new());
+        let mut is_plain = true;
+        for (id, (symbol, &name)) in object.symbols.iter().zip(&names).enumerate() {
+            is_plain &= symbol.kind != SymbolKind::Indirect;
+            if name == Name::NONE {
+                continue;
+            }
+            let is_ordinary = symbol.binding == Binding::Global
+                && symbol.visibility == Default::default()
+                && symbol.kind != SymbolKind::Indirect
+                && !symbol.flags.contains(crate::graph::SymbolFlags::UNIQUE)
+                && match symbol.definition {
+                    Definition::InBlock { block, .. } => !object.block(block).is_shared(),
+                    definition => !matches!(definition, Definition::Common { .. }),
+                };
+            let list =
+                if symbol.definition == Definition::Undefined { &mut references } else { &mut definitions };
+            list.push(Export { name, symbol: SymbolId(id as u32), is_ordinary });
+        }
+        let relocs = object.target.arch.relocs();
+        is_plain = is_plain
+            && object.blocks.iter().flat_map(|block| &block.edges).all(|edge| {
+                relocs
+                    .get(edge.kind)
+                    .is_some_and(|row| row.formula.operand == Operand::Symbol && !row.formula.uses_got())
+            });
+        let signatures =
+            object.groups.iter().map(|group| Name::new(&object.symbol(group.signature).name)).collect();
+        Unit { object, names, definitions, references, signatures, is_plain, import: None }
+    }
+
+    /// The unit for one name from a DLL: `__imp_NAME`, its slot in the import address table, and for
+    /// a function `NAME`, which jumps through the slot.
+    pub fn importing(mut object: Object, import: Import, name: &str, is_code: bool) -> Unit {
+        const JUMP: [u32; 3] = [0x9000_0010, 0xf940_0210, 0xd61f_0200]; // adrp x16; ldr x16, [x16]; br x16
+        let mut add = |name: SmolStr, kind, block: Block| {
+            let definition = Definition::InBlock { block: BlockId(object.blocks.len() as u32), offset: 0 };
+            object.symbols.push(Symbol {
+                name,
+                definition,
+                binding: Binding::Global,
+                kind,
+                ..Symbol::default()
+            });
+            object.blocks.push(block);
+        };
+        // The link gathers the slots, and fills them in.
+        let slot =
+            Block { name: Import::SLOTS.into(), flags: BlockFlags::ALLOC, align: 8, ..Block::default() };
+        add(format_smolstr!("__imp_{name}"), SymbolKind::Data, slot);
+        if is_code {
+            let edge =
+                |offset, kind| Edge { offset, kind, symbol: SymbolId(0), addend: 0, loc: Loc::default() };
+            let thunk = Block {
+                name: ".text".into(),
+                flags: BlockFlags::ALLOC | BlockFlags::EXECUTE,
+                align: 4,
+                content: Content::Bytes(JUMP.iter().flat_map(|word| word.to_le_bytes()).collect()),
+                edges: vec![edge(0, aarch64::ADR_PREL_PG_HI21), edge(4, aarch64::LDST64_ABS_LO12_NC)],
+                modes: vec![(0, Some(Mode::A64))],
+                ..Block::default()
+            };
+            add(name.into(), SymbolKind::Function, thunk);
+        }
+        Unit { import: Some(import), ..Unit::new(Arc::new(object)) }
+    }
+
+    pub fn defined_names(&self) -> impl Iterator<Item = Name> {
+        self.definitions.iter().map(|export| export.name)
+    }
+}
+
+/// A name that a Windows program takes from a DLL.
+#[derive(Clone, Debug)]
+pub(crate) struct Import {
+    pub library: SmolStr,
+    /// `None` imports by ordinal. With a name, the ordinal is only a hint.
+    pub name: Option<SmolStr>,
+    pub ordinal: u16,
+}
+
+impl Import {
+    pub const SLOTS: &str = ".idata$5";
+}
+
+#[derive(Debug)]
+pub(crate) struct SharedLibrary {
+    pub name: String,
+    pub soname: SmolStr,
+    pub arch: Arch,
+    pub symbols: Vec<SharedSymbol>,
+    /// The names that it leaves for others to define.
+    pub imports: Vec<(Name, Binding)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct SharedSymbol {
+    pub name: Name,
+    pub symbol: Symbol,
+    pub address: u64,
+    pub align: u64,
+    pub version: Option<SmolStr>,
+}
