@@ -1,0 +1,7 @@
+[
+  (macro_definition)
+  (repeat_block)
+  (branch)
+  (preprocessor_directive)
+  (comment)
+] @fold
