@@ -102,6 +102,9 @@ impl<'a> Macro<'a> {
             ..*token
         };
         definition.body = tokens.iter().map(in_body).collect();
+        if let Some(first) = definition.body.first_mut() {
+            first.space = false;
+        }
         match [tokens.first(), tokens.last()].into_iter().flatten().find(|token| token.kind == Kind::Paste) {
             Some(paste) => Err((paste.loc(), "`##` needs a token on each side".to_owned())),
             None => Ok(definition),
@@ -144,12 +147,10 @@ impl<'a> Macro<'a> {
     }
 
     fn is_same_as(&self, other: &Macro) -> bool {
-        let same = |(index, (a, b)): (usize, (&Token, &Token))| {
-            a.text == b.text && (index == 0 || a.space == b.space)
-        };
+        let same = |(a, b): (&Token, &Token)| (a.text, a.space) == (b.text, b.space);
         (&self.parameters, self.variadic, self.body.len())
             == (&other.parameters, other.variadic, other.body.len())
-            && self.body.iter().zip(&other.body).enumerate().all(same)
+            && self.body.iter().zip(&other.body).all(same)
     }
 }
 

@@ -18,7 +18,6 @@ pub struct Headers {
     tried: FxHashMap<PathBuf, Result<SourceFile, Option<String>>>,
     /// The files with `#pragma once`, each by its real path.
     once: FxHashSet<PathBuf>,
-    reported_missing: FxHashSet<String>,
     pub depth: usize,
     count: usize,
     size: usize,
@@ -138,13 +137,11 @@ impl<'a> Preprocessor<'a> {
     }
 
     fn report_missing(&mut self, name: &str, reason: Option<String>, loc: Loc) {
-        if self.headers.reported_missing.insert(name.to_owned()) {
-            let message = match reason {
-                Some(reason) => format!("cannot read `{name}`: {reason}"),
-                None => format!("cannot find `{name}`: add its folder with `-I`"),
-            };
-            self.error(codes::MISSING_HEADER, loc, message);
-        }
+        let message = match reason {
+            Some(reason) => format!("cannot read `{name}`: {reason}"),
+            None => format!("cannot find `{name}`: add its folder with `-I`"),
+        };
+        self.error(codes::MISSING_HEADER, loc, message);
         self.incomplete = true;
     }
 }

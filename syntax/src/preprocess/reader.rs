@@ -214,10 +214,9 @@ impl<'a> Preprocessor<'a> {
         loc: Loc,
         message: impl Into<String>,
     ) -> Option<&mut Diagnostic> {
-        let is_cause = code == codes::MISSING_HEADER || code == codes::LIMIT;
         let has_room = self.diagnostics.len() < MAX_DIAGNOSTICS
             || severity == Severity::Error && !self.diagnostics.iter().any(Diagnostic::is_error);
-        if self.stopped || self.incomplete && !is_cause || !has_room {
+        if self.stopped || self.incomplete && code != codes::LIMIT || !has_room {
             return None;
         }
         self.diagnostics.push(self.map.error(code, loc, message).with_severity(severity));

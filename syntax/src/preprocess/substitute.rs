@@ -24,6 +24,13 @@ struct Call<'a, 'm> {
     expanded: Vec<Option<Vec<Token<'a>>>>,
 }
 
+impl Call<'_, '_> {
+    /// Whether `token` is the variadic parameter.
+    fn is_rest(&self, token: &Token) -> bool {
+        self.definition.variadic && token.kind == Kind::Parameter(self.arguments.lists.len() as u16 - 1)
+    }
+}
+
 /// The expansion so far.
 #[derive(Default)]
 struct Expansion<'a> {
@@ -70,28 +77,24 @@ impl<'a> Preprocessor<'a> {
                 continue;
             }
             let (operand, rest) = body.split_at(operand_len(call.definition, body, outermost));
-            let pasted = after_paste || rest.first().is_some_and(|next| next.kind == Kind::Paste);
+            let before_paste = rest.first().is_some_and(|next| next.kind == Kind::Paste);
             let start = out.tokens.len();
             out.owed_space |= first.space && !after_paste;
-            self.append_operand(call, operand, pasted, out);
+            self.append_operand(call, operand, after_paste || before_paste, out);
             let is_empty = out.tokens.len() == start;
             let is_literal = operand.len() == 1 && !matches!(first.kind, Kind::Parameter(_));
+            let joins = after_paste && !left_is_empty;
+            // GNU's `, ## __VA_ARGS__` pastes nothing: it drops the comma when nothing follows.
+            let after_comma = joins && call.is_rest(first) && out.tokens[start - 1].token.is(",");
             if let Some(placed) = out.tokens.get_mut(start) {
-                let keeps_space = is_literal && after_paste && !left_is_empty && first.space;
+                let keeps_space = (joins && is_literal || after_comma) && placed.token.space;
                 placed.token.space = std::mem::take(&mut out.owed_space) || keeps_space;
             }
-            if after_paste && !left_is_empty {
-                // GNU's `, ## __VA_ARGS__` pastes nothing: it drops the comma when nothing follows.
-                let is_rest = call.definition.variadic
-                    && first.kind == Kind::Parameter(call.arguments.lists.len() as u16 - 1);
-                if is_rest && out.tokens[start - 1].token.is(",") {
-                    if call.arguments.rest_omitted {
-                        out.tokens.pop();
-                        (out.owed_space, left_is_empty) = (false, true);
-                    }
-                } else if !is_empty {
-                    self.paste(&mut out.tokens, start);
-                }
+            if after_comma && call.arguments.rest_omitted && !before_paste {
+                out.tokens.pop();
+                (out.owed_space, left_is_empty) = (false, true);
+            } else if joins && !after_comma && !is_empty {
+                self.paste(&mut out.tokens, start);
             }
             left_is_empty = is_empty && (left_is_empty || !after_paste);
             (after_paste, body) = (false, rest);

@@ -1,0 +1,4 @@
+mod assembly_grammar;
+mod preprocess;
+mod preprocess_against_clang;
+mod preprocess_mapping;
