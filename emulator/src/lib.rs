@@ -1,1 +1,26 @@
 //! Runs linked programs, forwards and backwards.
+//!
+//! A [`Machine`] lifts guest code to micro-operations and interprets them over guest memory. Around the
+//! processor stands a Linux process or a Cortex-M board, and outside those the host, which a guest reaches
+//! only through a journal. With nothing else to depend on, a snapshot and a replay give any earlier state.
+
+mod calls;
+mod config;
+mod cortex_m;
+mod cpu;
+mod host;
+mod interpreter;
+mod linux;
+mod load;
+mod machine;
+mod memory;
+mod semihosting;
+mod stop;
+
+pub use addend_isa::lift::{Processor, Register, RegisterGroup};
+pub use calls::Frame;
+pub use config::{Checks, Config, Console, Stdio, Stream};
+pub use load::LoadError;
+pub use machine::{Machine, Watch, WatchId};
+pub use memory::{Permissions, Region, RegionKind};
+pub use stop::{Access, Fault, Stop, Suspect, WatchHit};

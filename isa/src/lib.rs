@@ -1,9 +1,11 @@
 //! Processors as data: instruction tables, relocations and micro-operations.
 
+pub mod lift;
 mod options;
 mod predefines;
 pub mod reloc;
 mod target;
+pub mod uop;
 
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};
 pub use target::{Arch, Format, Mode, Os, Target, UnknownTarget};

@@ -1,0 +1,105 @@
+//! How a machine is set up.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+/// The guest's standard input, output and error. History never repeats a call.
+pub trait Console: Send {
+    /// Zero bytes is the end of the input. [`io::ErrorKind::WouldBlock`] stops the machine with
+    /// [`Stop::NeedsInput`](crate::Stop::NeedsInput).
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize>;
+
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()>;
+
+    /// A remark from the emulator itself, such as the name of a system call that it lacks.
+    fn note(&mut self, text: &str) {
+        // A note that cannot be shown must not disturb the guest.
+        let _ = self.write(Stream::Error, format!("addend: {text}\n").as_bytes());
+    }
+
+    /// A C library writes each line at once to a terminal, and collects whole blocks for anything else.
+    fn is_terminal(&self) -> bool {
+        true
+    }
+}
+
+/// This process's own standard streams.
+pub struct Stdio;
+
+impl Console for Stdio {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        io::stdin().read(buffer)
+    }
+
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        match stream {
+            Stream::Output => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+            Stream::Error => io::stderr().write_all(bytes),
+        }
+    }
+
+    fn is_terminal(&self) -> bool {
+        io::IsTerminal::is_terminal(&io::stdout())
+    }
+}
+
+/// Mistakes that stop the machine. They can be changed at any time, and do not change what the program does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Checks {
+    /// [`Fault::MisalignedStack`](crate::Fault::MisalignedStack), on AArch64.
+    pub stack_alignment: bool,
+    /// [`Suspect::WrongReturn`](crate::Suspect::WrongReturn).
+    pub return_address: bool,
+    /// [`Suspect::Clobbered`](crate::Suspect::Clobbered). Needs history, which records the registers.
+    pub callee_saved: bool,
+    /// On Cortex-M, stop at a fault and not in the firmware's handler for it. This one does change what the
+    /// program does, since it cannot go on while the check is set.
+    pub hard_fault: bool,
+}
+
+pub struct Config {
+    /// The command line, from the program's name on.
+    pub arguments: Vec<String>,
+    /// Each is `NAME=value`. The host's own are never passed on.
+    pub environment: Vec<String>,
+    /// The folders that the guest may use. The first is its working folder.
+    pub folders: Vec<PathBuf>,
+    pub console: Box<dyn Console>,
+    /// The most memory that the guest may write to, in bytes, up to 4 GiB.
+    pub memory_limit: u64,
+    /// About how many bytes history may take, or `None` to keep none.
+    pub history_limit: Option<usize>,
+    /// The memory of a bare-metal target, from its script. Without any it is guessed from the image.
+    pub regions: Vec<Range<u64>>,
+    /// Reports each write to a Cortex-M peripheral as a note on the console.
+    pub trace_peripherals: bool,
+    pub checks: Checks,
+    /// Set it from any thread to stop the machine soon.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            arguments: vec!["program".to_owned()],
+            environment: Vec::new(),
+            folders: Vec::new(),
+            console: Box::new(Stdio),
+            memory_limit: 2 << 30,
+            history_limit: None,
+            regions: Vec::new(),
+            trace_peripherals: false,
+            checks: Checks { stack_alignment: true, ..Checks::default() },
+            interrupt: Arc::default(),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The state that instructions work on.
+
+use std::ops::{Index, IndexMut};
+
+use addend_isa::lift::{Context, Processor, slots};
+use addend_isa::uop::{FloatEnv, Slot, Trap, mask};
+
+use crate::cortex_m::Board;
+use crate::interpreter::{Ending, Place};
+use crate::memory::Memory;
+use crate::{Access, Fault};
+
+pub(crate) struct Cpu {
+    pub slots: [u64; 256],
+    pub memory: Memory,
+    pub processor: Processor,
+    /// The system control space of a Cortex-M.
+    pub board: Option<Box<Board>>,
+    /// How many instructions have run. Up to date between blocks.
+    pub time: u64,
+    /// Whether the instruction is running in a block of its own, so that the machine sees just what it does.
+    pub alone: bool,
+    /// The address of the last instruction that ran alone or trapped.
+    pub last: u64,
+    pub trap: Trap,
+    pub fault: Option<Fault>,
+}
+
+impl Index<Slot> for Cpu {
+    type Output = u64;
+
+    #[inline(always)]
+    fn index(&self, slot: Slot) -> &u64 {
+        &self.slots[usize::from(slot.0)]
+    }
+}
+
+impl IndexMut<Slot> for Cpu {
+    #[inline(always)]
+    fn index_mut(&mut self, slot: Slot) -> &mut u64 {
+        &mut self.slots[usize::from(slot.0)]
+    }
+}
+
+impl Cpu {
+    /// Slots that no lifter uses: one that stays zero, and two for constants.
+    pub const ZERO: Slot = Slot(123);
+    pub const SCRATCH: [Slot; 2] = [Slot(121), Slot(122)];
+
+    pub fn new(processor: Processor, memory_limit: u64) -> Cpu {
+        // AArch64 ignores the top byte of a data address.
+        let memory = Memory::new(mask(processor.bits().min(56).into()), memory_limit);
+        Cpu {
+            slots: [0; 256],
+            memory,
+            processor,
+            board: None,
+            time: 0,
+            alone: false,
+            last: 0,
+            trap: Trap::Undefined,
+            fault: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn place(&self) -> Place {
+        Place { address: self[Slot::PC], context: Context(self[Slot::CONTEXT] as u32) }
+    }
+
+    pub fn set_place(&mut self, place: Place) {
+        (self[Slot::PC], self[Slot::CONTEXT]) = (place.address, place.context.0.into());
+    }
+
+    /// Goes to an address whose lowest bit, on 32-bit Arm, picks Thumb.
+    pub fn enter(&mut self, address: u64) {
+        let thumb = if self.processor == Processor::AArch64 { 0 } else { address & 1 };
+        self[Slot::PC] = address - thumb;
+        self[Slot::CONTEXT] = self[Slot::CONTEXT] & u64::from(Context::FLOAT_DISABLED) | thumb;
+    }
+
+    /// Makes the function that is being entered return to `address`, in the same instruction set.
+    pub fn set_link(&mut self, address: u64) {
+        let link = self.processor.link_register();
+        self[link] = address | u64::from(self.place().context.is_thumb());
+    }
+
+    #[inline(always)]
+    pub fn float_env(&self) -> FloatEnv {
+        FloatEnv { control: self[Slot::FLOAT_CONTROL], status: self[Slot::FLOAT_STATUS] }
+    }
+
+    /// The size of an address in bytes.
+    pub fn word_size(&self) -> usize {
+        usize::from(self.processor.bits() / 8)
+    }
+
+    pub fn general(&self, number: u32) -> u64 {
+        self[slots::general(number)]
+    }
+
+    pub fn set_general(&mut self, number: u32, value: u64) {
+        self[slots::general(number)] = value & mask(self.processor.bits().into());
+    }
+
+    #[inline(always)]
+    pub fn sp(&self) -> u64 {
+        self[self.processor.stack_pointer()]
+    }
+
+    pub fn set_sp(&mut self, value: u64) {
+        self.set_general(self.processor.stack_pointer().0.into(), value);
+    }
+
+    /// An instruction's load that missed the cache of pages.
+    pub fn load(&mut self, address: u64, size: u8) -> Result<u64, Ending> {
+        self.admit(Access::Read, address, size)?;
+        let value = self.memory.load(address, size.into()).map_err(|fault| self.fail(fault))?;
+        Ok(self.read_device(address, size).unwrap_or(value))
+    }
+
+    /// An instruction's store that missed the cache of pages.
+    pub fn store(&mut self, address: u64, size: u8, value: u64) -> Result<(), Ending> {
+        self.admit(Access::Write, address, size)?;
+        self.memory.store(address, size.into(), value).map_err(|fault| self.fail(fault))?;
+        self.write_device(address, size, value);
+        Ok(())
+    }
+
+    fn admit(&self, access: Access, address: u64, size: u8) -> Result<(), Ending> {
+        if !self.alone && self.memory.needs_attention(access, address, size.into()) {
+            Err(Ending::Retry)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn fail(&mut self, fault: Fault) -> Ending {
+        self.fault = Some(fault);
+        Ending::Fault
+    }
+}

@@ -1,0 +1,232 @@
+//! The guest's open files. Positions are kept here and not by the host, so they go back with history.
+
+use std::collections::BTreeMap;
+
+use super::{Entry, Errno, Host, OpenMode, Outcome, Status};
+use crate::Stream;
+
+const MOST_DESCRIPTORS: u32 = 256;
+/// A longer read is cut short, as any read may be.
+const LONGEST_READ: u64 = 16 << 20;
+
+#[derive(Clone, Debug)]
+pub(super) struct OpenFile {
+    pub handle: usize,
+    pub path: Vec<u8>,
+    pub mode: OpenMode,
+    position: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Target {
+    Input,
+    Console(Stream),
+    /// `/dev/null`, `/dev/zero` and `/dev/urandom` are our own, and not the host's.
+    Null,
+    Zero,
+    Random,
+    File(usize),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Whence {
+    Start,
+    Here,
+    End,
+}
+
+impl Whence {
+    pub fn from_number(number: u64) -> Outcome<Whence> {
+        Ok(*[Whence::Start, Whence::Here, Whence::End].get(number as u32 as usize).ok_or(Errno::INVALID)?)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Descriptors {
+    targets: BTreeMap<u32, Target>,
+    files: BTreeMap<usize, OpenFile>,
+}
+
+impl Default for Descriptors {
+    fn default() -> Descriptors {
+        let standard = [Target::Input, Target::Console(Stream::Output), Target::Console(Stream::Error)];
+        Descriptors { targets: (0..).zip(standard).collect(), files: BTreeMap::new() }
+    }
+}
+
+impl Descriptors {
+    fn target(&self, descriptor: u32) -> Outcome<Target> {
+        Ok(*self.targets.get(&descriptor).ok_or(Errno::BAD_DESCRIPTOR)?)
+    }
+
+    fn file(&mut self, descriptor: u32) -> Outcome<&mut OpenFile> {
+        match self.target(descriptor)? {
+            Target::File(handle) => Ok(self.files.get_mut(&handle).ok_or(Errno::BAD_DESCRIPTOR)?),
+            _ => Err(Errno::NOT_SEEKABLE.into()),
+        }
+    }
+
+    /// The lowest unused descriptor from `lowest` up.
+    pub fn unused(&self, lowest: u32) -> Outcome<u32> {
+        Ok((lowest..MOST_DESCRIPTORS)
+            .find(|number| !self.targets.contains_key(number))
+            .ok_or(Errno::TOO_MANY_FILES)?)
+    }
+
+    pub fn open(&mut self, host: &mut Host, path: &[u8], mode: OpenMode) -> Outcome<u32> {
+        let descriptor = self.unused(0)?;
+        let target = match path {
+            b"/dev/null" => Target::Null,
+            b"/dev/zero" => Target::Zero,
+            b"/dev/random" | b"/dev/urandom" => Target::Random,
+            b"/dev/stdin" => self.target(0)?,
+            b"/dev/stdout" => self.target(1)?,
+            b"/dev/stderr" => self.target(2)?,
+            _ => {
+                let handle = host.ask(|host| host.folders.open_file(path, mode))?;
+                self.files.insert(handle, OpenFile { handle, path: path.to_vec(), mode, position: 0 });
+                Target::File(handle)
+            }
+        };
+        self.targets.insert(descriptor, target);
+        Ok(descriptor)
+    }
+
+    pub fn close(&mut self, host: &mut Host, descriptor: u32) -> Outcome<()> {
+        let target = self.targets.remove(&descriptor).ok_or(Errno::BAD_DESCRIPTOR)?;
+        if let Target::File(handle) = target
+            && !self.targets.values().any(|other| *other == target)
+        {
+            self.files.remove(&handle);
+            host.folders.close(handle);
+        }
+        Ok(())
+    }
+
+    pub fn duplicate(&mut self, host: &mut Host, from: u32, to: u32) -> Outcome<u32> {
+        let target = self.target(from)?;
+        if to >= MOST_DESCRIPTORS {
+            return Err(Errno::BAD_DESCRIPTOR.into());
+        }
+        if from != to && self.targets.contains_key(&to) {
+            self.close(host, to)?;
+        }
+        self.targets.insert(to, target);
+        Ok(to)
+    }
+
+    pub fn is_terminal(&self, host: &Host, descriptor: u32) -> Outcome<bool> {
+        Ok(matches!(self.target(descriptor)?, Target::Input | Target::Console(_)) && host.is_terminal)
+    }
+
+    pub fn mode(&mut self, descriptor: u32) -> Outcome<OpenMode> {
+        self.target(descriptor)?;
+        Ok(self
+            .file(descriptor)
+            .map_or(OpenMode { read: true, write: true, ..OpenMode::default() }, |file| file.mode))
+    }
+
+    pub fn path(&mut self, descriptor: u32) -> Outcome<Vec<u8>> {
+        Ok(self.file(descriptor)?.path.clone())
+    }
+
+    pub fn read(&mut self, host: &mut Host, descriptor: u32, most: u64) -> Outcome<Vec<u8>> {
+        let most = most.min(LONGEST_READ);
+        match self.target(descriptor)? {
+            _ if most == 0 => Ok(Vec::new()),
+            Target::Input => host.read_console(most.min(1 << 16) as usize),
+            Target::Console(_) => Err(Errno::BAD_DESCRIPTOR.into()),
+            Target::Null => Ok(Vec::new()),
+            Target::Zero => Ok(vec![0; most as usize]),
+            Target::Random => host.random(most as usize),
+            Target::File(_) => {
+                let position = self.file(descriptor)?.position;
+                let bytes = self.read_at(host, descriptor, position, most)?;
+                self.file(descriptor)?.position += bytes.len() as u64;
+                Ok(bytes)
+            }
+        }
+    }
+
+    pub fn read_at(
+        &mut self,
+        host: &mut Host,
+        descriptor: u32,
+        position: u64,
+        most: u64,
+    ) -> Outcome<Vec<u8>> {
+        let file = Some(self.file(descriptor)?).filter(|file| file.mode.read).ok_or(Errno::BAD_DESCRIPTOR)?;
+        host.ask(|host| host.folders.read(file, position, most as usize))
+    }
+
+    pub fn write(&mut self, host: &mut Host, descriptor: u32, bytes: &[u8]) -> Outcome<()> {
+        match self.target(descriptor)? {
+            Target::Console(stream) => host.write_console(stream, bytes),
+            // On a terminal all three descriptors are one device, and programs do write to the first.
+            Target::Input => host.write_console(Stream::Output, bytes),
+            Target::Null | Target::Zero | Target::Random => Ok(()),
+            Target::File(_) => {
+                let position = self.file(descriptor)?.position;
+                self.file(descriptor)?.position = self.write_at(host, descriptor, position, bytes)?;
+                Ok(())
+            }
+        }
+    }
+
+    /// Gives the position after the bytes.
+    pub fn write_at(
+        &mut self,
+        host: &mut Host,
+        descriptor: u32,
+        position: u64,
+        bytes: &[u8],
+    ) -> Outcome<u64> {
+        let file =
+            Some(self.file(descriptor)?).filter(|file| file.mode.write).ok_or(Errno::BAD_DESCRIPTOR)?;
+        Ok(host.ask(|host| host.folders.write(file, position, bytes))? as u64)
+    }
+
+    pub fn seek(&mut self, host: &mut Host, descriptor: u32, offset: i64, whence: Whence) -> Outcome<u64> {
+        let base = match whence {
+            Whence::Start => 0,
+            Whence::Here => self.file(descriptor)?.position,
+            Whence::End => self.status(host, descriptor)?.size,
+        };
+        let file = self.file(descriptor)?;
+        file.position =
+            (base as i64).checked_add(offset).and_then(|to| to.try_into().ok()).ok_or(Errno::INVALID)?;
+        Ok(file.position)
+    }
+
+    pub fn resize(&mut self, host: &mut Host, descriptor: u32, size: u64) -> Outcome<()> {
+        let file = Some(self.file(descriptor)?).filter(|file| file.mode.write).ok_or(Errno::INVALID)?;
+        host.ask(|host| host.folders.resize(file, size))
+    }
+
+    pub fn status(&mut self, host: &mut Host, descriptor: u32) -> Outcome<Status> {
+        let mode = match self.target(descriptor)? {
+            Target::File(_) => {
+                let file = self.file(descriptor)?;
+                return host.ask(|host| host.folders.file_status(file));
+            }
+            Target::Input | Target::Console(_) if !host.is_terminal => 0o010_600,
+            _ => 0o020_620,
+        };
+        Ok(Status { mode, ..Status::default() })
+    }
+
+    /// Offers a folder's remaining entries in turn, until `take` refuses one.
+    pub fn list(
+        &mut self,
+        host: &mut Host,
+        descriptor: u32,
+        mut take: impl FnMut(u64, &Entry) -> bool,
+    ) -> Outcome<()> {
+        let file = self.file(descriptor)?;
+        let entries = host.ask(|host| host.folders.list(&file.path))?;
+        while entries.get(file.position as usize).is_some_and(|entry| take(file.position, entry)) {
+            file.position += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! The host's files, through `cap-std`, which keeps every path and symbolic link inside its folder.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use rustc_hash::FxHashMap;
+
+use super::descriptors::OpenFile;
+use super::{Errno, Outcome};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct OpenMode {
+    pub read: bool,
+    pub write: bool,
+    pub append: bool,
+    pub create: bool,
+    pub exclusive: bool,
+    pub truncate: bool,
+}
+
+impl OpenMode {
+    /// A mode of `fopen`, such as `r+b`.
+    pub fn from_letters(letters: &[u8]) -> Option<OpenMode> {
+        let first = letters.first().filter(|letter| b"rwa".contains(letter))?;
+        let both = letters.contains(&b'+');
+        Some(OpenMode {
+            read: *first == b'r' || both,
+            write: *first != b'r' || both,
+            append: *first == b'a',
+            create: *first != b'r',
+            exclusive: letters.contains(&b'x'),
+            truncate: *first == b'w',
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Status {
+    /// The type and permissions, as `st_mode`.
+    pub mode: u32,
+    pub size: u64,
+    /// In seconds since 1970.
+    pub modified: u64,
+}
+
+impl Status {
+    pub const FOLDER: u32 = 0o040_755;
+
+    fn of(metadata: &Metadata) -> Status {
+        let modified = metadata
+            .modified()
+            .ok()
+            .and_then(|time| time.into_std().duration_since(std::time::UNIX_EPOCH).ok());
+        let mode = if metadata.is_dir() { Status::FOLDER } else { 0o100_644 };
+        Status { mode, size: metadata.len(), modified: modified.unwrap_or_default().as_secs() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub name: Vec<u8>,
+    pub is_folder: bool,
+}
+
+pub(super) struct Folders {
+    allowed: Vec<(PathBuf, Dir)>,
+    files: FxHashMap<usize, File>,
+    opened: usize,
+}
+
+impl Folders {
+    pub fn open(paths: &[PathBuf]) -> io::Result<Folders> {
+        let open = |path: &PathBuf| {
+            let named =
+                |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
+            let folder = Dir::open_ambient_dir(path, cap_std::ambient_authority()).map_err(named)?;
+            Ok((path.canonicalize()?, folder))
+        };
+        Ok(Folders {
+            allowed: paths.iter().map(open).collect::<io::Result<_>>()?,
+            files: FxHashMap::default(),
+            opened: 0,
+        })
+    }
+
+    pub fn working_folder(&self) -> &Path {
+        self.allowed.first().map_or(Path::new("/"), |(path, _)| path)
+    }
+
+    /// The allowed folder that a path starts in, and the rest of the path.
+    fn locate(&self, path: &[u8]) -> Outcome<(&Dir, PathBuf)> {
+        let path = str::from_utf8(path).ok().filter(|path| !path.is_empty()).ok_or(Errno::NOT_FOUND)?;
+        let (mut base, mut rest) = (self.working_folder(), Path::new(path));
+        while let (Ok(below), Some(parent)) = (rest.strip_prefix(".."), base.parent()) {
+            (base, rest) = (parent, below);
+        }
+        let path = base.join(rest);
+        let inside =
+            self.allowed.iter().filter_map(|(root, folder)| Some((folder, path.strip_prefix(root).ok()?)));
+        let (folder, rest) = inside.max_by_key(|(_, rest)| rest.as_os_str().len()).ok_or(Errno::DENIED)?;
+        Ok((folder, Path::new(".").join(rest)))
+    }
+
+    pub fn status(&self, path: &[u8]) -> Outcome<Status> {
+        let (folder, path) = self.locate(path)?;
+        Ok(Status::of(&folder.metadata(path)?))
+    }
+
+    pub fn remove(&self, path: &[u8], is_folder: bool) -> Outcome<()> {
+        let (folder, path) = self.locate(path)?;
+        Ok(if is_folder { folder.remove_dir(path) } else { folder.remove_file(path) }?)
+    }
+
+    pub fn rename(&self, from: &[u8], to: &[u8]) -> Outcome<()> {
+        let ((from_folder, from), (to_folder, to)) = (self.locate(from)?, self.locate(to)?);
+        Ok(from_folder.rename(from, to_folder, to)?)
+    }
+
+    pub fn make_folder(&self, path: &[u8]) -> Outcome<()> {
+        let (folder, path) = self.locate(path)?;
+        Ok(folder.create_dir(path)?)
+    }
+
+    pub fn list(&self, path: &[u8]) -> Outcome<Vec<Entry>> {
+        let (folder, path) = self.locate(path)?;
+        let mut entries = [".", ".."].map(|name| Entry { name: name.into(), is_folder: true }).to_vec();
+        for entry in folder.read_dir(path)? {
+            let entry = entry?;
+            entries.push(Entry {
+                name: entry.file_name().into_encoded_bytes(),
+                is_folder: entry.file_type()?.is_dir(),
+            });
+        }
+        Ok(entries)
+    }
+
+    /// Opens a file, and gives a handle that no other file will have.
+    pub fn open_file(&mut self, path: &[u8], mode: OpenMode) -> Outcome<usize> {
+        let (folder, path) = self.locate(path)?;
+        // A pipe, a socket or a device would lead out of the folder, or block for ever.
+        if folder.metadata(&path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+            return Err(Errno::DENIED.into());
+        }
+        let mut options = OpenOptions::new();
+        options.read(mode.read).write(mode.write || mode.create).truncate(mode.truncate && mode.write);
+        options.create(mode.create).create_new(mode.create && mode.exclusive);
+        let file = folder.open_with(path, &options)?;
+        self.opened += 1;
+        self.files.insert(self.opened, file);
+        Ok(self.opened)
+    }
+
+    /// Opens the file again if it was closed in a future that has since been dropped.
+    fn file(&mut self, open: &OpenFile) -> Outcome<&mut File> {
+        if !self.files.contains_key(&open.handle) {
+            let handle =
+                self.open_file(&open.path, OpenMode { create: false, truncate: false, ..open.mode })?;
+            let file = self.files.remove(&handle);
+            self.files.extend(file.map(|file| (open.handle, file)));
+        }
+        Ok(self.files.get_mut(&open.handle).ok_or(Errno::BAD_DESCRIPTOR)?)
+    }
+
+    pub fn close(&mut self, handle: usize) {
+        self.files.remove(&handle);
+    }
+
+    pub fn read(&mut self, open: &OpenFile, position: u64, most: usize) -> Outcome<Vec<u8>> {
+        let (file, mut bytes) = (self.file(open)?, Vec::new());
+        file.seek(SeekFrom::Start(position))?;
+        file.take(most as u64).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Gives the position after the bytes.
+    pub fn write(&mut self, open: &OpenFile, position: u64, bytes: &[u8]) -> Outcome<usize> {
+        let file = self.file(open)?;
+        let start = file.seek(if open.mode.append { SeekFrom::End(0) } else { SeekFrom::Start(position) })?;
+        file.write_all(bytes)?;
+        Ok(start as usize + bytes.len())
+    }
+
+    pub fn file_status(&mut self, open: &OpenFile) -> Outcome<Status> {
+        Ok(Status::of(&self.file(open)?.metadata()?))
+    }
+
+    pub fn resize(&mut self, open: &OpenFile, size: u64) -> Outcome<()> {
+        Ok(self.file(open)?.set_len(size)?)
+    }
+}

@@ -1,0 +1,234 @@
+//! All that a guest can reach outside itself: the console, files in the allowed folders, and the clock.
+//!
+//! Every request goes through a journal. The first time, it is carried out and its answer kept. When history
+//! runs the same instructions again they get the kept answers, so nothing is printed or written twice and the
+//! replay is exact. Nothing else that the guest sees depends on the host.
+
+mod descriptors;
+mod folders;
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use rustc_hash::FxHashSet;
+
+pub(crate) use descriptors::{Descriptors, Whence};
+use folders::Folders;
+pub(crate) use folders::{Entry, OpenMode, Status};
+
+use crate::{Console, Fault, Stop, Stream};
+
+/// A Linux error number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Errno(pub u8);
+
+impl Errno {
+    pub const NOT_FOUND: Errno = Errno(2);
+    pub const IO: Errno = Errno(5);
+    pub const BAD_DESCRIPTOR: Errno = Errno(9);
+    pub const NO_MEMORY: Errno = Errno(12);
+    pub const DENIED: Errno = Errno(13);
+    pub const BAD_ADDRESS: Errno = Errno(14);
+    pub const EXISTS: Errno = Errno(17);
+    pub const NOT_FOLDER: Errno = Errno(20);
+    pub const IS_FOLDER: Errno = Errno(21);
+    pub const INVALID: Errno = Errno(22);
+    pub const TOO_MANY_FILES: Errno = Errno(24);
+    pub const NOT_TERMINAL: Errno = Errno(25);
+    pub const NOT_SEEKABLE: Errno = Errno(29);
+    pub const BROKEN_PIPE: Errno = Errno(32);
+    pub const RANGE: Errno = Errno(34);
+    pub const NO_CALL: Errno = Errno(38);
+}
+
+/// Why a request to the system gave no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Failure {
+    /// The guest is told.
+    Errno(Errno),
+    /// The machine stops, and the request is made again if it goes on.
+    Stop(Stop),
+}
+
+pub(crate) type Outcome<T> = Result<T, Failure>;
+
+impl From<Errno> for Failure {
+    fn from(errno: Errno) -> Failure {
+        Failure::Errno(errno)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Failure {
+        Failure::Stop(fault.into())
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        use io::ErrorKind::*;
+        Failure::Errno(match error.kind() {
+            WouldBlock => return Failure::Stop(Stop::NeedsInput),
+            NotFound => Errno::NOT_FOUND,
+            PermissionDenied => Errno::DENIED,
+            AlreadyExists => Errno::EXISTS,
+            NotADirectory => Errno::NOT_FOLDER,
+            IsADirectory => Errno::IS_FOLDER,
+            InvalidInput => Errno::INVALID,
+            StorageFull => Errno(28),
+            BrokenPipe => Errno::BROKEN_PIPE,
+            InvalidFilename => Errno(36),
+            DirectoryNotEmpty => Errno(39),
+            _ => Errno::IO,
+        })
+    }
+}
+
+/// Something that the journal can keep.
+trait Answer: Clone + Send + 'static {
+    fn heap_size(&self) -> usize {
+        0
+    }
+}
+
+impl Answer for () {}
+impl Answer for usize {}
+impl Answer for Duration {}
+impl Answer for Status {}
+
+impl<T: Clone + Send + 'static> Answer for Vec<T> {
+    fn heap_size(&self) -> usize {
+        size_of_val(&self[..])
+    }
+}
+
+pub(crate) struct Host {
+    console: Box<dyn Console>,
+    folders: Folders,
+    pub is_terminal: bool,
+    noted: FxHashSet<String>,
+    /// Each answer with its size, or `None` if no history is kept.
+    journal: Option<VecDeque<(Box<dyn std::any::Any + Send>, usize)>>,
+    /// How many answers were dropped from the front.
+    forgotten: usize,
+    /// How many requests the guest has made.
+    pub position: usize,
+    pub journal_size: usize,
+}
+
+impl Host {
+    pub fn new(console: Box<dyn Console>, folders: &[PathBuf], keep_journal: bool) -> io::Result<Host> {
+        Ok(Host {
+            is_terminal: console.is_terminal(),
+            console,
+            folders: Folders::open(folders)?,
+            noted: FxHashSet::default(),
+            journal: keep_journal.then(VecDeque::new),
+            forgotten: 0,
+            position: 0,
+            journal_size: 0,
+        })
+    }
+
+    fn ask<T: Answer>(&mut self, request: impl FnOnce(&mut Host) -> Outcome<T>) -> Outcome<T> {
+        let kept = self.journal.as_ref().and_then(|journal| journal.get(self.position - self.forgotten));
+        if let Some(answer) = kept.and_then(|(answer, _)| answer.downcast_ref::<Result<T, Errno>>()) {
+            self.position += 1;
+            return Ok(answer.clone()?);
+        }
+        let answer = match request(self) {
+            Ok(value) => Ok(value),
+            Err(Failure::Errno(errno)) => Err(errno),
+            Err(stop) => return Err(stop),
+        };
+        self.forget_future();
+        if let Some(journal) = &mut self.journal {
+            let size = 64 + answer.as_ref().map_or(0, T::heap_size);
+            journal.push_back((Box::new(answer.clone()), size));
+            self.journal_size += size;
+        }
+        self.position += 1;
+        Ok(answer?)
+    }
+
+    pub fn forget_future(&mut self) {
+        if let Some(journal) = &mut self.journal {
+            self.journal_size -=
+                journal.drain(self.position - self.forgotten..).map(|(_, size)| size).sum::<usize>();
+        }
+    }
+
+    pub fn forget_before(&mut self, position: usize) {
+        if let Some(journal) = &mut self.journal {
+            self.journal_size -=
+                journal.drain(..position - self.forgotten).map(|(_, size)| size).sum::<usize>();
+            self.forgotten = position;
+        }
+    }
+
+    pub fn read_console(&mut self, most: usize) -> Outcome<Vec<u8>> {
+        self.ask(|host| {
+            let mut bytes = vec![0; most];
+            let count = host.console.read(&mut bytes)?;
+            Ok(bytes[..count].to_vec())
+        })
+    }
+
+    pub fn write_console(&mut self, stream: Stream, bytes: &[u8]) -> Outcome<()> {
+        match self.ask(|host| Ok(host.console.write(stream, bytes)?)) {
+            // As SIGPIPE does, so that `addend run | head` ends.
+            Err(Failure::Errno(Errno::BROKEN_PIPE)) => Err(Failure::Stop(Stop::Exited(128 + 13))),
+            outcome => outcome,
+        }
+    }
+
+    pub fn note(&mut self, text: &str) {
+        let _ = self.ask(|host| {
+            host.console.note(text);
+            Ok(())
+        });
+    }
+
+    pub fn note_once(&mut self, text: String) {
+        // A guest that tries every number must not fill our memory or the screen.
+        if self.noted.len() < 100 && !self.noted.contains(&text) {
+            self.console.note(&text);
+            self.noted.insert(text);
+        }
+    }
+
+    /// The time since 1970.
+    pub fn clock(&mut self) -> Duration {
+        self.ask(|_| Ok(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())).unwrap_or_default()
+    }
+
+    pub fn random(&mut self, size: usize) -> Outcome<Vec<u8>> {
+        self.ask(|_| {
+            let mut bytes = vec![0; size];
+            getrandom::fill(&mut bytes).map_err(|_| Errno::IO)?;
+            Ok(bytes)
+        })
+    }
+
+    pub fn working_folder(&self) -> Vec<u8> {
+        self.folders.working_folder().as_os_str().as_encoded_bytes().to_vec()
+    }
+
+    pub fn status(&mut self, path: &[u8]) -> Outcome<Status> {
+        self.ask(|host| host.folders.status(path))
+    }
+
+    pub fn remove(&mut self, path: &[u8], folder: bool) -> Outcome<()> {
+        self.ask(|host| host.folders.remove(path, folder))
+    }
+
+    pub fn rename(&mut self, from: &[u8], to: &[u8]) -> Outcome<()> {
+        self.ask(|host| host.folders.rename(from, to))
+    }
+
+    pub fn make_folder(&mut self, path: &[u8]) -> Outcome<()> {
+        self.ask(|host| host.folders.make_folder(path))
+    }
+}

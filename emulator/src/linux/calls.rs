@@ -1,0 +1,148 @@
+//! The system calls that we have, and their numbers.
+
+use addend_isa::lift::Processor;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Call {
+    File(FileCall),
+    Exit,
+    Break,
+    Map,
+    Unmap,
+    Protect,
+    Remap,
+    ProcessId,
+    UserId,
+    Kill,
+    KillThread,
+    Name,
+    /// Whether its seconds take 64 bits even on a 32-bit processor.
+    Clock {
+        wide: bool,
+    },
+    TimeOfDay,
+    Times,
+    Usage,
+    Sleep {
+        clock: bool,
+        wide: bool,
+    },
+    Random,
+    Limit,
+    Limit32,
+    SignalAction,
+    SignalMask,
+    Futex,
+    SetThreadPointer,
+    /// Has nothing to do in a process with one thread and no signals.
+    Succeed,
+    /// An optional feature, which a C library does without when it is told that it is missing.
+    Absent,
+    /// Would need a network or another process.
+    Forbidden(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileCall {
+    Read,
+    Write,
+    ReadVector,
+    WriteVector,
+    ReadAt,
+    WriteAt,
+    Close,
+    Seek,
+    Seek64,
+    Duplicate,
+    DuplicateTo,
+    Control,
+    DeviceControl,
+    Resize,
+    Resize64,
+    List,
+    WorkingFolder,
+    FileStatus,
+    /// A call whose first argument is a path.
+    Path(PathCall),
+    /// The same call with a folder's descriptor before each path.
+    At(PathCall),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PathCall {
+    Open,
+    Create,
+    Access,
+    Status,
+    ExtendedStatus,
+    ReadLink,
+    Unlink,
+    RemoveFolder,
+    MakeFolder,
+    Rename,
+}
+
+/// Marks a call that one of the architectures lacks.
+const NONE: u64 = u64::MAX;
+
+/// The number on AArch64, the number on 32-bit Arm, and the call.
+#[rustfmt::skip]
+const CALLS: &[(u64, u64, Call)] = {
+    use {Call::*, FileCall::*, PathCall::*};
+    &[
+        (63, 3, File(Read)), (64, 4, File(Write)), (65, 145, File(ReadVector)), (66, 146, File(WriteVector)),
+        (67, 180, File(ReadAt)), (68, 181, File(WriteAt)), (57, 6, File(Close)),
+        (62, 19, File(Seek)), (NONE, 140, File(Seek64)),
+        (23, 41, File(Duplicate)), (24, 358, File(DuplicateTo)), (NONE, 63, File(DuplicateTo)),
+        (25, 55, File(Control)), (NONE, 221, File(Control)), (29, 54, File(DeviceControl)),
+        (46, 93, File(Resize)), (NONE, 194, File(Resize64)), (61, 217, File(List)), (17, 183, File(WorkingFolder)),
+        (80, 197, File(FileStatus)), (79, 327, File(At(Status))), (291, 397, File(At(ExtendedStatus))),
+        (NONE, 195, File(Path(Status))), (NONE, 196, File(Path(Status))),
+        (56, 322, File(At(Open))), (NONE, 5, File(Path(Open))), (NONE, 8, File(Path(Create))),
+        (48, 334, File(At(Access))), (439, 439, File(At(Access))), (NONE, 33, File(Path(Access))),
+        (78, 332, File(At(ReadLink))), (NONE, 85, File(Path(ReadLink))),
+        (35, 328, File(At(Unlink))), (NONE, 10, File(Path(Unlink))), (NONE, 40, File(Path(RemoveFolder))),
+        (34, 323, File(At(MakeFolder))), (NONE, 39, File(Path(MakeFolder))),
+        (38, 329, File(At(Rename))), (NONE, 38, File(Path(Rename))),
+        (93, 1, Exit), (94, 248, Exit),
+        (214, 45, Break), (222, 192, Map), (215, 91, Unmap), (226, 125, Protect), (216, 163, Remap),
+        (172, 20, ProcessId), (173, 64, ProcessId), (178, 224, ProcessId), (96, 256, ProcessId),
+        (174, 199, UserId), (175, 201, UserId), (176, 200, UserId), (177, 202, UserId),
+        (129, 37, Kill), (130, 238, Kill), (131, 268, KillThread), (160, 122, Name),
+        (113, 263, Clock { wide: false }), (NONE, 403, Clock { wide: true }), (169, 78, TimeOfDay),
+        (153, 43, Times), (165, 77, Usage),
+        (101, 162, Sleep { clock: false, wide: false }), (115, 265, Sleep { clock: true, wide: false }),
+        (NONE, 407, Sleep { clock: true, wide: true }),
+        (278, 384, Random), (261, 369, Limit), (NONE, 191, Limit32),
+        (134, 174, SignalAction), (135, 175, SignalMask), (98, 240, Futex), (NONE, 422, Futex),
+        (NONE, 0xf_0005, SetThreadPointer),
+        // set_robust_list, madvise, sched_yield, sigaltstack, fsync, fdatasync, umask, cacheflush
+        (99, 338, Succeed), (233, 220, Succeed), (124, 158, Succeed), (132, 186, Succeed), (82, 118, Succeed),
+        (83, 148, Succeed), (166, 60, Succeed), (NONE, 0xf_0002, Succeed),
+        // rseq, sysinfo, sched_getaffinity, prctl
+        (293, 398, Absent), (179, 116, Absent), (123, 242, Absent), (167, 172, Absent),
+        (220, 120, Forbidden("clone")), (435, 435, Forbidden("clone3")), (NONE, 2, Forbidden("fork")),
+        (NONE, 190, Forbidden("vfork")), (221, 11, Forbidden("execve")), (198, 281, Forbidden("socket")),
+    ]
+};
+
+impl Call {
+    pub fn find(processor: Processor, number: u64) -> Option<Call> {
+        let own =
+            |row: &&(u64, u64, Call)| number == if processor == Processor::AArch64 { row.0 } else { row.1 };
+        CALLS.iter().find(own).filter(|_| number != NONE).map(|row| row.2)
+    }
+
+    /// The few of Apple's calls whose arguments mean what Linux's do.
+    pub fn find_apple(number: u64) -> Option<Call> {
+        // The number may carry the class of BSD calls.
+        match number & !0x200_0000 {
+            1 => Some(Call::Exit),
+            3 => Some(Call::File(FileCall::Read)),
+            4 => Some(Call::File(FileCall::Write)),
+            6 => Some(Call::File(FileCall::Close)),
+            20 => Some(Call::ProcessId),
+            _ => None,
+        }
+    }
+}

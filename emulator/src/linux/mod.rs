@@ -1,0 +1,227 @@
+//! Linux as one single-threaded process sees it: its start, and its system calls.
+
+mod calls;
+mod files;
+mod mappings;
+pub(crate) mod start;
+
+use std::time::Duration;
+
+use addend_isa::lift::{Processor, slots};
+
+use crate::cpu::Cpu;
+use crate::host::{Descriptors, Errno, Failure, Host, Outcome};
+use crate::{Fault, Stop};
+use calls::Call;
+pub(crate) use mappings::Mappings;
+
+const PROCESS_ID: u64 = 1000;
+const USER_ID: u64 = 1000;
+
+/// What the system remembers about a program. It is part of each snapshot.
+#[derive(Clone, Default)]
+pub(crate) struct Process {
+    pub descriptors: Descriptors,
+    pub mappings: Mappings,
+    /// Sleeping takes no real time: it moves the guest's clock on by this much.
+    pub slept: Duration,
+    /// The signals that have a handler or are ignored, by bit, and of those the ignored ones.
+    caught: u64,
+    ignored: u64,
+}
+
+/// What a request to the system works with.
+pub(crate) struct Kernel<'a> {
+    pub cpu: &'a mut Cpu,
+    pub host: &'a mut Host,
+    pub process: &'a mut Process,
+}
+
+impl Kernel<'_> {
+    pub fn linux_call(&mut self) -> Result<(), Stop> {
+        let number = self.cpu.general(if self.cpu.processor == Processor::AArch64 { 8 } else { 7 });
+        let result = self.dispatch(Call::find(self.cpu.processor, number), number)?;
+        self.cpu.set_general(0, result.unwrap_or_else(|errno| u64::from(errno.0).wrapping_neg()));
+        Ok(())
+    }
+
+    /// Apple's calls report an error with the carry flag and a positive number.
+    pub fn apple_call(&mut self) -> Result<(), Stop> {
+        let number = self.cpu.general(16);
+        let result = self.dispatch(Call::find_apple(number), number)?;
+        self.cpu[slots::FLAGS] = self.cpu[slots::FLAGS] & !2 | u64::from(result.is_err()) << 1;
+        self.cpu.set_general(0, result.unwrap_or_else(|errno| errno.0.into()));
+        Ok(())
+    }
+
+    fn dispatch(&mut self, call: Option<Call>, number: u64) -> Result<Result<u64, Errno>, Stop> {
+        let Some(call) = call else {
+            self.host.note_once(format!("system call {number} is not supported, and fails with ENOSYS"));
+            return Ok(Err(Errno::NO_CALL));
+        };
+        settle(self.call(call, std::array::from_fn(|index| self.cpu.general(index as u32))))
+    }
+
+    fn call(&mut self, call: Call, args: [u64; 6]) -> Outcome<u64> {
+        let [a, b, c, d, ..] = args;
+        let word = self.cpu.word_size();
+        match call {
+            Call::File(call) => return self.file_call(call, args),
+            Call::Exit => return Err(Failure::Stop(Stop::Exited(i32::from(a as u8)))),
+            Call::Break => return Ok(self.process.mappings.set_break(&mut self.cpu.memory, a)),
+            Call::Map => return self.map(args),
+            Call::Remap => return self.remap(a, b, c, d),
+            Call::Unmap => self.cpu.memory.unmap(mappings::pages(self.cpu, a, b)?),
+            Call::Protect => self.protect(a, b, c)?,
+            Call::ProcessId => return Ok(PROCESS_ID),
+            Call::UserId => return Ok(USER_ID),
+            Call::Kill => self.raise(a, b)?,
+            Call::KillThread => self.raise(a, c)?,
+            Call::Name => self.write_name(a)?,
+            Call::Clock { wide } => {
+                let now = self.clock(a);
+                self.write_numbers(
+                    b,
+                    if wide { 8 } else { word },
+                    &[now.as_secs(), now.subsec_nanos().into()],
+                )?;
+            }
+            Call::TimeOfDay => {
+                let now = self.clock(0);
+                self.write_optional(a, word, &[now.as_secs(), now.subsec_micros().into()])?;
+            }
+            Call::Times => {
+                self.write_optional(a, word, &[self.processor_time().as_millis() as u64 / 10, 0, 0, 0])?;
+                return Ok(self.clock(0).as_millis() as u64 / 10 % (1 << 31));
+            }
+            Call::Usage => {
+                let (used, mut fields) = (self.processor_time(), [0; 18]);
+                fields[..2].copy_from_slice(&[used.as_secs(), used.subsec_micros().into()]);
+                self.write_numbers(b, word, &fields)?;
+            }
+            Call::Sleep { clock: false, .. } => self.sleep(a, word, false)?,
+            Call::Sleep { wide, .. } => self.sleep(c, if wide { 8 } else { word }, b & 1 != 0)?,
+            Call::Random => {
+                let bytes = self.host.random(b.min(1 << 20) as usize)?;
+                self.cpu.memory.write(a, &bytes)?;
+                return Ok(bytes.len() as u64);
+            }
+            Call::Limit => self.write_optional(d, 8, &limits(b))?,
+            Call::Limit32 => self.write_numbers(b, 4, &limits(a))?,
+            Call::SignalAction => self.signal_action(a, b, c)?,
+            Call::SignalMask => self.write_optional(c, 8, &[0])?,
+            Call::Futex => self.futex(a, b, c, d)?,
+            Call::SetThreadPointer => self.cpu[slots::READ_ONLY_THREAD_POINTER] = a,
+            Call::Succeed => {}
+            Call::Absent => return Err(Errno::NO_CALL.into()),
+            Call::Forbidden(name) => {
+                self.host.note_once(format!(
+                    "`{name}` fails with ENOSYS: a guest gets no network, threads or processes"
+                ));
+                return Err(Errno::NO_CALL.into());
+            }
+        }
+        Ok(0)
+    }
+
+    /// Writes a structure whose fields all have `size` bytes.
+    pub fn write_numbers(&mut self, address: u64, size: usize, numbers: &[u64]) -> Result<(), Fault> {
+        let bytes: Vec<u8> =
+            numbers.iter().flat_map(|number| number.to_le_bytes().into_iter().take(size)).collect();
+        self.cpu.memory.write(address, &bytes)
+    }
+
+    fn write_optional(&mut self, address: u64, size: usize, numbers: &[u64]) -> Result<(), Fault> {
+        if address == 0 { Ok(()) } else { self.write_numbers(address, size, numbers) }
+    }
+
+    /// Processor time counts a nanosecond for each instruction, so it is the same in every run.
+    pub fn processor_time(&self) -> Duration {
+        Duration::from_nanos(self.cpu.time)
+    }
+
+    pub fn clock(&mut self, id: u64) -> Duration {
+        if matches!(id, 2 | 3) {
+            self.processor_time()
+        } else {
+            self.host.clock().saturating_add(self.process.slept)
+        }
+    }
+
+    fn sleep(&mut self, address: u64, size: usize, until: bool) -> Outcome<()> {
+        let seconds = self.cpu.memory.load(address, size)?;
+        let nanoseconds = self.cpu.memory.load(address.wrapping_add(size as u64), 4)?;
+        let time = Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanoseconds));
+        let length = if until { time.saturating_sub(self.clock(0)) } else { time };
+        self.process.slept = self.process.slept.saturating_add(length);
+        Ok(())
+    }
+
+    fn write_name(&mut self, address: u64) -> Result<(), Fault> {
+        let machine = if self.cpu.processor == Processor::AArch64 { "aarch64" } else { "armv7l" };
+        let fields =
+            ["Linux", "addend", "6.1.0", "#1", machine, "(none)"].map(|field| format!("{field:\0<65}"));
+        self.cpu.memory.write(address, fields.concat().as_bytes())
+    }
+
+    fn signal_action(&mut self, signal: u64, action: u64, previous: u64) -> Outcome<()> {
+        let (word, bit) = (self.cpu.word_size(), signal_bit(signal)?);
+        let handler = if action == 0 { None } else { Some(self.cpu.memory.load(action, word)?) };
+        let fields = [u64::from(self.process.ignored & bit != 0), 0, 0, 0, 0];
+        self.write_optional(previous, word, &fields[..3 + 8 / word])?;
+        if let Some(handler) = handler {
+            self.process.caught = self.process.caught & !bit | if handler != 0 { bit } else { 0 };
+            self.process.ignored = self.process.ignored & !bit | if handler == 1 { bit } else { 0 };
+        }
+        Ok(())
+    }
+
+    fn raise(&mut self, process: u64, signal: u64) -> Outcome<()> {
+        if process != PROCESS_ID && process != 0 {
+            return Err(Errno(3).into());
+        }
+        // SIGCHLD, SIGCONT, SIGURG and SIGWINCH do nothing unless they are caught.
+        let bit = if signal == 0 { return Ok(()) } else { signal_bit(signal)? };
+        match (self.process.ignored & bit != 0, self.process.caught & bit != 0) {
+            (true, _) => Ok(()),
+            (false, true) => Err(Fault::Unsupported(format!("running a handler for signal {signal}")).into()),
+            _ if matches!(signal, 17 | 18 | 23 | 28) => Ok(()),
+            _ => Err(Fault::Signal(signal as u8).into()),
+        }
+    }
+
+    /// With one thread nobody is waiting, and nobody can end a wait.
+    fn futex(&mut self, address: u64, operation: u64, expected: u64, timeout: u64) -> Outcome<()> {
+        match operation & 0x7f {
+            0 | 9 if self.cpu.memory.load(address, 4)? != expected & 0xffff_ffff => Err(Errno(11).into()),
+            0 | 9 if timeout != 0 => Err(Errno(110).into()),
+            0 | 9 => Err(Fault::Stuck.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Sorts the result of a system call into what the guest is told and what stops the machine.
+pub(crate) fn settle(outcome: Outcome<u64>) -> Result<Result<u64, Errno>, Stop> {
+    match outcome {
+        Ok(result) => Ok(Ok(result)),
+        Err(Failure::Errno(errno)) => Ok(Err(errno)),
+        Err(Failure::Stop(Stop::Fault(
+            Fault::Unmapped { .. } | Fault::Protected { .. } | Fault::StackOverflow { .. },
+        ))) => Ok(Err(Errno::BAD_ADDRESS)),
+        Err(Failure::Stop(stop)) => Err(stop),
+    }
+}
+
+fn signal_bit(signal: u64) -> Outcome<u64> {
+    if (1..=64).contains(&signal) { Ok(1 << (signal - 1)) } else { Err(Errno::INVALID.into()) }
+}
+
+/// The soft and hard limits of a resource.
+fn limits(resource: u64) -> [u64; 2] {
+    match resource {
+        3 => [start::STACK_SIZE, u64::MAX],
+        7 => [256; 2],
+        _ => [u64::MAX; 2],
+    }
+}

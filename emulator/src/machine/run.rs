@@ -1,0 +1,150 @@
+//! The loop that runs blocks.
+//!
+//! Whatever happens between instructions (an interrupt, a snapshot, a recorded change) happens at an exact
+//! instruction count. So a program does the same whether it runs freely, is stepped, or is replayed.
+
+use std::sync::atomic::Ordering;
+
+use super::Machine;
+use crate::calls::{CallStack, ReturnChecks};
+use crate::cpu::Cpu;
+use crate::interpreter::{Block, Ending, Place};
+use crate::{Stop, WatchHit};
+
+/// We look at the interrupt flag at least once in this many instructions.
+const LONGEST_BURST: u64 = 1 << 20;
+
+/// Why a run of blocks cannot simply go on to the next.
+enum Pause {
+    Stop(Stop),
+    /// The next instruction is to be run on its own.
+    Retry,
+    /// The next instruction has trapped, and is followed by this place.
+    Trap(Place),
+}
+
+/// What a return is checked for.
+#[derive(Clone, Copy)]
+struct Returns {
+    checks: ReturnChecks,
+    /// Stop below this depth.
+    depth: usize,
+}
+
+impl Machine {
+    pub(super) fn advance(&mut self, until: u64, depth: usize) -> Stop {
+        let checks =
+            ReturnChecks { address: self.checks.return_address, registers: self.checks.callee_saved };
+        let returns = Returns { checks, depth };
+        loop {
+            if let Some(status) = self.world.exit_status {
+                return Stop::Exited(status);
+            }
+            if self.cpu.time >= until {
+                return Stop::Limit;
+            }
+            if let Some(stop) = self.burst(until, returns) {
+                return stop;
+            }
+            if self.has_breakpoint(self.pc()) {
+                return Stop::Breakpoint;
+            }
+            if self.interrupt.load(Ordering::Relaxed) && self.interrupt.swap(false, Ordering::Relaxed) {
+                return Stop::Interrupted;
+            }
+        }
+    }
+
+    /// Runs at least one instruction, or says why it cannot.
+    fn burst(&mut self, until: u64, returns: Returns) -> Option<Stop> {
+        self.code.refresh(&mut self.cpu.memory);
+        let tick = self.cpu.board.as_ref().map_or(u64::MAX, |board| board.next_event());
+        let start = self.cpu.time;
+        let horizon =
+            until.min(start + LONGEST_BURST).min(self.next_history_event()).min(tick).max(start + 1);
+        let mut pause = self.run_blocks(horizon, returns);
+        // Unless it came first, an instruction that needs attention may have a breakpoint or an interrupt before it.
+        if self.cpu.time == start && !matches!(pause, Some(Pause::Stop(_) | Pause::Trap(_))) {
+            pause = self.run_alone(returns);
+        }
+        let pc = self.cpu.last;
+        let mut stop = match pause {
+            Some(Pause::Stop(stop)) => Some(stop),
+            Some(Pause::Trap(next)) => self.trap(next).err(),
+            Some(Pause::Retry) | None => None,
+        };
+        if self.cpu.board.is_some() {
+            stop = self.serve_board(stop);
+        }
+        let hit = self.cpu.memory.watch_hit.take().map(|id| Stop::Watch(WatchHit { id, pc }));
+        self.keep_history();
+        match stop {
+            Some(Stop::Returned) | None => hit.or(stop),
+            _ => stop,
+        }
+    }
+
+    fn run_blocks(&mut self, horizon: u64, returns: Returns) -> Option<Pause> {
+        let (place, cpu, calls) = (self.cpu.place(), &mut *self.cpu, &mut self.world.calls);
+        if horizon - cpu.time == 1
+            || self.code.recent(place).is_none() && self.code.block(&mut cpu.memory, place, false).is_err()
+        {
+            return None;
+        }
+        while let Some(block) =
+            self.code.recent(cpu.place()).filter(|block| block.needs <= horizon - cpu.time)
+        {
+            if let Some(pause) = run_block(block, cpu, calls, returns) {
+                return Some(pause);
+            }
+        }
+        None
+    }
+
+    fn run_alone(&mut self, returns: Returns) -> Option<Pause> {
+        let (place, cpu) = (self.cpu.place(), &mut *self.cpu);
+        cpu.last = place.address;
+        let block = match self.code.block(&mut cpu.memory, place, true) {
+            Ok(block) => block,
+            Err(_) if place.address == Machine::CALLER => return Some(Pause::Stop(Stop::Exited(0))),
+            Err(fault) => return Some(Pause::Stop(fault.into())),
+        };
+        cpu.alone = true;
+        let pause = run_block(block, cpu, &mut self.world.calls, returns);
+        cpu.alone = false;
+        pause
+    }
+}
+
+#[inline(always)]
+fn run_block(block: &Block, cpu: &mut Cpu, calls: &mut CallStack, returns: Returns) -> Option<Pause> {
+    let (ending, index) = block.run(cpu);
+    cpu.time += u64::from(index) + 1;
+    let place = |offset| block.places[usize::from(index) + offset];
+    match ending {
+        Ending::Jump => None,
+        Ending::IndirectJump if !calls.is_back(cpu) => None,
+        Ending::Call => {
+            calls.call(cpu, place(0).address, place(1).address);
+            None
+        }
+        Ending::Return | Ending::IndirectJump => match calls.leave(cpu, place(0).address, returns.checks) {
+            Some(suspect) => Some(Pause::Stop(Stop::Suspect(suspect))),
+            None => (calls.depth() < returns.depth).then_some(Pause::Stop(Stop::Returned)),
+        },
+        Ending::Trap | Ending::Fault | Ending::Retry => Some(abandon(cpu, ending, place(0), place(1))),
+    }
+}
+
+/// Goes back to the start of an instruction that did not finish.
+#[cold]
+fn abandon(cpu: &mut Cpu, ending: Ending, place: Place, next: Place) -> Pause {
+    cpu.time -= 1;
+    cpu.last = place.address;
+    cpu.set_place(place);
+    match cpu.fault.take() {
+        Some(fault) => Pause::Stop(fault.into()),
+        None if ending == Ending::Trap => Pause::Trap(next),
+        None => Pause::Retry,
+    }
+}

@@ -1,0 +1,154 @@
+//! What the machine does for an instruction that the processor alone cannot finish.
+
+use addend_isa::Os;
+use addend_isa::lift::Processor;
+use addend_isa::uop::{Slot, Trap};
+
+use super::Machine;
+use crate::interpreter::Place;
+use crate::linux::Kernel;
+use crate::{Fault, Stop, WatchHit};
+
+/// Packs the five numbers that name an AArch64 system register, as `mrs` does.
+const fn system_register(op0: u32, op1: u32, crn: u32, crm: u32, op2: u32) -> u32 {
+    op0 << 14 | op1 << 11 | crn << 7 | crm << 3 | op2
+}
+
+/// What any AArch64 program may read: Linux answers for the identification registers.
+fn fixed_register(register: u32, time: u64) -> Option<u64> {
+    let values = [
+        // MIDR_EL1: no real processor's number. MPIDR_EL1: the only one.
+        (system_register(3, 0, 0, 0, 0), 0x000f_0000),
+        (system_register(3, 0, 0, 0, 5), 0x8000_0000),
+        // ID_AA64PFR0_EL1, ID_AA64ISAR0_EL1 and ID_AA64ISAR1_EL1.
+        (system_register(3, 0, 0, 4, 0), 0x0011_0011),
+        (system_register(3, 0, 0, 6, 0), 0x0021_1111_1021_2120),
+        (system_register(3, 0, 0, 6, 1), 0x0010_1001_0021_1000),
+        // CTR_EL0 and DCZID_EL0: lines of 64 bytes, and caches that need no cleaning.
+        (system_register(3, 3, 0, 0, 1), 0xb444_c004),
+        (system_register(3, 3, 0, 0, 7), 4),
+        // CNTFRQ_EL0, CNTPCT_EL0 and CNTVCT_EL0: an instruction takes a nanosecond.
+        (system_register(3, 3, 14, 0, 0), 1_000_000_000),
+        (system_register(3, 3, 14, 0, 1), time),
+        (system_register(3, 3, 14, 0, 2), time),
+    ];
+    let is_identification = register >> 6 == system_register(3, 0, 0, 0, 0) >> 6;
+    values
+        .iter()
+        .find(|(own, _)| *own == register)
+        .map(|(_, value)| *value)
+        .or(is_identification.then_some(0))
+}
+
+impl Machine {
+    /// Carries out the trap of the next instruction, which is followed by `next`.
+    pub(super) fn trap(&mut self, next: Place) -> Result<(), Stop> {
+        let place = self.cpu.place();
+        let watched = &self.code.probes().watched_slots;
+        let before: Vec<u64> = watched.iter().map(|&(slot, _)| self.cpu[slot]).collect();
+        self.cpu.set_place(next);
+        let outcome = self.serve(self.cpu.trap, place == next);
+        match outcome {
+            Ok(()) => {}
+            Err(Stop::Exited(status)) => {
+                self.world.exit_status = Some(status);
+                self.cpu.set_place(place);
+            }
+            Err(_) => {
+                self.cpu.set_place(place);
+                return outcome;
+            }
+        }
+        self.cpu.time += 1;
+        outcome?;
+        let mut watched = self.code.probes().watched_slots.iter().zip(before);
+        let changed = watched.find(|&(&(slot, _), before)| self.cpu[slot] != before);
+        changed.map_or(Ok(()), |(&(_, id), _)| Err(Stop::Watch(WatchHit { id, pc: place.address })))
+    }
+
+    fn serve(&mut self, trap: Trap, spins: bool) -> Result<(), Stop> {
+        let (processor, is_thumb) = (self.cpu.processor, self.context().is_thumb());
+        let is_semihosting = match (processor, trap) {
+            (Processor::AArch64, _) => trap == Trap::Halt(0xf000),
+            (Processor::CortexM, _) => trap == Trap::Breakpoint(0xab),
+            (_, Trap::Halt(number)) => number == if is_thumb { 0x3c } else { 0xf000 },
+            (_, _) => trap == Trap::SystemCall(if is_thumb { 0xab } else { 0x12_3456 }),
+        };
+        let mut kernel =
+            Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process };
+        let fault = match trap {
+            _ if is_semihosting => return self.world.semihosting.call(&mut kernel),
+            Trap::SystemCall(_) if processor == Processor::CortexM => {
+                return Ok(self.cpu.supervisor_call()?);
+            }
+            Trap::SystemCall(_) if self.os == Os::Apple => return kernel.apple_call(),
+            Trap::SystemCall(_) if self.os == Os::Windows => {
+                Fault::Unsupported("the system calls of Windows".to_owned())
+            }
+            Trap::SystemCall(_) => return kernel.linux_call(),
+            Trap::Wait if self.os == Os::None => return Ok(self.cpu.wait(spins)?),
+            Trap::Wait => return Ok(()),
+            Trap::ReadSystem { register, to } => return Ok(self.read_system(register, to)?),
+            Trap::WriteSystem { register, from } => return Ok(self.write_system(register, self.cpu[from])?),
+            Trap::Breakpoint(number) | Trap::Halt(number) => Fault::Trap(number),
+            Trap::Misaligned { address, alignment } => {
+                Fault::Misaligned { address: self.cpu[address], alignment }
+            }
+            Trap::Undefined => Fault::Undefined,
+            Trap::Privileged if self.os == Os::None => {
+                Fault::Unsupported("exception levels or processor modes".to_owned())
+            }
+            Trap::Privileged => Fault::Privileged,
+            Trap::FloatDisabled => Fault::FloatDisabled,
+        };
+        Err(fault.into())
+    }
+
+    fn read_system(&mut self, register: u32, to: Slot) -> Result<(), Fault> {
+        const CURRENT_LEVEL: u32 = system_register(3, 0, 4, 2, 2);
+        self.cpu[to] = match (self.cpu.processor, fixed_register(register, self.cpu.time)) {
+            (Processor::CortexM, _) => self.cpu.read_special(register)?,
+            (Processor::AArch64, Some(value)) => value,
+            _ if self.os != Os::None => return Err(Fault::Privileged),
+            (Processor::AArch64, _) if register == CURRENT_LEVEL => 1 << 2,
+            _ => self.world.system_registers.get(&register).copied().unwrap_or(0),
+        };
+        Ok(())
+    }
+
+    fn write_system(&mut self, register: u32, value: u64) -> Result<(), Fault> {
+        match (self.cpu.processor, self.os) {
+            (Processor::CortexM, _) => return self.cpu.write_special(register, value),
+            (_, Os::None) => self.world.system_registers.insert(register, value),
+            _ => return Err(Fault::Privileged),
+        };
+        Ok(())
+    }
+
+    /// Lets a Cortex-M take what is due after a burst: an exception, or the fault that the burst ended with.
+    pub(super) fn serve_board(&mut self, stop: Option<Stop>) -> Option<Stop> {
+        for (address, size, value) in
+            self.cpu.board.as_mut().map(|board| std::mem::take(&mut board.traced)).unwrap_or_default()
+        {
+            self.host
+                .note(&format!("{address:#010x} <- {value:#0width$x}", width = usize::from(size) * 2 + 2));
+        }
+        let fault = match stop {
+            Some(Stop::Fault(fault)) => fault,
+            Some(Stop::NeedsInput | Stop::Exited(_)) => return stop,
+            _ => match self.cpu.poll(&mut self.world.calls) {
+                Ok(()) => return stop,
+                Err(fault) => fault,
+            },
+        };
+        let pc = self.pc();
+        let Some(handler) =
+            (!self.checks.hard_fault).then(|| self.cpu.raise(&fault, &mut self.world.calls)).flatten()
+        else {
+            return Some(fault.into());
+        };
+        self.cpu.time += 1;
+        self.host.note(&format!("{handler} at {pc:#x}: {fault}"));
+        None
+    }
+}

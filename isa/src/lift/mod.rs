@@ -1,0 +1,98 @@
+//! What instructions mean: lifts a decoded instruction to [micro-operations](crate::uop).
+//!
+//! The emulator runs the result. Lints and graphs read its [`Effects`], so no second list of what each
+//! instruction reads, writes or branches to exists.
+
+mod effects;
+mod registers;
+pub mod slots;
+
+pub use effects::{Effects, Flow, SlotSet};
+pub use registers::{Register, RegisterGroup};
+
+use crate::uop::Op;
+use crate::{Arch, Mode, Target};
+
+/// A kind of processor: its registers, and how it takes exceptions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Processor {
+    AArch64,
+    Arm,
+    CortexM,
+}
+
+impl Processor {
+    pub fn of(target: &Target) -> Processor {
+        match target.arch {
+            Arch::AArch64 => Processor::AArch64,
+            Arch::Arm if target.is_m_profile() => Processor::CortexM,
+            Arch::Arm => Processor::Arm,
+        }
+    }
+
+    /// The width of an address and of a general register.
+    pub fn bits(self) -> u8 {
+        if self == Processor::AArch64 { 64 } else { 32 }
+    }
+
+    pub fn mode(self, context: Context) -> Mode {
+        match self {
+            Processor::AArch64 => Mode::A64,
+            _ if context.is_thumb() => Mode::T32,
+            _ => Mode::A32,
+        }
+    }
+}
+
+/// What [`Slot::CONTEXT`](crate::uop::Slot::CONTEXT) holds: all the state that decoding depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Context(pub u32);
+
+impl Context {
+    pub const THUMB: u32 = 1;
+    /// A Cortex-M's floating-point unit has not been switched on.
+    pub const FLOAT_DISABLED: u32 = 2;
+
+    /// The context at the start of a function.
+    pub fn of(mode: Mode) -> Context {
+        Context(u32::from(mode == Mode::T32))
+    }
+
+    pub fn is_thumb(self) -> bool {
+        self.0 & Context::THUMB != 0
+    }
+
+    /// The manual's ITSTATE: a condition and a mask, or zero outside an IT block.
+    pub fn if_then(self) -> u8 {
+        (self.0 >> 8) as u8
+    }
+
+    pub fn with_if_then(self, state: u8) -> Context {
+        Context(self.0 & 0xff | u32::from(state) << 8)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lifted {
+    /// The instruction's length in bytes.
+    pub size: u8,
+    /// Control goes on to the next instruction if it reaches their end.
+    pub ops: Vec<Op>,
+    /// The context of the next instruction.
+    pub next_context: Context,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LiftError {
+    #[error("these bytes are not an instruction")]
+    Invalid,
+    /// Holds the instruction's text.
+    #[error("the emulator does not support `{0}`")]
+    Unsupported(String),
+}
+
+/// Lifts the instruction at the start of `bytes`, which stands at `address`.
+pub fn lift(processor: Processor, bytes: &[u8], address: u64, context: Context) -> Result<Lifted, LiftError> {
+    let _ = (processor, address, context);
+    Err(LiftError::Unsupported(format!("{bytes:02x?}")))
+}

@@ -1,0 +1,60 @@
+//! Where Arm's registers live among the slots. Both architectures share one layout.
+
+use super::Processor;
+use crate::uop::Slot;
+
+/// `x0` to `x30` and `sp`, or `r0` to `r14`.
+pub const fn general(number: u32) -> Slot {
+    Slot(number as u8 & 31)
+}
+
+/// 32-bit Arm's `d0` to `d31`, and the halves of AArch64's `v0` to `v31`.
+pub const fn double(number: u32) -> Slot {
+    Slot(32 + (number as u8 & 63))
+}
+
+pub const fn vector(number: u32) -> [Slot; 2] {
+    [double(number * 2), double(number * 2 + 1)]
+}
+
+/// N, Z, C and V, as bits 3 to 0.
+pub const FLAGS: Slot = Slot(96);
+pub const THREAD_POINTER: Slot = Slot(97);
+pub const READ_ONLY_THREAD_POINTER: Slot = Slot(98);
+/// One more than the address of the last exclusive load, or zero.
+pub const EXCLUSIVE: Slot = Slot(99);
+/// 32-bit Arm's Q flag: set if not zero.
+pub const STICKY_OVERFLOW: Slot = Slot(100);
+/// 32-bit Arm's four GE flags.
+pub const GREATER_OR_EQUAL: Slot = Slot(101);
+/// The N, Z, C and V of FPSCR.
+pub const FLOAT_FLAGS: Slot = Slot(102);
+
+// Cortex-M. The stack pointer in use is `r13`; the machine copies it to its bank when that is read.
+pub const MAIN_STACK: Slot = Slot(103);
+pub const PROCESS_STACK: Slot = Slot(104);
+pub const PRIMASK: Slot = Slot(105);
+pub const FAULTMASK: Slot = Slot(106);
+pub const BASEPRI: Slot = Slot(107);
+/// The low two bits of CONTROL.
+pub const CONTROL: Slot = Slot(108);
+/// CONTROL.FPCA.
+pub const FLOAT_ACTIVE: Slot = Slot(109);
+/// IPSR: the number of the exception being handled.
+pub const EXCEPTION: Slot = Slot(110);
+
+impl Processor {
+    pub fn stack_pointer(self) -> Slot {
+        general(if self == Processor::AArch64 { 31 } else { 13 })
+    }
+
+    pub fn link_register(self) -> Slot {
+        general(if self == Processor::AArch64 { 30 } else { 14 })
+    }
+
+    /// What a function must give back unchanged, besides the stack pointer.
+    pub fn callee_saved(self) -> impl Iterator<Item = Slot> {
+        let (numbers, stride) = if self == Processor::AArch64 { (19..30, 2) } else { (4..12, 1) };
+        numbers.map(general).chain((8..16).map(move |number| double(number * stride)))
+    }
+}
