@@ -4,10 +4,16 @@ pub mod lift;
 mod options;
 mod predefines;
 pub mod reloc;
+mod table;
 mod target;
 pub mod uop;
 
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};
+pub use table::{
+    Completions, Description, Disassembler, Disassembly, Encoder, Encoding, FeatureKind, FeatureTable,
+    Features, Field, Fixup, Instruction, Isa, NoSymbols, Operands, Rejection, RejectionKind, Request, RowId,
+    Suggestion, TableError, UnknownFeature, Value, codec,
+};
 pub use target::{Arch, Format, Mode, Os, Target, UnknownTarget};
 
 /// A relocation type of one architecture: its ELF number, or from `0x10000` up one that ELF lacks.

@@ -1,0 +1,44 @@
+//! The instruction sets that are built in.
+
+use std::sync::LazyLock;
+
+use super::{FeatureKind, Features, Isa, UnknownFeature};
+use crate::{Mode, Options};
+
+macro_rules! tables {
+    ($($file:literal)*) => {
+        LazyLock::new(|| {
+            let text = concat!($(include_str!(concat!("../../tables/", $file, ".isa"))),*);
+            Isa::parse(text).expect("the built-in tables are tested")
+        })
+    };
+}
+
+// Where two rows fit one instruction the first wins, so the commonest come first.
+static A64: LazyLock<Isa> = tables!(
+    "a64/features" "a64/registers" "a64/integer" "a64/memory" "a64/branch"
+);
+static A32: LazyLock<Isa> = tables!("arm/features");
+static T32: LazyLock<Isa> = tables!("arm/features");
+
+impl Mode {
+    pub fn isa(self) -> &'static Isa {
+        match self {
+            Mode::A64 => &A64,
+            Mode::A32 => &A32,
+            Mode::T32 => &T32,
+        }
+    }
+}
+
+impl Isa {
+    /// What the flags allow: everything, unless they name an architecture or a core.
+    pub fn features(&self, options: &Options) -> Result<Features, UnknownFeature> {
+        let named = |kind, name: &Option<smol_str::SmolStr>| {
+            name.as_ref().map(|name| self.features.named(kind, name)).transpose()
+        };
+        let (architecture, cpu) =
+            (named(FeatureKind::Architecture, &options.march)?, named(FeatureKind::Cpu, &options.mcpu)?);
+        Ok(architecture.into_iter().chain(cpu).reduce(Features::with).unwrap_or(Features::ALL))
+    }
+}

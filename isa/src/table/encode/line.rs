@@ -1,0 +1,237 @@
+//! An instruction's operands as tokens, split once for all the rows that try them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{Fixup, Operands, Value};
+use crate::RelocKind;
+use crate::table::Isa;
+use crate::table::word::{Key, is_word_byte, token_length};
+
+#[derive(Clone, Copy)]
+pub struct Token {
+    pub key: Key,
+    pub start: usize,
+    pub end: usize,
+    pub is_register: bool,
+}
+
+/// The key of the token after the last.
+pub const END: Key = Key::punctuation(0);
+
+#[derive(Clone)]
+pub struct Expression {
+    pub value: Value,
+    /// Tells `-0` from `0`.
+    pub minus: bool,
+    /// The token after it.
+    pub next: usize,
+}
+
+/// Storage that outlives one line, so that a line allocates nothing.
+#[derive(Default)]
+pub struct Scratch {
+    tokens: Vec<Token>,
+    /// What the assembler said of the expression at each token that it was asked about.
+    asked: Vec<(usize, Option<Expression>)>,
+}
+
+pub struct Line<'a> {
+    pub text: &'a [u8],
+    pub mnemonic_length: usize,
+    operands: &'a mut dyn Operands,
+    scratch: &'a mut Scratch,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(
+        isa: &Isa,
+        text: &'a [u8],
+        start: usize,
+        operands: &'a mut dyn Operands,
+        scratch: &'a mut Scratch,
+    ) -> Self {
+        scratch.tokens.clear();
+        scratch.asked.clear();
+        let (registers, mut at) = (isa.register_keys(), start);
+        while let Some(&first) = text.get(at) {
+            if first.is_ascii_whitespace() {
+                at += 1;
+                continue;
+            }
+            let end = at + token_length(&text[at..]);
+            // A NUL must not pass for the end of the line.
+            let mut token = Token {
+                key: Key::new(if first == 0 { b"\x7f" } else { &text[at..end] }),
+                start: at,
+                end,
+                is_register: false,
+            };
+            if first.is_ascii_alphabetic() || first == b'_' {
+                token.is_register = registers.contains(&token.key);
+                if !token.is_register
+                    && let Some(register) = operands.register_alias(&text[at..end])
+                {
+                    (token.key, token.is_register) = (Key::new(register.as_bytes()), true);
+                }
+            }
+            scratch.tokens.push(token);
+            at = end;
+        }
+        let end = scratch.tokens.last().map_or(start, |last| last.end);
+        scratch.tokens.push(Token { key: END, start: end, end, is_register: false });
+        Line { text, mnemonic_length: start, operands, scratch }
+    }
+
+    /// Gives each register of the description's `shared-suffix` table this suffix, or for one lane, its
+    /// last letter. Says whether there was any.
+    pub fn share_suffix(&mut self, isa: &Isa, suffix: Range<usize>) -> bool {
+        let Some(names) = isa.shared_suffix.and_then(|name| isa.names(isa.tables.get(isa.slice(name))?).ok())
+        else {
+            return false;
+        };
+        let (whole, lane) =
+            (Key::new(&self.text[suffix.clone()]), Key::new(&[b'.', self.text[suffix.end - 1]]));
+        let old = std::mem::take(&mut self.scratch.tokens);
+        for (index, token) in old.iter().enumerate() {
+            self.scratch.tokens.push(*token);
+            if token.is_register && names.find(token.key, b"").is_some() {
+                let key = if old[index + 1].key == Key::punctuation(b'[') { lane } else { whole };
+                self.scratch.tokens.push(Token { key, start: token.end, is_register: false, ..*token });
+            }
+        }
+        self.scratch.tokens.len() > old.len()
+    }
+
+    #[inline]
+    pub fn token(&self, index: usize) -> Token {
+        self.scratch.tokens[index]
+    }
+
+    /// The index of the token that stands for the end.
+    pub fn last(&self) -> usize {
+        self.scratch.tokens.len() - 1
+    }
+
+    #[inline]
+    pub fn is(&self, index: usize, punctuation: u8) -> bool {
+        self.token(index).key == Key::punctuation(punctuation)
+    }
+
+    #[inline]
+    pub fn word(&self, index: usize) -> &'a [u8] {
+        &self.text[self.token(index).start..self.token(index).end]
+    }
+
+    pub fn range(&self, tokens: Range<usize>) -> Range<usize> {
+        let start = self.token(tokens.start).start;
+        start..self.token(tokens.end.saturating_sub(1)).end.max(start)
+    }
+
+    pub fn quote(&self, range: Range<usize>) -> Cow<'a, str> {
+        String::from_utf8_lossy(&self.text[range])
+    }
+
+    /// The expression at a token, after any `#`. With `any_name`, a register's name is read as a symbol.
+    #[inline]
+    pub fn expression(&mut self, index: usize, any_name: bool) -> Option<Expression> {
+        let first = self.after_hash(index);
+        if self.token(first).is_register && first == index && !any_name {
+            return None;
+        }
+        self.plain_number(first).or_else(|| self.ask(first))
+    }
+
+    #[inline]
+    fn after_hash(&self, index: usize) -> usize {
+        let dollar = || {
+            self.is(index, b'$')
+                && self.word(index + 1).first().is_some_and(|byte| !byte.is_ascii_alphabetic())
+        };
+        index + usize::from(self.is(index, b'#') || dollar())
+    }
+
+    /// Most operands are one decimal or hexadecimal number, which needs no help from the assembler.
+    #[inline]
+    fn plain_number(&self, index: usize) -> Option<Expression> {
+        let minus = self.is(index, b'-');
+        let (digits, radix) = match self.word(index + usize::from(minus)) {
+            [b'0', b'x', digits @ ..] if !digits.is_empty() => (digits, 16),
+            digits @ ([b'0'] | [b'1'..=b'9', ..]) => (digits, 10),
+            _ => return None,
+        };
+        let next = index + usize::from(minus) + 1;
+        let magnitude = digits.iter().try_fold(0u64, |number, &digit| {
+            number.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+        })? as i64;
+        let value = Value::Number(if minus { magnitude.wrapping_neg() } else { magnitude });
+        matches!(self.word(next), b"" | b"," | b"]" | b"}" | b":").then_some(Expression {
+            value,
+            minus,
+            next,
+        })
+    }
+
+    fn ask(&mut self, index: usize) -> Option<Expression> {
+        if matches!(self.word(index), b"" | b"," | b"[" | b"]" | b"{" | b"}" | b"=" | b"#") {
+            return None;
+        }
+        if let Some((_, answer)) = self.scratch.asked.iter().find(|(asked, _)| *asked == index) {
+            return answer.clone();
+        }
+        let answer = self.operands.expression(self.token(index).start).and_then(|(value, end)| {
+            Some(Expression { value, minus: self.is(index, b'-'), next: self.token_after(index, end)? })
+        });
+        self.scratch.asked.push((index, answer.clone()));
+        answer
+    }
+
+    /// The token after one that ends at `end`, unless `end` is inside a token.
+    fn token_after(&self, from: usize, end: usize) -> Option<usize> {
+        (from + 1..=self.last())
+            .find(|&index| self.token(index).start >= end || index == self.last())
+            .filter(|next| self.token(next - 1).end <= end)
+    }
+
+    /// A decimal number with or without a point, after any `#`, and the token after it.
+    pub fn float(&self, index: usize) -> Option<(f64, usize)> {
+        let first = self.after_hash(index);
+        let rest = &self.text[self.token(first).start..];
+        let length = rest.iter().take_while(|&&byte| is_word_byte(byte) || b".+-".contains(&byte)).count();
+        let literal = std::str::from_utf8(&rest[..length]).ok()?;
+        let literal = ["0f", "0d"].iter().find_map(|prefix| literal.strip_prefix(prefix)).unwrap_or(literal);
+        let value = literal.parse::<f64>().ok().filter(|value| value.is_finite())?;
+        Some((value, self.token_after(first, self.token(first).start + length)?))
+    }
+
+    /// Whether the operand at a token is written in hexadecimal.
+    pub fn is_hexadecimal(&self, index: usize) -> bool {
+        self.word(self.after_hash(index)).starts_with(b"0x")
+    }
+
+    /// For the symbolic expression that was read at a token.
+    pub fn fixup(&mut self, index: usize, kind: Option<RelocKind>) -> Option<Fixup> {
+        let first = self.after_hash(index);
+        match self.ask(first)? {
+            Expression { value: Value::Symbolic { id, .. }, next, .. } => {
+                Some(Fixup { id, range: self.range(first..next), kind })
+            }
+            _ => None,
+        }
+    }
+
+    /// The tokens of the operand that a token is in, and its number from 1.
+    pub fn operand_around(&self, index: usize) -> (Range<usize>, usize) {
+        let (mut start, mut number, mut depth) = (0, 1, 0i32);
+        for at in 0..self.last() {
+            match self.word(at) {
+                b"[" | b"{" | b"(" => depth += 1,
+                b"]" | b"}" | b")" => depth -= 1,
+                b"," if depth <= 0 && at >= index => return (start..at, number),
+                b"," if depth <= 0 => (start, number) = (at + 1, number + 1),
+                _ => {}
+            }
+        }
+        (start..self.last(), number)
+    }
+}
