@@ -27,7 +27,6 @@ export class Cursor implements vscode.Disposable {
       }),
       vscode.languages.onDidChangeDiagnostics(this.update),
       server.onDidChangeState(this.update),
-      this.moved,
     ];
     this.update();
   }
@@ -40,7 +39,7 @@ export class Cursor implements vscode.Disposable {
 
   dispose(): void {
     clearTimeout(this.timer);
-    vscode.Disposable.from(...this.listeners).dispose();
+    vscode.Disposable.from(this.moved, ...this.listeners).dispose();
   }
 
   private readonly update = (): void => {

@@ -31,6 +31,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (change.affectsConfiguration('addend.path')) await server.restart();
+      else if (change.affectsConfiguration('addend')) await server.sendSettings();
     }),
   );
   void server.restart();

@@ -19,6 +19,10 @@ export function isSource(document: vscode.TextDocument): boolean {
   return document.uri.scheme === 'file' && LANGUAGES.includes(document.languageId);
 }
 
+function settings(): object {
+  return { hints: vscode.workspace.getConfiguration('addend').get('hints') };
+}
+
 export class Server implements vscode.Disposable {
   readonly log = vscode.window.createOutputChannel('addend', { log: true });
   private readonly stateChanged = new vscode.EventEmitter<void>();
@@ -66,6 +70,10 @@ export class Server implements vscode.Disposable {
     }
   }
 
+  async sendSettings(): Promise<void> {
+    await this.client?.sendNotification('workspace/didChangeConfiguration', { settings: settings() });
+  }
+
   async applyEdit(edit: Answers['addend/configure']): Promise<vscode.Uri[]> {
     const converted = await this.client?.protocol2CodeConverter.asWorkspaceEdit(edit);
     return converted && (await vscode.workspace.applyEdit(converted)) ? converted.entries().map(([uri]) => uri) : [];
@@ -110,8 +118,7 @@ export class Server implements vscode.Disposable {
           { scheme: 'file', pattern: '**/addend.toml' },
         ],
         outputChannel: this.log,
-        initializationOptions: () => ({ hints: vscode.workspace.getConfiguration('addend').get('hints') }),
-        synchronize: { configurationSection: 'addend' },
+        initializationOptions: settings,
         errorHandler: {
           error: () => ({ action: ErrorAction.Continue, handled: true }),
           closed: () => {

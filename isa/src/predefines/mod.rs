@@ -3,8 +3,9 @@
 //! We give those that assembly can use: the compiler, the system, the sizes of types, the architecture
 //! and its extensions. Those that spell C types, formats or floating-point limits are left out.
 
+mod aarch64;
+mod arm;
 mod platform;
-mod processor;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,10 @@ use std::path::{Path, PathBuf};
 use addend_syntax::preprocess::{Define, Settings};
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::{Arch, Options, Os};
+use crate::{Arch, BranchProtection, Options, Os};
+
+/// Extensions, and the `__ARM_FEATURE_` macros that they give when all are present.
+type Implied = (&'static str, &'static str);
 
 #[derive(Default)]
 struct Macros(Vec<Define>);
@@ -32,6 +36,27 @@ impl Macros {
     fn set(&mut self, name: &str, value: impl Display) {
         self.0.push(Define::new(name, value.to_smolstr()));
     }
+
+    /// As `add`, with `__ARM_FEATURE_` before each word.
+    fn add_features(&mut self, list: &str) {
+        list.split_ascii_whitespace().for_each(|word| self.add(&format!("__ARM_FEATURE_{word}")));
+    }
+
+    fn add_extensions(&mut self, table: &[Implied], has: impl Fn(&str) -> bool) {
+        for (_, list) in table.iter().filter(|(needed, _)| needed.split_ascii_whitespace().all(&has)) {
+            self.add_features(list);
+        }
+    }
+
+    fn add_branch_protection(&mut self, protection: BranchProtection) {
+        self.add_if(protection.bti, "__ARM_FEATURE_BTI_DEFAULT");
+        self.add_if(protection.gcs, "__ARM_FEATURE_GCS_DEFAULT");
+        if protection.pac_ret {
+            let key = if protection.b_key { 2 } else { 1 };
+            let bits = key | u8::from(protection.leaf) << 2 | u8::from(protection.pc) << 3;
+            self.set("__ARM_FEATURE_PAC_DEFAULT", bits);
+        }
+    }
 }
 
 impl Options {
@@ -39,7 +64,11 @@ impl Options {
     pub fn predefines(&self) -> Vec<Define> {
         let mut macros = Macros::default();
         platform::define(&mut macros, self);
-        processor::define(&mut macros, self);
+        match self.target.arch {
+            Arch::AArch64 => aarch64::define(&mut macros, self),
+            Arch::Arm => arm::define(&mut macros, self),
+        }
+        macros.add_branch_protection(self.branch_protection);
         macros.0
     }
 
