@@ -66,7 +66,7 @@ pub struct Frame {
 
 #[derive(Clone, Debug)]
 enum Text {
-    File(SourceFile),
+    File(Box<SourceFile>),
     Generated(Range<u32>),
 }
 
@@ -86,7 +86,8 @@ pub struct SourceMap {
 
 impl SourceMap {
     pub fn new(root: SourceFile) -> SourceMap {
-        let region = Region { base: 0, len: root.text.len() as u32, text: Text::File(root), call: None };
+        let region =
+            Region { base: 0, len: root.text.len() as u32, text: Text::File(Box::new(root)), call: None };
         SourceMap { regions: vec![region], pieces: Vec::new() }
     }
 
@@ -102,7 +103,7 @@ impl SourceMap {
     /// The unit's own file, then each inclusion in order.
     pub fn files(&self) -> impl Iterator<Item = &SourceFile> {
         self.regions.iter().filter_map(|region| match &region.text {
-            Text::File(file) => Some(file),
+            Text::File(file) => Some(&**file),
             Text::Generated(_) => None,
         })
     }
@@ -114,7 +115,7 @@ impl SourceMap {
 
     /// Adds an included file and returns its base.
     pub fn include(&mut self, file: SourceFile, directive: Loc) -> u32 {
-        self.push(file.text.len(), Text::File(file), Some((Via::Include, directive)))
+        self.push(file.text.len(), Text::File(Box::new(file)), Some((Via::Include, directive)))
     }
 
     /// Adds `len` bytes of generated text and returns their base. `pieces` ascend from 0 and point at
@@ -241,7 +242,13 @@ impl SourceMap {
     }
 
     fn region(&self, offset: u32) -> &Region {
-        &self.regions[self.regions.partition_point(|region| region.base <= offset) - 1]
+        // While text is being generated, the questions are nearly all about the file or the latest regions.
+        if offset <= self.regions[0].len {
+            return &self.regions[0];
+        }
+        let latest = &self.regions[self.regions.len().saturating_sub(16)..];
+        let regions = if latest[0].base <= offset { latest } else { &self.regions };
+        &regions[regions.partition_point(|region| region.base <= offset) - 1]
     }
 }
 

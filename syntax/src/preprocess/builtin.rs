@@ -94,8 +94,9 @@ impl<'a> Preprocessor<'a> {
             _ => number(self.answer(builtin, &name).unwrap_or_default().into()),
         };
         self.charge(value.len());
-        let base = self.map.generate(value.len(), &[], Some((Via::Macro(name.show().into()), name.loc())));
-        let token = Lexer::new(self.keep(value), base).next();
+        let base =
+            self.map.generate(value.len() + 1, &[], Some((Via::Macro(name.show().into()), name.loc())));
+        let token = Lexer::new(self.keep(value), base + 1).next();
         self.expander.pending.push(Token { space: name.space, typed: false, ..token });
     }
 

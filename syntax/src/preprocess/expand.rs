@@ -81,11 +81,12 @@ impl<'a> Preprocessor<'a> {
         false
     }
 
+    pub fn mentions_macro(&self, tokens: &[Token]) -> bool {
+        tokens.iter().any(|token| token.kind == Kind::Name && self.macros.find(token.text).is_some())
+    }
+
     /// Expands `tokens` with nothing after them.
     pub fn expand_list(&mut self, tokens: &[Token<'a>]) -> Vec<Token<'a>> {
-        if !tokens.iter().any(|token| token.kind == Kind::Name && self.macros.find(token.text).is_some()) {
-            return tokens.to_vec();
-        }
         self.read_list(tokens, Self::next_expanded)
     }
 

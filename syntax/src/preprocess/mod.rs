@@ -23,8 +23,6 @@ mod settings;
 mod splice;
 mod substitute;
 
-use typed_arena::Arena;
-
 pub use index::{Include, MacroDefinition, MacroUse};
 pub use reader::first_directive;
 pub use settings::{Define, Settings};
@@ -62,6 +60,5 @@ pub struct Preprocessed {
 
 /// Preprocesses the root file of `map`.
 pub fn preprocess(map: &mut SourceMap, settings: &Settings, files: &dyn Files) -> Preprocessed {
-    let arena = Arena::new();
-    reader::Preprocessor::new(map, settings, files, &arena).run()
+    reader::Preprocessor::new(map, settings, files, &reader::Texts::default()).run()
 }

@@ -1,7 +1,7 @@
 //! Collects the result, with the pieces that map it back and the spaces that keep tokens apart.
 
 use super::lexer::{Kind, Token, is_literal_prefix, is_name_byte};
-use crate::{Loc, Piece, SourceMap};
+use crate::{Loc, Piece};
 
 pub struct Output<'a> {
     pub text: Vec<u8>,
@@ -24,15 +24,11 @@ impl<'a> Output<'a> {
         }
     }
 
-    pub fn token(&mut self, token: Token<'a>, map: &SourceMap) {
-        if token.space || self.would_merge(&token) {
-            // A space that the source has too continues the last piece, which keeps pieces few.
-            match self.pieces.last().map(|piece| piece.from.end) {
-                Some(end) if end + 1 == token.at && map.same_text(end, token.at) && !self.ends_blank() => {
-                    self.copy(b" ", end);
-                }
-                _ => self.space(token.at),
-            }
+    pub fn token(&mut self, token: Token<'a>) {
+        if (token.space || self.would_merge(&token)) && !self.ends_blank() {
+            // The space stands for the byte before the token, so that the two share a piece. Every
+            // expansion starts with a spare byte for this.
+            self.copy(b" ", token.at - 1);
         }
         self.copy(token.text, token.at);
         (self.after_stop, self.last) = (self.last.is("."), token);
@@ -70,14 +66,13 @@ impl<'a> Output<'a> {
         if last.text.as_ptr_range().end == next.text.as_ptr() {
             return false;
         }
-        let takes_equals = matches!(
-            last.text,
-            [b'&' | b'+' | b'-' | b'/' | b'<' | b'>' | b'|' | b'%' | b'*' | b'!' | b'^' | b'=']
-                | b"<<"
-                | b">>"
-        );
         match (last.kind, last.text) {
-            _ if takes_equals && (next.is("=") || next.is("==")) => true,
+            (
+                _,
+                [b'&' | b'+' | b'-' | b'/' | b'<' | b'>' | b'|' | b'%' | b'*' | b'!' | b'^' | b'=']
+                | b"<<"
+                | b">>",
+            ) if next.is("=") || next.is("==") => true,
             (Kind::Name, name) => match next.kind {
                 Kind::String | Kind::Character => is_name_byte(first) || is_literal_prefix(name, b'\''),
                 kind => matches!(kind, Kind::Name | Kind::Number) && first != b'.',

@@ -20,6 +20,13 @@ use crate::{Code, Diagnostic, FileId, Files, Loc, Severity, SourceFile, SourceMa
 /// How many diagnostics one unit keeps.
 const MAX_DIAGNOSTICS: usize = 200;
 
+/// Holds all the text that tokens point into.
+#[derive(Default)]
+pub struct Texts {
+    whole: Arena<Bytes>,
+    pasted: Arena<u8>,
+}
+
 /// The file being read.
 pub struct Input<'a> {
     pub file: FileId,
@@ -45,8 +52,7 @@ pub struct Preprocessor<'a> {
     pub map: &'a mut SourceMap,
     pub settings: &'a Settings,
     pub files: &'a dyn Files,
-    /// Holds all the text that tokens point into.
-    arena: &'a Arena<Bytes>,
+    arena: &'a Texts,
     pub input: Input<'a>,
     pub output: Output<'a>,
     pub macros: Macros<'a>,
@@ -66,7 +72,7 @@ impl<'a> Preprocessor<'a> {
         map: &'a mut SourceMap,
         settings: &'a Settings,
         files: &'a dyn Files,
-        arena: &'a Arena<Bytes>,
+        arena: &'a Texts,
     ) -> Preprocessor<'a> {
         Preprocessor {
             input: Input::new(map.root().id, Lexer::default(), None),
@@ -156,7 +162,7 @@ impl<'a> Preprocessor<'a> {
 
     pub fn write(&mut self, token: Token<'a>) {
         self.input.at_line_start = false;
-        self.output.token(token, self.map);
+        self.output.token(token);
     }
 
     /// The next token of the file that is not a comment.
@@ -199,7 +205,14 @@ impl<'a> Preprocessor<'a> {
 
     /// Keeps `text` for as long as tokens live.
     pub fn keep(&self, text: impl Into<Bytes>) -> &'a [u8] {
-        self.arena.alloc(text.into())
+        self.arena.whole.alloc(text.into())
+    }
+
+    /// Keeps `left` followed by `right`.
+    pub fn keep_joined(&self, left: &[u8], right: &[u8]) -> &'a [u8] {
+        // The byte after it keeps two such texts from looking as if they were typed side by side.
+        &self.arena.pasted.alloc_extend(left.iter().chain(right).chain(b" ").copied())
+            [..left.len() + right.len()]
     }
 
     pub fn error(&mut self, code: Code, loc: Loc, message: impl Into<String>) {

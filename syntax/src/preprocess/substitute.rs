@@ -43,10 +43,9 @@ impl<'a> Preprocessor<'a> {
     /// Makes the expansion of macro `id` the next tokens to read.
     pub fn substitute(&mut self, id: MacroId, name: &Token, site: Loc, arguments: Arguments<'a>) {
         let definition = self.macros.get(id).clone();
-        let mut call =
-            Call { definition: &definition, expanded: vec![None; arguments.lists.len()], arguments };
+        let mut call = Call { definition: &definition, expanded: Vec::new(), arguments };
         let mut expansion =
-            Expansion { tokens: Vec::with_capacity(definition.body.len()), owed_space: false };
+            Expansion { tokens: Vec::with_capacity(definition.body.len() + 4), owed_space: false };
         self.fill(&mut call, &definition.body, &mut expansion, true);
         if !self.charge(OVERHEAD) {
             return;
@@ -138,22 +137,26 @@ impl<'a> Preprocessor<'a> {
 
     fn argument<'c>(&mut self, call: &'c mut Call<'a, '_>, index: usize, raw: bool) -> &'c [Token<'a>] {
         let tokens = &call.arguments.lists[index];
-        if raw { tokens } else { call.expanded[index].get_or_insert_with(|| self.expand_list(tokens)) }
+        if raw || !self.mentions_macro(tokens) {
+            return tokens;
+        }
+        call.expanded.resize(call.arguments.lists.len(), None);
+        call.expanded[index].get_or_insert_with(|| self.expand_list(tokens))
     }
 
     /// Joins the token at `index` to the one before it, if together they make one token.
     fn paste(&mut self, tokens: &mut Vec<Placed<'a>>, index: usize) {
         let (left, right) = (tokens[index - 1], tokens[index]);
-        let text = [left.token.text, right.token.text].concat();
-        let joined = Lexer::new(&text, 0).next_raw();
-        if joined.text.len() < text.len() || joined.kind == Kind::Comment || !self.charge(text.len()) {
+        let text = self.keep_joined(left.token.text, right.token.text);
+        let joined = Lexer::new(text, 0).next_raw();
+        if !self.charge(text.len()) || joined.text.len() < text.len() || joined.kind == Kind::Comment {
             return;
         }
-        let token = Token { space: left.token.space, ..Token::new(joined.kind, b"", 0) };
+        let token = Token { space: left.token.space, ..Token::new(joined.kind, text, 0) };
         // A name such as `_ ## name` is best shown where its main part was typed.
         let argument = [left.argument, right.argument].into_iter().flatten().max_by_key(|loc| loc.len());
         let from = Loc { start: left.from.start, end: right.from.end };
-        tokens[index - 1] = Placed { token: Token { text: self.keep(text), ..token }, from, argument };
+        tokens[index - 1] = Placed { token, from, argument };
         tokens.remove(index);
     }
 
@@ -162,7 +165,7 @@ impl<'a> Preprocessor<'a> {
         if tokens.is_empty() {
             return;
         }
-        let (base, mut pieces, mut len) = (self.map.size(), smallvec::SmallVec::<[Piece; 8]>::new(), 0);
+        let (base, mut pieces, mut len) = (self.map.size(), smallvec::SmallVec::<[Piece; 8]>::new(), 1);
         for placed in tokens {
             match pieces.last_mut().and_then(|last| Some((self.gap(last, len, placed)?, last))) {
                 Some((gap, last)) => {
