@@ -130,6 +130,18 @@ impl CallStack {
         suspect
     }
 
+    fn first_dead(&self, sp: u64) -> usize {
+        self.frames
+            .iter()
+            .rposition(|frame| frame.sp > sp || frame.exception != 0)
+            .map_or(0, |index| index + 1)
+    }
+
+    /// Drops the frames that the stack pointer has risen past.
+    pub fn unwind_to(&mut self, sp: u64) {
+        self.truncate(self.first_dead(sp));
+    }
+
     /// Drops the frames that a return to somewhere else has ended: those down to one that it returns to, or
     /// else those that the stack pointer has risen past.
     #[cold]
@@ -138,8 +150,7 @@ impl CallStack {
         if frame.exception != 0 && cpu[Slot::PC] >= 0xf000_0000 {
             return None;
         }
-        let live = |frame: &Frame| frame.sp > cpu.sp() || frame.exception != 0;
-        let first_dead = self.frames.iter().rposition(live).map_or(0, |index| index + 1);
+        let first_dead = self.first_dead(cpu.sp());
         let returned = |frame: &Frame| (frame.return_address, frame.sp) == (cpu[Slot::PC], cpu.sp());
         let skipped = self.frames[first_dead..].iter().rposition(returned);
         self.truncate(first_dead + skipped.unwrap_or(0));

@@ -10,6 +10,7 @@ mod cortex_m;
 mod cpu;
 mod host;
 mod interpreter;
+pub mod library;
 mod linux;
 mod load;
 mod machine;

@@ -55,7 +55,10 @@ pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Proc
         return start::start(cpu, image, config);
     }
     cpu.reset()?;
-    Ok(Process::default())
+    let mut process = Process::default();
+    // Where a board would have external memory, for the built-in `malloc`.
+    process.mappings.ceiling = 0xa000_0000;
+    Ok(process)
 }
 
 /// Where the vector table is: in the section that is named so, or else first in the image, if its second word

@@ -13,6 +13,7 @@ use crate::cpu::Cpu;
 use crate::host::{Descriptors, Errno, Failure, Host, Outcome};
 use crate::{Fault, Stop};
 use calls::Call;
+pub(crate) use calls::{FileCall, PathCall};
 pub(crate) use mappings::Mappings;
 
 const PROCESS_ID: u64 = 1000;

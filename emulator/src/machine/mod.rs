@@ -19,6 +19,7 @@ use crate::calls::CallStack;
 use crate::cpu::Cpu;
 use crate::host::Host;
 use crate::interpreter::{Code, fetch};
+use crate::library::{self, Library};
 use crate::linux::Process;
 use crate::memory::WatchedRange;
 use crate::semihosting::Semihosting;
@@ -39,6 +40,7 @@ pub enum Watch {
 struct World {
     process: Process,
     semihosting: Semihosting,
+    library: library::State,
     calls: CallStack,
     /// What a bare-metal program has written to system registers.
     system_registers: BTreeMap<u32, u64>,
@@ -51,6 +53,7 @@ pub struct Machine {
     code: Code,
     world: World,
     host: Host,
+    library: Option<Library>,
     history: Option<History>,
     os: Os,
     checks: Checks,
@@ -70,6 +73,7 @@ impl Machine {
         let world = World {
             process,
             semihosting: Semihosting::new(&config.arguments),
+            library: library::State::default(),
             calls: CallStack::recording(recorded),
             system_registers: BTreeMap::new(),
             exit_status: None,
@@ -79,6 +83,7 @@ impl Machine {
             code: Code::new(processor),
             world,
             host: Host::new(config.console, &config.folders, config.history_limit.is_some())?,
+            library: Library::find(image),
             history: config.history_limit.map(History::new),
             os: if processor == Processor::CortexM { Os::None } else { image.target.os },
             checks: config.checks,

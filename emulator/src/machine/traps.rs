@@ -47,7 +47,7 @@ impl Machine {
         let watched = &self.code.probes().watched_slots;
         let before: Vec<u64> = watched.iter().map(|&(slot, _)| self.cpu[slot]).collect();
         self.cpu.set_place(next);
-        let outcome = self.serve(self.cpu.trap, place == next);
+        let outcome = self.serve(self.cpu.trap, place.address);
         match outcome {
             Ok(()) => {}
             Err(Stop::Exited(status)) => {
@@ -66,7 +66,7 @@ impl Machine {
         changed.map_or(Ok(()), |(&(_, id), _)| Err(Stop::Watch(WatchHit { id, pc: place.address })))
     }
 
-    fn serve(&mut self, trap: Trap, spins: bool) -> Result<(), Stop> {
+    fn serve(&mut self, trap: Trap, pc: u64) -> Result<(), Stop> {
         let (processor, is_thumb) = (self.cpu.processor, self.context().is_thumb());
         let is_semihosting = match (processor, trap) {
             (Processor::AArch64, _) => trap == Trap::Halt(0xf000),
@@ -78,6 +78,15 @@ impl Machine {
             Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process };
         let fault = match trap {
             _ if is_semihosting => return self.world.semihosting.call(&mut kernel),
+            Trap::Breakpoint(_)
+                if let Some(library) = self.library.as_ref().filter(|library| library.has_stub_at(pc)) =>
+            {
+                // A real function would fault as it saved its registers.
+                if self.code.probes().stack_alignment && kernel.cpu.sp() % 16 != 0 {
+                    return Err(Fault::MisalignedStack { sp: self.cpu.sp() }.into());
+                }
+                return library.call(pc, kernel, &mut self.world.library, &mut self.world.calls);
+            }
             Trap::SystemCall(_) if processor == Processor::CortexM => {
                 return Ok(self.cpu.supervisor_call()?);
             }
@@ -86,7 +95,7 @@ impl Machine {
                 Fault::Unsupported("the system calls of Windows".to_owned())
             }
             Trap::SystemCall(_) => return kernel.linux_call(),
-            Trap::Wait if self.os == Os::None => return Ok(self.cpu.wait(spins)?),
+            Trap::Wait if self.os == Os::None => return Ok(self.cpu.wait(self.pc() == pc)?),
             Trap::Wait => return Ok(()),
             Trap::ReadSystem { register, to } => return Ok(self.read_system(register, to)?),
             Trap::WriteSystem { register, from } => return Ok(self.write_system(register, self.cpu[from])?),

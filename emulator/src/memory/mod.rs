@@ -310,6 +310,10 @@ impl Memory {
         Ok(u64::from_le_bytes(bytes))
     }
 
+    pub fn byte(&mut self, address: u64) -> Result<u8, Fault> {
+        self.load_cached::<1>(address).map_or_else(|| self.load(address, 1), Ok).map(|byte| byte as u8)
+    }
+
     pub fn store(&mut self, address: u64, size: usize, value: u64) -> Result<(), Fault> {
         self.write(address, &value.to_le_bytes()[..size])
     }
@@ -328,9 +332,9 @@ impl Memory {
     pub fn read_string(&mut self, address: u64, most: u64) -> Result<Vec<u8>, Fault> {
         let mut string = Vec::new();
         for at in (0..most).map(|offset| address.wrapping_add(offset)) {
-            match self.load_cached::<1>(at).map_or_else(|| self.load(at, 1), Ok)? {
+            match self.byte(at)? {
                 0 => break,
-                byte => string.push(byte as u8),
+                byte => string.push(byte),
             }
         }
         Ok(string)

@@ -1,0 +1,298 @@
+//! The functions that start and end a program, jump, or call back into it.
+//!
+//! To call the guest, a function leaves a [`Task`] and points the link register at a stub that resumes it.
+
+use std::time::Duration;
+
+use addend_isa::lift::Processor;
+use addend_isa::uop::Slot;
+
+use super::Returned::{Int, Nothing, Word};
+use super::{Call, Function, Returned, misuse, stubs};
+use crate::host::{Failure, Outcome};
+use crate::{Fault, Stop};
+
+/// The indices of the two stubs that no C name leads to.
+const RESUME: u64 = 0;
+pub(super) const START: usize = 1;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    ("", resume),
+    ("", start),
+    ("exit", |c| {
+        c.int().and_then(|status| c.begin(Task::Exit { status, destructors: c.library.destructors.clone() }))
+    }),
+    ("_exit _Exit", |c| Err(exited(c.int()?))),
+    ("abort", |_| Err(Fault::Signal(6).into())),
+    ("atexit", |c| {
+        let function = c.word()?;
+        c.state.control.at_exit.push(function);
+        Ok(Int(0))
+    }),
+    ("__assert_fail", |c| {
+        let (text, file, line) = (c.string()?, c.string()?, c.int()?);
+        Err(failed_assertion(&text, &file, line))
+    }),
+    ("__assert_rtn", |c| {
+        let (_, file, line, text) = (c.word()?, c.string()?, c.int()?, c.string()?);
+        Err(failed_assertion(&text, &file, line))
+    }),
+    ("__stack_chk_fail", |_| Err(misuse("stack smashing: something overwrote this function's canary"))),
+    ("__errno_location __error __errno _errno", |c| Ok(Word(c.library.data + stubs::ERRNO))),
+    ("getenv", getenv),
+    ("setjmp _setjmp __sigsetjmp", setjmp),
+    ("longjmp _longjmp siglongjmp __longjmp_chk", longjmp),
+    ("qsort", |c| {
+        let [base, count, size, compare] = c.words()?;
+        c.memory().read_vec(base, count.saturating_mul(size))?;
+        let order = if size == 0 { Vec::new() } else { (0..count as u32).collect() };
+        c.begin(Task::Sort { base, size, compare, sort: MergeSort::new(order) })
+    }),
+    ("bsearch", |c| {
+        c.words().and_then(|[key, base, count, size, compare]| {
+            c.begin(Task::Search { key, base, count, size, compare })
+        })
+    }),
+    ("time", |c| {
+        let (address, now, size) = (c.word()?, c.kernel.clock(0).as_secs(), c.word_size());
+        if address != 0 {
+            c.memory().store(address, size, now)?;
+        }
+        Ok(Word(now))
+    }),
+    ("clock", |c| Ok(Word(c.kernel.processor_time().as_micros() as u64))),
+    ("sleep", |c| sleep(c, Duration::from_secs)),
+    ("usleep", |c| sleep(c, Duration::from_micros)),
+];
+
+#[derive(Clone, Default)]
+pub(super) struct Control {
+    /// Each with the stack pointer and the link register of the call that began it.
+    tasks: Vec<(u64, u64, Task)>,
+    at_exit: Vec<u64>,
+    /// `argc`, `argv` and `envp`.
+    main_arguments: [u64; 3],
+}
+
+#[derive(Clone)]
+enum Task {
+    /// Counts the constructors, and then `main`, that have been called.
+    Start(usize),
+    Exit {
+        status: i32,
+        destructors: Vec<u64>,
+    },
+    Sort {
+        base: u64,
+        size: u64,
+        compare: u64,
+        sort: MergeSort,
+    },
+    Search {
+        key: u64,
+        base: u64,
+        count: u64,
+        size: u64,
+        compare: u64,
+    },
+}
+
+enum Progress {
+    Call(u64, [u64; 3]),
+    Done(Returned),
+}
+
+impl Call<'_> {
+    fn begin(&mut self, task: Task) -> Outcome<Returned> {
+        let cpu = &self.kernel.cpu;
+        let (sp, link) = (cpu.sp(), cpu[cpu.processor.link_register()]);
+        // A `longjmp` of the program's own may have left tasks behind.
+        self.state.control.tasks.retain(|task| task.0 > sp || matches!(task.2, Task::Start(_)));
+        self.state.control.tasks.push((sp, link, task));
+        self.go_on(None)
+    }
+
+    /// Takes the innermost task a step further, given the result of the function that it called.
+    fn go_on(&mut self, result: Option<i32>) -> Outcome<Returned> {
+        let (sp, link, mut task) = self.state.control.tasks.pop().ok_or(Fault::Undefined)?;
+        let progress = self.advance(&mut task, result);
+        let cpu = &mut *self.kernel.cpu;
+        let link_register = cpu.processor.link_register();
+        if let Ok(Progress::Done(returned)) = progress {
+            cpu[link_register] = link;
+            return Ok(returned);
+        }
+        self.state.control.tasks.push((sp, link, task));
+        if let Progress::Call(function, arguments) = progress? {
+            let resume = self.library.stubs + RESUME * stubs::STUB_SIZE;
+            (0..).zip(arguments).for_each(|(number, value)| cpu.set_general(number, value));
+            cpu.set_link(resume);
+            cpu.enter(function);
+            self.calls.call(cpu, self.stub, resume);
+        }
+        Ok(Nothing)
+    }
+
+    fn advance(&mut self, task: &mut Task, result: Option<i32>) -> Outcome<Progress> {
+        let (word, library, arguments) = (self.word_size(), self.library, self.state.control.main_arguments);
+        match task {
+            Task::Start(called) if *called > library.constructors.len() => {
+                *task = Task::Exit { status: result.unwrap_or(0), destructors: library.destructors.clone() };
+                self.advance(task, None)
+            }
+            Task::Start(called) => {
+                let function = match library.constructors.get(*called) {
+                    Some(&pointer) => self.memory().load(pointer, word)?,
+                    None => library.main.ok_or_else(|| misuse("the program has no `main`"))?,
+                };
+                *called += 1;
+                Ok(Progress::Call(function, arguments))
+            }
+            Task::Exit { status, destructors } => match self.state.control.at_exit.pop() {
+                Some(function) => Ok(Progress::Call(function, [0; 3])),
+                None => Ok(Progress::Call(
+                    self.memory().load(destructors.pop().ok_or(exited(*status))?, word)?,
+                    [0; 3],
+                )),
+            },
+            Task::Sort { base, size, compare, sort } => {
+                let offset = |index: u32| u64::from(index) * *size;
+                if let Some(pair) = sort.next_pair(result) {
+                    return Ok(Progress::Call(
+                        *compare,
+                        [*base + offset(pair[0]), *base + offset(pair[1]), 0],
+                    ));
+                }
+                let bytes = self.memory().read_vec(*base, offset(sort.order.len() as u32))?;
+                let sorted =
+                    sort.order.iter().flat_map(|&index| &bytes[offset(index) as usize..][..*size as usize]);
+                self.memory().write(*base, &sorted.copied().collect::<Vec<u8>>())?;
+                Ok(Progress::Done(Nothing))
+            }
+            Task::Search { key, base, count, size, compare } => {
+                let middle = |base: u64, count: u64| base.wrapping_add((count / 2).wrapping_mul(*size));
+                match result {
+                    Some(0) => return Ok(Progress::Done(Word(middle(*base, *count)))),
+                    Some(..0) => *count /= 2,
+                    Some(_) => {
+                        (*base, *count) =
+                            (middle(*base, *count).wrapping_add(*size), count.saturating_sub(1) / 2)
+                    }
+                    None => {}
+                }
+                Ok(if *count == 0 {
+                    Progress::Done(Word(0))
+                } else {
+                    Progress::Call(*compare, [*key, middle(*base, *count), 0])
+                })
+            }
+        }
+    }
+}
+
+/// A merge sort of indices that is told the result of one comparison at a time.
+#[derive(Clone)]
+struct MergeSort {
+    order: Vec<u32>,
+    merged: Vec<u32>,
+    /// The length of the sorted runs in `order`.
+    width: usize,
+    /// What is left of the two runs that are being merged.
+    runs: [std::ops::Range<usize>; 2],
+}
+
+impl MergeSort {
+    fn new(order: Vec<u32>) -> MergeSort {
+        MergeSort { order, merged: Vec::new(), width: 1, runs: [0..0, 0..0] }
+    }
+
+    fn next_pair(&mut self, result: Option<i32>) -> Option<[u32; 2]> {
+        let taken = result.and_then(|result| self.runs[usize::from(result > 0)].next());
+        self.merged.extend(taken.map(|index| self.order[index]));
+        while self.runs.iter().any(|run| run.is_empty()) {
+            self.merged.extend(self.runs.iter_mut().flatten().map(|index| self.order[index]));
+            if self.merged.len() == self.order.len() {
+                self.order = std::mem::take(&mut self.merged);
+                self.width *= 2;
+                if self.width >= self.order.len() {
+                    return None;
+                }
+            }
+            let bound = |runs: usize| self.order.len().min(self.merged.len() + runs * self.width);
+            self.runs = [bound(0)..bound(1), bound(1)..bound(2)];
+        }
+        Some(self.runs.clone().map(|run| self.order[run.start]))
+    }
+}
+
+fn exited(status: i32) -> Failure {
+    Failure::Stop(Stop::Exited(status & 0xff))
+}
+
+fn failed_assertion(text: &[u8], file: &[u8], line: i32) -> Failure {
+    misuse(format!(
+        "{}:{line}: the assertion `{}` failed",
+        String::from_utf8_lossy(file),
+        String::from_utf8_lossy(text)
+    ))
+}
+
+fn resume(call: &mut Call) -> Outcome<Returned> {
+    let result = call.int()?;
+    call.go_on(Some(result))
+}
+
+fn start(call: &mut Call) -> Outcome<Returned> {
+    let (sp, word) = (call.kernel.cpu.sp(), call.word_size());
+    let count = call.memory().load(sp, word)?;
+    let after = |words: u64| sp.wrapping_add(words.wrapping_mul(word as u64));
+    call.state.control.main_arguments = [count, after(1), after(count.wrapping_add(2))];
+    call.begin(Task::Start(0))
+}
+
+fn getenv(call: &mut Call) -> Outcome<Returned> {
+    let (prefix, word) = ([&call.string()?[..], b"="].concat(), call.word_size());
+    let mut pointer = call.state.control.main_arguments[2];
+    while pointer != 0
+        && let entry @ 1.. = call.memory().load(pointer, word)?
+    {
+        if call.memory().read_string(entry, prefix.len() as u64)? == prefix {
+            return Ok(Word(entry + prefix.len() as u64));
+        }
+        pointer += word as u64;
+    }
+    Ok(Word(0))
+}
+
+fn sleep(call: &mut Call, unit: fn(u64) -> Duration) -> Outcome<Returned> {
+    let length = unit((call.int()? as u32).into());
+    call.kernel.process.slept = call.kernel.process.slept.saturating_add(length);
+    Ok(Int(0))
+}
+
+/// What a `jmp_buf` holds, eight bytes each.
+fn jump_buffer(processor: Processor) -> impl Iterator<Item = (u64, Slot)> {
+    (0..)
+        .step_by(8)
+        .zip(processor.callee_saved().chain([processor.stack_pointer(), processor.link_register()]))
+}
+
+fn setjmp(call: &mut Call) -> Outcome<Returned> {
+    let (buffer, cpu) = (call.word()?, &mut *call.kernel.cpu);
+    for (offset, slot) in jump_buffer(cpu.processor) {
+        cpu.memory.store(buffer.wrapping_add(offset), 8, cpu[slot])?;
+    }
+    Ok(Int(0))
+}
+
+fn longjmp(call: &mut Call) -> Outcome<Returned> {
+    let (buffer, value, cpu) = (call.word()?, call.int()?, &mut *call.kernel.cpu);
+    let saved = cpu.memory.read_vec(buffer, jump_buffer(cpu.processor).count() as u64 * 8)?;
+    for ((_, slot), bytes) in jump_buffer(cpu.processor).zip(saved.as_chunks().0) {
+        cpu[slot] = u64::from_le_bytes(*bytes);
+    }
+    cpu.enter(cpu[cpu.processor.link_register()]);
+    call.calls.unwind_to(cpu.sp());
+    call.state.control.tasks.retain(|task| task.0 > cpu.sp() || matches!(task.2, Task::Start(_)));
+    Ok(Int(if value == 0 { 1 } else { value }))
+}

@@ -1,0 +1,230 @@
+//! The conversions of `printf`.
+
+use addend_isa::Os;
+use addend_isa::uop::{mask, sign_extend};
+
+use super::{Call, misuse};
+use crate::Fault;
+use crate::host::{Errno, Outcome};
+
+/// One call may not make more text than this.
+const LONGEST: usize = 64 << 20;
+
+#[derive(Default)]
+struct Conversion {
+    flags: Vec<u8>,
+    width: usize,
+    precision: Option<usize>,
+}
+
+impl Conversion {
+    fn has(&self, flag: u8) -> bool {
+        self.flags.contains(&flag)
+    }
+
+    fn sign(&self, negative: bool) -> &'static str {
+        match negative {
+            true => "-",
+            false if self.has(b'+') => "+",
+            false if self.has(b' ') => " ",
+            false => "",
+        }
+    }
+
+    /// Pads to the width. Zeros, where they are allowed, go between the prefix and the body.
+    fn pad(&self, prefix: &str, body: &[u8], zeros: bool) -> Vec<u8> {
+        let fill = |byte| vec![byte; self.width.saturating_sub(prefix.len() + body.len())];
+        match (self.has(b'-'), zeros && self.has(b'0')) {
+            (true, _) => [prefix.as_bytes(), body, &fill(b' ')].concat(),
+            (_, true) => [prefix.as_bytes(), &fill(b'0'), body].concat(),
+            _ => [&fill(b' '), prefix.as_bytes(), body].concat(),
+        }
+    }
+
+    fn integer(&self, letter: u8, value: u64, bits: u32) -> Vec<u8> {
+        let (signed, value) = (sign_extend(value, bits), value & mask(bits));
+        let marked = |prefix| if letter == b'p' || self.has(b'#') && value != 0 { prefix } else { "" };
+        let (prefix, mut digits) = match letter {
+            b'd' | b'i' => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
+            b'u' => ("", value.to_string()),
+            b'o' => ("", format!("{value:o}")),
+            b'b' => (marked("0b"), format!("{value:b}")),
+            b'X' => (marked("0X"), format!("{value:X}")),
+            _ => (marked("0x"), format!("{value:x}")),
+        };
+        if value == 0 && self.precision == Some(0) {
+            digits.clear();
+        }
+        let octal_zero = usize::from(letter == b'o' && self.has(b'#') && digits != "0");
+        digits.insert_str(
+            0,
+            &"0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len()).max(octal_zero)),
+        );
+        self.pad(prefix, digits.as_bytes(), self.precision.is_none())
+    }
+
+    fn float(&self, letter: u8, value: f64) -> Vec<u8> {
+        // A double has no digits but zeros after this many, and Rust limits a precision.
+        let (size, precision) = (value.abs(), self.precision.unwrap_or(6).min(60_000));
+        let mut prefix = self.sign(value.is_sign_negative()).to_owned();
+        let (mut digits, exponent) = match letter.to_ascii_lowercase() {
+            _ if !value.is_finite() => {
+                ((if value.is_nan() { "nan" } else { "inf" }).to_owned(), String::new())
+            }
+            b'f' => (format!("{size:.precision$}"), String::new()),
+            b'e' => scientific(size, precision).0,
+            b'a' => {
+                prefix += "0x";
+                hexadecimal(size, self.precision.map(|_| precision))
+            }
+            _ => self.shortest(size, precision.max(1)),
+        };
+        if self.has(b'#') && value.is_finite() && !digits.contains('.') {
+            digits.push('.');
+        }
+        let text = self.pad(&prefix, (digits + &exponent).as_bytes(), value.is_finite());
+        if letter.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text }
+    }
+
+    /// `%g`, with `count` significant digits.
+    fn shortest(&self, size: f64, count: usize) -> (String, String) {
+        let ((mut digits, mut exponent), power) = scientific(size, count - 1);
+        if (-4..count as i32).contains(&power) {
+            (digits, exponent) = (format!("{size:.*}", (count as i32 - 1 - power) as usize), String::new());
+        }
+        if digits.contains('.') && !self.has(b'#') {
+            digits.truncate(digits.trim_end_matches('0').trim_end_matches('.').len());
+        }
+        (digits, exponent)
+    }
+}
+
+/// The digits and the exponent as C writes them, and the power of ten.
+fn scientific(size: f64, precision: usize) -> ((String, String), i32) {
+    let text = format!("{size:.precision$e}");
+    let (digits, power) = text.split_once('e').unwrap_or((&text, "0"));
+    let power = power.parse().unwrap_or(0);
+    ((digits.to_owned(), format!("e{power:+03}")), power)
+}
+
+fn hexadecimal(size: f64, precision: Option<usize>) -> (String, String) {
+    let field = (size.to_bits() >> 52) as i32;
+    let mut bits = size.to_bits() & mask(52) | u64::from(field != 0) << 52;
+    if let Some(dropped @ 1..) = precision.map(|precision| 52usize.saturating_sub(4 * precision)) {
+        bits = (bits + (1 << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped << dropped;
+    }
+    let fraction = format!("{:013x}", bits & mask(52));
+    let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), precision.unwrap_or(0));
+    let digits = format!("{:x}.{fraction}", bits >> 52).trim_end_matches('.').to_owned();
+    (digits, format!("p{:+}", if size == 0.0 { 0 } else { field.max(1) - 1023 }))
+}
+
+/// Takes the bytes at the start that pass a test.
+pub(super) fn take<'a>(rest: &mut &'a [u8], test: impl Fn(&u8) -> bool) -> &'a [u8] {
+    let (taken, after) = rest.split_at(rest.iter().take_while(|byte| test(byte)).count());
+    *rest = after;
+    taken
+}
+
+pub(super) fn take_number(rest: &mut &[u8]) -> usize {
+    super::numbers::integer(take(rest, u8::is_ascii_digit), 10).0.min(i32::MAX.into()) as usize
+}
+
+impl Call<'_> {
+    /// Takes a length such as `ll` and the letter after it. Gives the size of an integer of that length.
+    pub(super) fn take_letter<'a>(&self, rest: &mut &'a [u8]) -> Outcome<(&'a [u8], usize, u8)> {
+        let length = take(rest, |byte| b"hlLqjzt".contains(byte));
+        let letter =
+            *rest.split_off_first().ok_or_else(|| misuse("the format ends in the middle of a conversion"))?;
+        let is_long_double = length == b"L" && b"aefg".contains(&letter.to_ascii_lowercase());
+        if is_long_double && self.word_size() == 8 && !matches!(self.library.os, Os::Apple | Os::Windows) {
+            return Err(Fault::Unsupported("`long double` in the built-in C library".to_owned()).into());
+        }
+        let size = match length {
+            b"" => 4,
+            b"hh" => 1,
+            b"h" => 2,
+            b"l" => self.long_size(),
+            b"z" | b"t" => self.word_size(),
+            _ => 8,
+        };
+        Ok((length, size, letter))
+    }
+
+    /// Formats the arguments that are left.
+    pub(super) fn format(&mut self, mut rest: &[u8]) -> Outcome<Vec<u8>> {
+        let mut text = Vec::new();
+        loop {
+            text.extend(take(&mut rest, |&byte| byte != b'%'));
+            if rest.split_off_first().is_none() {
+                return Ok(text);
+            }
+            let conversion = self.conversion(&mut rest)?;
+            if text.len() + conversion.width.max(conversion.precision.unwrap_or(0).min(LONGEST / 2)) > LONGEST
+            {
+                return Err(Errno::NO_MEMORY.into());
+            }
+            text.extend(self.convert(&conversion, &mut rest, text.len())?);
+        }
+    }
+
+    fn conversion(&mut self, rest: &mut &[u8]) -> Outcome<Conversion> {
+        let mut conversion = Conversion {
+            flags: take(rest, |byte| b"-+ #0'".contains(byte)).to_vec(),
+            ..Conversion::default()
+        };
+        let mut number = |rest: &mut &[u8]| match take(rest, |&byte| byte == b'*') {
+            [] => Ok(take_number(rest) as i32),
+            _ => self.int(),
+        };
+        let width = number(rest)?;
+        conversion.width = width.unsigned_abs() as usize;
+        conversion.flags.extend((width < 0).then_some(b'-'));
+        if !take(rest, |&byte| byte == b'.').is_empty() {
+            conversion.precision =
+                usize::try_from(number(rest)?).ok().map(|precision| precision.min(LONGEST));
+        }
+        Ok(conversion)
+    }
+
+    fn convert(&mut self, conversion: &Conversion, rest: &mut &[u8], written: usize) -> Outcome<Vec<u8>> {
+        let (length, size, letter) = self.take_letter(rest)?;
+        Ok(match letter {
+            b'%' => vec![b'%'],
+            b'd' | b'i' | b'u' | b'o' | b'x' | b'X' | b'b' => conversion.integer(
+                letter,
+                if size == 8 { self.wide()? } else { self.word()? },
+                size as u32 * 8,
+            ),
+            b'a' | b'e' | b'f' | b'g' | b'A' | b'E' | b'F' | b'G' => conversion.float(letter, self.double()?),
+            b'c' if length.is_empty() => conversion.pad("", &[self.int()? as u8], false),
+            b's' if length.is_empty() => {
+                let (address, most) =
+                    (self.word()?, conversion.precision.map_or(u64::MAX, |most| most as u64));
+                let bytes = if address == 0 {
+                    b"(null)".to_vec()
+                } else {
+                    self.memory().read_string(address, most)?
+                };
+                conversion.pad("", &bytes, false)
+            }
+            b'p' => match self.word()? {
+                0 if self.library.os != Os::Apple => conversion.pad("", b"(nil)", false),
+                address => conversion.integer(letter, address, 64),
+            },
+            b'n' => self
+                .word()
+                .and_then(|address| Ok(self.memory().store(address, size, written as u64)?))
+                .map(|()| Vec::new())?,
+            _ => return Err(unknown_conversion(length, letter)),
+        })
+    }
+}
+
+pub(super) fn unknown_conversion(length: &[u8], letter: u8) -> crate::host::Failure {
+    misuse(format!(
+        "the built-in C library has no conversion `%{}{}`",
+        length.escape_ascii(),
+        letter.escape_ascii()
+    ))
+}

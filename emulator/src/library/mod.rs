@@ -1,0 +1,216 @@
+//! A built-in C library, for programs that call `printf` or `malloc` and name no library.
+//!
+//! [`object`] gives the linker a weak symbol for each function, on a stub of two instructions: a breakpoint
+//! and a return. The machine knows the stubs by their addresses and does the function's work in Rust, on guest
+//! memory. So a call takes two instructions, and history, watchpoints and faults work as for a system call.
+
+mod arguments;
+mod control;
+mod format;
+mod heap;
+mod math;
+mod numbers;
+mod scan;
+mod stdio;
+mod strings;
+mod stubs;
+
+use std::sync::LazyLock;
+
+use addend_isa::lift::{Processor, slots};
+use addend_isa::{Os, Target};
+use addend_linker_core::Image;
+
+use self::arguments::Arguments;
+pub use self::stubs::object;
+use crate::calls::CallStack;
+use crate::host::{Failure, Outcome};
+use crate::linux::Kernel;
+use crate::memory::Memory;
+use crate::{Fault, Stop};
+
+/// The names of a function, separated by spaces, and what it does.
+type Function = (&'static str, fn(&mut Call) -> Outcome<Returned>);
+
+/// In the order of their stubs.
+static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    [
+        control::FUNCTIONS,
+        stdio::FUNCTIONS,
+        heap::FUNCTIONS,
+        strings::FUNCTIONS,
+        numbers::FUNCTIONS,
+        math::FUNCTIONS,
+    ]
+    .concat()
+});
+
+/// Whether the library defines a symbol, spelled as the target spells it.
+pub fn defines(target: &Target, symbol: &str) -> bool {
+    let names =
+        FUNCTIONS.iter().map(|function| function.0).chain(stubs::VARIABLES.iter().map(|variable| variable.0));
+    let name = symbol.strip_prefix(stubs::prefix(target));
+    name.is_some_and(|name| names.flat_map(|names| names.split(' ')).any(|own| own == name))
+}
+
+/// A function's result, by its C type.
+#[derive(Clone, Copy)]
+enum Returned {
+    Int(i32),
+    /// A pointer, a `size_t` or a `long`.
+    Word(u64),
+    /// Sixty-four bits, even on a 32-bit processor.
+    Wide(u64),
+    Float(f32),
+    Double(f64),
+    /// There is none, or control has gone elsewhere.
+    Nothing,
+}
+
+/// Where the library and the program are. It never changes.
+pub(crate) struct Library {
+    stubs: u64,
+    data: u64,
+    os: Os,
+    hard_float: bool,
+    main: Option<u64>,
+    /// The addresses of the pointers to constructors, and to destructors.
+    constructors: Vec<u64>,
+    destructors: Vec<u64>,
+}
+
+/// What the library remembers. It is part of each snapshot.
+#[derive(Clone, Default)]
+pub(crate) struct State {
+    streams: stdio::Streams,
+    heap: heap::Heap,
+    control: control::Control,
+    random: numbers::Random,
+    /// Where `strtok` goes on from.
+    token: u64,
+}
+
+/// One call of a library function.
+struct Call<'a> {
+    kernel: Kernel<'a>,
+    library: &'a Library,
+    state: &'a mut State,
+    calls: &'a mut CallStack,
+    arguments: Arguments,
+    /// The address of the function's stub.
+    stub: u64,
+}
+
+impl Library {
+    /// Finds the library in an image that was linked with it.
+    pub fn find(image: &Image) -> Option<Library> {
+        let address = |name: &str| image.symbol(name).map(|symbol| symbol.address | u64::from(symbol.thumb));
+        let pointers = |name| {
+            let range = image
+                .section(name)
+                .map_or(0..0, |section| section.address..section.address + section.data.len() as u64);
+            range.step_by(image.target.pointer_size().into())
+        };
+        let main = image.symbol(&format!("{}main", stubs::prefix(&image.target))).map(|main| {
+            let mode =
+                image.modes.iter().rfind(|(start, _)| *start <= main.address).and_then(|(_, mode)| *mode);
+            main.address | u64::from(main.thumb || mode == Some(addend_isa::Mode::T32))
+        });
+        Some(Library {
+            stubs: address(stubs::STUBS)? & !1,
+            data: address(stubs::DATA)?,
+            os: image.target.os,
+            hard_float: image.target.is_hard_float(),
+            main,
+            constructors: pointers(".preinit_array").chain(pointers(".init_array")).collect(),
+            destructors: pointers(".fini_array").collect(),
+        })
+    }
+
+    /// The function whose stub is at an address.
+    fn function(&self, address: u64) -> Option<Function> {
+        FUNCTIONS.get(usize::try_from(address.checked_sub(self.stubs)? / stubs::STUB_SIZE).ok()?).copied()
+    }
+
+    pub fn has_stub_at(&self, address: u64) -> bool {
+        self.function(address).is_some()
+    }
+
+    /// Does the work of the function whose stub is at `stub`.
+    pub fn call(
+        &self,
+        stub: u64,
+        kernel: Kernel,
+        state: &mut State,
+        calls: &mut CallStack,
+    ) -> Result<(), Stop> {
+        let (_, function) = self.function(stub).ok_or(Fault::Undefined)?;
+        let arguments = Arguments::of_call(kernel.cpu, self.hard_float);
+        let mut call = Call { kernel, library: self, state, calls, arguments, stub };
+        let returned = match function(&mut call) {
+            Ok(returned) => returned,
+            Err(failure) => call.fail(failure, Returned::Word(u64::MAX))?,
+        };
+        call.give(returned);
+        Ok(())
+    }
+}
+
+impl Call<'_> {
+    fn memory(&mut self) -> &mut Memory {
+        &mut self.kernel.cpu.memory
+    }
+
+    fn word_size(&self) -> usize {
+        self.kernel.cpu.word_size()
+    }
+
+    /// Sets `errno` and gives `result`, unless the failure is one that stops the machine.
+    fn fail(&mut self, failure: Failure, result: Returned) -> Result<Returned, Stop> {
+        match failure {
+            Failure::Errno(errno) => {
+                self.kernel.cpu.memory.store(self.library.data + stubs::ERRNO, 4, errno.0.into())?
+            }
+            Failure::Stop(stop) => return Err(stop),
+        }
+        Ok(result)
+    }
+
+    /// For a function that gives zero, and not -1, when it fails.
+    fn or_zero(&mut self, outcome: Outcome<u64>) -> Outcome<Returned> {
+        outcome
+            .map(Returned::Word)
+            .or_else(|failure| self.fail(failure, Returned::Word(0)).map_err(Failure::Stop))
+    }
+
+    fn give(&mut self, returned: Returned) {
+        let cpu = &mut *self.kernel.cpu;
+        match returned {
+            Returned::Int(value) => cpu.set_general(0, (value as u32).into()),
+            Returned::Word(value) => cpu.set_general(0, value),
+            Returned::Wide(value) => {
+                cpu.set_general(0, value);
+                if cpu.processor != Processor::AArch64 {
+                    cpu.set_general(1, value >> 32);
+                }
+            }
+            Returned::Float(value) if self.library.hard_float => {
+                cpu[slots::double(0)] = value.to_bits().into()
+            }
+            Returned::Double(value) if self.library.hard_float => cpu[slots::double(0)] = value.to_bits(),
+            Returned::Float(value) => self.give(Returned::Word(value.to_bits().into())),
+            Returned::Double(value) => self.give(Returned::Wide(value.to_bits())),
+            Returned::Nothing => {}
+        }
+    }
+
+    /// Writes bytes and a zero after them.
+    fn write_string(&mut self, address: u64, bytes: &[u8]) -> Outcome<()> {
+        Ok(self.memory().write(address, &[bytes, b"\0"].concat())?)
+    }
+}
+
+/// A use of the library that C leaves undefined, and that we can see.
+fn misuse(message: impl Into<String>) -> Failure {
+    Fault::Library(message.into()).into()
+}

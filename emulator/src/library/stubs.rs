@@ -1,0 +1,97 @@
+//! The library as the linker sees it.
+
+use addend_isa::{Arch, Mode, Os, Target};
+use addend_linker_core::graph::{
+    Binding, Block, BlockFlags, BlockId, Content, Definition, Object, Symbol, SymbolFlags, SymbolKind,
+};
+use addend_syntax::SourceMap;
+use smol_str::format_smolstr;
+
+use super::FUNCTIONS;
+
+pub(super) const STUBS: &str = "__addend_library";
+pub(super) const DATA: &str = "__addend_library_data";
+pub(super) const STUB_SIZE: u64 = 8;
+
+// Offsets in the library's data.
+pub(super) const ERRNO: u64 = 32;
+/// Where `__ctype_b_loc` and its like put the pointer that they point to.
+pub(super) const TABLE_POINTERS: u64 = 40;
+/// For the text that `strerror` gives.
+pub(super) const TEXT: u64 = 64;
+/// Three tables of 384 entries of four bytes or less, which are filled when they are first asked for.
+pub(super) const TABLES: u64 = 256;
+const DATA_SIZE: u64 = TABLES + 3 * 384 * 4;
+
+/// A `FILE *` points nowhere: it is this number, plus 16 for each stream before it.
+pub(super) const FIRST_STREAM: u64 = 0x100;
+
+/// The names of each variable and its value. Each takes eight bytes.
+pub(super) const VARIABLES: [(&str, u64); 4] = [
+    ("stdin __stdinp", FIRST_STREAM),
+    ("stdout __stdoutp", FIRST_STREAM + 16),
+    ("stderr __stderrp", FIRST_STREAM + 32),
+    ("__stack_chk_guard", 0x5ced_c800),
+];
+
+/// What a target puts before a C name.
+pub(super) fn prefix(target: &Target) -> &'static str {
+    if target.os == Os::Apple { "_" } else { "" }
+}
+
+/// The library, to be linked after a program's own objects. With `start` it also has an entry point, `_start`,
+/// which calls `main`.
+pub fn object(target: &Target, start: bool) -> Object {
+    let mode = if target.arch == Arch::Arm { target.mode() } else { Mode::A64 };
+    let stub: u64 = match mode {
+        // brk #0xad; ret
+        Mode::A64 => 0xd65f_03c0_d420_15a0,
+        // bkpt #0xad; bx lr
+        Mode::A32 => 0xe12f_ff1e_e120_0a7d,
+        // bkpt #0xad; bx lr; nop; nop
+        Mode::T32 => 0x46c0_46c0_4770_bead,
+    };
+    let mut data: Vec<u8> = VARIABLES.iter().flat_map(|(_, value)| value.to_le_bytes()).collect();
+    data.resize(DATA_SIZE as usize, 0);
+    let block = |name: &str, flags, bytes: Vec<u8>, mode| Block {
+        name: name.into(),
+        flags: BlockFlags::ALLOC | BlockFlags::RETAIN | flags,
+        align: 16,
+        content: Content::Bytes(bytes.into()),
+        modes: vec![(0, mode)],
+        ..Block::default()
+    };
+    let mut object = Object::new("the built-in C library".to_owned(), target.clone(), SourceMap::default());
+    object.blocks.push(block(
+        ".text",
+        BlockFlags::EXECUTE,
+        stub.to_le_bytes().repeat(FUNCTIONS.len()),
+        Some(mode),
+    ));
+    object.blocks.push(block(".data", BlockFlags::WRITE, data, None));
+
+    let mut define = |name, is_code: bool, index: usize, size| {
+        object.symbols.push(Symbol {
+            name,
+            definition: Definition::InBlock { block: BlockId((!is_code).into()), offset: index as u64 * 8 },
+            size,
+            binding: Binding::Weak,
+            kind: if is_code { SymbolKind::Function } else { SymbolKind::Data },
+            flags: if is_code && mode == Mode::T32 { SymbolFlags::THUMB } else { SymbolFlags::empty() },
+            ..Symbol::default()
+        });
+    };
+    define(STUBS.into(), true, 0, 0);
+    define(DATA.into(), false, 0, 0);
+    if start {
+        define("_start".into(), true, super::control::START, STUB_SIZE);
+    }
+    let functions = FUNCTIONS.iter().enumerate().map(|(index, function)| (function.0, true, index));
+    let variables = VARIABLES.iter().enumerate().map(|(index, variable)| (variable.0, false, index));
+    for (names, is_code, index) in functions.chain(variables) {
+        for name in names.split_terminator(' ') {
+            define(format_smolstr!("{}{name}", prefix(target)), is_code, index, 8);
+        }
+    }
+    object
+}
