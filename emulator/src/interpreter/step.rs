@@ -94,7 +94,7 @@ fn branch_handlers(test: IntOp, bits: u8) -> Option<[Handler; 2]> {
             ]
         };
     }
-    specialize!(handlers, test, bits; Equal, NotEqual, Overlaps, BitSet)
+    specialize!(handlers, test, bits; Equal, NotEqual, BitSet, BitClear)
 }
 
 fn float_handler(kind: FloatKind) -> Option<Handler> {

@@ -4,11 +4,12 @@ use addend_isa::{Arch, Mode, Os, Target};
 use addend_linker_core::graph::{
     Binding, Block, BlockFlags, BlockId, Content, Definition, Object, Symbol, SymbolFlags, SymbolKind,
 };
-use addend_syntax::SourceMap;
+use addend_syntax::{FileId, SourceMap};
 use smol_str::format_smolstr;
 
 use super::FUNCTIONS;
 
+const NAME: &str = "built-in-libc.o";
 pub(super) const STUBS: &str = "__addend_library";
 pub(super) const DATA: &str = "__addend_library_data";
 pub(super) const STUB_SIZE: u64 = 8;
@@ -61,7 +62,8 @@ pub fn object(target: &Target, start: bool) -> Object {
         modes: vec![(0, mode)],
         ..Block::default()
     };
-    let mut object = Object::new("the built-in C library".to_owned(), target.clone(), SourceMap::default());
+    let sources = SourceMap::without_text(FileId::new(NAME));
+    let mut object = Object::new(NAME.to_owned(), target.clone(), sources);
     object.blocks.push(block(
         ".text",
         BlockFlags::EXECUTE,

@@ -82,7 +82,7 @@ impl Machine {
                 if let Some(library) = self.library.as_ref().filter(|library| library.has_stub_at(pc)) =>
             {
                 // A real function would fault as it saved its registers.
-                if self.code.probes().stack_alignment && kernel.cpu.sp() % 16 != 0 {
+                if self.code.probes().stack_alignment && !kernel.cpu.sp().is_multiple_of(16) {
                     return Err(Fault::MisalignedStack { sp: self.cpu.sp() }.into());
                 }
                 return library.call(pc, kernel, &mut self.world.library, &mut self.world.calls);

@@ -3,15 +3,20 @@
 //! The emulator runs the result. Lints and graphs read its [`Effects`], so no second list of what each
 //! instruction reads, writes or branches to exists.
 
+mod a64;
 mod effects;
+mod flags;
+mod lifter;
 mod registers;
+mod simd;
 pub mod slots;
 
 pub use effects::{Effects, Flow, SlotSet};
 pub use registers::{Register, RegisterGroup};
 
+use self::lifter::Lifter;
 use crate::uop::Op;
-use crate::{Arch, Mode, Target};
+use crate::{Arch, Disassembler, Mode, Request, Target};
 
 /// A kind of processor: its registers, and how it takes exceptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,6 +98,16 @@ pub enum LiftError {
 
 /// Lifts the instruction at the start of `bytes`, which stands at `address`.
 pub fn lift(processor: Processor, bytes: &[u8], address: u64, context: Context) -> Result<Lifted, LiftError> {
-    let _ = (processor, address, context);
-    Err(LiftError::Unsupported(format!("{bytes:02x?}")))
+    let isa = processor.mode(context).isa();
+    let request = Request { address, ..Request::default() };
+    let instruction = isa.decode(bytes, &request).ok_or(LiftError::Invalid)?;
+    let mut lifter = Lifter::new(instruction, address, processor, context);
+    let supported = match processor {
+        Processor::AArch64 => a64::lift(&mut lifter),
+        Processor::Arm | Processor::CortexM => None,
+    };
+    supported.and_then(|()| lifter.finish()).ok_or_else(|| {
+        let disassembly = Disassembler::new(isa).disassemble(bytes, &request);
+        disassembly.map_or(LiftError::Invalid, |disassembly| LiftError::Unsupported(disassembly.text))
+    })
 }

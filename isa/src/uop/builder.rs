@@ -82,6 +82,7 @@ impl Builder {
                 bits.min(64 - mask.leading_zeros() as u8)
             }
             Some(&Op::Int { bits, .. }) => bits,
+            Some(&Op::Float { kind, .. }) => kind.result_bits(),
             Some(&Op::Load { bytes, signed: false, .. }) => bytes * 8,
             _ => 64,
         }
@@ -190,6 +191,7 @@ impl Builder {
 
     /// The finished operations, or `None` if they need more temporaries than there are.
     pub fn finish(mut self) -> Option<Vec<Op>> {
+        self.drop_unused();
         let mut index = 0;
         while index < self.ops.len() {
             if self.absorb_move(index) {
@@ -199,6 +201,22 @@ impl Builder {
             }
         }
         (self.temporaries <= 128).then_some(self.ops)
+    }
+
+    /// Drops what has no effect: copies of a register to itself, and integers that nothing reads.
+    fn drop_unused(&mut self) {
+        let mut read = [false; 256];
+        for index in (0..self.ops.len()).rev() {
+            match self.ops[index] {
+                Op::Move { to, from } if from == to.into() => _ = self.ops.remove(index),
+                Op::Move { to, .. } | Op::Int { to, .. } | Op::Select { to, .. }
+                    if to.is_temporary() && !read[usize::from(to.0)] =>
+                {
+                    self.ops.remove(index);
+                }
+                op => op.reads(|slot| read[usize::from(slot.0)] = true),
+            }
+        }
     }
 
     /// If the operation at `index` moves a temporary that nothing else needs, computes that value straight

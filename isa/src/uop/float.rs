@@ -118,6 +118,15 @@ impl FloatKind {
         FloatKind { op, format, standard: false }
     }
 
+    /// How many low bits of the result can be set.
+    pub fn result_bits(self) -> u8 {
+        match self.op {
+            FloatOp::Convert { to, .. } => to.bits() as u8,
+            FloatOp::ToInt { bits, .. } => bits,
+            _ => self.format.bits() as u8,
+        }
+    }
+
     #[inline(always)]
     pub fn apply(self, env: &mut FloatEnv, args: [u64; 3]) -> u64 {
         self.on_host(*env, args).unwrap_or_else(|| self.in_software(env, args))

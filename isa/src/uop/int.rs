@@ -51,6 +51,7 @@ pub enum IntOp {
     /// Whether the bit that the second operand numbers is set. With a truth table as the first operand and
     /// flags as the second, this is any condition code.
     BitSet,
+    BitClear,
     Min(bool),
     Max(bool),
     /// The four flags N, Z, C and V of an addition, as bits 3 to 0.
@@ -124,6 +125,7 @@ impl IntOp {
             IntOp::LessOrEqual(signed) => all(if signed { signed_a <= signed_b } else { a <= b }),
             IntOp::Overlaps => all(a & b != 0),
             IntOp::BitSet => all(a >> amount & 1 != 0),
+            IntOp::BitClear => all(a >> amount & 1 == 0),
             IntOp::Min(signed) => with(signed, i128::min) as u64,
             IntOp::Max(signed) => with(signed, i128::max) as u64,
             IntOp::AddFlags => {

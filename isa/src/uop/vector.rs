@@ -78,6 +78,11 @@ pub enum VectorOp {
         subtract: bool,
         shape: Shape,
     },
+    /// Adds the four products of the bytes of `b` and `c` in each 32-bit lane to that lane of `a`.
+    Dot {
+        signed: [bool; 2],
+        lanes: u8,
+    },
     /// Each byte of the result is one of the 32 in `a` and `b`, or zero for a larger index.
     Shuffle([u8; 16]),
     /// Each byte of `b`, less `first`, picks a byte of `a` if it is below `size`, and else `c`'s is kept.
@@ -117,6 +122,14 @@ impl VectorOp {
                     [a, b, c].map(|vector| i128::from(sign_extend(shape.get(vector, lane), bits)));
                 let product = if subtract { -b * c } else { b * c };
                 saturate(a + ((product + (1 << (bits - 2))) >> (bits - 1)), bits, true, &mut saturated)
+            }),
+            VectorOp::Dot { signed, lanes } => Shape { bits: 32, lanes }.collect(|lane| {
+                let byte = |vector: u128, index: u32, signed| {
+                    let byte = (vector >> (lane * 32 + index * 8)) as u8;
+                    if signed { i64::from(byte as i8) } else { byte.into() }
+                };
+                let sum = (0..4).map(|index| byte(b, index, signed[0]) * byte(c, index, signed[1])).sum();
+                ((a >> (lane * 32)) as u64).wrapping_add_signed(sum)
             }),
             VectorOp::Shuffle(indices) => {
                 let bytes = [a.to_le_bytes(), b.to_le_bytes()];
