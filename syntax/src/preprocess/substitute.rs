@@ -71,6 +71,14 @@ impl<'a> Preprocessor<'a> {
     ) {
         let (mut after_paste, mut left_is_empty) = (false, true);
         while let Some(first) = body.first().filter(|_| !self.stopped) {
+            let plain = if after_paste || out.owed_space { 0 } else { plain_len(body) };
+            if plain > 0 {
+                let copy = |&token: &Token<'a>| Placed { token, from: token.loc(), argument: None };
+                out.tokens.extend(body[..plain].iter().map(copy));
+                self.charge(body[..plain].iter().map(|token| token.text.len() + 1).sum());
+                (left_is_empty, body) = (false, &body[plain..]);
+                continue;
+            }
             if first.kind == Kind::Paste && !after_paste {
                 (after_paste, body) = (true, &body[1..]);
                 continue;
@@ -196,6 +204,14 @@ impl<'a> Preprocessor<'a> {
         (copies && (gap == 0 || next.argument.is_none() || self.map.same_text(left.end, right.start)))
             .then_some(gap)
     }
+}
+
+/// How many tokens at the start of `body` stand for themselves. Most do, and are copied together.
+fn plain_len(body: &[Token]) -> usize {
+    let is_special = |token: &Token| {
+        matches!(token.kind, Kind::Parameter(_) | Kind::Hash | Kind::Paste) || token.is("__VA_OPT__")
+    };
+    body.iter().position(is_special).unwrap_or(body.len())
 }
 
 /// How many tokens at the start of `body` make one operand: `#x`, `__VA_OPT__(...)`, or a lone token.
