@@ -1,0 +1,233 @@
+//! Debug information is consistent.
+//!
+//! LLVM answers a fault here by dropping the module's debug information, so these are warnings. The exception
+//! is a node that other named metadata keeps alive: that cannot be dropped, and LLVM refuses the module.
+
+use addend_syntax::Severity;
+use rustc_hash::FxHashSet;
+
+use super::Verifier;
+use crate::codes;
+use crate::model::*;
+
+const LOCAL_SCOPES: &[&str] = &["DISubprogram", "DILexicalBlock", "DILexicalBlockFile"];
+const TYPES: &[&str] = &[
+    "DIBasicType",
+    "DIDerivedType",
+    "DICompositeType",
+    "DISubroutineType",
+    "DIStringType",
+    "DISubrangeType",
+    "DIFixedPointType",
+];
+const BOUNDS: &[&str] = &["DILocalVariable", "DIGlobalVariable", "DIExpression", "DIDerivedType"];
+const ARRAY_ONLY: [&str; 4] = ["dataLocation", "associated", "allocated", "rank"];
+
+/// The kinds of node that a field can lead to, where that is limited. A tuple's kind is empty.
+fn allowed_kinds(record: &str, field: &str) -> Option<&'static [&'static str]> {
+    Some(match (record, field) {
+        ("DIModule", _) => return None,
+        (_, "file") => &["DIFile"],
+        ("DISubprogram", "type") => &["DISubroutineType"],
+        (_, "type" | "baseType" | "containingType" | "vtableHolder") => TYPES,
+        ("DILocation" | "DILocalVariable" | "DILabel" | "DILexicalBlock" | "DILexicalBlockFile", "scope") => {
+            LOCAL_SCOPES
+        }
+        (_, "inlinedAt") => &["DILocation"],
+        (_, "unit") => &["DICompileUnit"],
+        (_, "var") => &["DIGlobalVariable"],
+        (_, "expr") => &["DIExpression"],
+        (_, "count" | "lowerBound" | "upperBound" | "stride") => BOUNDS,
+        (
+            _,
+            "elements" | "types" | "enums" | "retainedTypes" | "globals" | "imports" | "macros"
+            | "retainedNodes" | "templateParams",
+        ) => &[""],
+        _ => return None,
+    })
+}
+
+/// How many numbers follow an operation of a `!DIExpression`.
+fn operand_count(operation: &str) -> usize {
+    match operation.trim_start_matches("DW_OP_") {
+        "LLVM_fragment" | "LLVM_convert" | "bregx" | "LLVM_extract_bits_sext" | "LLVM_extract_bits_zext" => 2,
+        "constu" | "consts" | "plus_uconst" | "deref_size" | "LLVM_tag_offset" | "LLVM_entry_value"
+        | "LLVM_arg" | "regx" => 1,
+        other => other.starts_with("breg").into(),
+    }
+}
+
+fn expression_fault(node: NodeRef<'_>) -> Option<String> {
+    let mut rest = node.elements();
+    while let [Field { value: Metadata::Words(operation), .. }, after @ ..] = rest {
+        let count = operand_count(operation);
+        let Some(after) = after.get(count..) else {
+            return Some(format!("`{operation}` needs {count} operands"));
+        };
+        let is_fragment =
+            |field: &Field| matches!(&field.value, Metadata::Words(next) if next == "DW_OP_LLVM_fragment");
+        match (operation.as_str(), after.first()) {
+            ("DW_OP_LLVM_fragment", Some(_)) => return Some(format!("`{operation}` must come last")),
+            ("DW_OP_stack_value", Some(next)) if !is_fragment(next) => {
+                return Some(format!("only a fragment can follow `{operation}`"));
+            }
+            ("DW_OP_entry_value", _) => return Some("in IR this is `DW_OP_LLVM_entry_value`".to_owned()),
+            ("DW_OP_swap", _) if node.fields.len() == 1 => {
+                return Some(format!("`{operation}` needs two values"));
+            }
+            _ => rest = after,
+        }
+    }
+    None
+}
+
+fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
+    for field in
+        node.elements().iter().filter(|field| !matches!(field.value, Metadata::Null | Metadata::Number(_)))
+    {
+        let Some(kinds) =
+            allowed_kinds(node.kind, field.name).filter(|_| !matches!(field.value, Metadata::Words(_)))
+        else {
+            continue;
+        };
+        let suits = match &field.value {
+            Metadata::Value(_) => kinds == BOUNDS,
+            Metadata::String(_) => false,
+            _ => node.follow(field).is_none_or(|child| kinds.contains(&child.kind)),
+        };
+        if !suits {
+            let wanted = if kinds == [""] { "{...}".to_owned() } else { kinds.join("` or `!") };
+            return Some((field.at, format!("`{}` must be `!{wanted}`", field.name)));
+        }
+    }
+    let has = |name: &str| node.field(name).is_some();
+    let is_definition = || node.text("spFlags").is_some_and(|flags| flags.contains("Definition"));
+    let fault = match node.kind {
+        "DIExpression" => expression_fault(node)?,
+        "DISubrange" | "DIGenericSubrange" if has("count") && has("upperBound") => {
+            "give `count` or `upperBound`, not both".into()
+        }
+        "DIGenericSubrange" if !has("lowerBound") || !has("stride") => {
+            "this needs `lowerBound` and `stride`".into()
+        }
+        "DICompositeType" if node.text("tag").is_some_and(|tag| tag != "DW_TAG_array_type") => {
+            format!("`{}` is only for an array", ARRAY_ONLY.iter().find(|name| has(name))?)
+        }
+        "DISubprogram" if is_definition() && !has("unit") => "a definition needs its `unit`".into(),
+        _ => return None,
+    };
+    Some((node.at, fault))
+}
+
+impl<'a> Verifier<'a> {
+    fn debug_warning(&mut self, at: Extent, message: impl Into<String>) {
+        self.problems
+            .push(Problem { severity: Severity::Warning, ..Problem::error(codes::DEBUG_INFO, at, message) });
+    }
+
+    pub(super) fn debug_nodes(&mut self) {
+        let mut kept = None;
+        for id in
+            List::<Node>::new(0..self.pool.nodes.len()).ids().filter(|id| !self.pool[*id].kind.is_empty())
+        {
+            let Some((at, message)) = self.top.node(self.pool, &Metadata::Node(id)).and_then(node_fault)
+            else {
+                continue;
+            };
+            match self.owner.is_none()
+                && kept.get_or_insert_with(|| self.kept_nodes()).contains(&self.pool[id].at)
+            {
+                true => self.problems.push(Problem::error(codes::DEBUG_INFO, at, message)),
+                false => self.debug_warning(at, message),
+            }
+        }
+    }
+
+    /// The nodes, by place, that are still there after debug information is dropped.
+    fn kept_nodes(&self) -> FxHashSet<Extent> {
+        let roots = self
+            .top
+            .named_metadata
+            .iter()
+            .filter(|named| !named.name.starts_with("llvm.dbg.") && named.name != "llvm.gcov");
+        let mut pending: Vec<&Field> = roots.flat_map(|named| &self.pool[named.nodes]).collect();
+        let mut kept = FxHashSet::default();
+        while let Some(field) = pending.pop() {
+            let node = self.top.node(self.pool, &field.value).filter(|node| kept.insert(node.at));
+            pending.extend(node.into_iter().flat_map(NodeRef::elements));
+        }
+        kept
+    }
+
+    pub(super) fn subprogram_attachment(&mut self, global: &Global) {
+        let Some(node) = self.top.attached(self.pool, global.attachments, "dbg") else { return };
+        let wanted = if global.function().is_some() { "DISubprogram" } else { "DIGlobalVariableExpression" };
+        if node.kind != wanted {
+            self.debug_warning(global.name_at, format!("the `!dbg` of this global must be a `!{wanted}`"));
+        } else if global.function().is_some() && node.distinct == global.is_declaration() {
+            self.debug_warning(
+                global.name_at,
+                "a `!DISubprogram` is `distinct` exactly when its function has a body",
+            );
+        }
+    }
+
+    pub(super) fn debug_locations(&mut self, function: &Global) {
+        self.debug_nodes();
+        let subprogram = self
+            .top
+            .attached(&self.top.pool, function.attachments, "dbg")
+            .filter(|node| node.kind == "DISubprogram");
+        for it in &self.body.instructions {
+            let attachment = self.pool[it.attachments].iter().find(|attachment| attachment.kind == "dbg");
+            match attachment {
+                Some(Attachment { node, at, .. }) => self.location(node, *at, subprogram),
+                None if subprogram.is_some() && self.can_inline(it) => {
+                    self.debug_warning(
+                        it.at,
+                        "this call needs a `!dbg` location, since both functions have debug information",
+                    );
+                }
+                None => {}
+            }
+        }
+        for record in &self.body.records {
+            let arguments = &self.pool[record.arguments];
+            let kinds: &[_] = if record.kind == RecordKind::Label {
+                &[(0, "DILabel")]
+            } else {
+                &[(1, "DILocalVariable"), (2, "DIExpression")]
+            };
+            for (argument, kind) in kinds.iter().map(|(index, kind)| (&arguments[*index], kind)) {
+                if self.top.node(self.pool, &argument.value).is_some_and(|node| node.kind != *kind) {
+                    self.debug_warning(argument.at, format!("this must be a `!{kind}`"));
+                }
+            }
+            let last = &arguments[arguments.len() - 1];
+            self.location(&last.value, last.at, subprogram);
+        }
+    }
+
+    fn can_inline(&self, it: &Instruction) -> bool {
+        let callee = self.body.call(it).and_then(|(_, callee, _)| self.global(callee));
+        let has_subprogram =
+            |callee: &Global| self.top.attached(&self.top.pool, callee.attachments, "dbg").is_some();
+        callee.is_some_and(|callee| {
+            !callee.is_declaration() && !callee.linkage.is_interposable() && has_subprogram(callee)
+        })
+    }
+
+    fn location(&mut self, metadata: &Metadata, at: Extent, subprogram: Option<NodeRef<'_>>) {
+        let Some(location) = self.top.node(self.pool, metadata) else { return };
+        if location.kind != "DILocation" {
+            return self.debug_warning(at, "this must be a `!DILocation`");
+        }
+        let outermost =
+            std::iter::successors(Some(location), |inner| inner.child("inlinedAt")).take(4096).last();
+        let owner =
+            outermost.and_then(|location| location.scopes().find(|scope| scope.kind == "DISubprogram"));
+        if owner.zip(subprogram).is_some_and(|(owner, subprogram)| !owner.is(subprogram)) {
+            self.debug_warning(at, "this location is in another function's `!DISubprogram`");
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! A call to an intrinsic has the right types, and constants where they are needed.
+
+use super::Verifier;
+use super::calls::Site;
+use crate::model::*;
+use crate::{codes, intrinsics};
+
+const INVOKABLE: [&str; 9] = [
+    "donothing",
+    "seh.",
+    "experimental.patchpoint",
+    "experimental.gc.statepoint",
+    "coro.resume",
+    "coro.destroy",
+    "coro.await.suspend",
+    "wasm.throw",
+    "wasm.rethrow",
+];
+
+/// Exclusive accesses, by the argument that has to say what it points to.
+const NEED_ELEMENT_TYPE: [(&str, usize); 11] = [
+    ("aarch64.ldxr", 0),
+    ("aarch64.ldaxr", 0),
+    ("aarch64.stxr", 1),
+    ("aarch64.stlxr", 1),
+    ("arm.ldrex", 0),
+    ("arm.ldaex", 0),
+    ("arm.strex", 1),
+    ("arm.stlex", 1),
+    ("preserve.array.access.index", 0),
+    ("preserve.struct.access.index", 0),
+    ("experimental.gc.statepoint", 2),
+];
+
+const ROUNDING: [&str; 6] = ["dynamic", "tonearest", "tonearestaway", "downward", "upward", "towardzero"];
+
+impl<'a> Verifier<'a> {
+    pub(super) fn intrinsic_call(&mut self, site: Site<'a>, full_name: &str) {
+        let (name, at) = (&full_name["llvm.".len()..], site.callee.at);
+        let (known, declaration) = (intrinsics::find(full_name), self.global(site.callee));
+        if known.is_none() && !intrinsics::may_exist(full_name) {
+            if declaration.is_none() {
+                let problem =
+                    Problem::error(codes::INTRINSIC, at, format!("there is no intrinsic `@{full_name}`"));
+                self.problems.push(problem.suggest(
+                    "@llvm.",
+                    name,
+                    intrinsics::all().map(|known| known.name),
+                ));
+            }
+            return;
+        }
+        if let Some(declaration) = declaration.filter(|declaration| !declaration.ty.agrees_with(site.call.ty))
+        {
+            check!(
+                self,
+                false,
+                INTRINSIC,
+                at,
+                "this call is `{}`, but the intrinsic is `{}`",
+                site.call.ty,
+                declaration.ty
+            );
+            return self.see(declaration.name_at, "declared here");
+        }
+        let may_invoke =
+            site.it.opcode != Opcode::Invoke || INVOKABLE.iter().any(|start| name.starts_with(start));
+        check!(self, may_invoke, INTRINSIC, at, "this intrinsic cannot throw: use `call`");
+        let Some(known) = known else { return self.unlisted_intrinsic(site, name) };
+        match known.forms.iter().position(|form| form.accepts(site.call.ty)) {
+            _ if site.call.ty.is_broken() || site.arguments.len() < site.call.ty.signature().1.len() => {}
+            None => check!(
+                self,
+                false,
+                INTRINSIC,
+                at,
+                "this call is `{}`, but the intrinsic is `{}`",
+                site.call.ty,
+                known.signature()
+            ),
+            Some(form) => {
+                for (_, argument) in site
+                    .arguments
+                    .iter()
+                    .enumerate()
+                    .filter(|(index, _)| known.forms[form].is_immediate(*index))
+                {
+                    self.immediate(argument);
+                }
+                self.intrinsic_arguments(site, known.name);
+                self.vector_shapes(site, known.name);
+            }
+        }
+    }
+
+    fn immediate(&mut self, argument: &Operand) {
+        let is_number = match self.pool.constant(argument) {
+            Some(constant) => {
+                matches!(constant, Constant::Int(_) | Constant::Float(_) | Constant::Expression(_))
+            }
+            None => matches!(argument.value, Value::Int(_) | Value::Zero | Value::Error),
+        };
+        check!(self, is_number, INTRINSIC, argument.at, "this argument must be a constant number");
+    }
+
+    /// What can be checked of an intrinsic whose types are not in the table.
+    fn unlisted_intrinsic(&mut self, site: Site<'a>, name: &str) {
+        let is = |family: &str| {
+            name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        for (_, index) in NEED_ELEMENT_TYPE.iter().filter(|(family, _)| is(family)) {
+            let Some(argument) = site.arguments.get(*index) else { continue };
+            let has_type = self.argument_attribute(site, *index, "elementtype").is_some();
+            check!(self, has_type, INTRINSIC, argument.at, "this argument needs `elementtype(T)`");
+        }
+        if is("experimental.constrained") {
+            site.arguments.iter().for_each(|argument| self.rounding_mode(argument, &ROUNDING));
+        }
+        let casts = [
+            "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint",
+            "inttoptr",
+        ];
+        if let (Some(rest), Some(value)) = (name.strip_prefix("vp."), site.arguments.first())
+            && casts.contains(&rest.split('.').next().unwrap_or_default())
+        {
+            check!(
+                self,
+                value.ty.lanes() == site.it.ty.lanes(),
+                INTRINSIC,
+                value.at,
+                "a cast keeps the number of lanes"
+            );
+        }
+    }
+
+    fn rounding_mode(&mut self, argument: &Operand, allowed: &[&str]) {
+        if let Value::Metadata(id) = argument.value
+            && let Metadata::String(text) = &self.pool[id].value
+            && let Some(mode) = text.strip_prefix("round.")
+        {
+            check!(
+                self,
+                allowed.contains(&mode),
+                INTRINSIC,
+                argument.at,
+                "the mode is `round.` and one of {}",
+                allowed.join(", ")
+            );
+        }
+    }
+
+    fn at_most(&mut self, argument: &Operand, most: u64) {
+        let suits = self.pool.unsigned(argument).is_none_or(|value| value <= most);
+        check!(self, suits, INTRINSIC, argument.at, "this argument is from 0 to {most}");
+    }
+
+    fn intrinsic_arguments(&mut self, site: Site<'a>, name: &str) {
+        let (at, width) = (site.callee.at, u64::from(site.it.ty.scalar().width().unwrap_or_default()));
+        let function = self.owner.and_then(Global::function);
+        match (name, site.arguments) {
+            ("bswap", _) => {
+                check!(self, width % 16 == 0, INTRINSIC, at, "`llvm.bswap` needs an even number of bytes")
+            }
+            ("scmp" | "ucmp", [value, _]) => {
+                let suits = width >= 2 && value.ty.lanes() == site.it.ty.lanes();
+                check!(self, suits, INTRINSIC, at, "the result needs two bits or more for each lane");
+            }
+            ("prefetch", [_, write, locality, cache]) => [(write, 1), (locality, 3), (cache, 1)]
+                .into_iter()
+                .for_each(|(argument, most)| self.at_most(argument, most)),
+            ("is.fpclass", [_, mask]) => self.at_most(mask, 1023),
+            (_, [_, _, scale]) if name.contains(".fix") => {
+                self.at_most(scale, width - u64::from(name.starts_with('s')))
+            }
+            ("fptrunc.round", [_, mode]) => self.rounding_mode(mode, &ROUNDING[1..]),
+            ("va_start", _) => {
+                let is_variadic = self.owner.is_none_or(|owner| owner.ty.signature().2);
+                check!(self, is_variadic, INTRINSIC, at, "`llvm.va_start` needs a variadic function");
+            }
+            ("gcroot" | "gcread" | "gcwrite", _) => {
+                check!(
+                    self,
+                    function.is_none_or(|function| function.collector.is_some()),
+                    INTRINSIC,
+                    at,
+                    "this needs a function with `gc`"
+                );
+            }
+            ("lifetime.start" | "lifetime.end", [object]) => {
+                let is_alloca =
+                    |it: &Instruction| it.opcode == Opcode::Alloca || it.detail == Detail::Unreadable;
+                let is_reported =
+                    self.body.local(object).is_some_and(|local| local.kind == LocalKind::Undefined);
+                let suits = self.body.producer(object).is_some_and(is_alloca)
+                    || object.value == Value::Poison
+                    || is_reported;
+                check!(self, suits, INTRINSIC, object.at, "this must be the result of an `alloca`");
+            }
+            ("threadlocal.address", [variable]) => {
+                let suits = self
+                    .global(variable)
+                    .is_some_and(|global| global.thread_local.is_some() || global.ty.is_broken());
+                check!(self, suits, INTRINSIC, variable.at, "this must be a `thread_local` global");
+            }
+            ("ptrmask", [pointer, mask]) => {
+                let bits = pointer
+                    .ty
+                    .scalar()
+                    .address_space()
+                    .map(|space| Type::int(self.top.layout.index_bits(space)));
+                let suits = bits.is_some_and(|bits| pointer.ty.with_scalar(bits) == mask.ty);
+                check!(self, suits, INTRINSIC, mask.at, "the mask must be as wide as the pointer's address");
+            }
+            ("experimental.noalias.scope.decl", [Operand { value: Value::Metadata(id), at, .. }]) => {
+                let is_single =
+                    self.top.node(self.pool, &self.pool[*id].value).is_none_or(|list| list.fields.len() == 1);
+                check!(self, is_single, INTRINSIC, *at, "this must be a list of one scope");
+            }
+            _ => {}
+        }
+    }
+
+    fn vector_shapes(&mut self, site: Site<'a>, name: &str) {
+        let (result, at) = (site.it.ty, site.callee.at);
+        let len = |ty: Type| u64::from(ty.lanes().unwrap_or_default().0);
+        let number = |argument: &Operand| self.pool.unsigned(argument).unwrap_or(1);
+        let holds = |ty: Type, rows: &Operand, columns: &Operand| len(ty) == number(rows) * number(columns);
+        let has_run = |whole: Type, part: Type, index: &Operand| {
+            let is_inside = whole.is_scalable() != part.is_scalable()
+                || number(index).saturating_add(len(part)) <= len(whole);
+            whole.scalar() == part.scalar() && number(index) % len(part) == 0 && is_inside
+        };
+        let (run, matrix) = (
+            "lanes of the same type, starting at a multiple of the shorter length",
+            "a vector of rows times columns lanes",
+        );
+        let (suits, wanted) = match (name.trim_start_matches("experimental."), site.arguments) {
+            ("get.active.lane.mask", _) => (result.scalar() == Type::I1, "a result that is a vector of `i1`"),
+            ("stepvector", _) => (result.scalar().width() >= Some(8), "integer lanes of 8 bits or more"),
+            ("vector.insert", [whole, part, index]) => (has_run(whole.ty, part.ty, index), run),
+            ("vector.extract", [whole, index]) => (has_run(whole.ty, result, index), run),
+            ("vector.splice", [_, _, index]) if !result.is_scalable() => (
+                self.pool.int(index).is_none_or(|index| index.unsigned_abs() <= len(result).into()),
+                "an index within the vector",
+            ),
+            ("matrix.transpose" | "matrix.column.major.load", [.., rows, columns]) => {
+                (holds(result, rows, columns), matrix)
+            }
+            ("matrix.column.major.store", [value, .., rows, columns]) => {
+                (holds(value.ty, rows, columns), matrix)
+            }
+            ("matrix.multiply", [left, right, rows, inner, columns]) => (
+                holds(result, rows, columns)
+                    && holds(left.ty, rows, inner)
+                    && holds(right.ty, inner, columns),
+                matrix,
+            ),
+            _ => return,
+        };
+        check!(self, suits, INTRINSIC, at, "`llvm.{name}` needs {wanted}");
+    }
+}
