@@ -17,7 +17,8 @@ macro_rules! tables {
 // Where two rows fit one instruction the first wins, so the commonest come first.
 static A64: LazyLock<Isa> = tables!(
     "a64/features" "a64/registers" "a64/integer" "a64/memory" "a64/branch" "a64/float"
-    "a64/simd" "a64/simd-moves" "a64/simd-float" "a64/crypto" "a64/atomic"
+    "a64/simd" "a64/simd-moves" "a64/simd-float" "a64/crypto" "a64/atomic" "a64/system"
+    "a64/system-registers"
 );
 static A32: LazyLock<Isa> = tables!("arm/features");
 static T32: LazyLock<Isa> = tables!("arm/features");

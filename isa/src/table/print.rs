@@ -114,7 +114,9 @@ impl<'p> Printer<'p> {
         let minus = value < 0 || number.sign.as_ref().is_some_and(|sign| sign.read(self.word) == 0);
         let hash = if matches!(number.style, Style::Plain) { "" } else { "#" };
         match value.unsigned_abs() {
-            magnitude if magnitude <= 0xffff || hash.is_empty() => write!(self.text, "{hash}{}{magnitude}", if minus { "-" } else { "" }),
+            magnitude if magnitude <= 0xffff || hash.is_empty() => {
+                write!(self.text, "{hash}{}{magnitude}", if minus { "-" } else { "" })
+            }
             magnitude @ ..0x1_0000_0001 if minus => write!(self.text, "{hash}-{magnitude:#x}"),
             _ => write!(self.text, "{hash}{value:#x}"),
         }

@@ -11,6 +11,9 @@ pub struct Key(u64);
 const HASHED: u64 = 1 << 63;
 
 impl Key {
+    /// Stands after the last word of a line. No word has this key.
+    pub const END: Key = Key(HASHED - 1);
+
     #[inline]
     pub fn new(word: &[u8]) -> Key {
         let pack =

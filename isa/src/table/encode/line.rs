@@ -16,9 +16,6 @@ pub struct Token {
     pub is_register: bool,
 }
 
-/// The key of the token after the last.
-pub const END: Key = Key::punctuation(0);
-
 #[derive(Clone)]
 pub struct Expression {
     pub value: Value,
@@ -60,13 +57,7 @@ impl<'a> Line<'a> {
                 continue;
             }
             let end = at + token_length(&text[at..]);
-            // A NUL must not pass for the end of the line.
-            let mut token = Token {
-                key: Key::new(if first == 0 { b"\x7f" } else { &text[at..end] }),
-                start: at,
-                end,
-                is_register: false,
-            };
+            let mut token = Token { key: Key::new(&text[at..end]), start: at, end, is_register: false };
             if first.is_ascii_alphabetic() || first == b'_' {
                 token.is_register = registers.contains(&token.key);
                 if !token.is_register
@@ -79,7 +70,7 @@ impl<'a> Line<'a> {
             at = end;
         }
         let end = scratch.tokens.last().map_or(start, |last| last.end);
-        scratch.tokens.push(Token { key: END, start: end, end, is_register: false });
+        scratch.tokens.push(Token { key: Key::END, start: end, end, is_register: false });
         Line { text, mnemonic_length: start, operands, scratch }
     }
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::line::{END, Expression, Line};
+use super::line::{Expression, Line};
 use super::spell::Candidate;
 use super::{Request, Value};
 use crate::RelocKind;
@@ -15,6 +15,7 @@ use crate::table::features::{Clause, Need};
 use crate::table::formula::Formula;
 use crate::table::names::Names;
 use crate::table::program::{Condition, Number, Op, Relocations, Style};
+use crate::table::word::Key;
 use crate::table::{Head, Isa, RowId};
 
 /// How many faults a lenient match may pass over.
@@ -185,7 +186,7 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
                     continue;
                 }
                 Op::Number(number) => self.number(op, number, at)?,
-                Op::End if self.line.token(at.token).key == END => continue,
+                Op::End if self.line.token(at.token).key == Key::END => continue,
                 Op::End => return self.miss(op, at),
                 _ => self.rare_step(op, at)?,
             };

@@ -207,9 +207,12 @@ impl Isa {
     }
 }
 
-/// The names that `x{0..30}` stands for.
+/// The names that `x{0..30}` or `all{,nxs}` stands for.
 fn expand(pattern: &str) -> Read<'_, Vec<String>> {
     let Some((prefix, rest)) = pattern.split_once('{') else { return Ok(vec![pattern.to_owned()]) };
+    if let Some((middles, suffix)) = rest.split_once('}').filter(|(middles, _)| middles.contains(',')) {
+        return Ok(middles.split(',').map(|middle| format!("{prefix}{middle}{suffix}")).collect());
+    }
     let parts = rest.split_once('}').and_then(|(range, suffix)| {
         let (low, high) = range.split_once("..")?;
         Some((low.parse::<u64>().ok()?, high.parse::<u64>().ok()?, suffix))
