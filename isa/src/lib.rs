@@ -11,8 +11,8 @@ pub mod uop;
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};
 pub use table::{
     Completions, Description, Disassembler, Disassembly, Encoder, Encoding, FeatureKind, FeatureTable,
-    Features, Field, Fixup, Instruction, Isa, NoSymbols, Operands, Rejection, RejectionKind, Request, RowId,
-    Suggestion, TableError, UnknownFeature, Value, codec,
+    Features, Field, Fixup, Instruction, Isa, NoSymbols, Operands, Pattern, Rejection, RejectionKind,
+    Request, RowId, Suggestion, TableError, UnknownFeature, Value, codec,
 };
 pub use target::{Arch, Format, Mode, Os, Target, UnknownTarget};
 

@@ -1,18 +1,13 @@
 //! What the machine does for an instruction that the processor alone cannot finish.
 
 use addend_isa::Os;
-use addend_isa::lift::Processor;
+use addend_isa::lift::{Processor, system_register};
 use addend_isa::uop::{Slot, Trap};
 
 use super::Machine;
 use crate::interpreter::Place;
 use crate::linux::Kernel;
 use crate::{Fault, Stop, WatchHit};
-
-/// Packs the five numbers that name an AArch64 system register, as `mrs` does.
-const fn system_register(op0: u32, op1: u32, crn: u32, crm: u32, op2: u32) -> u32 {
-    op0 << 14 | op1 << 11 | crn << 7 | crm << 3 | op2
-}
 
 /// What any AArch64 program may read: Linux answers for the identification registers.
 fn fixed_register(register: u32, time: u64) -> Option<u64> {

@@ -81,8 +81,10 @@ impl Lifted {
                         Transfer::Return => Flow::Return,
                     };
                 }
-                Op::Trap { trap: Trap::SystemCall(_), .. } => effects.flow = Flow::SystemCall,
-                Op::Trap { trap: Trap::Undefined | Trap::Breakpoint(_), .. } => effects.flow = Flow::Stop,
+                Op::Trap { trap: Trap::SystemCall(_) | Trap::Halt(_), .. } => effects.flow = Flow::SystemCall,
+                Op::Trap { trap: Trap::Undefined | Trap::Breakpoint(_) | Trap::Privileged, .. } => {
+                    effects.flow = Flow::Stop
+                }
                 _ => {}
             }
         }

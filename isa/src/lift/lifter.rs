@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
+use super::slots::FLAGS;
 use super::{Context, Lifted, Processor};
 use crate::Instruction;
-use crate::uop::{Builder, sign_extend};
+use crate::uop::{Builder, Trap, Value, sign_extend};
 
 /// A function that lifts gives `None` for an instruction that is not supported.
 pub(super) struct Lifter<'i> {
@@ -71,6 +72,16 @@ impl<'i> Lifter<'i> {
 
     pub fn next_address(&self) -> u64 {
         self.address.wrapping_add(self.instruction.size as u64)
+    }
+
+    pub fn set_flags(&mut self, flags: Value) -> Option<()> {
+        self.b.set(FLAGS, flags);
+        Some(())
+    }
+
+    pub fn trap(&mut self, trap: Trap) -> Option<()> {
+        self.b.trap(trap);
+        Some(())
     }
 
     pub fn finish(self) -> Option<Lifted> {

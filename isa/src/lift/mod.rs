@@ -72,6 +72,11 @@ impl Context {
         (self.0 >> 8) as u8
     }
 
+    /// What the decoder needs to know about an instruction at `address`.
+    pub fn request(self, address: u64) -> Request {
+        Request { address, ..Request::default() }
+    }
+
     pub fn with_if_then(self, state: u8) -> Context {
         Context(self.0 & 0xff | u32::from(state) << 8)
     }
@@ -96,10 +101,15 @@ pub enum LiftError {
     Unsupported(String),
 }
 
+/// Packs the five numbers that name a system register, for [`Trap::ReadSystem`](crate::uop::Trap::ReadSystem).
+pub const fn system_register(op0: u32, op1: u32, crn: u32, crm: u32, op2: u32) -> u32 {
+    op0 << 14 | op1 << 11 | crn << 7 | crm << 3 | op2
+}
+
 /// Lifts the instruction at the start of `bytes`, which stands at `address`.
 pub fn lift(processor: Processor, bytes: &[u8], address: u64, context: Context) -> Result<Lifted, LiftError> {
     let isa = processor.mode(context).isa();
-    let request = Request { address, ..Request::default() };
+    let request = context.request(address);
     let instruction = isa.decode(bytes, &request).ok_or(LiftError::Invalid)?;
     let mut lifter = Lifter::new(instruction, address, processor, context);
     let supported = match processor {

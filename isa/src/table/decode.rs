@@ -36,6 +36,15 @@ impl Index {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Pattern {
+    pub row: RowId,
+    /// In bytes.
+    pub size: usize,
+    pub mask: u64,
+    pub value: u64,
+}
+
 /// A decoded instruction. It is never an alias.
 #[derive(Clone, Copy)]
 pub struct Instruction<'i> {
@@ -69,6 +78,19 @@ impl Isa {
     /// The instruction that `bytes` start with.
     pub fn decode(&self, bytes: &[u8], request: &Request) -> Option<Instruction<'_>> {
         self.readings(bytes, request, Role::Real).next().map(|(instruction, _)| instruction)
+    }
+
+    /// The fixed bits of each row that [`Isa::decode`] can give. Not every way to fill in the rest is that row.
+    pub fn patterns(&self) -> impl Iterator<Item = Pattern> {
+        self.row_ids().filter(|&row| self.syntax_of(self.row(row)).role == Role::Real).filter_map(|row| {
+            let head = self.head(self.row(row)).ok()?;
+            Some(Pattern {
+                row,
+                size: head.size,
+                mask: head.fixed.known as u64,
+                value: head.fixed.value as u64,
+            })
+        })
     }
 
     fn readings<'i, 'r>(

@@ -25,7 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use self::bits::Bits;
-pub use self::decode::{Disassembler, Disassembly, Instruction};
+pub use self::decode::{Disassembler, Disassembly, Instruction, Pattern};
 pub use self::describe::{Description, Field};
 pub use self::encode::{
     Completions, Encoder, Encoding, Fixup, NoSymbols, Operands, Rejection, RejectionKind, Request,

@@ -39,6 +39,15 @@ impl Builder {
         self.push(Op::Move { to, from: from.into() });
     }
 
+    /// Sets two slots as if at once.
+    pub fn set_vector(&mut self, to: [Slot; 2], [low, mut high]: Vector) {
+        if high == to[0].into() && low != high {
+            high = self.copy(high).into();
+        }
+        self.set(to[0], low);
+        self.set(to[1], high);
+    }
+
     /// Puts a value in a new temporary.
     pub fn copy(&mut self, from: impl Into<Value>) -> Slot {
         let to = self.temporary();

@@ -5,6 +5,7 @@
 mod explain;
 #[allow(dead_code)]
 mod report;
+mod run;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Run a program in the emulator
+    Run(run::Args),
     /// Explain a diagnostic code, or list them all
     Explain(explain::Args),
 }
@@ -37,6 +40,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch() -> anyhow::Result<ExitCode> {
     match Cli::parse().verb {
+        Verb::Run(args) => run::run(args),
         Verb::Explain(args) => explain::run(args),
     }
 }

@@ -2,7 +2,6 @@
 
 use super::integer::extended;
 use crate::lift::Lifter;
-use crate::lift::slots::vector;
 use crate::uop::{Value, Vector, sign_extend};
 
 /// What one register's access does.
@@ -58,10 +57,7 @@ impl Access {
             }
             let value = self.read(l, base, offset);
             if self.vector {
-                vector(l.number(register))
-                    .into_iter()
-                    .zip(value)
-                    .for_each(|(slot, half)| l.b.set(slot, half));
+                l.set_v(register, value);
             } else if l.x(register) == base {
                 late = Some((register, value[0]));
             } else {

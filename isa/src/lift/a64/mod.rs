@@ -1,11 +1,16 @@
 //! Lifts A64. Each function is named after a form of `isa/tables/a64`, or serves several alike.
 
+mod atomic;
+mod float;
 mod integer;
 mod memory;
+mod moves;
+mod system;
+mod vector;
 
 use super::Lifter;
-use super::slots::{FLAGS, general, vector};
-use crate::uop::{Slot, Trap, Value, Vector};
+use super::slots::{general, vector};
+use crate::uop::{Slot, Value, Vector};
 
 pub(super) fn lift(l: &mut Lifter) -> Option<()> {
     let lift: fn(&mut Lifter) -> Option<()> = match l.form {
@@ -37,6 +42,46 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         "load_store_pair" => memory::pair,
         "load_literal" => memory::literal,
         "load_authenticated" => memory::authenticated,
+        "exclusive" => atomic::exclusive,
+        "exclusive_pair" => atomic::exclusive_pair,
+        "load_acquire" => atomic::load_acquire,
+        "ordered_unscaled" => atomic::ordered_unscaled,
+        "atomic" => atomic::atomic,
+        "compare_and_swap" | "compare_and_swap_pair" => atomic::compare_and_swap,
+        "float_move_general" => float::move_general,
+        "float_immediate" => float::immediate,
+        "float_one_source" => float::one_source,
+        "float_two_source" | "float_three_source" => float::arithmetic,
+        "float_compare" => float::compare,
+        "float_conditional_compare" => float::conditional_compare,
+        "float_select" => float::select,
+        "float_integer" | "float_fixed" => float::integer,
+        "three_same" | "three_same_extra" | "vector_logic" => vector::three_same,
+        "three_different" => vector::three_different,
+        "by_element" => vector::by_element,
+        "two_register" => vector::two_register,
+        "across_lanes" => vector::across_lanes,
+        "shift_immediate" => vector::shift_immediate,
+        "float_three_same" => vector::float_three_same,
+        "float_two_register" => vector::float_two_register,
+        "float_resize" => vector::float_resize,
+        "float_across_lanes" => vector::float_across_lanes,
+        "float_by_element" => vector::float_by_element,
+        "complex" | "complex_by_element" => vector::complex,
+        "float_widening" | "float_widening_by_element" => vector::float_widening,
+        "aes" | "sha_two_register" | "sha_three_register" | "sm3_round" | "xor_and_rotate" => vector::crypto,
+        "crypto_two_register" | "crypto_three_register" | "crypto_four_register" => vector::crypto,
+        "copy" => moves::copy,
+        "vector_immediate" => moves::immediate,
+        "permute" => moves::permute,
+        "vector_extract" => moves::extract,
+        "table_lookup" => moves::table_lookup,
+        "load_store_multiple" => moves::multiple,
+        "load_store_single" => moves::single,
+        "hint" | "barrier" | "wait_with_timeout" => system::hint,
+        "processor_state" => system::processor_state,
+        "system_operation" => system::operation,
+        "system_register" => system::register,
         // Pointers are never signed, and there is no cache to fill.
         "pointer_authentication" | "range_prefetch" => |_| Some(()),
         _ => return None,
@@ -74,16 +119,9 @@ impl Lifter<'_> {
     fn v(&self, field: &str) -> Vector {
         vector(self.number(field)).map(Value::Slot)
     }
-}
 
-impl Lifter<'_> {
-    pub(super) fn set_flags(&mut self, flags: Value) -> Option<()> {
-        self.b.set(FLAGS, flags);
-        Some(())
-    }
-
-    pub(super) fn trap(&mut self, trap: Trap) -> Option<()> {
-        self.b.trap(trap);
+    fn set_v(&mut self, field: &str, value: Vector) -> Option<()> {
+        self.b.set_vector(vector(self.number(field)), value);
         Some(())
     }
 }

@@ -171,14 +171,62 @@ impl<'b> Simd<'b> {
         self.lanes(IntOp::Xor, flipped, zeros)
     }
 
+    /// Loads or stores whole registers that lie one after the other, and gives those that were loaded.
+    pub fn transfer(
+        &mut self,
+        registers: &[Vector],
+        interleaved: bool,
+        load: bool,
+        base: Value,
+        start: u64,
+    ) -> Vec<Vector> {
+        let halves = 1 + usize::from(self.shape.is_full());
+        let offset = |register: usize, half: usize| start + (register * halves + half) as u64 * 8;
+        if load {
+            let read = |register| self.halves(|b, half| b.load(8, false, base, offset(register, half)));
+            let loaded: Vec<Vector> = (0..registers.len()).map(read).collect();
+            return if interleaved { self.interleave(&loaded, false) } else { loaded };
+        }
+        let stored = if interleaved { self.interleave(registers, true) } else { registers.to_vec() };
+        for (register, vector) in stored.iter().enumerate() {
+            (0..halves).for_each(|half| self.b.store(8, vector[half], base, offset(register, half)));
+        }
+        Vec::new()
+    }
+
+    /// Loads or stores one lane of each register, and gives those that were loaded. With no index, a load fills
+    /// every lane.
+    pub fn transfer_lane(
+        &mut self,
+        registers: &[Vector],
+        index: Option<u8>,
+        load: bool,
+        base: Value,
+    ) -> Vec<Vector> {
+        let (bytes, mut loaded) = (self.shape.bits / 8, Vec::new());
+        for (offset, &register) in (0u64..).step_by(bytes.into()).zip(registers) {
+            if load {
+                let value = self.b.load(bytes, false, base, offset);
+                loaded.push(match index {
+                    Some(index) => self.replace(register, index, value),
+                    None => self.splat(value),
+                });
+            } else {
+                let value = self.element(register, index.unwrap_or(0), false);
+                self.b.store(bytes, value, base, offset);
+            }
+        }
+        loaded
+    }
+
     /// Sorts the structures of memory, `count` lanes each, into a vector for each member, or back if `store`.
-    pub fn interleave(&mut self, vectors: &[Vector], store: bool) -> Vec<Vector> {
+    fn interleave(&mut self, vectors: &[Vector], store: bool) -> Vec<Vector> {
         let (count, lanes) = (vectors.len() as u8, self.shape.lanes);
         let source = |vector: u8, lane: u8| match (store, vector * lanes + lane) {
             (true, place) => place % count * lanes + place / count,
             (false, _) => lane * count + vector,
         };
-        let mut gather = |vector: u8| {
+        let gather = |vector: u8| {
             let parts = (0..).zip(vectors.chunks(2)).map(|(chunk, pair): (u8, _)| {
                 let within = |lane| {
                     source(vector, lane).checked_sub(chunk * 2 * lanes).filter(|&lane| lane < 2 * lanes)
@@ -188,7 +236,7 @@ impl<'b> Simd<'b> {
             let parts: Vec<Vector> = parts.collect();
             parts.into_iter().reduce(|a, b| self.lanes(IntOp::Or, a, b)).unwrap_or(ZEROS)
         };
-        if count == 1 { vectors.to_vec() } else { (0..count).map(&mut gather).collect() }
+        (0..count).map(gather).collect()
     }
 
     /// An operation on two vectors of the result's shape.
