@@ -19,6 +19,7 @@ static A64: LazyLock<Isa> = tables!(
     "a64/features" "a64/registers" "a64/integer" "a64/memory" "a64/branch" "a64/float"
     "a64/simd" "a64/simd-moves" "a64/simd-float" "a64/crypto" "a64/atomic" "a64/system"
     "a64/system-registers"
+    "sve/operands" "sve/integer" "sve/permute" "sve/predicate" "sve/sve2" "sve/float" "sve/memory"
 );
 static A32: LazyLock<Isa> = tables!("arm/features");
 static T32: LazyLock<Isa> = tables!("arm/features");
