@@ -11,10 +11,13 @@ use smol_str::SmolStr;
 use crate::model::*;
 use crate::read::lexer::closing_brace;
 use crate::read::{read_body, read_top_level};
-use crate::{codes, verify};
+use crate::{codes, object, refactor, verify};
 
 /// Below this, starting threads costs more than they save.
 const PARALLEL_SIZE: usize = 256 << 10;
+
+/// A fix searches its function, so only the first few problems of each get one.
+const MAX_FIXES: usize = 50;
 
 /// One `.ll` file, read and verified.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,9 +56,16 @@ impl Analysis {
         let mut diagnostics = Vec::new();
         for view in modules.iter().flat_map(Module::views) {
             let across = verify::block_addresses(view);
-            diagnostics
-                .extend(view.pool().problems.iter().chain(&across).map(|problem| view.diagnostic(problem)));
+            for (index, problem) in view.pool().problems.iter().chain(&across).enumerate() {
+                let mut diagnostic = view.diagnostic(problem);
+                if problem.code == codes::UNDEFINED && index < MAX_FIXES {
+                    diagnostic.fixes.extend(refactor::declare(view, problem.at));
+                }
+                diagnostics.push(diagnostic);
+            }
         }
+        let assembled = modules.iter().filter_map(|module| object::assemble(module, &module.target()?));
+        diagnostics.extend(assembled.flat_map(|(_, found)| found));
         diagnostics.sort_by_key(|diagnostic| diagnostic.span);
         diagnostics.dedup();
         Analysis { modules, diagnostics }
@@ -76,7 +86,7 @@ fn read_module(file: &SourceFile, part: Option<SmolStr>, range: Range<u32>) -> M
     Module { file: file.clone(), part, range, top: Arc::new(top), bodies }
 }
 
-fn checked_body(text: &[u8], range: Range<u32>, top: &TopLevel, index: usize) -> Arc<Body> {
+pub(crate) fn checked_body(text: &[u8], range: Range<u32>, top: &TopLevel, index: usize) -> Arc<Body> {
     let global = &top[top.definitions[index].0];
     let function = global.function().expect("only a function has a body");
     let mut body = read_body(text, range, top, function);
@@ -121,13 +131,14 @@ fn common_prefix(first: &[u8], second: &[u8]) -> usize {
     whole + first[whole..].iter().zip(&second[whole..]).take_while(|(a, b)| a == b).count()
 }
 
-/// Whether a `RUN:` line near the top runs `split-file`.
-fn is_split(text: &[u8]) -> bool {
+/// The commands of a compiler test, as far as they are near the top.
+pub(crate) fn run_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let head = &text[..text.len().min(64 << 10)];
-    memmem::find_iter(head, b"split-file").any(|found| {
-        let line = &head[memchr::memrchr(b'\n', &head[..found]).unwrap_or(0)..found];
-        memmem::find(line, b"RUN:").is_some()
-    })
+    memmem::find_iter(head, b"RUN:").filter_map(|start| head[start..].split(|byte| *byte == b'\n').next())
+}
+
+fn is_split(text: &[u8]) -> bool {
+    run_lines(text).any(|line| memmem::find(line, b"split-file").is_some())
 }
 
 /// The name and range of each module. In a `split-file` test, those are the parts named `*.ll`, and any

@@ -11,7 +11,10 @@ mod flow;
 pub mod intrinsics;
 mod layout;
 mod model;
+mod names;
+mod object;
 mod read;
+pub mod refactor;
 mod verify;
 
 pub use analysis::{Analysis, analyze};
@@ -19,4 +22,6 @@ pub use constraints::{Constraint, Role};
 pub use flow::Flow;
 pub use layout::{DataLayout, Offset, StructLayout};
 pub use model::*;
+pub use names::{Entity, Reference, Usage};
+pub use object::{Member, check_program};
 pub use read::{MAX_DEPTH, is_type_word, lexer, schema};

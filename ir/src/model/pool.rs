@@ -129,6 +129,8 @@ pub struct Pool {
     /// Every use of a name that is not a value's, in the order of the text.
     pub mentions: Vec<(Extent, Mention)>,
     pub(crate) problems: Vec<Problem>,
+    /// Whether there is a `uselistorder`.
+    pub(crate) orders_uses: bool,
 }
 
 holds!(Pool {

@@ -276,6 +276,7 @@ impl Parser<'_> {
     /// Orders the uses of a value, which only LLVM's passes can notice.
     pub(super) fn use_list_order(&mut self) -> Read<()> {
         let (first, directive) = (self.here(), self.advance());
+        self.pool.orders_uses = true;
         if self.text_of(directive) == b"uselistorder" {
             let operand = self.typed()?;
             self.keep(operand);

@@ -1,0 +1,292 @@
+//! A module as an object of the link graph: its symbols by linkage, and its data as real bytes.
+//!
+//! Each global gets a block of its own. No code is generated, so a function is only the least room that
+//! any function takes, with an edge that patches nothing for each symbol that it uses. A link that has
+//! such an object must therefore treat sizes as lower bounds.
+
+mod assembly;
+mod data;
+mod program;
+mod template;
+
+use addend_isa::reloc::{aarch64, arm};
+use addend_isa::{Arch, Format, Mode, Target};
+use addend_linker_core::graph::{
+    self, Binding, BlockFlags, BlockId, BlockKind, Content, Definition, Edge, GroupId, Object,
+};
+use addend_linker_core::graph::{Selection, Symbol, SymbolFlags, SymbolId, SymbolKind};
+use addend_syntax::{Diagnostic, Loc, SourceMap, Span};
+pub(crate) use assembly::assemble;
+pub use program::{Member, check_program};
+use rustc_hash::FxHashMap;
+use smol_str::{SmolStr, format_smolstr};
+
+use crate::DataLayout;
+use crate::model::*;
+
+impl Module {
+    /// The target that the triple names, if it is one of Arm's.
+    pub fn target(&self) -> Option<Target> {
+        self.triple()?.parse().ok()
+    }
+
+    /// The name of a global's symbol in an object of this format.
+    pub fn symbol_name(&self, global: &Global, format: Format) -> SmolStr {
+        let name = match &global.name {
+            Name::Text(name) if let Some(verbatim) = name.strip_prefix('\u{1}') => return verbatim.into(),
+            Name::Text(name) => name.clone(),
+            Name::Number(number) => format_smolstr!("__unnamed_{}", u64::from(*number) + 1),
+        };
+        match (format, global.linkage == Linkage::Private) {
+            (Format::MachO, true) => format_smolstr!("l_{name}"),
+            (Format::MachO, false) => format_smolstr!("_{name}"),
+            (_, true) => format_smolstr!(".L{name}"),
+            _ => name,
+        }
+    }
+
+    /// The module as an object for its own target or, if it names none of Arm's, for `fallback`. The
+    /// diagnostics say which constants have no bytes in it.
+    pub fn object(&self, fallback: &Target) -> (Object, Vec<Diagnostic>) {
+        let target = self.target().unwrap_or_else(|| fallback.clone());
+        let layout = match self.layout == DataLayout::default() {
+            true => DataLayout::for_triple(&target.to_string()),
+            false => self.layout.clone(),
+        };
+        let name = self.file.id.path().display().to_string();
+        let mut object = Object::new(name, target, SourceMap::new(self.file.clone()));
+        if let Some((assembled, _)) = assemble(self, &object.target) {
+            (object.blocks, object.symbols, object.groups) =
+                (assembled.blocks, assembled.symbols, assembled.groups);
+        }
+        let named =
+            object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.kind != SymbolKind::Section);
+        let by_name = named.map(|(index, symbol)| (symbol.name.clone(), SymbolId(index as u32))).collect();
+        let (symbols, groups) = (vec![None; self.globals.len()], FxHashMap::default());
+        let mut builder =
+            Builder { module: self, layout, object, by_name, symbols, groups, diagnostics: Vec::new() };
+        builder.globals();
+        (builder.object, builder.diagnostics)
+    }
+
+    /// The instruction set that a function is compiled to.
+    fn mode(&self, function: &Global, target: &Target) -> Mode {
+        let mut attributes = self.attributes(&self.pool, function.attributes);
+        match attributes.find_map(|attribute| attribute.string("target-features")) {
+            _ if target.arch == Arch::AArch64 => Mode::A64,
+            Some(features) if features.contains("+thumb-mode") => Mode::T32,
+            Some(features) if features.contains("-thumb-mode") => Mode::A32,
+            _ => target.mode(),
+        }
+    }
+}
+
+struct Builder<'a> {
+    module: &'a Module,
+    layout: DataLayout,
+    object: Object,
+    /// The symbols that the module's assembly defines or uses.
+    by_name: FxHashMap<SmolStr, SymbolId>,
+    /// By global. One that is only declared gets its symbol when it is first used.
+    symbols: Vec<Option<SymbolId>>,
+    groups: FxHashMap<Id<Comdat>, GroupId>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+fn loc(span: Span) -> Loc {
+    Loc { start: span.start, end: span.end }
+}
+
+impl Builder<'_> {
+    fn globals(&mut self) {
+        let module = self.module;
+        let emitted = || module.global_ids().filter(|id| module[*id].is_emitted());
+        for id in emitted() {
+            let global = &module[id];
+            match &global.kind {
+                GlobalKind::Variable { initializer: Some(list), .. } if global.name.is_intrinsic() => {
+                    self.constructors(global, &module.pool[*list])
+                }
+                _ if global.section.as_deref() == Some("llvm.metadata") => {}
+                GlobalKind::Variable { initializer: Some(value), constant, .. } => {
+                    self.variable(id, &module.pool[*value], *constant)
+                }
+                GlobalKind::Function(function) => self.function(id, function),
+                GlobalKind::Unreadable => self.define(id, Definition::Absolute(0), 0),
+                _ => {}
+            }
+        }
+        for id in emitted() {
+            if let GlobalKind::Alias(target) | GlobalKind::IFunc(target) = module[id].kind {
+                self.alias(id, &module.pool[target]);
+            }
+        }
+    }
+
+    fn symbol(&mut self, id: Id<Global>, used_at: Span) -> SymbolId {
+        if let Some(symbol) = self.symbols[id.index()] {
+            return symbol;
+        }
+        let (global, format) = (&self.module[id], self.object.target.format());
+        let mut name = self.module.symbol_name(global, format);
+        if global.dll_storage == Some(DllStorage::Import) && format == Format::Coff {
+            name = format_smolstr!("__imp_{name}");
+        }
+        let binding = match global.linkage {
+            Linkage::Private | Linkage::Internal => Binding::Local,
+            Linkage::External | Linkage::AvailableExternally | Linkage::Common | Linkage::Appending => {
+                Binding::Global
+            }
+            _ => Binding::Weak,
+        };
+        let visibility = match global.visibility {
+            Visibility::Default => graph::Visibility::Default,
+            Visibility::Hidden => graph::Visibility::Hidden,
+            Visibility::Protected => graph::Visibility::Protected,
+        };
+        let kind = if global.thread_local.is_some() { SymbolKind::ThreadLocal } else { SymbolKind::Untyped };
+        let new = Symbol { name, binding, visibility, kind, loc: loc(used_at), ..Symbol::default() };
+        let symbol = match self.by_name.get(&new.name) {
+            Some(&known)
+                if global.is_emitted() && self.object.symbol(known).definition == Definition::Undefined =>
+            {
+                self.object.symbols[known.0 as usize] = new;
+                known
+            }
+            Some(&known) if !global.is_emitted() => known,
+            _ => {
+                self.object.symbols.push(new);
+                SymbolId(self.object.symbols.len() as u32 - 1)
+            }
+        };
+        *self.symbols[id.index()].insert(symbol)
+    }
+
+    fn define(&mut self, id: Id<Global>, definition: Definition, size: u64) {
+        let (module, global) = (self.module, &self.module[id]);
+        let (span, base) =
+            (module.span(global.name_at), module.underlying(id).map_or(global, |base| &module[base]));
+        let symbol = self.symbol(id, span);
+        let is_code = base.ty.is_function();
+        let is_thumb = is_code && module.mode(base, &self.object.target) == Mode::T32;
+        let symbol = &mut self.object.symbols[symbol.0 as usize];
+        (symbol.definition, symbol.size, symbol.loc) = (definition, size, loc(span));
+        symbol.flags.set(SymbolFlags::THUMB, is_thumb);
+        symbol.flags.set(SymbolFlags::TEMPORARY, global.linkage == Linkage::Private);
+        symbol.kind = match base.kind {
+            GlobalKind::IFunc(_) => SymbolKind::Indirect,
+            _ if is_code => SymbolKind::Function,
+            _ if base.thread_local.is_some() => SymbolKind::ThreadLocal,
+            _ => SymbolKind::Data,
+        };
+    }
+
+    /// Adds the block of a global, in `section` unless the global names one, and defines the global there.
+    fn place(&mut self, id: Id<Global>, section: &str, mut block: graph::Block, size: u64) {
+        let global = &self.module[id];
+        let is_coff = self.object.target.format() == Format::Coff;
+        block.name = match (&global.section, section) {
+            (Some(own), _) => own.clone(),
+            (_, ".rodata" | ".data.rel.ro") if is_coff => ".rdata".into(),
+            (_, ".tdata" | ".tbss") if is_coff => ".tls$".into(),
+            _ => section.into(),
+        };
+        block.kind = match block.name.split('.').nth(1) {
+            Some("init_array") => BlockKind::InitArray,
+            Some("fini_array") => BlockKind::FiniArray,
+            Some("preinit_array") => BlockKind::PreinitArray,
+            _ => BlockKind::Plain,
+        };
+        block.loc = loc(self.module.span(global.name_at));
+        block.statements = vec![graph::Statement { offset: 0, loc: block.loc }];
+        block.flags |= BlockFlags::ALLOC;
+        block.group = global.comdat.map(|comdat| self.group(comdat));
+        self.object.blocks.push(block);
+        self.define(
+            id,
+            Definition::InBlock { block: BlockId(self.object.blocks.len() as u32 - 1), offset: 0 },
+            size,
+        );
+    }
+
+    fn group(&mut self, id: Id<Comdat>) -> GroupId {
+        if let Some(group) = self.groups.get(&id) {
+            return *group;
+        }
+        let (comdat, is_coff) = (&self.module[id], self.object.target.format() == Format::Coff);
+        let span = self.module.span(comdat.name_at);
+        let signature = match self.module.find(&comdat.name).filter(|key| self.module[*key].is_emitted()) {
+            Some(key) => self.symbol(key, span),
+            None => {
+                let (name, definition) =
+                    (comdat.name.text().unwrap_or_default().into(), Definition::Absolute(0));
+                self.object.symbols.push(Symbol { name, definition, loc: loc(span), ..Symbol::default() });
+                SymbolId(self.object.symbols.len() as u32 - 1)
+            }
+        };
+        let selection = match comdat.selection {
+            Some(ComdatSelection::NoDeduplicate) => is_coff.then_some(Selection::NoDuplicates),
+            Some(ComdatSelection::ExactMatch) if is_coff => Some(Selection::ExactMatch),
+            Some(ComdatSelection::Largest) if is_coff => Some(Selection::Largest),
+            Some(ComdatSelection::SameSize) if is_coff => Some(Selection::SameSize),
+            _ => Some(Selection::Any),
+        };
+        self.object.groups.push(graph::Group { signature, selection });
+        *self.groups.entry(id).or_insert(GroupId(self.object.groups.len() as u32 - 1))
+    }
+
+    fn function(&mut self, id: Id<Global>, function: &Function) {
+        let (module, global) = (self.module, &self.module[id]);
+        let Some(view) = module.body_view(id) else { return };
+        let kind = if self.object.target.arch == Arch::AArch64 { aarch64::NONE } else { arm::NONE };
+        let mut edges = Vec::new();
+        for operand in view.emitted_operands().chain(&module.pool[function.personality]) {
+            if let Value::Global(used) = operand.value
+                && !module[used].name.is_intrinsic()
+            {
+                let span = view.span(operand.at);
+                edges.push(Edge {
+                    offset: 0,
+                    kind,
+                    symbol: self.symbol(used, span),
+                    addend: 0,
+                    loc: loc(span),
+                });
+            }
+        }
+        let mode = module.mode(global, &self.object.target);
+        // One instruction, and an undefined one, so that a processor which gets here stops.
+        let code: &[u8] = match mode {
+            Mode::A64 => &[0; 4],
+            Mode::A32 => &[0xf0, 0x00, 0xf0, 0xe7],
+            Mode::T32 => &[0x00, 0xde],
+        };
+        let (align, content) =
+            (global.align.unwrap_or(1).max(code.len() as u64), Content::Bytes(code.into()));
+        let block = graph::Block {
+            flags: BlockFlags::EXECUTE,
+            align,
+            content,
+            edges,
+            modes: vec![(0, Some(mode))],
+            ..Default::default()
+        };
+        self.place(id, ".text", block, 0);
+    }
+}
+
+impl<'a> View<'a> {
+    /// The operands that compiled code depends on: all but those that only metadata holds.
+    fn emitted_operands(self) -> impl Iterator<Item = &'a Operand> {
+        let pool = self.pool();
+        let mut described = rustc_hash::FxHashSet::default();
+        for field in &pool.fields {
+            if let Metadata::Value(id) = field.value {
+                pool.walk(&pool[id], &mut |part| _ = described.insert(part.at));
+            }
+        }
+        pool.operands.iter().filter(move |operand| {
+            matches!(operand.value, Value::Global(_)) && !described.contains(&operand.at)
+        })
+    }
+}

@@ -1,0 +1,229 @@
+//! Fills in the operands of inline assembly, as a compiler would, so that the assembler can check it.
+//!
+//! Which registers a compiler picks is unknown. Each operand gets the next free one of its class, which
+//! suits the instructions that need distinct or consecutive registers.
+
+use addend_isa::{Arch, Format, Target};
+
+use crate::model::*;
+use crate::{Constraint, Role, codes};
+
+/// What an operand stands for.
+#[derive(Clone)]
+enum Filling {
+    /// The number, and the width of the value.
+    General(u32, u64),
+    Vector(u32, u64),
+    /// A scalable vector or predicate, with its letter.
+    Scalable(char, u32),
+    Memory(u32),
+    Number(i128),
+    Symbol(String),
+    /// Something that we cannot stand in for. The statement then goes unchecked.
+    Unknown,
+}
+
+pub(super) struct Statement<'a> {
+    pub view: View<'a>,
+    pub target: &'a Target,
+    pub it: &'a Instruction,
+    pub arguments: &'a [Operand],
+    pub assembly: &'a InlineAssembly,
+}
+
+/// What a label operand becomes. The caller defines it.
+pub(super) const LABEL: &str = "987654321f";
+
+impl Statement<'_> {
+    /// The text, each byte with the offset in the template that it came from. `Ok(None)` if it cannot be told.
+    pub fn fill(&self) -> Result<Option<Vec<(u8, usize)>>, Problem> {
+        let Some(fillings) = self.fillings()? else { return Ok(None) };
+        let (template, mut text, mut at) = (&self.assembly.template.bytes, Vec::new(), 0);
+        while at < template.len() {
+            let rest = &template[at..];
+            let (len, inner) = match rest {
+                [b'$', b'{', more @ ..] => more
+                    .iter()
+                    .position(|byte| *byte == b'}')
+                    .map_or((rest.len(), &rest[..0]), |end| (end + 3, &more[..end])),
+                [b'$', b'$', ..] | [b'$'] => (rest.len().min(2), &rest[..1]),
+                [b'$', b'(' | b'|' | b')', ..] => return Ok(None),
+                [b'$', more @ ..] => {
+                    let digits = more.iter().take_while(|byte| byte.is_ascii_digit()).count();
+                    (digits + 1, &more[..digits])
+                }
+                _ => {
+                    text.push((rest[0], at));
+                    at += 1;
+                    continue;
+                }
+            };
+            let Some(filled) = self.reference(&String::from_utf8_lossy(inner), &fillings, at..at + len)?
+            else {
+                return Ok(None);
+            };
+            text.extend(
+                filled
+                    .bytes()
+                    .enumerate()
+                    .map(|(index, byte)| (byte, if index == 0 { at } else { at + len - 1 })),
+            );
+            at += len;
+        }
+        Ok(Some(text))
+    }
+
+    /// What `$0` or `${0:w}` becomes, given what is inside it.
+    fn reference(
+        &self,
+        inner: &str,
+        fillings: &[Filling],
+        range: std::ops::Range<usize>,
+    ) -> Result<Option<String>, Problem> {
+        let is_a64 = self.target.arch == Arch::AArch64;
+        let (number, modifier) = inner.split_once(':').unwrap_or((inner, ""));
+        Ok(Some(match (number, modifier) {
+            ("$", _) => "$".to_owned(),
+            ("", "uid") => self.view.span(self.it.at).start.to_string(),
+            ("", "comment") => "//".to_owned(),
+            ("", "private") => if self.target.format() == Format::MachO { "L" } else { ".L" }.to_owned(),
+            _ => {
+                let Some(filling) = number.parse().ok().and_then(|number: usize| fillings.get(number)) else {
+                    let message = format!(
+                        "there is no such operand: the constraints give {}. For a dollar sign, write `$$`",
+                        fillings.len()
+                    );
+                    return Err(Problem::error(
+                        codes::CONSTRAINT,
+                        self.assembly.template.part(range),
+                        message,
+                    ));
+                };
+                return Ok(if is_a64 { spell_a64(filling, modifier) } else { spell_arm(filling, modifier) });
+            }
+        }))
+    }
+
+    fn fillings(&self) -> Result<Option<Vec<Filling>>, Problem> {
+        let text = String::from_utf8_lossy(&self.assembly.constraints.bytes);
+        let Ok(constraints) = Constraint::parse_all(&text) else { return Ok(None) };
+        let mut results = match self.it.ty.kind() {
+            TypeKind::Struct { fields, .. } => fields.iter(),
+            _ => std::slice::from_ref(&self.it.ty).iter(),
+        };
+        let (mut arguments, mut fillings, mut used) = (self.arguments.iter(), Vec::<Filling>::new(), [0; 2]);
+        for constraint in constraints.iter().filter(|constraint| constraint.role != Role::Clobber) {
+            let argument = constraint.takes_argument().then(|| arguments.next()).flatten();
+            let ty = argument
+                .map(|argument| argument.ty)
+                .or_else(|| (constraint.role == Role::Output).then(|| results.next().copied())?);
+            let filling = match (constraint.codes[0].parse::<usize>(), ty) {
+                _ if constraint.role == Role::Label => Filling::Symbol(LABEL.to_owned()),
+                (Ok(tied), _) => fillings.get(tied).cloned().unwrap_or(Filling::Unknown),
+                (_, Some(ty)) => self.filling(constraint, ty, argument, &mut used)?,
+                _ => return Ok(None),
+            };
+            fillings.push(filling);
+        }
+        Ok(Some(fillings))
+    }
+
+    fn filling(
+        &self,
+        constraint: &Constraint<'_>,
+        ty: Type,
+        argument: Option<&Operand>,
+        used: &mut [u32; 2],
+    ) -> Result<Filling, Problem> {
+        let (module, is_a64) = (self.view.module, self.target.arch == Arch::AArch64);
+        let (bits, number) =
+            (module.layout.bits(ty), argument.and_then(|argument| self.view.pool().int(argument)));
+        let bits = if ty.is_pointer() { u64::from(self.target.pointer_size()) * 8 } else { bits };
+        let mut next = |class: usize, count: u32| {
+            let first = used[class].next_multiple_of(count);
+            used[class] = first + count;
+            first
+        };
+        let has =
+            |letters: &str| constraint.codes.iter().any(|code| code.len() == 1 && letters.contains(code));
+        let immediates = if is_a64 { "inXIJKLMNS" } else { "inXIJKLMNOj" };
+        Ok(match (constraint.codes[0], number, argument.map(|argument| argument.value)) {
+            _ if constraint.indirect && has("mQo") && !has("r") => Filling::Memory(next(0, 1)),
+            _ if constraint.indirect => Filling::Unknown,
+            (code, ..) if code.starts_with('{') => named_register(code.trim_matches(['{', '}']), bits),
+            // With a register to fall back on, whether the constant suits is the compiler's choice.
+            _ if has("rl") => Filling::General(
+                next(0, if bits > u64::from(self.target.pointer_size()) * 8 { 2 } else { 1 }),
+                bits,
+            ),
+            (_, Some(number), _) if has(immediates) => Filling::Number(number),
+            (_, _, Some(Value::Global(id))) if has("iSsX") => {
+                let name = module.symbol_name(&module[id], self.target.format());
+                if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                    Filling::Symbol(name.into())
+                } else {
+                    Filling::Unknown
+                }
+            }
+            _ if has("wxyt") && ty.is_scalable() => Filling::Scalable('z', next(1, 1)),
+            _ if has("wxyt") => Filling::Vector(next(1, 1), bits),
+            ("Upa" | "Upl", ..) if ty.is_vector() => Filling::Scalable('p', next(1, 1)),
+            (code, ..)
+                if constraint.codes.len() == 1 && code.len() == 1 && !has("inXsEFmoV<>pgIJKLMNOQSYZzjh") =>
+            {
+                let at = self.assembly.constraints.part(constraint.range.clone());
+                return Err(Problem::error(
+                    codes::CONSTRAINT,
+                    at,
+                    format!("`{code}` is not a constraint on {}", self.target.arch_name()),
+                ));
+            }
+            _ => Filling::Unknown,
+        })
+    }
+}
+
+fn named_register(name: &str, bits: u64) -> Filling {
+    let (class, number) = name.split_at_checked(1).unwrap_or_default();
+    match (class, number.parse()) {
+        ("x" | "w" | "r", Ok(number)) => Filling::General(number, bits),
+        ("v" | "q" | "d" | "s", Ok(number)) => Filling::Vector(number, bits),
+        _ => Filling::Unknown,
+    }
+}
+
+fn spell_a64(filling: &Filling, modifier: &str) -> Option<String> {
+    Some(match (filling, modifier) {
+        (Filling::General(31.., _) | Filling::Vector(32.., _), _) => return None,
+        (Filling::General(number, ..=64), "" | "x") => format!("x{number}"),
+        (Filling::General(number, ..=64), "w") => format!("w{number}"),
+        (Filling::General(number, _), "a") | (Filling::Memory(number), "" | "a") => format!("[x{number}]"),
+        (Filling::Vector(number, _), "") => format!("v{number}"),
+        (Filling::Vector(number, _) | Filling::Scalable('z', number), "b" | "h" | "s" | "d" | "q" | "z") => {
+            format!("{modifier}{number}")
+        }
+        (Filling::Scalable(letter, number @ ..8), "") => format!("{letter}{number}"),
+        (Filling::Number(0), "w" | "x") => format!("{modifier}zr"),
+        (Filling::Number(number), "" | "c" | "w" | "x") => number.to_string(),
+        (Filling::Number(number), "n") => number.checked_neg()?.to_string(),
+        (Filling::Symbol(name), "" | "c" | "l") => name.clone(),
+        _ => return None,
+    })
+}
+
+fn spell_arm(filling: &Filling, modifier: &str) -> Option<String> {
+    Some(match (filling, modifier) {
+        // Past the low registers, a Thumb instruction could be refused for our choice and not the compiler's.
+        (Filling::General(8.., _) | Filling::Memory(8..) | Filling::Vector(8.., _), _) => return None,
+        (Filling::General(number, _), "" | "Q") | (Filling::Memory(number), "m") => format!("r{number}"),
+        (Filling::General(number, 64), "R" | "H") => format!("r{}", number + 1),
+        (Filling::General(number, _), "a") | (Filling::Memory(number), "") => format!("[r{number}]"),
+        (Filling::Vector(number, ..=32), "") => format!("s{number}"),
+        (Filling::Vector(number, 64), "" | "P") => format!("d{number}"),
+        (Filling::Vector(number, 128), "" | "q") => format!("q{number}"),
+        (Filling::Number(number), "") => format!("#{number}"),
+        (Filling::Number(number), "c") => number.to_string(),
+        (Filling::Symbol(name), "" | "c" | "l") => name.clone(),
+        _ => return None,
+    })
+}

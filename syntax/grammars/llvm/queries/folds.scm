@@ -1,0 +1,6 @@
+[
+  (function)
+  (block)
+  (brackets)
+  (braces)
+] @fold
