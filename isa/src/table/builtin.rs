@@ -21,8 +21,14 @@ static A64: LazyLock<Isa> = tables!(
     "a64/system-registers"
     "sve/operands" "sve/integer" "sve/permute" "sve/predicate" "sve/sve2" "sve/float" "sve/memory"
 );
-static A32: LazyLock<Isa> = tables!("arm/features");
-static T32: LazyLock<Isa> = tables!("arm/features");
+static A32: LazyLock<Isa> = tables!(
+    "arm/features" "arm/registers" "a32/integer" "a32/memory" "a32/system"
+    "arm/float" "arm/neon" "arm/neon-memory" "arm/coprocessor"
+);
+static T32: LazyLock<Isa> = tables!(
+    "arm/features" "arm/registers" "t32/narrow" "t32/integer" "t32/memory" "t32/system"
+    "arm/float" "arm/neon" "arm/neon-memory" "arm/coprocessor"
+);
 
 impl Mode {
     pub fn isa(self) -> &'static Isa {

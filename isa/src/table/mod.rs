@@ -50,6 +50,10 @@ pub struct Isa {
     features: FeatureTable,
     /// The widths of fields that forms use without giving one.
     widths: FxHashMap<SmolStr, u8>,
+    /// Named parts of a `bits` line.
+    runs: FxHashMap<SmolStr, Excerpt>,
+    /// What each stem does, for rows that do not say.
+    meanings: FxHashMap<Key, Excerpt>,
     context: Vec<FieldPlace>,
     tables: FxHashMap<SmolStr, Table>,
     operands: FxHashMap<SmolStr, Operand>,

@@ -29,6 +29,8 @@ pub fn read(text: &str) -> Read<'_, Isa> {
         all_mnemonics: Default::default(),
         features: Default::default(),
         widths: Default::default(),
+        runs: Default::default(),
+        meanings: Default::default(),
         context: Vec::new(),
         tables: Default::default(),
         operands: Default::default(),
@@ -81,6 +83,17 @@ impl<'t> Indexer<'t> {
             "fields" | "context" => {
                 for field in rest.split_ascii_whitespace() {
                     self.field(field, keyword == "context")?;
+                }
+            }
+            "run" => {
+                let (name, parts) = first_word(rest);
+                self.isa.runs.insert(name.into(), self.excerpt(parts));
+            }
+            "meanings" => {
+                for (stems, sentence) in rest.lines().map(split_sentence) {
+                    let sentence = self.excerpt(sentence.unwrap_or_default());
+                    let stems = stems.split_ascii_whitespace().map(|stem| Key::new(stem.as_bytes()));
+                    self.isa.meanings.extend(stems.map(|stem| (stem, sentence)));
                 }
             }
             "shared-suffix" => self.isa.shared_suffix = Some(self.excerpt(rest)),
@@ -235,9 +248,13 @@ impl Isa {
         stem(self.slice(row.line))
     }
 
-    /// The row's sentence or, if it has none, that of the nearest row above with the same stem.
+    /// The row's sentence or, if it has none, its stem's meaning, or that of the nearest row with its stem.
     pub(in crate::table) fn sentence(&self, id: RowId) -> Option<&str> {
-        let same_stem = self.by_stem.get(&Key::new(self.stem(self.row(id)).as_bytes()))?;
+        let stem = Key::new(self.stem(self.row(id)).as_bytes());
+        if let Some(meaning) = self.meanings.get(&stem) {
+            return split_sentence(self.slice(self.row(id).line)).1.or(Some(self.slice(*meaning)));
+        }
+        let same_stem = self.by_stem.get(&stem)?;
         let (above, below) = same_stem.split_at(same_stem.partition_point(|other| *other <= id));
         above.iter().rev().chain(below).find_map(|other| split_sentence(self.slice(self.row(*other).line)).1)
     }
