@@ -1,6 +1,8 @@
 //! The `addend` binary: thin translation between the product and its three protocols.
 
 mod cli;
+mod dap;
+mod framing;
 
 fn main() -> std::process::ExitCode {
     cli::main()

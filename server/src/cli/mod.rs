@@ -24,6 +24,12 @@ enum Verb {
     Run(run::Args),
     /// Explain a diagnostic code, or list them all
     Explain(explain::Args),
+    /// Run the debug adapter, on the standard input and output
+    Dap {
+        /// Be the program's terminal for the adapter on this port
+        #[arg(long, hide = true)]
+        relay: Option<u16>,
+    },
 }
 
 /// An error in how the command was called. Any other error that a verb returns is one in its input.
@@ -42,5 +48,6 @@ fn dispatch() -> anyhow::Result<ExitCode> {
     match Cli::parse().verb {
         Verb::Run(args) => run::run(args),
         Verb::Explain(args) => explain::run(args),
+        Verb::Dap { relay } => relay.map_or_else(crate::dap::serve, crate::dap::relay),
     }
 }

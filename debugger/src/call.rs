@@ -1,0 +1,225 @@
+//! Runs one function, with arguments and buffers that are written as a call: `sum(i32{1, 2, 3}, 3)`.
+
+use std::path::Path;
+
+use addend_emulator::{Machine, Processor, Stop};
+use addend_isa::{Mode, Os};
+use addend_syntax::{Disk, Files};
+use smol_str::{SmolStr, format_smolstr};
+
+use crate::expression::{Class, Parser, Scope, State, Token, Type, Value};
+use crate::inspect::Viewer;
+use crate::program::Data;
+use crate::{Program, Result, error};
+
+const LARGEST_BUFFER: u64 = 1 << 28;
+/// How many instructions a C library may take to reach `main`.
+const LONGEST_START: u64 = 10_000_000;
+
+/// A call that has been read, and not yet made.
+pub struct Call {
+    name: String,
+    /// Odd for Thumb code.
+    address: u64,
+    arguments: Vec<Argument>,
+}
+
+enum Argument {
+    Number(Value),
+    Buffer { name: SmolStr, element: Type, is_text: bool, bytes: Vec<u8> },
+}
+
+/// A call that the machine is running. It has returned when the machine is at [`Machine::CALLER`].
+pub struct StartedCall {
+    name: String,
+    /// The first floating-point register before the call, to tell whether a result came back in it.
+    float_before: u128,
+}
+
+impl Call {
+    /// Reads a call, gives it its buffers and arguments, and leaves the machine at its first instruction.
+    /// The buffers become labels of the program.
+    pub fn start(text: &str, program: &mut Program, machine: &mut Machine) -> Result<StartedCall> {
+        let call =
+            Call::parse(text, program, machine).map_err(|error| error!("in the call `{text}`: {error}"))?;
+        prepare_library(program, machine)?;
+        let mut values = Vec::new();
+        for argument in call.arguments {
+            values.push(match argument {
+                Argument::Number(value) => value,
+                Argument::Buffer { name, element, is_text, bytes } => {
+                    let (address, size) = (place(machine, &bytes)?, bytes.len() as u64);
+                    program.buffers.push(Data { name, address, size, element: Some(element), is_text });
+                    Value::Int(address.into(), None)
+                }
+            });
+        }
+        pass(&values, program, machine)?;
+        machine.call(call.address);
+        Ok(StartedCall { name: call.name, float_before: first_float(machine) })
+    }
+
+    fn parse(text: &str, program: &Program, machine: &Machine) -> Result<Call> {
+        let name = text.split('(').next().unwrap_or(text).trim();
+        let Some(&function) = program.functions_named(name).iter().min_by_key(|symbol| !symbol.global) else {
+            Scope::at(program, 0).number(name)?;
+            return Err(error!("`{name}` is not a function"));
+        };
+        let mut parser = Parser::new(Scope::at(program, function.address), text)?;
+        parser.skip(1);
+        let mut arguments = Vec::new();
+        if parser.eat("(") {
+            while !parser.eat(")") {
+                if !arguments.is_empty() && !parser.eat(",") {
+                    return Err(parser.unexpected("`,` or `)`"));
+                }
+                arguments.push(argument(&mut parser, arguments.len(), State::of(machine), &program.folder)?);
+            }
+        }
+        parser.finish()?;
+        let is_thumb = function.thumb || program.mode_at(function.address) == Some(Mode::T32);
+        Ok(Call { name: name.to_owned(), address: function.address | u64::from(is_thumb), arguments })
+    }
+}
+
+impl StartedCall {
+    /// What came back, and what each buffer now holds, a line for each.
+    pub fn results(&self, program: &Program, machine: &Machine) -> Vec<String> {
+        let viewer = Viewer::of(program, machine);
+        let show = |expression: &str| viewer.variable(expression, expression).value;
+        let integer = if machine.processor() == Processor::AArch64 { "x0" } else { "r0" };
+        let mut lines = vec![format!("{} returned {}", self.name, show(integer))];
+        if first_float(machine) != self.float_before {
+            lines.extend(["s0", "d0"].map(|register| format!("{register} = {}", show(register))));
+        }
+        lines.extend(
+            program.buffers.iter().map(|it| format!("{} = {}", it.name, viewer.in_full(&it.expression()))),
+        );
+        lines
+    }
+}
+
+fn first_float(machine: &Machine) -> u128 {
+    machine.processor().register("d0").map_or(0, |register| machine.register(&register))
+}
+
+fn argument(parser: &mut Parser, index: usize, state: State, folder: &Path) -> Result<Argument> {
+    let mut name = format_smolstr!("arg{index}");
+    if let (Some(&Token::Name(given)), Some(Token::Mark("="))) = (parser.peek(0), parser.peek(1)) {
+        name = given.into();
+        parser.skip(2);
+    }
+    let (element, is_text, bytes) = match [0, 1, 2].map(|ahead| parser.peek(ahead).cloned()) {
+        [Some(Token::Text(text)), ..] => {
+            parser.skip(1);
+            (Type::BYTE, true, [text, vec![0]].concat())
+        }
+        [Some(Token::Name("file")), Some(Token::Mark("(")), Some(Token::Text(path))] => {
+            parser.skip(3);
+            parser.expect(")")?;
+            let path = folder.join(&*String::from_utf8_lossy(&path));
+            let file = Disk.read(&path).map_err(|error| error!("cannot read {}: {error}", path.display()))?;
+            (Type::BYTE, false, file.text.to_vec())
+        }
+        [Some(Token::Name(element)), Some(Token::Mark("{")), _] => {
+            let element =
+                Type::named(element).ok_or_else(|| parser.unexpected("a type such as `u8` or `f32`"))?;
+            parser.skip(2);
+            (element, false, elements(parser, element, state)?)
+        }
+        _ => return Ok(Argument::Number(parser.number()?.evaluate(state)?)),
+    };
+    Ok(Argument::Buffer { name, element, is_text, bytes })
+}
+
+/// The rest of `{1, 2, 3}`, or of `{1, 2; 64}`, which repeats its values until there are 64.
+fn elements(parser: &mut Parser, element: Type, state: State) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while bytes.is_empty() || parser.eat(",") {
+        bytes.extend(
+            &element.store(parser.number()?.evaluate(state)?)?.to_le_bytes()[..element.size() as usize],
+        );
+    }
+    if parser.eat(";") {
+        let size = parser.count()? * element.size();
+        if size > LARGEST_BUFFER {
+            return Err(error!("a buffer may have at most {} MiB", LARGEST_BUFFER >> 20));
+        }
+        bytes = bytes.into_iter().cycle().take(size as usize).collect();
+    }
+    parser.expect("}").map(|()| bytes)
+}
+
+/// A buffer ends as near to unmapped memory as its alignment allows, so that running past it faults.
+fn place(machine: &mut Machine, bytes: &[u8]) -> Result<u64> {
+    let size = (bytes.len() as u64).next_multiple_of(16);
+    let start =
+        machine.allocate(size).ok_or_else(|| error!("there is no room for a buffer of {size} bytes"))?;
+    let end = machine
+        .regions()
+        .find(|region| region.range.contains(&start))
+        .map_or(start + size, |it| it.range.end);
+    machine.write_memory(end - size, bytes).map_err(|fault| error!("{fault}"))?;
+    Ok(end - size)
+}
+
+/// A real C library works only once its start-up code has run.
+fn prepare_library(program: &Program, machine: &mut Machine) -> Result<()> {
+    let (Some(main), Some(_)) = (program.image.symbol("main"), program.image.symbol("__libc_start_main"))
+    else {
+        return Ok(());
+    };
+    machine.set_breakpoints([main.address]);
+    let stop = machine.run(LONGEST_START);
+    machine.set_breakpoints([]);
+    if stop == Stop::Breakpoint { Ok(()) } else { Err(error!("the C library did not get as far as `main`")) }
+}
+
+/// Puts arguments in registers and on the stack, by the procedure call standard.
+fn pass(values: &[Value], program: &Program, machine: &mut Machine) -> Result<()> {
+    let (processor, target) = (machine.processor(), &program.image.target);
+    let is_wide = processor == Processor::AArch64;
+    let (word, prefix, most_integers) = if is_wide { (8, 'x', 8) } else { (4, 'r', 4) };
+    let mut registers: Vec<(String, u128)> = Vec::new();
+    // 32-bit Arm counts floating-point registers in singles, and a later `float` fills a gap.
+    let (mut integers, mut taken_floats, mut stack) = (0usize, 0u32, Vec::<u8>::new());
+    for &value in values {
+        let own = match value {
+            Value::Int(number, None) if !is_wide && Type::signed(32).holds(number) => Type::signed(32),
+            _ => value.value_type(),
+        };
+        let bits = if let Value::Int(number, _) = value { number as u128 } else { value.bits() };
+        let words = (own.size() as usize).div_ceil(word);
+        if own.class == Class::Float && (is_wide || target.is_hard_float()) {
+            let (width, limit) = if is_wide { (1, 8) } else { (words, 16) };
+            let mask = |at: usize| ((1u32 << width) - 1) << at;
+            if let Some(at) = (0..limit).step_by(width).find(|&at| taken_floats & mask(at) == 0) {
+                taken_floats |= mask(at);
+                registers.push((format!("{}{}", if own.bits == 64 { 'd' } else { 's' }, at / width), bits));
+                continue;
+            }
+            taken_floats = u32::MAX;
+        } else {
+            integers = integers.next_multiple_of(words) + words;
+            if integers <= most_integers {
+                let part = |index: usize| {
+                    (format!("{prefix}{}", integers - words + index), bits >> (index * word * 8))
+                };
+                registers.extend((0..words).map(part));
+                continue;
+            }
+        }
+        let size = if target.os == Os::Apple && is_wide { own.size() as usize } else { words * word };
+        stack.resize(stack.len().next_multiple_of(size), 0);
+        stack.extend(&bits.to_le_bytes()[..size]);
+    }
+    let sp = machine.sp().wrapping_sub(stack.len() as u64) & !15;
+    machine
+        .write_memory(sp, &stack)
+        .map_err(|fault| error!("the arguments do not fit on the stack: {fault}"))?;
+    for (name, value) in registers.into_iter().chain([("sp".to_owned(), sp.into())]) {
+        let register = processor.register(&name).ok_or_else(|| error!("this processor has no `{name}`"))?;
+        machine.set_register(&register, value);
+    }
+    Ok(())
+}

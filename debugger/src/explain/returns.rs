@@ -1,0 +1,162 @@
+//! Returns that go to the wrong place, or leave a register changed that the caller counts on.
+//!
+//! `longjmp`, a context switch and a helper with a convention of its own do the same on purpose. The first two
+//! load `sp` from somewhere, and the last is not global.
+
+use addend_emulator::{Frame, Machine, Processor, Suspect};
+use addend_isa::lift::{Context, Effects, Flow, lift, slots};
+use addend_isa::uop::Slot;
+use rustc_hash::FxHashMap;
+
+use super::{Explanation, Filter, slot_name, value_of, watch_of};
+use crate::Program;
+use crate::session::{last_write, visit};
+
+/// How many bytes before a return are searched for a change of stacks.
+const LONGEST_SWITCH: u64 = 1024;
+
+/// For each return, and the function it ended or the address it went to: whether that may be a mistake.
+#[derive(Default)]
+pub(crate) struct Returns(FxHashMap<(u64, u64), bool>);
+
+fn key(suspect: &Suspect, machine: &Machine) -> (u64, u64) {
+    match suspect {
+        Suspect::WrongReturn { pc, .. } => (*pc, machine.pc()),
+        Suspect::Clobbered { pc, frame, .. } => (*pc, frame.function),
+    }
+}
+
+impl Returns {
+    /// The quick part of the verdict, which needs no history.
+    pub fn may_be_mistake(&mut self, suspect: &Suspect, program: &Program, machine: &Machine) -> bool {
+        *self.0.entry(key(suspect, machine)).or_insert_with(|| match suspect {
+            Suspect::WrongReturn { pc, frame } => {
+                // `adr lr, 1f` and then `b` is a call too, though not one that the call stack saw.
+                let follows_jump = [2, 4].into_iter().any(|size| {
+                    let before = effects_at(program, machine, machine.pc().wrapping_sub(size));
+                    before.is_some_and(|(own, effects)| own == size && matches!(effects.flow, Flow::Jump(_)))
+                });
+                program.is_hand_written(*pc)
+                    && !follows_jump
+                    && !switches_stacks(program, machine, frame, *pc)
+            }
+            Suspect::Clobbered { pc, frame, .. } => {
+                let function = program.function_at(*pc, Some(frame.function));
+                let is_public = program.label_at(frame.function).or(function).is_some_and(|it| {
+                    it.global && it.address == frame.function && !it.name.starts_with("__")
+                });
+                (is_public || frame.call_site == Machine::CALLER)
+                    && program.is_hand_written(*pc)
+                    && !switches_stacks(program, machine, frame, *pc)
+            }
+        })
+    }
+
+    /// The machine is just after the return. Gives `None` if history shows that it was meant.
+    pub fn explain(
+        &mut self,
+        suspect: &Suspect,
+        program: &Program,
+        machine: &mut Machine,
+    ) -> Option<Explanation> {
+        let explanation = match *suspect {
+            Suspect::WrongReturn { frame, .. } => wrong_return(&frame, program, machine),
+            Suspect::Clobbered { frame, slot, before, .. } => {
+                Some(clobbered(&frame, slot, before, program, machine))
+            }
+        };
+        self.0.insert(key(suspect, machine), explanation.is_some());
+        explanation
+    }
+}
+
+/// The size and the effects of the instruction at an address.
+fn effects_at(program: &Program, machine: &Machine, address: u64) -> Option<(u64, Effects)> {
+    let mut bytes = [0; 4];
+    machine.read_memory(address, &mut bytes).ok()?;
+    let lifted = lift(machine.processor(), &bytes, address, Context::of(program.mode_at(address)?)).ok()?;
+    Some((lifted.size.into(), lifted.effects(address)))
+}
+
+/// Whether the code before a return gives `sp` a value that comes from neither itself nor a frame pointer.
+fn switches_stacks(program: &Program, machine: &Machine, frame: &Frame, end: u64) -> bool {
+    let processor = machine.processor();
+    let sp = processor.stack_pointer();
+    let frame_pointers: &[u32] = if processor == Processor::AArch64 { &[29] } else { &[7, 11] };
+    let function = program.function_at(end, Some(frame.function)).map_or(end, |it| it.address);
+    let mut at = function.max(end.saturating_sub(LONGEST_SWITCH) & !3);
+    while at <= end {
+        let (size, effects) = effects_at(program, machine, at).unwrap_or((2, Effects::default()));
+        let is_own = effects.reads.contains(sp)
+            || frame_pointers.iter().any(|&it| effects.reads.contains(slots::general(it)));
+        if effects.writes.contains(sp) && !is_own {
+            return true;
+        }
+        at += size;
+    }
+    false
+}
+
+fn function_name(frame: &Frame, program: &Program) -> String {
+    program.name_of(frame.function).map_or_else(|| "the function".to_owned(), |name| format!("`{name}`"))
+}
+
+fn stack_imbalance(frame: &Frame, sp: u64) -> Option<String> {
+    let (side, cause) =
+        if sp < frame.sp { ("lower", "pushed than popped") } else { ("higher", "popped than pushed") };
+    (sp != frame.sp)
+        .then(|| format!("sp is {} bytes {side} than at the call: more was {cause}", sp.abs_diff(frame.sp)))
+}
+
+fn wrong_return(frame: &Frame, program: &Program, machine: &mut Machine) -> Option<Explanation> {
+    let (processor, target, sp) = (machine.processor(), machine.pc(), machine.sp());
+    let link = processor.link_register();
+    let cause = visit(machine, machine.time() - 1, |machine| {
+        let (_, own) = effects_at(program, machine, machine.pc())?;
+        if own.loads {
+            return Some("the return address was loaded from memory here".to_owned());
+        }
+        let write = last_write(machine, watch_of(processor, link).filter(|_| own.reads.contains(link))?)?;
+        let (name, line) = (slot_name(processor, link), program.describe_code(write.pc));
+        match effects_at(program, machine, write.pc)?.1 {
+            Effects { flow: Flow::Call(_), .. } => Some(format!(
+                "the call at {line} replaced the return address in {name}: save {name} before it, and restore it after"
+            )),
+            Effects { loads: true, .. } => Some(format!("{name} was loaded from memory at {line}")),
+            // A return address that was worked out, and leads to code, was meant.
+            _ => (!program.is_in_code(target)).then(|| format!("{name} was last written at {line}")),
+        }
+    })?;
+    let caller = match frame.call_site {
+        Machine::CALLER => "its caller".to_owned(),
+        site => format!("its caller at {}", program.describe_code(site)),
+    };
+    let summary = format!(
+        "{} returns to {}, and not to {caller}",
+        function_name(frame, program),
+        program.describe_code(target)
+    );
+    Some(Explanation::new(Filter::WrongReturn, summary).with(cause).with(stack_imbalance(frame, sp)))
+}
+
+fn clobbered(
+    frame: &Frame,
+    slot: Slot,
+    before: u64,
+    program: &Program,
+    machine: &mut Machine,
+) -> Explanation {
+    let (processor, function) = (machine.processor(), function_name(frame, program));
+    let (name, after) = (slot_name(processor, slot), value_of(machine, slot));
+    let summary = format!("{function} returns with {name} changed from {before:#x} to {after:#x}");
+    let explanation = Explanation::new(Filter::CalleeSaved, summary);
+    if slot == processor.stack_pointer() {
+        return explanation.with(stack_imbalance(frame, after));
+    }
+    let write = watch_of(processor, slot).and_then(|watch| last_write(machine, watch));
+    explanation
+        .with(write.map(|write| format!("it was changed at {}", program.describe_code(write.pc))))
+        .with(format!(
+            "a caller may count on {name}: save it at the start of {function}, and restore it at the end"
+        ))
+}

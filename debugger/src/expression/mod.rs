@@ -1,0 +1,219 @@
+//! The language of watches, hovers, conditions and log points: C's operators over registers, symbols and memory.
+//!
+//! Parsing settles every name, so a condition that is tried a million times looks nothing up.
+
+mod fields;
+mod lexer;
+mod parser;
+mod value;
+
+use addend_emulator::{Machine, Register};
+
+pub(crate) use self::fields::{describe_fields, fields};
+pub(crate) use self::lexer::{Token, is_in_name};
+pub(crate) use self::parser::{Parser, Scope};
+pub(crate) use self::value::{Class, Type, Value};
+use crate::{Result, error};
+
+/// What a whole expression stands for.
+#[derive(Clone, Debug)]
+pub(crate) enum Term {
+    Number(Expression),
+    /// A vector register, split into lanes.
+    Lanes {
+        register: Register,
+        element: Type,
+        count: u64,
+    },
+    Array {
+        address: Expression,
+        element: Type,
+        count: u64,
+    },
+    /// Characters up to a zero, or as many as are given.
+    Text {
+        address: Expression,
+        length: Option<u64>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Expression {
+    Constant(Value),
+    /// A register, or a lane or a flag of one that starts at bit `from`.
+    Register {
+        register: Register,
+        from: u32,
+        shown: Type,
+    },
+    Load(Box<Expression>, Type),
+    Convert(Box<Expression>, Type),
+    Binary(Operator, Box<[Expression; 2]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    ShiftLeft,
+    ShiftRight,
+    And,
+    Or,
+    Xor,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Both,
+    Either,
+}
+
+/// The memory of a machine, with the registers of one of its frames.
+#[derive(Clone, Copy)]
+pub(crate) struct State<'a> {
+    pub machine: &'a Machine,
+    pub slots: &'a [u64; 256],
+}
+
+impl<'a> State<'a> {
+    pub fn of(machine: &'a Machine) -> State<'a> {
+        State { machine, slots: machine.slots() }
+    }
+
+    pub fn read(self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.machine.read_memory(address, bytes).map_err(|_| error!("there is no memory at {address:#x}"))
+    }
+
+    pub fn load(self, address: u64, element: Type) -> Result<Value> {
+        let mut bytes = [0; 16];
+        self.read(address, &mut bytes[..element.size() as usize])?;
+        Ok(element.decode(u128::from_le_bytes(bytes)))
+    }
+
+    /// The bytes before the first zero, or the end of memory, or the limit.
+    pub fn text(self, address: u64, limit: u64) -> Vec<u8> {
+        let byte = |offset| Some(self.load(address.checked_add(offset)?, Type::BYTE).ok()?.int() as u8);
+        (0..limit).map_while(byte).take_while(|&byte| byte != 0).collect()
+    }
+}
+
+impl Expression {
+    pub fn literal(number: i128) -> Expression {
+        Expression::Constant(Value::Int(number, None))
+    }
+
+    pub fn binary(self, operator: Operator, other: Expression) -> Expression {
+        Expression::Binary(operator, Box::new([self, other]))
+    }
+
+    pub fn evaluate(&self, state: State) -> Result<Value> {
+        Ok(match self {
+            Expression::Constant(value) => *value,
+            Expression::Register { register, from, shown } => {
+                shown.decode(register.read(state.slots) >> from)
+            }
+            Expression::Load(address, element) => state.load(address.evaluate(state)?.address(), *element)?,
+            Expression::Convert(inner, to) => to.decode(to.encode(inner.evaluate(state)?)),
+            Expression::Binary(operator, operands) => {
+                let left = operands[0].evaluate(state)?;
+                match operator {
+                    Operator::Both | Operator::Either
+                        if left.is_true() == (*operator == Operator::Either) =>
+                    {
+                        truth(left.is_true())
+                    }
+                    Operator::Both | Operator::Either => truth(operands[1].evaluate(state)?.is_true()),
+                    _ => operator.apply(left, operands[1].evaluate(state)?)?,
+                }
+            }
+        })
+    }
+
+    /// Stores a value in the register or the memory that this expression names.
+    pub fn assign(&self, machine: &mut Machine, value: Value) -> Result<()> {
+        match self {
+            Expression::Register { register, from, shown } => {
+                let others = machine.register(register) & !(shown.mask() << from);
+                machine.set_register(register, others | shown.store(value)? << from);
+                Ok(())
+            }
+            Expression::Load(address, element) => {
+                let address = address.evaluate(State::of(machine))?.address();
+                let bytes = &element.store(value)?.to_le_bytes()[..element.size() as usize];
+                machine.write_memory(address, bytes).map_err(|fault| error!("{fault}"))
+            }
+            _ => Err(error!(
+                "only a register or memory can be set; for the memory at a label, write `[label]`"
+            )),
+        }
+    }
+}
+
+#[inline]
+fn truth(holds: bool) -> Value {
+    Value::Int(holds.into(), None)
+}
+
+impl Operator {
+    #[inline]
+    fn apply(self, left: Value, right: Value) -> Result<Value> {
+        let (Value::Int(a, a_type), Value::Int(b, b_type)) = (left, right) else {
+            return self.apply_float(left.float(), right.float());
+        };
+        let is_shift = matches!(self, Operator::ShiftLeft | Operator::ShiftRight);
+        let common = Type::common((a, a_type), if is_shift { (0, None) } else { (b, b_type) });
+        let fit =
+            |number: i128| common.map_or(Value::Int(number, None), |common| common.decode(number as u128));
+        let is_unsigned = common.is_some_and(|common| common.class == Class::Unsigned);
+        let amount = u32::try_from(b).unwrap_or(u32::MAX);
+        let (a, b) = (fit(a).int(), fit(b).int());
+        Ok(fit(match self {
+            Operator::Add => a.wrapping_add(b),
+            Operator::Subtract => a.wrapping_sub(b),
+            Operator::Multiply => a.wrapping_mul(b),
+            Operator::Divide | Operator::Remainder if b == 0 => return Err(error!("division by zero")),
+            Operator::Divide if is_unsigned => (a as u128 / b as u128) as i128,
+            Operator::Divide => a.wrapping_div(b),
+            Operator::Remainder if is_unsigned => (a as u128 % b as u128) as i128,
+            Operator::Remainder => a.wrapping_rem(b),
+            Operator::ShiftLeft => a.unbounded_shl(amount),
+            Operator::ShiftRight if is_unsigned => (a as u128).unbounded_shr(amount) as i128,
+            Operator::ShiftRight => a.unbounded_shr(amount),
+            Operator::And => a & b,
+            Operator::Or => a | b,
+            Operator::Xor => a ^ b,
+            _ if is_unsigned => return self.compare(a as u128, b as u128),
+            _ => return self.compare(a, b),
+        }))
+    }
+
+    fn apply_float(self, a: f64, b: f64) -> Result<Value> {
+        let result = match self {
+            Operator::Add => a + b,
+            Operator::Subtract => a - b,
+            Operator::Multiply => a * b,
+            Operator::Divide => a / b,
+            Operator::Remainder => a % b,
+            _ => return self.compare(a, b),
+        };
+        Ok(Value::Float(result, Type::float(64)))
+    }
+
+    #[inline]
+    fn compare<T: PartialOrd>(self, a: T, b: T) -> Result<Value> {
+        Ok(truth(match self {
+            Operator::Equal => a == b,
+            Operator::NotEqual => a != b,
+            Operator::Less => a < b,
+            Operator::LessOrEqual => a <= b,
+            Operator::Greater => a > b,
+            Operator::GreaterOrEqual => a >= b,
+            _ => return Err(error!("this operator needs integers")),
+        }))
+    }
+}

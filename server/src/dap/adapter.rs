@@ -1,0 +1,183 @@
+//! The adapter's state, and the way from a message to the code that answers it.
+
+use std::net::TcpStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use addend_debugger::{Explanation, Group, Motion, Session};
+use anyhow::{Context, Result, anyhow, bail};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Mailbox;
+use super::client::Client;
+use super::lifecycle::Configuration;
+
+/// A program has one thread.
+pub const THREAD: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// The client is still sending its breakpoints.
+    Configuring,
+    Running,
+    /// Running, but for want of standard input.
+    Reading,
+    Stopped,
+    Exited,
+}
+
+/// A launched program.
+pub struct Run {
+    pub session: Session,
+    pub configuration: Configuration,
+    pub phase: Phase,
+    /// The reason to give when the motion ends with nothing else to report.
+    pub step_reason: &'static str,
+    /// Why it is stopped, if that is a mistake.
+    pub explanation: Option<Explanation>,
+    /// What each `variablesReference` stands for, until the program moves: a frame, and a group in it.
+    pub handles: Vec<(usize, Group)>,
+    /// The addresses that `gotoTargets` last offered.
+    pub targets: Vec<u64>,
+}
+
+pub struct Adapter {
+    pub client: Client,
+    pub mailbox: Mailbox,
+    pub run: Option<Run>,
+    /// Where the program's output goes, if it has a terminal of its own.
+    pub terminal: Option<TcpStream>,
+    pub is_configured: bool,
+    is_disconnected: bool,
+}
+
+impl Adapter {
+    pub fn new(mailbox: Mailbox) -> Adapter {
+        let (client, run, terminal, is_configured, is_disconnected) = Default::default();
+        Adapter { client, mailbox, run, terminal, is_configured, is_disconnected }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_disconnected || self.client.is_gone
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.phase == Phase::Running)
+    }
+
+    pub fn launched(&mut self) -> Result<(&mut Run, &mut Client)> {
+        Ok((self.run.as_mut().context("no program has been launched")?, &mut self.client))
+    }
+
+    /// For a request that moves the program or changes it.
+    pub fn stopped(&mut self) -> Result<(&mut Run, &mut Client)> {
+        let (run, client) = self.launched()?;
+        match run.phase {
+            Phase::Stopped => Ok((run, client)),
+            Phase::Exited => bail!("the program has exited"),
+            Phase::Configuring => bail!("the program has not started yet"),
+            Phase::Running | Phase::Reading => bail!("the program is running: pause it first"),
+        }
+    }
+
+    pub fn receive(&mut self, body: &[u8]) {
+        let mut message = match serde_json::from_str::<Value>(&String::from_utf8_lossy(body)) {
+            Ok(message @ Value::Object(_)) => message,
+            // With no number to answer to, all that can be done is to say so.
+            Ok(_) => return self.client.print("console", "a message is not a JSON object\n", None),
+            Err(error) => {
+                return self.client.print("console", &format!("a message is not JSON: {error}\n"), None);
+            }
+        };
+        if message["type"] == "response" && message["success"] == false {
+            return self.client.print(
+                "console",
+                "no terminal could be opened, so the debug console is used\n",
+                None,
+            );
+        }
+        if message["type"] == "response" || message["type"] == "event" {
+            return;
+        }
+        let arguments = message["arguments"].take();
+        let command = message["command"].as_str().unwrap_or_default();
+        self.client.hold_events();
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.answer(command, arguments)));
+        let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("addend failed on this request")));
+        self.client.respond(message["seq"].as_i64().unwrap_or_default(), command, outcome);
+    }
+
+    /// Runs the program for a moment.
+    pub fn work(&mut self) {
+        if catch_unwind(AssertUnwindSafe(|| self.proceed())).is_err() {
+            self.client.print("important", "addend failed while it ran the program\n", None);
+            self.end(None);
+        }
+    }
+
+    fn answer(&mut self, command: &str, arguments: Value) -> Result<Value> {
+        match command {
+            "initialize" => self.initialize(parse(arguments)?),
+            "launch" => self.launch(parse(arguments)?),
+            "attach" => bail!("addend runs programs in its own emulator, so there is nothing to attach to"),
+            "configurationDone" => self.finish_configuration(),
+            "restart" => self.restart(parse(arguments)?),
+            "terminate" => {
+                self.end(None);
+                Ok(Value::Null)
+            }
+            "disconnect" => {
+                self.is_disconnected = true;
+                Ok(Value::Null)
+            }
+            "setBreakpoints" => self.set_line_breakpoints(parse(arguments)?),
+            "setFunctionBreakpoints" => self.set_function_breakpoints(parse(arguments)?),
+            "setInstructionBreakpoints" => self.set_instruction_breakpoints(parse(arguments)?),
+            "setDataBreakpoints" => self.set_data_breakpoints(parse(arguments)?),
+            "dataBreakpointInfo" => self.data_breakpoint_info(parse(arguments)?),
+            "setExceptionBreakpoints" => self.set_filters(parse(arguments)?),
+            "continue" => self.resume(Motion::Continue).map(|_| json!({ "allThreadsContinued": true })),
+            "reverseContinue" => self.resume(Motion::Reverse),
+            "next" => self.step(Motion::Over, parse(arguments)?),
+            "stepIn" => self.step(Motion::In, parse(arguments)?),
+            "stepBack" => self.step(Motion::Back, parse(arguments)?),
+            "stepOut" => self.resume(Motion::Out),
+            "pause" => self.pause(),
+            "restartFrame" => self.restart_frame(parse(arguments)?),
+            "gotoTargets" => self.goto_targets(parse(arguments)?),
+            "goto" => self.goto(parse(arguments)?),
+            "exceptionInfo" => self.exception_info(),
+            "addend/lastWrite" => self.last_write(parse(arguments)?),
+            "threads" => Ok(self.threads()),
+            "stackTrace" => self.stack_trace(parse(arguments)?),
+            "scopes" => self.scopes(parse(arguments)?),
+            "variables" => self.variables(parse(arguments)?),
+            "evaluate" => self.evaluate(parse(arguments)?),
+            "setVariable" => self.set_variable(parse(arguments)?),
+            "setExpression" => self.set_expression(parse(arguments)?),
+            "completions" => self.completions(parse(arguments)?),
+            "readMemory" => self.read_memory(parse(arguments)?),
+            "writeMemory" => self.write_memory(parse(arguments)?),
+            "disassemble" => self.disassemble(parse(arguments)?),
+            "addend/view" => self.view(parse(arguments)?),
+            _ => bail!("`{command}` is not a request that addend supports"),
+        }
+    }
+}
+
+/// Clients send `null` for what they mean to leave out, and Lua sends an empty table as a list.
+fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    let mut members = match arguments {
+        Value::Object(members) => members,
+        Value::Null => Default::default(),
+        Value::Array(items) if items.is_empty() => Default::default(),
+        _ => bail!("the arguments are not an object"),
+    };
+    members.retain(|_, member| !member.is_null());
+    serde_json::from_value(members.into()).context("the arguments are wrong")
+}
+
+/// Frames are numbered from 1 on the wire. With none, the innermost is meant.
+pub fn frame_index(id: Option<usize>) -> usize {
+    id.unwrap_or_default().saturating_sub(1)
+}

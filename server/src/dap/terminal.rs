@@ -1,0 +1,87 @@
+//! A terminal for the program's standard streams.
+//!
+//! The program runs inside the adapter, so the editor's terminal runs a relay: a second addend, which connects
+//! to the adapter on the loopback interface and proves itself with a secret from its environment.
+
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use addend_debugger::Program;
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::adapter::Adapter;
+use super::{Input, Mailbox};
+
+const SECRET_VARIABLE: &str = "ADDEND_TERMINAL";
+/// How long a stranger that connects may keep the relay waiting.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+impl Adapter {
+    /// Until the relay has connected, and if it never does, the debug console serves.
+    pub fn open_terminal(&mut self, kind: &str, program: &Program) -> Result<()> {
+        if !self.client.abilities.supports_run_in_terminal_request {
+            self.client.print(
+                "console",
+                "this editor cannot open a terminal, so the debug console is used\n",
+                None,
+            );
+            return Ok(());
+        }
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a terminal")?;
+        let secret = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
+        let (binary, port) = (std::env::current_exe()?, listener.local_addr()?.port().to_string());
+        self.client.request(
+            "runInTerminal",
+            json!({
+                "kind": kind,
+                "title": program.name,
+                "cwd": program.folder.to_string_lossy(),
+                "args": [binary.to_string_lossy(), "dap", "--relay", port],
+                "env": { SECRET_VARIABLE: secret },
+            }),
+        );
+        let mailbox = self.mailbox.clone();
+        std::thread::spawn(move || listen(listener, &secret, &mailbox));
+        Ok(())
+    }
+}
+
+fn listen(listener: TcpListener, secret: &str, mailbox: &Mailbox) -> io::Result<()> {
+    let is_relay = |mut stream: &TcpStream| {
+        let mut given = vec![0; secret.len()];
+        let heard = stream.set_read_timeout(Some(PATIENCE)).and_then(|()| stream.read_exact(&mut given));
+        heard.is_ok() && given == secret.as_bytes()
+    };
+    let Some(mut stream) = listener.incoming().flatten().find(is_relay) else { return Ok(()) };
+    drop(listener);
+    stream.set_read_timeout(None)?;
+    mailbox.post(Input::Terminal(stream.try_clone()?));
+    let mut buffer = [0; 4096];
+    loop {
+        let count = stream.read(&mut buffer).unwrap_or_default();
+        mailbox.post(Input::Typed(buffer[..count].to_vec()));
+        if count == 0 {
+            return Ok(());
+        }
+    }
+}
+
+/// Joins this process's standard streams to the adapter that is listening on `port`, until that ends.
+pub fn relay(port: u16) -> Result<ExitCode> {
+    let secret = std::env::var(SECRET_VARIABLE).context("only a debug adapter can start a relay")?;
+    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).context("the debugger has ended")?;
+    stream.write_all(secret.as_bytes())?;
+    let mut upstream = stream.try_clone()?;
+    std::thread::spawn(move || {
+        io::copy(&mut io::stdin(), &mut upstream).and(upstream.shutdown(Shutdown::Write))
+    });
+    let (mut buffer, mut output) = ([0; 4096], io::stdout());
+    // A prompt has no newline, and must still be shown.
+    while let Ok(count @ 1..) = stream.read(&mut buffer) {
+        output.write_all(&buffer[..count]).and_then(|()| output.flush())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
