@@ -9,7 +9,7 @@ use bytes::Bytes;
 use object::elf::{ET_DYN, ET_REL};
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::formats::archive::{self, Archive};
+use crate::formats::archive::{Archive, is_archive};
 use crate::formats::{ReadError, coff, elf};
 use crate::graph::{
     Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolId, SymbolKind,
@@ -85,10 +85,6 @@ impl Input {
 }
 
 const BITCODE: &[u8] = b"BC\xc0\xde";
-
-fn is_archive(data: &[u8]) -> bool {
-    archive::MAGICS.iter().any(|magic| data.starts_with(magic))
-}
 
 pub(crate) fn read_unit(name: String, file: FileId, data: &Bytes) -> Result<Unit, ReadError> {
     if data.starts_with(elf::MAGIC) {

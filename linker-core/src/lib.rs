@@ -5,7 +5,9 @@ mod formats;
 pub mod graph;
 pub mod image;
 mod input;
+pub mod inspect;
 mod name;
+pub mod offload;
 
 pub use formats::coff::relocation_type as coff_relocation_type;
 pub use formats::{ReadError, WriteError, write_object};

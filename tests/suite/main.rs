@@ -2,3 +2,5 @@
 //! with the reason, and `.ci/run` runs them.
 
 mod command_line;
+mod inspect;
+mod offload;

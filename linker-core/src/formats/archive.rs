@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use addend_syntax::{Disk, FileId, Files};
 use bytes::Bytes;
-use object::read::archive::{ArchiveFile, ArchiveOffset};
+use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 use rustc_hash::FxHashMap;
 
 use super::ReadError;
 use crate::input::{Unit, read_unit};
 use crate::name::Name;
 
-pub(crate) const MAGICS: [&[u8]; 2] = [b"!<arch>\n", b"!<thin>\n"];
+const MAGICS: [&[u8]; 2] = [b"!<arch>\n", b"!<thin>\n"];
 
 pub struct Archive {
     pub file: FileId,
@@ -86,15 +86,37 @@ impl Archive {
         ArchiveFile::parse(&self.data[..])?.members().map(|member| self.read_member(&member?)).collect()
     }
 
-    fn read_member(&self, member: &object::read::archive::ArchiveMember<'_>) -> Result<Arc<Unit>, ReadError> {
-        let (path, name) = (self.file.path(), String::from_utf8_lossy(member.name()));
-        let data = if member.is_thin() {
-            let outside = Disk.read(&path.with_file_name("").join(name.as_ref()));
-            outside.map(|file| file.text).map_err(|error| ReadError(error.to_string()))
-        } else {
-            member.data(&self.data[..]).map(|data| self.data.slice_ref(data)).map_err(ReadError::from)
-        };
-        let unit = data.and_then(|data| read_unit(format!("{}({name})", path.display()), self.file, &data));
-        unit.map(Arc::new).map_err(|error| ReadError(format!("its member `{name}` cannot be read: {error}")))
+    fn read_member(&self, member: &ArchiveMember<'_>) -> Result<Arc<Unit>, ReadError> {
+        let (name, data) = member_contents(self.file, &self.data, member)?;
+        let unit = read_unit(format!("{}({name})", self.file.path().display()), self.file, &data);
+        unit.map(Arc::new).map_err(|error| member_error(&name, error))
     }
+}
+
+pub(crate) fn is_archive(data: &[u8]) -> bool {
+    MAGICS.iter().any(|magic| data.starts_with(magic))
+}
+
+/// The name and the bytes of every member.
+pub(crate) fn contents(file: FileId, data: &Bytes) -> Result<Vec<(String, Bytes)>, ReadError> {
+    ArchiveFile::parse(&data[..])?.members().map(|member| member_contents(file, data, &member?)).collect()
+}
+
+fn member_contents(
+    file: FileId,
+    data: &Bytes,
+    member: &ArchiveMember<'_>,
+) -> Result<(String, Bytes), ReadError> {
+    let name = String::from_utf8_lossy(member.name()).into_owned();
+    let contents = if member.is_thin() {
+        let outside = Disk.read(&file.path().with_file_name("").join(&name));
+        outside.map(|file| file.text).map_err(|error| member_error(&name, error))?
+    } else {
+        data.slice_ref(member.data(&data[..]).map_err(|error| member_error(&name, ReadError::from(error)))?)
+    };
+    Ok((name, contents))
+}
+
+pub(crate) fn member_error(name: &str, error: impl fmt::Display) -> ReadError {
+    ReadError(format!("its member `{name}` cannot be read: {error}"))
 }

@@ -10,7 +10,7 @@ use addend_isa::reloc::Reloc;
 use addend_isa::{Format, Target};
 use addend_syntax::Loc;
 
-use crate::graph::{Edge, Object};
+use crate::graph::{BlockFlags, BlockId, Edge, Object};
 
 /// Why a binary file cannot be used. The caller adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,6 +27,34 @@ impl ReadError {
     pub(crate) fn corrupt(reason: impl fmt::Display) -> ReadError {
         ReadError(format!("it is truncated or corrupt ({reason})"))
     }
+}
+
+/// A linked file as a graph.
+pub(crate) struct Contents {
+    pub object: Object,
+    /// By block.
+    pub addresses: Vec<u64>,
+    pub entry: u64,
+}
+
+impl Contents {
+    fn locate(&self, address: u64) -> Option<(BlockId, u64)> {
+        locate(&self.object, &self.addresses, address)
+    }
+}
+
+/// The loaded block that holds an address, and the offset in it.
+pub(crate) fn locate(object: &Object, addresses: &[u64], address: u64) -> Option<(BlockId, u64)> {
+    (0..).zip(object.blocks.iter().zip(addresses)).find_map(|(index, (block, start))| {
+        // Thread-local zero fill shares its addresses with what follows it.
+        let size = if block.flags.contains(BlockFlags::TLS) {
+            block.bytes().len() as u64
+        } else {
+            block.content.size()
+        };
+        let offset = address.checked_sub(*start).filter(|offset| *offset < size)?;
+        block.flags.contains(BlockFlags::ALLOC).then_some((BlockId(index), offset))
+    })
 }
 
 /// Something that the object format cannot express.

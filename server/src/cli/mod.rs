@@ -3,6 +3,8 @@
 //! A verb exits with 0 for no error, 1 for errors in the input, and 2 for wrong usage.
 
 mod explain;
+mod inspect;
+mod offload;
 #[allow(dead_code)]
 mod report;
 mod run;
@@ -22,6 +24,11 @@ struct Cli {
 enum Verb {
     /// Run a program in the emulator
     Run(run::Args),
+    /// Look inside a binary file or a program
+    Inspect(inspect::Args),
+    /// List, extract or pack the images of LLVM's offload containers
+    #[command(subcommand)]
+    Offload(offload::Verb),
     /// Explain a diagnostic code, or list them all
     Explain(explain::Args),
     /// Run the debug adapter, on the standard input and output
@@ -47,6 +54,8 @@ pub fn main() -> ExitCode {
 fn dispatch() -> anyhow::Result<ExitCode> {
     match Cli::parse().verb {
         Verb::Run(args) => run::run(args),
+        Verb::Inspect(args) => inspect::run(args),
+        Verb::Offload(verb) => offload::run(verb),
         Verb::Explain(args) => explain::run(args),
         Verb::Dap { relay } => relay.map_or_else(crate::dap::serve, crate::dap::relay),
     }

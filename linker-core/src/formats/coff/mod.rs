@@ -4,6 +4,7 @@
 //! that depends on the type. The rows of the equivalent ELF types know those units.
 
 mod read;
+mod read_pe;
 mod write_object;
 
 use addend_isa::RelocKind;
@@ -11,6 +12,7 @@ use addend_isa::reloc::aarch64 as a64;
 use object::pe;
 
 pub(crate) use read::{is_coff, read_coff};
+pub(crate) use read_pe::{PE_MAGIC, read_pe};
 pub(super) use write_object::write_object;
 
 use crate::graph::{BlockFlags, Selection};
@@ -80,6 +82,14 @@ const FUNCTION_TYPE: u16 = 0x20;
 /// COFF's number for a relocation, if it has one.
 pub fn relocation_type(kind: RelocKind) -> Option<u16> {
     RELOCATIONS.iter().find(|(_, kinds)| kinds.contains(&kind)).map(|(number, _)| *number)
+}
+
+/// COFF's name for a relocation.
+pub(crate) fn relocation_name(kind: RelocKind) -> Option<String> {
+    // By number.
+    const NAMES: &str = "ABSOLUTE ADDR32 ADDR32NB BRANCH26 PAGEBASE_REL21 REL21 PAGEOFFSET_12A PAGEOFFSET_12L \
+        SECREL SECREL_LOW12A SECREL_HIGH12A SECREL_LOW12L TOKEN SECTION ADDR64 BRANCH19 BRANCH14 REL32";
+    Some(format!("IMAGE_REL_ARM64_{}", NAMES.split(' ').nth(relocation_type(kind)?.into())?))
 }
 
 /// The characteristics of a section, without its alignment.

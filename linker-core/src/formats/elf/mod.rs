@@ -1,6 +1,7 @@
 //! Little-endian ELF, in both its widths.
 
 pub(crate) mod attributes;
+mod read_contents;
 mod read_linked;
 mod read_object;
 pub(crate) mod records;
@@ -10,6 +11,7 @@ use addend_isa::{Arch, Mode};
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 
+pub(crate) use read_contents::read_contents;
 pub(crate) use read_linked::{read_image, read_shared};
 pub(crate) use read_object::read_object;
 pub(super) use write_object::write_object;

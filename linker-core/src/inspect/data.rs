@@ -1,0 +1,79 @@
+//! Spells bytes that are not instructions, as the directives that would make them.
+
+use std::fmt::Write;
+
+use addend_isa::Mode;
+
+const SHORTEST_STRING: usize = 4;
+const LONGEST_STRING: usize = 64;
+const SHORTEST_FILL: usize = 16;
+
+/// The directive for a number of this many bytes.
+fn directive(size: usize) -> &'static str {
+    match size {
+        8 => ".quad",
+        4 => ".word",
+        2 => ".short",
+        _ => ".byte",
+    }
+}
+
+fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+/// The start of `bytes`, which is at `address`, and how many bytes that takes.
+pub(super) fn spell(bytes: &[u8], address: u64) -> (String, usize) {
+    let zeros = bytes.iter().take_while(|byte| **byte == 0).count();
+    if zeros >= SHORTEST_FILL {
+        let size = if zeros == bytes.len() { zeros } else { zeros & !3 };
+        return (format!(".zero {size}"), size);
+    }
+    string(bytes).unwrap_or_else(|| {
+        let fits = |size: &usize| *size <= bytes.len() && address.is_multiple_of(*size as u64);
+        let size = [4, 2].into_iter().find(fits).unwrap_or(1);
+        spell_number(&bytes[..size])
+    })
+}
+
+pub(super) fn spell_number(bytes: &[u8]) -> (String, usize) {
+    let size = bytes.len();
+    (format!("{} {:#0width$x}", directive(size), number(bytes), width = size * 2 + 2), size)
+}
+
+fn string(bytes: &[u8]) -> Option<(String, usize)> {
+    let is_text = |byte: &&u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+    let length = bytes.iter().take(LONGEST_STRING).take_while(is_text).count();
+    let is_ended = bytes.get(length) == Some(&0);
+    if length < if is_ended { SHORTEST_STRING } else { 2 * SHORTEST_STRING } {
+        return None;
+    }
+    let text = String::from_utf8_lossy(&bytes[..length]);
+    Some((format!("{} {text:?}", if is_ended { ".asciz" } else { ".ascii" }), length + usize::from(is_ended)))
+}
+
+/// Code that is no instruction we know.
+pub(super) fn spell_unknown(bytes: &[u8], address: u64, mode: Mode) -> (String, usize) {
+    let (directive, size) = match (mode, bytes) {
+        (Mode::T32, [_, 0xe8..=0xff, _, _, ..]) => (".inst.w", 4),
+        (Mode::T32, [_, 0..=0xe7, ..]) => (".inst.n", 2),
+        (Mode::A64 | Mode::A32, [_, _, _, _, ..]) => (".inst", 4),
+        _ => return spell(bytes, address),
+    };
+    (format!("{directive} 0x{}", units(&bytes[..size], Some(mode)).replace(' ', "")), size)
+}
+
+/// Bytes in hexadecimal: for code, in the units that the processor's manual draws.
+pub fn units(bytes: &[u8], mode: Option<Mode>) -> String {
+    let size = match mode {
+        Some(Mode::A64 | Mode::A32) => 4,
+        Some(Mode::T32) => 2,
+        None => 1,
+    };
+    let mut text = String::with_capacity(bytes.len() * 3);
+    for unit in bytes.chunks(size) {
+        let gap = if text.is_empty() { "" } else { " " };
+        let _ = write!(text, "{gap}{:0width$x}", number(unit), width = unit.len() * 2);
+    }
+    text
+}

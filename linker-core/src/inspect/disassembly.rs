@@ -1,0 +1,189 @@
+//! Reads a block as rows of instructions and data, with names in place of addresses.
+//!
+//! Decoding starts afresh at each symbol, so a run of data that nothing marks cannot derail what follows it,
+//! and the stretches between symbols can be decoded in parallel.
+
+use std::fmt;
+use std::ops::Range;
+
+use addend_isa::{Disassembler, Mode, Request};
+use rayon::prelude::*;
+
+use super::names::Pages;
+use super::{Label, Part, data};
+use crate::graph::{BlockFlags, BlockId, Content, Edge, SymbolFlags, SymbolKind};
+
+/// How many bytes are worth a task of their own.
+const STRETCH: u64 = 16 << 10;
+
+/// One instruction or directive.
+#[derive(Clone, Debug)]
+pub struct Row<'p> {
+    pub address: u64,
+    /// Empty for zero fill.
+    pub bytes: &'p [u8],
+    /// `None` for data.
+    pub mode: Option<Mode>,
+    /// The symbols that stand here.
+    pub labels: &'p [Label],
+    /// Assembly that gives these bytes.
+    pub text: String,
+    /// The relocations here, or the address that the instruction comes to.
+    pub note: String,
+}
+
+impl fmt::Display for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let code = self.mode.map(|mode| data::units(self.bytes, Some(mode))).unwrap_or_default();
+        write!(f, "{:10x}  {code:9}  ", self.address)?;
+        if self.note.is_empty() {
+            f.write_str(&self.text)
+        } else {
+            write!(f, "{:36} // {}", self.text, self.note)
+        }
+    }
+}
+
+impl Part {
+    /// The rows for a range of offsets in a block.
+    pub fn rows(&self, block: BlockId, range: Range<u64>) -> Vec<Row<'_>> {
+        let modes = self.modes(block);
+        let mut starts = vec![range.start];
+        for label in &self.labels[block.0 as usize] {
+            if label.offset < range.end && label.offset.saturating_sub(starts[starts.len() - 1]) >= STRETCH {
+                starts.push(label.offset);
+            }
+        }
+        starts.push(range.end);
+        let rows = |ends: &[u64]| Reader::new(self, block, &modes).rows(ends[0]..ends[1]);
+        if starts.len() == 2 { rows(&starts) } else { starts.par_windows(2).flat_map_iter(rows).collect() }
+    }
+
+    /// Where code and data begin. A file with no mapping symbols has only its functions to go by.
+    fn modes(&self, id: BlockId) -> Vec<(u64, Option<Mode>)> {
+        let (block, usual) = (self.object.block(id), self.object.target.mode());
+        if !block.flags.contains(BlockFlags::EXECUTE) && block.modes.is_empty() {
+            return vec![(0, None)];
+        }
+        let mut modes = vec![(0, Some(usual))];
+        modes.extend(block.modes.iter().map(|(offset, mode)| (u64::from(*offset), *mode)));
+        if block.modes.is_empty() && usual != Mode::A64 {
+            let symbols = self.labels[id.0 as usize]
+                .iter()
+                .map(|label| (label.offset, self.object.symbol(label.symbol)));
+            for (offset, function) in symbols.filter(|(_, symbol)| symbol.kind == SymbolKind::Function) {
+                modes.push((
+                    offset,
+                    Some(if function.flags.contains(SymbolFlags::THUMB) { Mode::T32 } else { Mode::A32 }),
+                ));
+            }
+        }
+        modes
+    }
+}
+
+struct Reader<'p, 'm> {
+    part: &'p Part,
+    block: BlockId,
+    modes: &'m [(u64, Option<Mode>)],
+    disassembler: Option<(Mode, Disassembler<'static>)>,
+    pages: Pages,
+}
+
+impl<'p, 'm> Reader<'p, 'm> {
+    fn new(part: &'p Part, block: BlockId, modes: &'m [(u64, Option<Mode>)]) -> Reader<'p, 'm> {
+        Reader { part, block, modes, disassembler: None, pages: Pages::default() }
+    }
+
+    fn rows(mut self, range: Range<u64>) -> Vec<Row<'p>> {
+        let (part, index) = (self.part, self.block.0 as usize);
+        let (mut labels, mut edges, mut modes) =
+            (&part.labels[index][..], &part.edges[index][..], self.modes);
+        let (mut rows, mut at, mut mode) = (Vec::new(), range.start, None);
+        take(&mut labels, |label| label.offset < at);
+        take(&mut edges, |edge| u64::from(edge.offset) < at);
+        while at < range.end {
+            let here = take(&mut labels, |label| label.offset <= at);
+            let patches = take(&mut edges, |edge| u64::from(edge.offset) <= at);
+            mode = take(&mut modes, |(start, _)| *start <= at).last().map_or(mode, |(_, mode)| *mode);
+            let next_edge = edges.first().filter(|_| mode.is_none()).map(|edge| edge.offset.into());
+            let ends =
+                [labels.first().map(|label| label.offset), modes.first().map(|(start, _)| *start), next_edge];
+            let end = ends.into_iter().flatten().fold(range.end, u64::min);
+
+            let (text, note) = Default::default();
+            let mut row =
+                Row { address: part.address(self.block, at), bytes: &[], mode, labels: here, text, note };
+            at = match &part.object.blocks[index].content {
+                Content::Zero(_) => {
+                    row.text = format!(".zero {}", end - at);
+                    end
+                }
+                Content::Bytes(bytes) => {
+                    row.bytes = &bytes[at as usize..end as usize];
+                    self.spell(&mut row, patches);
+                    at + row.bytes.len() as u64
+                }
+            };
+            for edge in patches {
+                row.note += if row.note.is_empty() { "" } else { ", " };
+                row.note += &format!("{} {}", part.relocation_name(edge), part.edge_target(edge));
+            }
+            rows.push(row);
+        }
+        rows
+    }
+
+    /// Gives a row its text, and cuts its bytes down to those that the text stands for.
+    fn spell(&mut self, row: &mut Row<'p>, patches: &[Edge]) {
+        let relocs = self.part.object.target.arch.relocs();
+        let patched = patches.iter().filter_map(|edge| relocs.get(edge.kind)).map(|row| row.size()).max();
+        let (text, size) = match (row.mode, patched.filter(|size| (1..=row.bytes.len()).contains(size))) {
+            (Some(mode), _) => self.instruction(row, mode, patches),
+            (None, Some(size)) => data::spell_number(&row.bytes[..size]),
+            (None, None) => data::spell(row.bytes, row.address),
+        };
+        (row.text, row.bytes) = (text, &row.bytes[..size]);
+    }
+
+    fn instruction(&mut self, row: &mut Row<'p>, mode: Mode, patches: &[Edge]) -> (String, usize) {
+        let part = self.part;
+        self.disassembler.take_if(|(own, _)| *own != mode);
+        let (_, disassembler) =
+            self.disassembler.get_or_insert_with(|| (mode, Disassembler::new(mode.isa())));
+        let request = Request { address: row.address, ..Request::default() };
+        let Some(mut found) = disassembler.disassemble(row.bytes, &request) else {
+            return data::spell_unknown(row.bytes, row.address, mode);
+        };
+        let word =
+            row.bytes.first_chunk().filter(|_| mode == Mode::A64).map(|word| u32::from_le_bytes(*word));
+        if let (Some(word), Some(_)) = (word, part.entry) {
+            let completed = self.pages.step(word, row.address);
+            row.note = completed.and_then(|address| part.address_name(address)).unwrap_or_default();
+        }
+        if let Some((range, target)) = found.label {
+            let is_page = word.is_some_and(Pages::is_adrp);
+            let name = match (patches.first(), part.entry) {
+                (Some(edge), _) => Some(part.edge_target(edge)),
+                (None, Some(_)) => {
+                    let place = part.locate(target).filter(|_| !is_page);
+                    Some(place.map_or_else(
+                        || format!("{target:#x}"),
+                        |(block, offset)| part.place_name(block, offset),
+                    ))
+                }
+                // In an object, only what lies in the same section has a known address.
+                (None, None) => (!is_page && target <= part.object.block(self.block).content.size())
+                    .then(|| part.place_name(self.block, target)),
+            };
+            name.into_iter().for_each(|name| found.text.replace_range(range.clone(), &name));
+        }
+        (found.text, found.size)
+    }
+}
+
+/// Takes off the leading items that pass a test.
+fn take<'a, T>(items: &mut &'a [T], passes: impl Fn(&T) -> bool) -> &'a [T] {
+    let count = if items.first().is_some_and(&passes) { items.partition_point(passes) } else { 0 };
+    items.split_off(..count).unwrap_or_default()
+}
