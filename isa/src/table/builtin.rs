@@ -20,6 +20,7 @@ static A64: LazyLock<Isa> = tables!(
     "a64/simd" "a64/simd-moves" "a64/simd-float" "a64/crypto" "a64/atomic" "a64/system"
     "a64/system-registers"
     "sve/operands" "sve/integer" "sve/permute" "sve/predicate" "sve/sve2" "sve/float" "sve/memory"
+    "sme/tiles" "sme/array" "sme/groups"
 );
 static A32: LazyLock<Isa> = tables!(
     "arm/features" "arm/registers" "a32/integer" "a32/memory" "a32/system"

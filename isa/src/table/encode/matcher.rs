@@ -173,7 +173,9 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
                     at.at(at.token + 1)
                 }
                 Op::Name(names, slot) => self.name(op, names, slot, at)?,
-                Op::Assign(more) => Progress { bits: at.bits.merge(*more)?, ..at },
+                Op::Assign(more) if whole => Progress { bits: at.bits.merge(*more)?, ..at },
+                // An item's choices are not taken back later, so what the row excludes counts at once.
+                Op::Assign(more) => Progress { bits: self.allowed(at.bits.merge(*more))?, ..at },
                 Op::Fork { to, .. } => {
                     if let Some(done) = self.steps(ops, step, at, whole) {
                         return Some(done);
