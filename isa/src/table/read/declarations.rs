@@ -114,7 +114,8 @@ impl Isa {
     fn read_layout<'t>(&'t self, text: &'t str) -> Read<'t, Layout> {
         let (mut fixed, mut fields, mut shift) = (Bits::default(), Vec::<FieldPlace>::new(), 0);
         let spelled_out = |part| self.runs.get(part).map_or(part, |run| self.slice(*run));
-        for part in text.split_ascii_whitespace().map(spelled_out).flat_map(str::split_ascii_whitespace).rev() {
+        for part in text.split_ascii_whitespace().map(spelled_out).flat_map(str::split_ascii_whitespace).rev()
+        {
             let (name, width) = self.sized_field(part)?;
             if shift + width > 64 {
                 return fault(text, "an instruction has at most 64 bits");
