@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use addend_isa::Mode;
+use addend_isa::{Features, Mode};
 use addend_linker_core::graph::SymbolId;
 use addend_syntax::{FileId, Loc};
 use smol_str::SmolStr;
@@ -96,4 +96,5 @@ pub struct Expansion {
 pub struct State {
     pub loc: Loc,
     pub mode: Mode,
+    pub features: Features,
 }

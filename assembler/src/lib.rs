@@ -1,15 +1,48 @@
 //! Assembly text to a link-graph object with a source map.
+//!
+//! One pass reads the statements and expands the macros, and leaves bytes, fixups and gaps in sections.
+//! Layout then sizes the gaps, and each fixup becomes either bytes or an edge of the object.
 
+mod aarch64;
+mod aliases;
+mod apple;
+mod arm;
+mod assembler;
 pub mod codes;
+mod coff;
+mod directives;
+mod dwarf;
+mod emit;
+mod expression;
+mod fixup;
 pub mod index;
+mod instruction;
+mod labels;
+mod layout;
+mod leb128;
+mod limits;
+mod machine;
+mod macros;
+mod object;
+mod passes;
+mod pool;
+mod problem;
+mod record;
+mod relocations;
+mod sections;
+mod statement;
+mod symbols;
+mod text;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use addend_isa::Options;
 use addend_linker_core::graph::Object;
-use addend_syntax::{Diagnostic, Files, Loc, SourceFile, SourceMap};
+use addend_syntax::preprocess::Preprocessed;
+use addend_syntax::{Diagnostic, Files, SourceFile};
 
+pub use crate::directives::{Directive, Directives};
 use crate::index::Index;
 
 /// What one file became. After an error the object still has every label, at its likely address.
@@ -19,14 +52,13 @@ pub struct Assembly {
     pub diagnostics: Vec<Diagnostic>,
     /// Empty unless it comes from [`reassemble`].
     pub index: Index,
+    /// What the C preprocessor did, if it ran. Its diagnostics have moved to `diagnostics`.
+    pub preprocessed: Option<Arc<Preprocessed>>,
 }
 
 /// Assembles a file once, as for the command line.
-pub fn assemble(source: SourceFile, options: &Options, _files: &dyn Files) -> Assembly {
-    let name = source.id.path().display().to_string();
-    let object = Object::new(name, options.target.clone(), SourceMap::new(source));
-    let error = object.sources.error(codes::UNSUPPORTED, Loc::default(), "assembly is not supported yet");
-    Assembly { object: Arc::new(object), diagnostics: vec![error], index: Index::default() }
+pub fn assemble(source: SourceFile, options: &Options, files: &dyn Files) -> Assembly {
+    passes::run(source, options, files, false, &AtomicBool::new(false)).expect("nothing cancels it")
 }
 
 /// Assembles a file for the editor: it fills in [`Assembly::index`], and reuses the work behind `previous`
@@ -38,7 +70,7 @@ pub fn reassemble(
     options: &Options,
     files: &dyn Files,
     _previous: Option<&Assembly>,
-    _cancel: &AtomicBool,
+    cancel: &AtomicBool,
 ) -> Option<Assembly> {
-    Some(assemble(source, options, files))
+    passes::run(source, options, files, true, cancel)
 }

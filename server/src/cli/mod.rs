@@ -2,6 +2,7 @@
 //!
 //! A verb exits with 0 for no error, 1 for errors in the input, and 2 for wrong usage.
 
+mod assemble;
 mod explain;
 mod inspect;
 mod offload;
@@ -22,6 +23,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Assemble one file to an object
+    As(assemble::Args),
     /// Run a program in the emulator
     Run(run::Args),
     /// Look inside a binary file or a program
@@ -53,6 +56,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch() -> anyhow::Result<ExitCode> {
     match Cli::parse().verb {
+        Verb::As(args) => assemble::run(args),
         Verb::Run(args) => run::run(args),
         Verb::Inspect(args) => inspect::run(args),
         Verb::Offload(verb) => offload::run(verb),

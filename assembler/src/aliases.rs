@@ -1,0 +1,87 @@
+//! `.req`, which gives a register another name.
+
+use addend_syntax::Loc;
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use crate::assembler::Assembler;
+use crate::codes;
+use crate::index::{NameId, NameKind, Role};
+use crate::problem::{Problem, Result};
+use crate::symbols::to_name;
+use crate::text::{Cursor, lowercase, show};
+
+/// By name in lower case, since case never matters in a register's name.
+#[derive(Clone, Default)]
+pub struct Aliases(FxHashMap<Box<[u8]>, Alias>);
+
+#[derive(Clone)]
+pub struct Alias {
+    /// A built-in name, in lower case.
+    pub register: SmolStr,
+    loc: Loc,
+    in_index: Option<NameId>,
+}
+
+impl Aliases {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn get(&self, name: &[u8]) -> Option<&Alias> {
+        if self.0.is_empty() {
+            return None;
+        }
+        if name.iter().any(u8::is_ascii_uppercase) { self.0.get(&*lowercase(name)) } else { self.0.get(name) }
+    }
+}
+
+impl Assembler<'_> {
+    /// Reads `name .req register` from the end of the name, and tells whether the statement is that.
+    pub fn define_alias(&mut self, cursor: &mut Cursor) -> Result<bool> {
+        let name = cursor.head();
+        if name.is_empty() || !cursor.eat_keyword(".req") {
+            return Ok(false);
+        }
+        let (isa, loc) = (self.environment.mode.isa(), cursor.loc(0..name.len()));
+        let start = cursor.token_start();
+        let (written, written_at) = cursor.word();
+        self.record_alias_use(written, written_at);
+        let register = match self.aliases.get(written) {
+            Some(alias) => alias.register.clone(),
+            None if isa.is_register(written) => to_name(&lowercase(written)),
+            None => {
+                cursor.at = start;
+                return Err(cursor.expected("a register"));
+            }
+        };
+        if isa.is_register(name) {
+            // Old code spells out the standard names, as in `fp .req x29`.
+            return Ok(true);
+        }
+        if let Some(first) = self.aliases.get(name) {
+            if first.register == register {
+                self.record(first.in_index, loc, Role::Declaration);
+                return Ok(true);
+            }
+            let message = format!("`{}` stays a name of `{}`: `.unreq` frees it", show(name), first.register);
+            return Err(Problem::warning(codes::REDEFINITION, loc, message)
+                .with_related(first.loc, "first defined here"));
+        }
+        let in_index = self.record_name(name, loc, || NameKind::RegisterAlias(register.clone()));
+        self.aliases.0.insert(lowercase(name).as_slice().into(), Alias { register, loc, in_index });
+        Ok(true)
+    }
+
+    pub fn remove_alias(&mut self, cursor: &mut Cursor) -> Result {
+        let (name, loc) = cursor.name("the name of a register")?;
+        self.record_alias_use(&name, loc);
+        self.aliases.0.remove(&*lowercase(&name));
+        Ok(())
+    }
+
+    pub fn record_alias_use(&mut self, name: &[u8], loc: Loc) {
+        self.record(self.aliases.get(name).and_then(|alias| alias.in_index), loc, Role::Use);
+    }
+}

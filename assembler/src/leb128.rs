@@ -1,0 +1,27 @@
+//! The variable-length integers of DWARF.
+
+use smallvec::SmallVec;
+
+/// Encodes `value` in at least `min_len` bytes.
+pub fn encode(value: i64, is_signed: bool, min_len: usize) -> SmallVec<[u8; 16]> {
+    let mut rest = if is_signed { i128::from(value) } else { i128::from(value as u64) };
+    let mut bytes = SmallVec::new();
+    loop {
+        let byte = rest as u8 & 0x7f;
+        rest >>= 7;
+        let sign = if is_signed && byte & 0x40 != 0 { -1 } else { 0 };
+        if rest == sign && bytes.len() + 1 >= min_len {
+            bytes.push(byte);
+            return bytes;
+        }
+        bytes.push(byte | 0x80);
+    }
+}
+
+pub fn push_unsigned(bytes: &mut Vec<u8>, value: u64) {
+    bytes.extend_from_slice(&encode(value as i64, false, 0));
+}
+
+pub fn push_signed(bytes: &mut Vec<u8>, value: i64) {
+    bytes.extend_from_slice(&encode(value, true, 0));
+}

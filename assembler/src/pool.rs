@@ -1,0 +1,105 @@
+//! Literal pools: the values of `ldr r, =value`, which wait for `.ltorg` or the end of their section.
+
+use addend_syntax::Loc;
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
+
+use crate::assembler::Assembler;
+use crate::expression::Expr;
+use crate::instruction::{Instruction, Operand};
+use crate::problem::Result;
+use crate::sections::Fill;
+use crate::symbols::{Meaning, Sym};
+use crate::text::Cursor;
+
+#[derive(Clone, Default)]
+pub struct Pool {
+    pub entries: Vec<Literal>,
+    shared: FxHashMap<(Expr, u8), Sym>,
+}
+
+#[derive(Clone)]
+pub struct Literal {
+    label: Sym,
+    value: Expr,
+    size: u8,
+    loc: Loc,
+}
+
+/// Where the `=` is, if the instruction's last operand starts with one.
+#[inline]
+pub fn literal_sign(text: &[u8]) -> Option<usize> {
+    text.iter().position(|&byte| byte == b'=').filter(|&sign| text[..sign].trim_ascii_end().ends_with(b","))
+}
+
+impl Assembler<'_> {
+    /// Reads the value after the `=` at `sign`.
+    pub fn literal_value(&mut self, cursor: &mut Cursor, sign: usize) -> Result<(Expr, Loc)> {
+        cursor.at = sign + 1;
+        cursor.eat(b'#');
+        let start = cursor.token_start();
+        let value = self.expression(cursor)?;
+        cursor.expect_end()?;
+        self.commit_mentions();
+        Ok((value, cursor.since(start)))
+    }
+
+    /// Puts a value in the pool, and gives `assemble` the instruction with its label in place of `=value`.
+    pub fn load_literal(
+        &mut self,
+        cursor: &Cursor,
+        sign: usize,
+        (value, loc): (Expr, Loc),
+        size: u8,
+        assemble: impl FnOnce(&mut Self, Instruction) -> Result,
+    ) -> Result {
+        let label = self.add_literal(value, size, loc);
+        let mut text = cursor.text.to_vec();
+        text[sign..].fill(b'_');
+        let mut instruction = self.instruction_at(&Cursor::new(&text, cursor.base));
+        let modifier = SmolStr::default();
+        instruction.operands.push(Operand {
+            range: sign..text.len(),
+            expr: Expr::Symbol(label, 0),
+            modifier,
+        });
+        assemble(self, instruction)
+    }
+
+    fn add_literal(&mut self, value: Expr, size: u8, loc: Loc) -> Sym {
+        if let Some(label) = self.sections.section().pool.shared.get(&(value, size)) {
+            return *label;
+        }
+        let label = self.symbols.temporary(SmolStr::default(), loc);
+        self.symbols[label].is_literal = true;
+        let pool = &mut self.sections.section().pool;
+        pool.entries.push(Literal { label, value, size, loc });
+        // LLVM shares these only, and a pool's size moves all that follows it.
+        if matches!(value, Expr::Number(_) | Expr::Symbol(_, 0)) {
+            pool.shared.insert((value, size), label);
+        }
+        label
+    }
+
+    /// Writes the current section's pool here.
+    pub fn write_pool(&mut self) {
+        for Literal { label, value, size, loc } in std::mem::take(&mut self.sections.section().pool).entries {
+            self.begin(None, loc);
+            let aligned = self.emit_alignment(size.into(), size.into(), Fill::ZERO, loc);
+            self.symbols[label].meaning = Meaning::Label(self.sections.here());
+            let stored = self.emit_value(value, size.min(8), loc);
+            if size == 16 {
+                self.emit_integer(if matches!(value, Expr::Number(..0)) { u64::MAX } else { 0 }, 8);
+            }
+            self.report_any(aligned.and(stored));
+        }
+    }
+
+    pub fn write_all_pools(&mut self) {
+        for section in 0..self.sections.all.len() {
+            if !self.sections.all[section].pool.entries.is_empty() {
+                self.at_end_of(section, Self::write_pool);
+            }
+        }
+    }
+}

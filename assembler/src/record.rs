@@ -1,0 +1,106 @@
+//! Fills in the editor's [`Index`]. On the command line there is none, and these do nothing.
+
+use addend_syntax::Loc;
+use smol_str::SmolStr;
+
+use crate::assembler::Assembler;
+use crate::index::{Expansion, Index, Name, NameId, NameKind, Occurrence, Role, State};
+use crate::sections::SectionId;
+use crate::symbols::{Meaning, Sym, to_name};
+
+impl Index {
+    fn add_name(&mut self, text: SmolStr, kind: NameKind) -> NameId {
+        self.names.push(Name { text, kind, definition: None, symbol: None });
+        NameId(self.names.len() as u32 - 1)
+    }
+}
+
+impl Assembler<'_> {
+    #[inline]
+    pub fn record(&mut self, name: Option<NameId>, loc: Loc, role: Role) {
+        let (Some(index), Some(name)) = (&mut self.index, name) else { return };
+        index.occurrences.push(Occurrence { loc, name, role });
+        if role == Role::Definition {
+            index.names[name.0 as usize].definition.get_or_insert(loc);
+        }
+    }
+
+    /// Notes the definition of something that is not a symbol.
+    pub fn record_name(&mut self, text: &[u8], loc: Loc, kind: impl FnOnce() -> NameKind) -> Option<NameId> {
+        let name = self.index.as_mut().map(|index| index.add_name(to_name(text), kind()));
+        self.record(name, loc, Role::Definition);
+        name
+    }
+
+    #[inline]
+    pub fn record_symbol(&mut self, symbol: Sym, loc: Loc, role: Role) {
+        let Some(index) = &mut self.index else { return };
+        let entry = &mut self.symbols[symbol];
+        let name =
+            *entry.in_index.get_or_insert_with(|| index.add_name(entry.name.clone(), NameKind::External));
+        self.record(Some(name), loc, role);
+    }
+
+    pub fn record_section(&mut self, section: SectionId, loc: Loc) {
+        let Some(index) = &mut self.index else { return };
+        let section = &mut self.sections.all[section];
+        let role = if section.in_index.is_some() { Role::Use } else { Role::Definition };
+        let name = *section
+            .in_index
+            .get_or_insert_with(|| index.add_name(section.key.name.clone(), NameKind::Section));
+        self.record(Some(name), loc, role);
+    }
+
+    pub fn record_expansion(&mut self, call: Loc, base: u32, text: &[u8]) {
+        if let Some(index) = &mut self.index {
+            index.expansions.push(Expansion { call, base, text: text.into() });
+        }
+    }
+
+    /// Notes that the statement at `loc` has changed the mode or the features.
+    pub fn record_state(&mut self, loc: Loc) {
+        if let Some(index) = &mut self.index {
+            index.states.push(State {
+                loc,
+                mode: self.environment.mode,
+                features: self.environment.features,
+            });
+        }
+    }
+
+    /// Notes what may be a use of a symbol. An instruction's keyword can be tried as one.
+    #[inline]
+    pub fn mention(&mut self, symbol: Sym, loc: Loc) {
+        if self.index.is_some() {
+            self.mentions.push((symbol, loc));
+        }
+    }
+
+    #[inline]
+    pub fn commit_mentions(&mut self) {
+        for at in 0..self.mentions.len() {
+            let (symbol, loc) = self.mentions[at];
+            self.record_symbol(symbol, loc, Role::Use);
+        }
+        self.mentions.clear();
+    }
+
+    /// Says what each symbol turned out to be. Of those that shared a name in turn, the last counts.
+    pub fn finish_index(&mut self) -> Index {
+        let Some(mut index) = self.index.take() else { return Index::default() };
+        for symbol in self.symbols.ids().map(|symbol| &self.symbols[symbol]) {
+            let Some(name) = symbol.in_index.map(|name| &mut index.names[name.0 as usize]) else { continue };
+            name.symbol = symbol.in_object;
+            name.kind = match symbol.meaning {
+                _ if symbol.is_numeric() => NameKind::NumericLabel,
+                Meaning::Undefined => NameKind::External,
+                Meaning::Label(_) | Meaning::Common { .. } => NameKind::Label,
+                Meaning::Value(expr) => {
+                    NameKind::Constant(self.evaluate(expr, symbol.loc).ok().and_then(|it| it.as_number()))
+                }
+                Meaning::Formula(_) => NameKind::Constant(None),
+            };
+        }
+        index
+    }
+}

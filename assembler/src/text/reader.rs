@@ -1,0 +1,239 @@
+//! Cuts text into statements and drops its comments. A label is a statement of its own.
+//!
+//! The reader's only state is its offset, so reading can resume at the end of any statement.
+
+use std::ops::Range;
+
+use addend_syntax::Loc;
+
+use super::{Cursor, Dialect, is_space, name_end};
+
+/// The bytes that can end a statement or hide its end.
+const SPECIAL: [bool; 256] = {
+    let mut table = [false; 256];
+    let special = b"\n\r;/\"'@%\\";
+    let mut index = 0;
+    while index < special.len() {
+        table[special[index] as usize] = true;
+        index += 1;
+    }
+    table
+};
+
+pub struct Reader<'t> {
+    pub text: &'t [u8],
+    /// Where `text` starts in the source map.
+    pub base: u32,
+    pub at: usize,
+    dialect: Dialect,
+    /// A `/*` that runs to the end of the text.
+    pub open_comment: Option<Loc>,
+}
+
+/// Offsets into a reader's text. There is no space at either end, and a label's colon is left out.
+#[derive(Clone, Copy, Debug)]
+pub struct Statement {
+    pub start: usize,
+    /// The end of the mnemonic, directive or other name that comes first.
+    pub word_end: usize,
+    pub end: usize,
+    pub is_label: bool,
+    /// Whether there is a `/* */` between `start` and `end`.
+    pub has_comment: bool,
+}
+
+impl<'t> Reader<'t> {
+    pub fn new(text: &'t [u8], base: u32, dialect: Dialect) -> Reader<'t> {
+        Reader { text, base, at: 0, dialect, open_comment: None }
+    }
+
+    pub fn loc(&self, range: Range<usize>) -> Loc {
+        Loc::at(self.base, range)
+    }
+
+    pub fn word(&self, statement: &Statement) -> &'t [u8] {
+        &self.text[statement.start..statement.word_end]
+    }
+
+    /// A cursor at the start of `statement`. Comments within it turn to spaces in `buffer`, so offsets hold.
+    pub fn cursor<'b>(&mut self, statement: &Statement, buffer: &'b mut Vec<u8>) -> Cursor<'b>
+    where
+        't: 'b,
+    {
+        let text = &self.text[statement.start..statement.end];
+        let base = self.base + statement.start as u32;
+        if !statement.has_comment {
+            return Cursor::new(text, base);
+        }
+        buffer.clear();
+        buffer.extend_from_slice(text);
+        self.scan(statement.start, |comment| {
+            if comment.end <= statement.end {
+                buffer[comment.start - statement.start..comment.end - statement.start].fill(b' ');
+            }
+        });
+        Cursor::new(buffer, base)
+    }
+
+    #[inline]
+    pub fn next_statement(&mut self) -> Option<Statement> {
+        let start = self.skip_to_statement()?;
+        let word_end = self.word_end(start);
+        let colon = word_end + self.text[word_end..].iter().take_while(|&&byte| is_space(byte)).count();
+        if self.byte(colon) == b':' && word_end > start && !self.starts_modifier(word_end, colon) {
+            self.at = colon + 1;
+            return Some(Statement { start, word_end, end: word_end, is_label: true, has_comment: false });
+        }
+        let mut has_comment = false;
+        let mut trailing = 0..0;
+        self.at = self.scan(word_end, |comment| {
+            has_comment = true;
+            trailing = comment;
+        });
+        let mut end = self.trim_end(word_end, self.at);
+        if has_comment && trailing.end == end {
+            end = self.trim_end(word_end, trailing.start);
+        }
+        Some(Statement { start, word_end, end, is_label: false, has_comment })
+    }
+
+    /// The text up to the next of `closers`, which is passed. A statement among `openers` starts a nested one.
+    pub fn block(&mut self, openers: &[&str], closers: &[&str]) -> Option<Range<usize>> {
+        let among =
+            |names: &[&str], word: &[u8]| names.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()));
+        let (start, mut depth) = (self.at, 0_usize);
+        while let Some(statement) = self.next_statement() {
+            let word = self.word(&statement);
+            if statement.is_label || word.first() != Some(&b'.') {
+                continue;
+            }
+            if among(openers, word) {
+                depth += 1;
+            } else if among(closers, word) {
+                match depth.checked_sub(1) {
+                    Some(outer) => depth = outer,
+                    None => return Some(start..statement.start),
+                }
+            }
+        }
+        None
+    }
+
+    fn byte(&self, at: usize) -> u8 {
+        self.text.get(at).copied().unwrap_or(b'\n')
+    }
+
+    fn trim_end(&self, start: usize, end: usize) -> usize {
+        let end = end - self.text[start..end].iter().rev().take_while(|&&byte| is_space(byte)).count();
+        // In `mov w0, #' ` the space is the character.
+        let is_character = self.text[start..end].ends_with(b"#'") && is_space(self.byte(end));
+        end + usize::from(is_character)
+    }
+
+    /// `load :lo12:name` calls a macro, though a label too may have a space before its colon.
+    fn starts_modifier(&self, word_end: usize, colon: usize) -> bool {
+        colon > word_end && {
+            let end = name_end(self.text, colon + 1);
+            end > colon + 1 && self.byte(end) == b':'
+        }
+    }
+
+    #[inline]
+    fn skip_to_statement(&mut self) -> Option<usize> {
+        let mut at = self.at;
+        loop {
+            let Some(&byte) = self.text.get(at) else {
+                self.at = self.text.len();
+                return None;
+            };
+            at = match byte {
+                b' ' | b'\t' | b'\n' | b'\r' | 0x0b | 0x0c | 0x1a => at + 1,
+                b'#' => self.line_end(at),
+                b'/' if self.byte(at + 1) == b'/' => self.line_end(at),
+                b'/' if self.byte(at + 1) == b'*' => self.comment_end(at),
+                b';' if self.dialect == Dialect::Apple => self.line_end(at),
+                b';' => at + 1,
+                b'@' if self.dialect == Dialect::Arm => self.line_end(at),
+                b'%' if self.dialect == Dialect::Apple && self.byte(at + 1) == b'%' => at + 2,
+                _ => return Some(at),
+            };
+        }
+    }
+
+    /// A word may be quoted. In a body that is not expanded yet, it may also hold `\name`, `\()` and `\@`.
+    #[inline]
+    fn word_end(&self, start: usize) -> usize {
+        if self.text[start] == b'"' {
+            return self.string_end(start);
+        }
+        let mut end = name_end(self.text, start + usize::from(self.text[start] == b'@'));
+        while self.byte(end) == b'\\' {
+            let escape = match &self.text[end + 1..] {
+                [b'(', b')', ..] => 3,
+                [b'@' | b'+', ..] => 2,
+                _ => 1,
+            };
+            end = name_end(self.text, end + escape);
+        }
+        end
+    }
+
+    /// Finds the end of the statement, and tells `on_comment` of each block comment on the way.
+    #[inline]
+    fn scan(&mut self, mut at: usize, mut on_comment: impl FnMut(Range<usize>)) -> usize {
+        loop {
+            at += self.text[at..].iter().take_while(|&&byte| !SPECIAL[byte as usize]).count();
+            at = match (self.byte(at), self.byte(at + 1)) {
+                (b'\n' | b'\r' | b';', _) | (b'/', b'/') => return at,
+                (b'@', _) if self.dialect == Dialect::Arm => return at,
+                (b'%', b'%') if self.dialect == Dialect::Apple => return at,
+                (b'\\', b'@') => at + 2,
+                (b'/', b'*') => {
+                    let end = self.comment_end(at);
+                    on_comment(at..end);
+                    end
+                }
+                (b'"', _) => self.string_end(at),
+                (b'\'', _) => self.character_end(at),
+                _ => at + 1,
+            };
+        }
+    }
+
+    fn line_end(&self, at: usize) -> usize {
+        memchr::memchr2(b'\n', b'\r', &self.text[at..]).map_or(self.text.len(), |found| at + found)
+    }
+
+    fn comment_end(&mut self, at: usize) -> usize {
+        let body = &self.text[at + 2..];
+        match memchr::memchr_iter(b'*', body).find(|&star| body.get(star + 1) == Some(&b'/')) {
+            Some(star) => at + star + 4,
+            None => {
+                self.open_comment = Some(self.loc(at..at + 2));
+                self.text.len()
+            }
+        }
+    }
+
+    /// A string that is not closed ends with its line.
+    fn string_end(&self, quote: usize) -> usize {
+        let mut at = quote + 1;
+        loop {
+            match self.byte(at) {
+                b'"' => return at + 1,
+                b'\n' | b'\r' => return at,
+                b'\\' if !matches!(self.byte(at + 1), b'\n' | b'\r') => at += 2,
+                _ => at += 1,
+            }
+        }
+    }
+
+    /// `'a'`, `'\n'`, or GNU's `'a` with no closing quote.
+    fn character_end(&self, quote: usize) -> usize {
+        let at = quote + 1 + usize::from(self.byte(quote + 1) == b'\\');
+        match self.byte(at) {
+            b'\n' | b'\r' => at,
+            _ => at + 1 + usize::from(self.byte(at + 1) == b'\''),
+        }
+    }
+}

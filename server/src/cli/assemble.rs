@@ -1,0 +1,75 @@
+//! `addend as`: assembles one file to an object, with no link.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use addend_assembler::{assemble, codes};
+use addend_isa::{Format, Options};
+use addend_linker_core::write_object;
+use addend_syntax::{Disk, Files};
+use anyhow::Context;
+
+use super::{Usage, report};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It takes clang's flags: --target TRIPLE, -I, -D, -U, -include, -g, -march=, -mcpu=, -mfpu=, -mfloat-abi=, -mthumb,
+-marm, -mbranch-protection= and -x assembler-with-cpp.
+
+Examples:
+  addend as hello.s -o hello.o
+  addend as --target thumbv7em-none-eabi -I include -DBOARD=2 startup.S -o startup.o")]
+pub struct Args {
+    /// The source file, `-o OUT`, `--format text|json`, and flags
+    #[arg(required = true, allow_hyphen_values = true, trailing_var_arg = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+/// What is left of the arguments after clang's flags.
+#[derive(clap::Parser)]
+#[command(name = "addend as", no_binary_name = true)]
+struct Own {
+    file: PathBuf,
+    /// The object file. The default is the source's name with `.o`, in the working folder
+    #[arg(short)]
+    output: Option<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    format: report::Format,
+    /// Has no effect, as there is never a link
+    #[arg(short = 'c')]
+    _compile_only: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (options, rest) = Options::parse(&args.arguments).map_err(|error| Usage(error.to_string()))?;
+    let own = <Own as clap::Parser>::parse_from(rest);
+    if options.target.format() == Format::MachO {
+        let message =
+            "writing Mach-O objects is not supported; `addend check` and `addend run` take Apple's dialect";
+        return Err(Usage(message.to_owned()).into());
+    }
+    let default = || Path::new(own.file.file_name().unwrap_or_default()).with_extension("o");
+    let output = own.output.clone().unwrap_or_else(default);
+    let source = Disk.read(&own.file).with_context(|| format!("cannot read {}", own.file.display()))?;
+    if output.canonicalize().is_ok_and(|output| own.file.canonicalize().is_ok_and(|file| file == output)) {
+        return Err(Usage(format!("{} is the source, and would be overwritten", output.display())).into());
+    }
+    let mut assembly = assemble(source, &options, &Disk);
+    if !assembly.diagnostics.iter().any(|it| it.is_error()) {
+        match write_object(&assembly.object) {
+            Ok(bytes) => std::fs::write(&output, bytes)
+                .with_context(|| format!("cannot write {}", output.display()))?,
+            Err(error) => {
+                assembly.diagnostics.push(assembly.object.sources.error(
+                    codes::BAD_EXPRESSION,
+                    error.loc,
+                    error.message,
+                ));
+            }
+        }
+    }
+    let status = report::report(&assembly.diagnostics, &Disk, own.format);
+    // The process is about to end, which frees it faster.
+    std::mem::forget(assembly);
+    Ok(status)
+}
