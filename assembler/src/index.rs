@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use addend_isa::{Features, Mode};
-use addend_linker_core::graph::SymbolId;
+use addend_linker_core::graph::{BlockId, SymbolId};
 use addend_syntax::{FileId, Loc};
 use smol_str::SmolStr;
 
@@ -38,6 +38,8 @@ pub struct Name {
     pub definition: Option<Loc>,
     /// Its symbol in the object. Temporary labels that no edge needs have none.
     pub symbol: Option<SymbolId>,
+    /// Where a label stands, temporary or not: its block and its offset there.
+    pub place: Option<(BlockId, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

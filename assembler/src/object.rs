@@ -48,16 +48,22 @@ impl Assembler<'_> {
                 self.symbol_in_object(symbol);
             }
         }
-        let mut ids = vec![None; self.sections.all.len()];
-        for (section, id) in ids.iter_mut().enumerate() {
-            if self.sections.all[section].key.name != STRUCTURE {
-                *id = Some(BlockId(object.blocks.len() as u32));
-                object.blocks.push(self.build_block(section));
-            }
+        let ids = self.block_ids();
+        for section in (0..ids.len()).filter(|section| ids[*section].is_some()) {
+            object.blocks.push(self.build_block(section));
         }
         self.relate_blocks(&mut object, &ids);
         object.symbols = self.build_symbols(&object.blocks, &ids);
         object
+    }
+
+    pub fn block_ids(&self) -> Vec<Option<BlockId>> {
+        let mut ids = (0..).map(BlockId);
+        self.sections
+            .all
+            .iter()
+            .map(|section| if section.key.name == STRUCTURE { None } else { ids.next() })
+            .collect()
     }
 
     /// Whether a symbol is in the object even if no edge leads to it.

@@ -10,7 +10,7 @@ use crate::symbols::{Meaning, Sym, to_name};
 
 impl Index {
     fn add_name(&mut self, text: SmolStr, kind: NameKind) -> NameId {
-        self.names.push(Name { text, kind, definition: None, symbol: None });
+        self.names.push(Name { text, kind, definition: None, symbol: None, place: None });
         NameId(self.names.len() as u32 - 1)
     }
 }
@@ -88,9 +88,14 @@ impl Assembler<'_> {
     /// Says what each symbol turned out to be. Of those that shared a name in turn, the last counts.
     pub fn finish_index(&mut self) -> Index {
         let Some(mut index) = self.index.take() else { return Index::default() };
+        let blocks = self.block_ids();
         for symbol in self.symbols.ids().map(|symbol| &self.symbols[symbol]) {
             let Some(name) = symbol.in_index.map(|name| &mut index.names[name.0 as usize]) else { continue };
             name.symbol = symbol.in_object;
+            if let Meaning::Label(position) = symbol.meaning {
+                name.place =
+                    blocks[self.sections.section_of(position)].zip(Some(self.sections.address(position)));
+            }
             name.kind = match symbol.meaning {
                 _ if symbol.is_numeric() => NameKind::NumericLabel,
                 Meaning::Undefined => NameKind::External,
