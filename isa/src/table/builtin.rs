@@ -27,8 +27,8 @@ static A32: LazyLock<Isa> = tables!(
     "arm/float" "arm/neon" "arm/neon-memory" "arm/coprocessor"
 );
 static T32: LazyLock<Isa> = tables!(
-    "arm/features" "arm/registers" "t32/narrow" "t32/integer" "t32/memory" "t32/system"
-    "arm/float" "arm/neon" "arm/neon-memory" "arm/coprocessor"
+    "arm/features" "arm/registers" "t32/narrow" "t32/m-profile" "t32/integer" "t32/memory" "t32/system"
+    "arm/float" "arm/neon" "arm/neon-memory" "t32/mve" "t32/mve-memory" "arm/coprocessor" "t32/custom"
 );
 
 impl Mode {
