@@ -1,5 +1,6 @@
 //! Processors as data: instruction tables, relocations and micro-operations.
 
+mod arm;
 pub mod lift;
 mod options;
 mod predefines;
@@ -8,6 +9,7 @@ mod table;
 mod target;
 pub mod uop;
 
+pub use arm::{ArmCore, Predicate, ThumbContext};
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};
 pub use table::{
     Completions, Description, Disassembler, Disassembly, Encoder, Encoding, FeatureKind, FeatureTable,

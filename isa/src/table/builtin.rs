@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{FeatureKind, Features, Isa, UnknownFeature};
-use crate::{Mode, Options};
+use crate::{Arch, ArmCore, Mode, Options};
 
 macro_rules! tables {
     ($($file:literal)*) => {
@@ -44,6 +44,9 @@ impl Mode {
 impl Isa {
     /// What the flags allow: everything, unless they name an architecture or a core.
     pub fn features(&self, options: &Options) -> Result<Features, UnknownFeature> {
+        if self.arch == Some(Arch::Arm) {
+            return ArmCore::new(options).map(|core| core.accepted());
+        }
         let named = |kind, name: &Option<smol_str::SmolStr>| {
             name.as_ref().map(|name| self.features.named(kind, name)).transpose()
         };

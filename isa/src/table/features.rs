@@ -104,6 +104,8 @@ pub struct Relations {
     pub has: Features,
     /// It comes on by itself once all of these are on.
     pub given: Features,
+    /// What a processor that has it may have besides.
+    pub allows: Features,
 }
 
 /// All that a description declares with `feature`, `architecture`, `cpu` and `fpu`.
@@ -152,6 +154,14 @@ impl FeatureTable {
             Some(entry) => Ok(self.turn_off(features, entry)),
             None => Ok(self.turn_on(features, self.known(FeatureKind::Extension, change)?)),
         }
+    }
+
+    /// All that a processor with these features may have besides.
+    pub fn allowed_beside(&self, features: Features) -> Features {
+        let members = |features: Features| self.entries.iter().filter(move |entry| features.meets(entry.own));
+        let allowed =
+            members(features).map(|entry| entry.relations.allows).fold(Features::default(), Features::with);
+        members(allowed).fold(Features::default(), |all, entry| self.turn_on(all, entry))
     }
 
     /// Every name of one kind, in no order.

@@ -156,6 +156,9 @@ impl<'p> Printer<'p> {
             self.text.push_str(&list.names.of_value(list.member(first, index)).next()?.text);
             bits = self.steps(&list.suffix, 0, bits, &mut |_, bits| Some(bits))?;
         }
+        if let Some(last) = &list.last {
+            write!(self.text, ", {last}").ok()?;
+        }
         self.text.push('}');
         self.take(list.first.mask | list.count.mask(), bits)
     }

@@ -144,6 +144,8 @@ pub struct List {
     pub stride: u64,
     /// Whether the first register follows the last.
     pub wraps: bool,
+    /// A word that follows the registers, inside the braces.
+    pub last: Option<SmolStr>,
     pub suffix: Vec<Op>,
 }
 

@@ -14,7 +14,7 @@ type Members = SmallVec<[u64; 8]>;
 
 impl<'i> Matcher<'_, '_, 'i> {
     pub fn list(&mut self, op: &'i Op, list: &'i List, at: Progress) -> Option<Progress> {
-        let (members, end) = self.members(op, &list.names, &list.suffix, list.wraps, at)?;
+        let (members, end) = self.members(op, &list.names, Some(list), at)?;
         let whole = end.at(at.token);
         let Some(bits) = self.allowed(list.count.solve(members.len() as i64, end.bits)) else {
             return self.fault(whole, end.token, || Problem::Count(&list.count));
@@ -32,7 +32,7 @@ impl<'i> Matcher<'_, '_, 'i> {
     }
 
     pub fn set(&mut self, op: &'i Op, names: &'i Names, slot: &'i Slot, at: Progress) -> Option<Progress> {
-        let (members, end) = self.members(op, names, &[], false, at)?;
+        let (members, end) = self.members(op, names, None, at)?;
         let mask = members
             .iter()
             .try_fold(0u64, |mask, &member| Some(mask | 1u64.checked_shl(member.try_into().ok()?)?));
@@ -50,18 +50,23 @@ impl<'i> Matcher<'_, '_, 'i> {
         Some(end)
     }
 
+    fn closes_with(&self, word: &str, token: usize) -> bool {
+        self.line.word(token).eq_ignore_ascii_case(word.as_bytes()) && self.line.is(token + 1, b'}')
+    }
+
     /// The numbers of the registers between braces, with ranges written out.
     fn members(
         &mut self,
         op: &'i Op,
         names: &'i Names,
-        suffix: &'i [Op],
-        wraps: bool,
+        list: Option<&'i List>,
         mut at: Progress,
     ) -> Option<(Members, Progress)> {
         if !self.line.is(at.token, b'{') {
             return self.miss(op, at).map(|at| (Members::new(), at));
         }
+        let (suffix, wraps) = list.map_or((&[][..], false), |list| (&list.suffix, list.wraps));
+        let last = list.and_then(|list| list.last.as_ref());
         let mut members = Members::new();
         while members.len() <= MAX_MEMBERS {
             let is_range = self.line.is(at.token, b'-');
@@ -81,7 +86,10 @@ impl<'i> Matcher<'_, '_, 'i> {
             }
             at = self.steps(suffix, 0, at.at(at.token + 1), false)?;
             match self.line.word(at.token) {
-                b"}" => return Some((members, at.at(at.token + 1))),
+                b"}" if last.is_none() => return Some((members, at.at(at.token + 1))),
+                b"," if last.is_some_and(|last| self.closes_with(last, at.token + 1)) => {
+                    return Some((members, at.at(at.token + 3)));
+                }
                 b"," | b"-" => {}
                 _ => break,
             }

@@ -136,6 +136,7 @@ impl<'t> Indexer<'t> {
                 ("implies", _) => list = Some(&mut relations.implies),
                 ("has", _) => list = Some(&mut relations.has),
                 ("given", _) => list = Some(&mut relations.given),
+                ("allows", _) => list = Some(&mut relations.allows),
                 (_, None) => names.push(word),
                 (_, Some(list)) => match self.isa.features.bit(word) {
                     Some(bit) => **list = list.with(bit),

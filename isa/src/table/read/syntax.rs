@@ -242,6 +242,12 @@ impl<'t> Compiler<'t> {
         let stride =
             if take(&mut text, "by") { formula::read(&mut text, scope)?.evaluate(0) } else { Some(1) };
         let wraps = take(&mut text, "wraps");
+        let mut last = None;
+        if take(&mut text, "then") {
+            let word;
+            (word, text) = first_word(text.trim_ascii_start());
+            last = Some(word.into());
+        }
         expect(&mut text, "of")?;
         let Some((register, suffix)) = text.strip_prefix('<').and_then(|rest| rest.split_once('>')) else {
             return fault(text, "a list's item starts with a register, as in `<V Rt>.16b`");
@@ -255,6 +261,7 @@ impl<'t> Compiler<'t> {
             count,
             stride: stride.unwrap_or(1) as u64,
             wraps,
+            last,
             suffix,
         })))
     }
