@@ -73,6 +73,7 @@ impl Assembler<'_> {
                     let number = self.evaluate_number(value, loc).unwrap_or(0);
                     leb128::encode(number, is_signed, old as usize).len() as u64
                 }
+                GapKind::Unwind(procedure) => self.unwind_record(procedure).len() as u64,
                 GapKind::Instruction(deferred) => {
                     let position = Position { stream: stream as u32, gaps: index as u32, offset: gap.offset };
                     self.relaxed_size(deferred, position, old)
@@ -204,6 +205,10 @@ impl Assembler<'_> {
             GapKind::Leb128 { value, is_signed } => self
                 .evaluate_number(value, loc)
                 .map(|number| bytes.extend(leb128::encode(number, is_signed, size))),
+            GapKind::Unwind(procedure) => {
+                bytes.extend(self.unwind_record(procedure));
+                Ok(())
+            }
             GapKind::Instruction(deferred) => {
                 self.finish_relaxed(deferred, position, size as u8);
                 Ok(())

@@ -61,8 +61,10 @@ impl Assembler<'_> {
     }
 
     pub fn before_layout(&mut self) {
-        if self.target.arch == Arch::Arm {
-            self.arm_before_layout();
+        match (self.target.arch, self.format) {
+            (Arch::Arm, _) => self.arm_before_layout(),
+            (_, Format::Coff) => self.settle_storage_classes(),
+            _ => {}
         }
     }
 

@@ -145,6 +145,8 @@ pub enum GapKind {
     },
     /// An index into the assembler's deferred instructions.
     Instruction(u32),
+    /// The record of a Windows function, by its index.
+    Unwind(u32),
 }
 
 /// A pattern of up to eight bytes, to be repeated.

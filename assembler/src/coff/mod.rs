@@ -1,20 +1,26 @@
 //! Windows' dialect: COFF's sections, symbol records and relocations.
 
+pub mod seh;
+mod unwind_code;
+mod unwind_table;
+
 use addend_isa::RelocKind;
 use addend_isa::reloc::aarch64;
 use addend_linker_core::graph::{Binding, BlockFlags, Selection, SymbolKind};
 use addend_syntax::Loc;
+use rustc_hash::FxHashMap;
 
 use crate::assembler::Assembler;
 use crate::codes;
 use crate::directives::{Directive, directive, for_each, ignored, section};
 use crate::fixup::FixupKind;
 use crate::problem::{Problem, Result};
-use crate::sections::{Attributes, SectionKey};
+use crate::sections::{Attributes, SectionId, SectionKey};
 use crate::symbols::{Sym, Symbol};
 use crate::text::Cursor;
 
 const EXTERNAL_CLASS: i64 = 2;
+const STATIC_CLASS: i64 = 3;
 const FUNCTION_TYPE: i64 = 0x20;
 
 pub const DIRECTIVES: &[Directive] = &[
@@ -26,6 +32,7 @@ pub const DIRECTIVES: &[Directive] = &[
         let class = a.number_in(c, "the class", 0..=255)?;
         let symbol = a.described(c)?;
         symbol.binding = symbol.binding.or((class == EXTERNAL_CLASS).then_some(Binding::Global));
+        a.coff.statics.extend(a.coff.described.filter(|_| class == STATIC_CLASS));
         Ok(())
     }),
     directive(".type", "number", "Gives the type of the symbol: 32 is a function.", |a, c| {
@@ -64,6 +71,11 @@ pub const DIRECTIVES: &[Directive] = &[
 pub struct State {
     /// The symbol of the open `.def`.
     described: Option<Sym>,
+    /// The symbols whose class says that they are local, whatever `.globl` says.
+    statics: Vec<Sym>,
+    procedures: Vec<seh::Procedure>,
+    /// A number for each section of code that has unwind tables of its own.
+    unwound_sections: FxHashMap<SectionId, i64>,
 }
 
 /// COFF's counterpart of one of ELF's sections.
@@ -165,5 +177,9 @@ impl Assembler<'_> {
         })
     }
 
-    pub fn write_unwind_tables(&mut self) {}
+    pub fn settle_storage_classes(&mut self) {
+        for &symbol in &self.coff.statics {
+            self.symbols[symbol].binding = Some(Binding::Local);
+        }
+    }
 }

@@ -103,7 +103,7 @@ impl Directives {
         ];
         let of_format: &[_] = match target.format() {
             Format::Elf => &[],
-            Format::Coff => &[coff::DIRECTIVES],
+            Format::Coff => &[coff::DIRECTIVES, coff::seh::DIRECTIVES],
             Format::MachO => &[apple::DIRECTIVES],
         };
         let of_architecture: &[_] = match target.arch {

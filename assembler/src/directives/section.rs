@@ -269,11 +269,15 @@ impl Assembler<'_> {
 
     fn link_once(&mut self, cursor: &mut Cursor) -> Result {
         let selection = if cursor.at_end() { Some(Selection::Any) } else { coff::selection(cursor)? };
-        let name = self.sections.section().key.name.clone();
-        let signature = self.symbols.named(name.as_bytes(), cursor.statement());
-        let section = self.sections.section();
-        (section.key.group, section.attributes.selection) = (Some(signature), selection);
+        self.keep_one_copy(self.sections.current_id(), selection, cursor.statement());
         Ok(())
+    }
+
+    /// Makes a section a group of its own name.
+    pub fn keep_one_copy(&mut self, section: SectionId, selection: Option<Selection>, loc: Loc) {
+        let section = &mut self.sections.all[section];
+        let signature = self.symbols.named(section.key.name.as_bytes(), loc);
+        (section.key.group, section.attributes.selection) = (Some(signature), selection);
     }
 
     fn begin_structure(&mut self, cursor: &mut Cursor) -> Result {

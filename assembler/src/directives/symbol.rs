@@ -150,8 +150,9 @@ impl Assembler<'_> {
         let align = match cursor.optional_operand() {
             true if is_power => self.power_alignment(cursor)?,
             true => self.byte_alignment(cursor)?,
-            // GNU as aligns by size. LLVM does not align at all, which no working program can depend on.
-            false => 1 << size.clamp(1, if is_local { 8 } else { 16 }).ilog2(),
+            // Programs for GNU as count on its aligning by size. None for LLVM can count on its not doing so.
+            false if is_local => 1 << size.clamp(1, 8).ilog2(),
+            false => 1,
         };
         if is_local {
             let section = self.conventional_section(".bss", cursor.statement());

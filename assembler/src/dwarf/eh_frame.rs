@@ -16,8 +16,8 @@ use crate::sections::{Fill, Position};
 use crate::symbols::Meaning;
 
 const RELATIVE: u8 = 0x10;
-/// A signed 32-bit distance.
-const CODE_ENCODING: u8 = RELATIVE | 0x0b;
+const ADDRESS: u8 = 0;
+const SIGNED_WORD: u8 = 0x0b;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Table {
@@ -73,7 +73,8 @@ impl Assembler<'_> {
                 common = (Some(key), self.sections.here());
                 self.entry(align, |this| this.write_common(frame, table));
             }
-            let align = if index + 1 == frames.len() { pointer_size } else { align };
+            let is_wide = index + 1 == frames.len() || self.code_encoding() == ADDRESS;
+            let align = if is_wide { pointer_size } else { align };
             self.entry(align, |this| this.write_function(frame, table, common.1));
         }
     }
@@ -117,7 +118,7 @@ impl Assembler<'_> {
                 self.emit_encoded(encoding, expr, loc);
             }
             self.emit(common.lsda_encoding.as_slice());
-            self.emit(&[CODE_ENCODING]);
+            self.emit(&[self.code_encoding()]);
         }
         if !common.is_simple {
             self.emit(&[DEF_CFA, stack_pointer, 0]);
@@ -134,8 +135,8 @@ impl Assembler<'_> {
         } else {
             self.emit_integer((self.sections.here().offset - common.offset).into(), 4);
             let label = self.label_at(frame.start, frame.loc);
-            self.emit_encoded(CODE_ENCODING, Expr::Symbol(label, 0), frame.loc);
-            self.emit_integer(size, 4);
+            self.emit_encoded(self.code_encoding(), Expr::Symbol(label, 0), frame.loc);
+            self.emit_integer(size, self.encoded_size(self.code_encoding()));
             self.emit(&[frame.common.lsda_encoding.map_or(0, |encoding| self.encoded_size(encoding))]);
             if let Some((encoding, (expr, loc))) = frame.common.lsda_encoding.zip(frame.lsda) {
                 self.emit_encoded(encoding, expr, loc);
@@ -163,6 +164,10 @@ impl Assembler<'_> {
         };
         self.emit(&[opcode]);
         self.emit_integer(distance, size);
+    }
+
+    fn code_encoding(&self) -> u8 {
+        if self.format == Format::Coff { ADDRESS } else { RELATIVE | SIGNED_WORD }
     }
 
     fn encoded_size(&self, encoding: u8) -> u8 {
