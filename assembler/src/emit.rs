@@ -52,7 +52,21 @@ impl Assembler<'_> {
     }
 
     pub fn emit_integer(&mut self, value: u64, size: u8) {
-        self.emit(&value.to_le_bytes()[..size.into()]);
+        self.emit(&self.in_byte_order(value, size).to_le_bytes()[..size.into()]);
+    }
+
+    /// The number whose little-endian bytes are `value` as the target stores it in `size` bytes.
+    #[inline]
+    pub fn in_byte_order(&self, value: u64, size: u8) -> u64 {
+        if self.target.is_big_endian() {
+            value.swap_bytes().unbounded_shr(64 - 8 * u32::from(size))
+        } else {
+            value
+        }
+    }
+
+    pub fn fill_with(&self, value: u64, size: u8) -> Fill {
+        Fill::new(self.in_byte_order(value, size), size)
     }
 
     /// Emits a value of `size` bytes. They are there even after an error.
@@ -162,5 +176,9 @@ pub fn padding(address: u64, align: u64, most: u64) -> u64 {
 }
 
 pub fn instruction_alignment(mode: Mode) -> u64 {
-    if mode == Mode::T32 { 2 } else { 4 }
+    match mode {
+        Mode::A64 | Mode::A32 => 4,
+        Mode::T32 => 2,
+        Mode::Custom(custom) => custom.isa.order().unit.max(custom.settings.word_size).into(),
+    }
 }

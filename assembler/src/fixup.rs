@@ -87,7 +87,8 @@ impl Assembler<'_> {
     ) -> Result<Option<Reference>> {
         let mut value = self.evaluate(fixup.expr, fixup.loc)?;
         if let (Some(number), false) = (value.as_number(), is_relative) {
-            place.iter_mut().zip(number.to_le_bytes()).take(size.into()).for_each(|(byte, new)| *byte = new);
+            let stored = self.in_byte_order(number as u64, size).to_le_bytes();
+            place.iter_mut().zip(stored).take(size.into()).for_each(|(byte, new)| *byte = new);
             return check_fits(number, size, fixup.loc).map(|()| None);
         }
         let is_relative = is_relative || self.take_own_place(&mut value, fixup.position);
@@ -132,7 +133,9 @@ impl Assembler<'_> {
                 Terms { operand: target.offset as u64, addend: value.number, thumb, base: here.offset as u64 }
             }
             (_, Some(addend)) if (formula.operand, formula.base) == (Operand::Symbol, Base::Zero) => {
-                Terms { addend, ..Terms::default() }
+                // A relocation takes bytes, and a number counts in the processor's own addresses.
+                let word_size = self.target.custom().map_or(1, |custom| custom.settings.word_size);
+                Terms { addend: addend.wrapping_mul(word_size.into()), ..Terms::default() }
             }
             _ => {
                 if value.terms.len() > 1

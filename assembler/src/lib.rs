@@ -10,6 +10,7 @@ mod arm;
 mod assembler;
 pub mod codes;
 mod coff;
+mod described;
 mod directives;
 mod dwarf;
 mod emit;

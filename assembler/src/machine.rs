@@ -16,6 +16,7 @@ impl Assembler<'_> {
     pub fn start_machine(&mut self) -> Result {
         match self.target.arch {
             Arch::Arm => self.arm_start(),
+            Arch::Custom(custom) => self.described_start(custom),
             _ => self.features_from_flags(),
         }
     }
@@ -32,6 +33,7 @@ impl Assembler<'_> {
     pub fn instruction(&mut self, cursor: &mut Cursor) -> Result {
         match self.target.arch {
             Arch::Arm => self.arm_instruction(cursor),
+            Arch::Custom(_) => self.described_instruction(cursor),
             _ => self.aarch64_instruction(cursor),
         }
     }
@@ -47,6 +49,7 @@ impl Assembler<'_> {
     pub fn nop(&self) -> Fill {
         match self.target.arch {
             Arch::Arm => self.arm_nop(),
+            Arch::Custom(custom) => crate::described::nop(custom),
             _ => crate::aarch64::NOP,
         }
     }
@@ -56,6 +59,7 @@ impl Assembler<'_> {
     pub fn keeps_relocation(&self, reloc: &Reloc, symbol: Sym) -> bool {
         match self.target.arch {
             Arch::Arm => self.arm_keeps_relocation(reloc, symbol),
+            Arch::Custom(_) => false,
             _ => crate::aarch64::keeps_relocation(reloc),
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use addend_isa::Options;
+use addend_linker_core::graph::Object;
 use addend_syntax::preprocess::{first_directive, preprocess};
 use addend_syntax::{Diagnostic, Files, Loc, SourceFile, SourceMap, Span};
 
@@ -19,6 +20,18 @@ pub fn run(
     cancel: &AtomicBool,
 ) -> Option<Assembly> {
     let mut sources = SourceMap::new(source.clone());
+    let options = &*match options.with_description(files) {
+        Ok(options) => options,
+        Err(error) => {
+            let object = Arc::new(Object::new(
+                source.id.path().display().to_string(),
+                options.target.clone(),
+                sources,
+            ));
+            let diagnostics = error.into_diagnostics(Span::new(source.id, 0..0));
+            return Some(Assembly { object, diagnostics, index: Index::default(), preprocessed: None });
+        }
+    };
     let mut preprocessed = options
         .preprocesses(source.id.path())
         .then(|| preprocess(&mut sources, &options.preprocessor_settings(), files));

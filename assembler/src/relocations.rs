@@ -25,6 +25,7 @@ pub fn for_data(target: &Target, size: u8, is_relative: bool) -> Option<RelocKin
         (Arch::Arm, 2, false) => arm::ABS16,
         (Arch::Arm, 4, false) => arm::ABS32,
         (Arch::Arm, 4, true) => arm::REL32,
+        (Arch::Custom(custom), ..) => custom.data_reloc(size.into(), is_relative)?.kind,
         _ => return None,
     })
 }
@@ -33,6 +34,7 @@ pub fn for_data(target: &Target, size: u8, is_relative: bool) -> Option<RelocKin
 pub fn for_modifier(target: &Target, name: &str, size: u8) -> Option<RelocKind> {
     Some(match (target.arch, name, size) {
         (Arch::Arm, ..) => return crate::arm::data_relocation(name, size),
+        (Arch::Custom(_), ..) => return None,
         (_, "pltpcrel", 4) => aarch64::PLT32,
         (_, "plt", 4) => aarch64::ABS32,
         (_, "gotpcrel", 4) => aarch64::GOTPCREL32,
@@ -63,13 +65,9 @@ pub fn measured_from_place(target: &Target, kind: RelocKind) -> Option<RelocKind
     })
 }
 
-/// For an offset from one debugging section into another.
-pub fn for_section_offset(target: &Target) -> RelocKind {
-    match (target.arch, target.format()) {
-        (Arch::Arm, _) => arm::ABS32,
-        (_, Format::Coff) => aarch64::SECREL,
-        _ => aarch64::ABS32,
-    }
+/// For an offset from one debugging section into another, where that is not a plain address.
+pub fn for_section_offset(target: &Target) -> Option<RelocKind> {
+    (target.arch == Arch::AArch64 && target.format() == Format::Coff).then_some(aarch64::SECREL)
 }
 
 impl Assembler<'_> {

@@ -1,8 +1,10 @@
 //! Processors as data: instruction tables, relocations and micro-operations.
 
 mod arm;
+pub mod custom;
 pub mod lift;
 mod options;
+mod order;
 mod predefines;
 pub mod reloc;
 mod table;
@@ -10,7 +12,9 @@ mod target;
 pub mod uop;
 
 pub use arm::{ArmCore, Predicate, ThumbContext};
+pub use custom::Custom;
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};
+pub use order::Order;
 pub use table::{
     Completions, Description, Disassembler, Disassembly, Encoder, Encoding, FeatureKind, FeatureTable,
     Features, Field, Fixup, Instruction, Isa, NoSymbols, Operands, Pattern, Rejection, RejectionKind,

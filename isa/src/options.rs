@@ -13,6 +13,8 @@ use crate::{Arch, Mode, Os, Target, UnknownTarget};
 pub struct Options {
     /// The default is `aarch64-linux-gnu`.
     pub target: Target,
+    /// From `--target cpu.isa`. [`Options::with_description`] reads it into `target`.
+    pub description: Option<PathBuf>,
     /// Whether `--target` was given. If not, a caller may infer a better target from the text.
     pub explicit_target: bool,
     /// As typed, extensions included: `armv8.2-a+crc`.
@@ -145,7 +147,7 @@ impl Options {
     pub fn resolve_paths(&mut self, folder: &Path) {
         let lists =
             [&mut self.include_dirs, &mut self.quote_dirs, &mut self.system_dirs, &mut self.library_dirs];
-        for path in lists.into_iter().flatten().chain(&mut self.sysroot) {
+        for path in lists.into_iter().flatten().chain(&mut self.sysroot).chain(&mut self.description) {
             *path = folder.join(&path);
         }
         for path in self.forced_includes.iter_mut().chain(&mut self.script) {
@@ -180,7 +182,7 @@ impl Options {
     /// The instruction set that a file starts in.
     pub fn start_mode(&self) -> Mode {
         match self.target.arch {
-            Arch::AArch64 => Mode::A64,
+            Arch::AArch64 | Arch::Custom(_) => self.target.mode(),
             Arch::Arm if self.is_m_profile() => Mode::T32,
             Arch::Arm => self.mode.unwrap_or(self.target.mode()),
         }
@@ -188,7 +190,12 @@ impl Options {
 
     fn set(&mut self, flag: &'static str, value: &str) -> Result<(), OptionError> {
         match flag {
-            "--target" | "-target" => (self.target, self.explicit_target) = (value.parse()?, true),
+            "--target" | "-target" if crate::custom::is_description(Path::new(value)) => {
+                (self.description, self.explicit_target) = (Some(value.into()), true)
+            }
+            "--target" | "-target" => {
+                (self.target, self.description, self.explicit_target) = (value.parse()?, None, true)
+            }
             "-include" => self.forced_includes.push(value.into()),
             "-D" => self.defines.push(Define::from_flag(value)),
             "-U" => self.defines.push(Define::undefine(value)),

@@ -5,11 +5,15 @@ use std::str::FromStr;
 
 use smol_str::SmolStr;
 
+use crate::Custom;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
     AArch64,
     /// 32-bit Arm, in both its Arm and Thumb states.
     Arm,
+    /// A processor that the user has described.
+    Custom(Custom),
 }
 
 /// An instruction set. One program may use several.
@@ -18,6 +22,7 @@ pub enum Mode {
     A64,
     A32,
     T32,
+    Custom(Custom),
 }
 
 /// The object format, which also picks the dialect of assembly.
@@ -45,10 +50,25 @@ pub struct Target {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is not a supported target: use a little-endian aarch64, arm64, arm or thumb triple")]
+#[error(
+    "`{0}` is not a supported target: use a little-endian aarch64, arm64, arm or thumb triple, or a `.isa` file"
+)]
 pub struct UnknownTarget(pub String);
 
 impl Target {
+    /// A described processor, which has no operating system. It is shown by the name of its file.
+    pub fn described(custom: Custom) -> Target {
+        Target { arch: Arch::Custom(custom), os: Os::None, triple: custom.source.id.name().into() }
+    }
+
+    pub fn custom(&self) -> Option<Custom> {
+        if let Arch::Custom(custom) = self.arch { Some(custom) } else { None }
+    }
+
+    pub fn is_big_endian(&self) -> bool {
+        self.custom().is_some_and(|custom| custom.settings.big_endian)
+    }
+
     /// The triple's first part, such as `thumbv7em`.
     pub fn arch_name(&self) -> &str {
         self.triple.split('-').next().unwrap_or_default()
@@ -71,7 +91,7 @@ impl Target {
 
     /// Whether this is a Cortex-M architecture, which has no Arm state.
     pub fn is_m_profile(&self) -> bool {
-        self.version().contains('m')
+        self.arch == Arch::Arm && self.version().contains('m')
     }
 
     pub fn is_hard_float(&self) -> bool {
@@ -84,14 +104,23 @@ impl Target {
             Arch::AArch64 => Mode::A64,
             Arch::Arm if self.is_m_profile() || self.triple.starts_with("thumb") => Mode::T32,
             Arch::Arm => Mode::A32,
+            Arch::Custom(custom) => Mode::Custom(custom),
         }
     }
 
     /// The size of an address in bytes.
     pub fn pointer_size(&self) -> u8 {
-        match self.arch {
+        self.arch.pointer_size()
+    }
+}
+
+impl Arch {
+    /// The size of an address in bytes.
+    pub fn pointer_size(self) -> u8 {
+        match self {
             Arch::AArch64 => 8,
             Arch::Arm => 4,
+            Arch::Custom(custom) => custom.settings.pointer_size(),
         }
     }
 }

@@ -81,7 +81,7 @@ impl Assembler<'_> {
         let start = cursor.at;
         let pattern = self.number(cursor)?;
         self.warn_any(check_fits(pattern, size, cursor.since(start)));
-        Ok(Some(Fill::new(pattern as u64 & u64::MAX >> (64 - 8 * size), size)))
+        Ok(Some(self.fill_with(pattern as u64 & u64::MAX >> (64 - 8 * size), size)))
     }
 
     pub fn origin(&mut self, cursor: &mut Cursor) -> Result {

@@ -143,7 +143,7 @@ impl Assembler<'_> {
                     i128::from(self.number(cursor)?) as u128
                 }
             };
-            self.emit(&value.to_le_bytes());
+            self.emit(&if self.target.is_big_endian() { value.to_be_bytes() } else { value.to_le_bytes() });
             Ok(())
         })
     }
@@ -211,7 +211,7 @@ impl Assembler<'_> {
     fn repeated_float(&mut self, cursor: &mut Cursor, format: FloatFormat) -> Result {
         let count = self.expression(cursor)?;
         let bits = if cursor.optional_operand() { cursor.float(format)? } else { 0 };
-        self.emit_repeated(count, Fill::new(bits, format.size() as u8), cursor.statement())
+        self.emit_repeated(count, self.fill_with(bits, format.size() as u8), cursor.statement())
     }
 
     fn fill(&mut self, cursor: &mut Cursor) -> Result {
@@ -220,7 +220,7 @@ impl Assembler<'_> {
             if cursor.optional_operand() { self.number_in(cursor, "the size", 0..=8)? as u8 } else { 1 };
         // Only the low four bytes of the value count, in GNU as and LLVM alike.
         let pattern = self.optional_fill(cursor, size.clamp(1, 4))?.map_or(0, |fill| fill.pattern);
-        self.emit_repeated(count, Fill::new(pattern, size), cursor.statement())
+        self.emit_repeated(count, self.fill_with(pattern, size), cursor.statement())
     }
 
     fn nops(&mut self, cursor: &mut Cursor) -> Result {

@@ -98,7 +98,8 @@ impl Directives {
             target::DIRECTIVES,
             macros::DIRECTIVES,
             macros::condition::DIRECTIVES,
-            dwarf::frame::DIRECTIVES,
+            // A description does not number its registers for DWARF.
+            if target.custom().is_some() { &[] } else { dwarf::frame::DIRECTIVES },
             dwarf::line::DIRECTIVES,
         ];
         let of_format: &[_] = match target.format() {
@@ -109,6 +110,7 @@ impl Directives {
         let of_architecture: &[_] = match target.arch {
             Arch::AArch64 => &[aarch64::DIRECTIVES],
             Arch::Arm => arm::DIRECTIVES,
+            Arch::Custom(_) => &[crate::described::DIRECTIVES],
         };
         let all = general.iter().chain(of_format).chain(of_architecture).copied().flatten();
         let mut by_name = FxHashMap::with_capacity_and_hasher(400, Default::default());

@@ -28,10 +28,10 @@ impl Assembler<'_> {
         self.emit_integer(0, 4);
         let start = self.sections.stream().bytes.len();
         body(self);
-        let bytes = &mut self.sections.stream().bytes;
-        let len = (bytes.len() - start) as u32;
+        let len = self.sections.stream().bytes.len() - start;
+        let len = self.in_byte_order(len as u64, 4) as u32;
         if let Some(field) = start.checked_sub(4) {
-            bytes[field..start].copy_from_slice(&len.to_le_bytes());
+            self.sections.stream().bytes[field..start].copy_from_slice(&len.to_le_bytes());
         }
     }
 
@@ -48,7 +48,8 @@ impl Assembler<'_> {
     /// Emits the offset of `position` in its linked section.
     fn emit_section_offset(&mut self, position: Position) {
         let label = self.label_at(position, Loc::default());
-        let kind = FixupKind::Relocation(relocations::for_section_offset(&self.target));
+        let kind = relocations::for_section_offset(&self.target)
+            .map_or(FixupKind::Data { size: 4, is_relative: false }, FixupKind::Relocation);
         self.emit_fixed_up(kind, Expr::Symbol(label, 0), 4, Loc::default());
     }
 

@@ -121,7 +121,12 @@ impl Assembler<'_> {
         let instruction = &self.deferred[deferred as usize].instruction;
         let (expr, loc) = (instruction.operands[left.id as usize].expr, instruction.loc_of(left.range));
         match left.kind {
-            Some(kind) => Ok(Some(Fixup { kind: FixupKind::Relocation(kind), expr, loc, ..*fixup })),
+            Some(kind) => {
+                let within = self.target.custom().map_or(0, |custom| custom.reloc_offset(encoding.row, kind));
+                let position =
+                    Position { offset: fixup.position.offset + u32::from(within), ..fixup.position };
+                Ok(Some(Fixup { position, kind: FixupKind::Relocation(kind), expr, loc }))
+            }
             None => Err(self.explain_unknown_operand(instruction, left.id as usize)),
         }
     }

@@ -51,9 +51,9 @@ pub struct Refusal {
     cause: Option<Problem>,
 }
 
-/// One for each instruction set that has been used.
+/// A file has one instruction set, or else Arm and Thumb.
 #[derive(Default)]
-pub struct Encoders([Option<Box<Encoder<'static>>>; 3]);
+pub struct Encoders([Option<Box<Encoder<'static>>>; 2]);
 
 impl Instruction<'_> {
     pub fn loc_of(&self, range: Range<usize>) -> Loc {
@@ -105,10 +105,10 @@ impl Assembler<'_> {
 
     #[inline]
     fn with_encoder<T>(&mut self, mode: Mode, work: impl FnOnce(&mut Self, &mut Encoder<'static>) -> T) -> T {
-        let mut encoder =
-            self.encoders.0[mode as usize].take().unwrap_or_else(|| Box::new(Encoder::new(mode.isa())));
+        let index = usize::from(mode == Mode::T32);
+        let mut encoder = self.encoders.0[index].take().unwrap_or_else(|| Box::new(Encoder::new(mode.isa())));
         let result = work(self, &mut encoder);
-        self.encoders.0[mode as usize] = Some(encoder);
+        self.encoders.0[index] = Some(encoder);
         result
     }
 

@@ -50,6 +50,10 @@ impl Assembler<'_> {
     /// An expression, with a modifier before it as in `:lo12:name`, or after its symbol as in `name@PAGE`.
     fn operand(&mut self, cursor: &mut Cursor) -> Result<Operand> {
         let start = cursor.at;
+        if self.target.custom().is_some() && cursor.eat(b'%') {
+            let (modifier, expr) = self.percent_modifier(cursor)?;
+            return Ok(Operand { range: start..cursor.at, expr, modifier });
+        }
         let mut modifier = SmolStr::default();
         let is_wrapped = cursor.text[start..].starts_with(b"(:");
         cursor.at += usize::from(is_wrapped);

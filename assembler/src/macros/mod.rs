@@ -5,6 +5,7 @@
 
 mod arguments;
 pub mod condition;
+mod pseudo;
 mod repeat;
 mod template;
 
@@ -68,6 +69,7 @@ pub const DIRECTIVES: &[Directive] = &[
 pub struct Macros {
     by_name: FxHashMap<Box<[u8]>, Rc<Macro>>,
     by_lowercase: FxHashMap<Box<[u8]>, Rc<Macro>>,
+    pseudos: FxHashMap<Box<[u8]>, Rc<Macro>>,
     pub is_alternate: bool,
     /// Whether any name has had a capital letter.
     has_capitals: bool,
@@ -148,8 +150,8 @@ impl Parameter {
 
 impl Assembler<'_> {
     fn define_macro(&mut self, cursor: &mut Cursor, reader: &mut Reader) -> Result {
-        let mut body = self.read_body(cursor, reader, OPENERS, CLOSERS)?;
-        let (name, loc) = cursor.word();
+        let body = self.read_body(cursor, reader, OPENERS, CLOSERS)?;
+        let (name, loc) = cursor.clone().word();
         if name.is_empty() {
             return Err(cursor.expected("the name of the macro"));
         }
@@ -158,6 +160,16 @@ impl Assembler<'_> {
             return Err(Problem::error(codes::REDEFINITION, loc, message)
                 .with_related(first.loc, "first defined here"));
         }
+        let (definition, outcome) = self.make_macro(cursor, body);
+        self.macros.has_capitals |= name.iter().any(u8::is_ascii_uppercase);
+        self.macros.by_lowercase.insert(lowercase(name).as_slice().into(), definition.clone());
+        self.macros.by_name.insert(name.into(), definition);
+        outcome
+    }
+
+    /// Reads the name and the parameters. A macro with faulty parameters still has those before the fault.
+    fn make_macro(&mut self, cursor: &mut Cursor, mut body: Body) -> (Rc<Macro>, Result) {
+        let (name, loc) = cursor.word();
         let outcome = self.read_parameters(cursor, &mut body.parameters);
         let in_index = self.record_name(name, loc, || {
             let parameters = body.parameters.iter().map(Parameter::declaration).collect();
@@ -168,11 +180,7 @@ impl Assembler<'_> {
         });
         self.record_parameters(&body);
         let definition = Macro { name: to_name(name), loc, body, calls: Cell::new(0), in_index };
-        let definition = Rc::new(definition);
-        self.macros.has_capitals |= name.iter().any(u8::is_ascii_uppercase);
-        self.macros.by_lowercase.insert(lowercase(name).as_slice().into(), definition.clone());
-        self.macros.by_name.insert(name.into(), definition);
-        outcome
+        (Rc::new(definition), outcome)
     }
 
     fn read_body(

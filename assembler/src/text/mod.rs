@@ -22,12 +22,17 @@ pub enum Dialect {
     Arm,
     /// `;` starts a comment, and `%%` ends a statement.
     Apple,
+    /// This byte starts a comment too.
+    Described(u8),
 }
 
 impl Dialect {
     pub fn of(target: &Target) -> Dialect {
         match (target.arch, target.format()) {
             (Arch::Arm, _) => Dialect::Arm,
+            (Arch::Custom(custom), _) if let &[marker] = custom.settings.comment.as_bytes() => {
+                Dialect::Described(marker)
+            }
             (_, Format::MachO) => Dialect::Apple,
             _ => Dialect::Gnu,
         }

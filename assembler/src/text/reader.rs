@@ -151,6 +151,7 @@ impl<'t> Reader<'t> {
                 b'#' => self.line_end(at),
                 b'/' if self.byte(at + 1) == b'/' => self.line_end(at),
                 b'/' if self.byte(at + 1) == b'*' => self.comment_end(at),
+                _ if self.dialect == Dialect::Described(byte) => self.line_end(at),
                 b';' if self.dialect == Dialect::Apple => self.line_end(at),
                 b';' => at + 1,
                 b'@' if self.dialect == Dialect::Arm => self.line_end(at),
@@ -182,7 +183,13 @@ impl<'t> Reader<'t> {
     #[inline]
     fn scan(&mut self, mut at: usize, mut on_comment: impl FnMut(Range<usize>)) -> usize {
         loop {
-            at += self.text[at..].iter().take_while(|&&byte| !SPECIAL[byte as usize]).count();
+            let plain = self.text[at..].iter().take_while(|&&byte| !SPECIAL[byte as usize]).count();
+            if let Dialect::Described(marker) = self.dialect
+                && let Some(comment) = self.text[at..].iter().take(plain + 1).position(|byte| *byte == marker)
+            {
+                return at + comment;
+            }
+            at += plain;
             at = match (self.byte(at), self.byte(at + 1)) {
                 (b'\n' | b'\r' | b';', _) | (b'/', b'/') => return at,
                 (b'@', _) if self.dialect == Dialect::Arm => return at,

@@ -46,7 +46,7 @@ pub fn object(target: &Target, start: bool) -> Object {
     let mode = if target.arch == Arch::Arm { target.mode() } else { Mode::A64 };
     let stub: u64 = match mode {
         // brk #0xad; ret
-        Mode::A64 => 0xd65f_03c0_d420_15a0,
+        Mode::A64 | Mode::Custom(_) => 0xd65f_03c0_d420_15a0,
         // bkpt #0xad; bx lr
         Mode::A32 => 0xe12f_ff1e_e120_0a7d,
         // bkpt #0xad; bx lr; nop; nop

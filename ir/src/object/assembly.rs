@@ -63,7 +63,7 @@ pub(crate) fn assemble(module: &Module, target: &Target) -> Option<(Object, Vec<
         match statement.fill() {
             Ok(Some(filled)) => {
                 let mode = match module.mode(&module[view.function()?], target) {
-                    Mode::A64 => "",
+                    Mode::A64 | Mode::Custom(_) => "",
                     Mode::A32 => ".syntax unified\n.arm\n",
                     Mode::T32 => ".syntax unified\n.thumb\n",
                 };

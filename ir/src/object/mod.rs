@@ -257,7 +257,7 @@ impl Builder<'_> {
         let mode = module.mode(global, &self.object.target);
         // One instruction, and an undefined one, so that a processor which gets here stops.
         let code: &[u8] = match mode {
-            Mode::A64 => &[0; 4],
+            Mode::A64 | Mode::Custom(_) => &[0; 4],
             Mode::A32 => &[0xf0, 0x00, 0xf0, 0xe7],
             Mode::T32 => &[0x00, 0xde],
         };

@@ -163,7 +163,7 @@ impl ArmCore {
         match mode {
             Mode::A32 => self.accepts("armv4"),
             Mode::T32 => self.accepts("armv4t") || self.is_m_profile(),
-            Mode::A64 => false,
+            Mode::A64 | Mode::Custom(_) => false,
         }
     }
 

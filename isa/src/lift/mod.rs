@@ -16,7 +16,7 @@ pub use registers::{Register, RegisterGroup};
 
 use self::lifter::Lifter;
 use crate::uop::Op;
-use crate::{Arch, Disassembler, Mode, Request, Target};
+use crate::{Arch, Custom, Disassembler, Mode, Request, Target};
 
 /// A kind of processor: its registers, and how it takes exceptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +24,7 @@ pub enum Processor {
     AArch64,
     Arm,
     CortexM,
+    Custom(Custom),
 }
 
 impl Processor {
@@ -32,17 +33,23 @@ impl Processor {
             Arch::AArch64 => Processor::AArch64,
             Arch::Arm if target.is_m_profile() => Processor::CortexM,
             Arch::Arm => Processor::Arm,
+            Arch::Custom(custom) => Processor::Custom(custom),
         }
     }
 
     /// The width of an address and of a general register.
     pub fn bits(self) -> u8 {
-        if self == Processor::AArch64 { 64 } else { 32 }
+        match self {
+            Processor::AArch64 => 64,
+            Processor::Arm | Processor::CortexM => 32,
+            Processor::Custom(custom) => custom.settings.pointer_size() * 8,
+        }
     }
 
     pub fn mode(self, context: Context) -> Mode {
         match self {
             Processor::AArch64 => Mode::A64,
+            Processor::Custom(custom) => Mode::Custom(custom),
             _ if context.is_thumb() => Mode::T32,
             _ => Mode::A32,
         }
@@ -111,13 +118,15 @@ pub fn lift(processor: Processor, bytes: &[u8], address: u64, context: Context) 
     let isa = processor.mode(context).isa();
     let request = context.request(address);
     let instruction = isa.decode(bytes, &request).ok_or(LiftError::Invalid)?;
+    let unsupported = || {
+        let disassembly = Disassembler::new(isa).disassemble(bytes, &request);
+        disassembly.map_or(LiftError::Invalid, |disassembly| LiftError::Unsupported(disassembly.text))
+    };
     let mut lifter = Lifter::new(instruction, address, processor, context);
     let supported = match processor {
+        Processor::Custom(custom) => return custom.lift(instruction, address).ok_or_else(unsupported),
         Processor::AArch64 => a64::lift(&mut lifter),
         Processor::Arm | Processor::CortexM => None,
     };
-    supported.and_then(|()| lifter.finish()).ok_or_else(|| {
-        let disassembly = Disassembler::new(isa).disassemble(bytes, &request);
-        disassembly.map_or(LiftError::Invalid, |disassembly| LiftError::Unsupported(disassembly.text))
-    })
+    supported.and_then(|()| lifter.finish()).ok_or_else(unsupported)
 }

@@ -5,6 +5,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::Processor;
 use super::slots::{self, double, general, vector};
+use crate::Custom;
 use crate::uop::{Slot, mask};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,11 +68,28 @@ impl Register {
     }
 }
 
+fn described(custom: Custom, name: &str) -> Option<Register> {
+    let (slot, bits, is_general) = match custom.state.register(name) {
+        Some(own) => (own.slot, own.bits, own.is_general || custom.convention.stack == Some(own.slot)),
+        None if name.eq_ignore_ascii_case("pc") => (Slot::PC, Processor::Custom(custom).bits(), true),
+        None => return None,
+    };
+    // The register that always reads as zero is made of no bits, so that it cannot be set.
+    let is_zero = custom.state.register(name).is_some_and(|own| own.is_zero);
+    let pieces = (!is_zero).then_some(piece(slot, 0, bits.into(), 0)).into_iter().collect();
+    let group = if is_general { RegisterGroup::General } else { RegisterGroup::Special };
+    Some(Register { name: name.into(), bits: bits.into(), group, pieces })
+}
+
 impl Processor {
     /// Each register once, under its widest name, in the order that a debugger shows them.
     pub fn registers(self) -> Vec<Register> {
         let numbered = |prefix, count| (0..count).map(move |number| format_smolstr!("{prefix}{number}"));
         let (integers, pointers, vectors, special) = match self {
+            Processor::Custom(custom) => {
+                let names = custom.state.registers.iter().map(|register| register.name.as_str());
+                return names.chain(["pc"]).filter_map(|name| self.register(name)).collect();
+            }
             Processor::AArch64 => (numbered('x', 31), "sp pc", numbered('v', 32), "nzcv fpcr fpsr tpidr_el0"),
             Processor::Arm => (numbered('r', 13), "sp lr pc", numbered('d', 32), "cpsr fpscr tpidruro"),
             Processor::CortexM => (
@@ -88,6 +106,9 @@ impl Processor {
 
     /// Finds any name for a register or a part of one, such as `w3`, `lr`, `s5` or `fpscr`, in either case.
     pub fn register(self, name: &str) -> Option<Register> {
+        if let Processor::Custom(custom) = self {
+            return described(custom, name);
+        }
         let name = name.to_ascii_lowercase();
         let (group, bits, pieces) = self
             .numbered(self.alias(&name).unwrap_or(&name))

@@ -43,18 +43,35 @@ pub const FLOAT_ACTIVE: Slot = Slot(109);
 /// IPSR: the number of the exception being handled.
 pub const EXCEPTION: Slot = Slot(110);
 
+/// Stand for the stack pointer and the link register of a described processor that has none.
+const NO_STACK_POINTER: Slot = Slot(121);
+const NO_LINK_REGISTER: Slot = Slot(122);
+
 impl Processor {
     pub fn stack_pointer(self) -> Slot {
-        general(if self == Processor::AArch64 { 31 } else { 13 })
+        match self {
+            Processor::AArch64 => general(31),
+            Processor::Arm | Processor::CortexM => general(13),
+            Processor::Custom(custom) => custom.convention.stack.unwrap_or(NO_STACK_POINTER),
+        }
     }
 
     pub fn link_register(self) -> Slot {
-        general(if self == Processor::AArch64 { 30 } else { 14 })
+        match self {
+            Processor::AArch64 => general(30),
+            Processor::Arm | Processor::CortexM => general(14),
+            Processor::Custom(custom) => custom.convention.link.unwrap_or(NO_LINK_REGISTER),
+        }
     }
 
     /// What a function must give back unchanged, besides the stack pointer.
     pub fn callee_saved(self) -> impl Iterator<Item = Slot> {
-        let (numbers, stride) = if self == Processor::AArch64 { (19..30, 2) } else { (4..12, 1) };
-        numbers.map(general).chain((8..16).map(move |number| double(number * stride)))
+        let (numbers, doubles, stride, described) = match self {
+            Processor::AArch64 => (19..30, 8..16, 2, &[][..]),
+            Processor::Arm | Processor::CortexM => (4..12, 8..16, 1, &[][..]),
+            Processor::Custom(custom) => (0..0, 0..0, 0, &custom.design().convention.saved[..]),
+        };
+        let doubles = doubles.map(move |number| double(number * stride));
+        numbers.map(general).chain(doubles).chain(described.iter().copied())
     }
 }

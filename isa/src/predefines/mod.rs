@@ -63,10 +63,14 @@ impl Options {
     /// The macros that the target and these flags imply, without `-D` and `-U`.
     pub fn predefines(&self) -> Vec<Define> {
         let mut macros = Macros::default();
+        if let Some(custom) = self.target.custom() {
+            macros.add(&format!("__ASSEMBLER__ __ELF__ __{}__", custom.settings.name.replace('-', "_")));
+            return macros.0;
+        }
         platform::define(&mut macros, self);
         match self.target.arch {
             Arch::AArch64 => aarch64::define(&mut macros, self),
-            Arch::Arm => arm::define(&mut macros, self),
+            _ => arm::define(&mut macros, self),
         }
         macros.add_branch_protection(self.branch_protection);
         macros.0
@@ -90,7 +94,7 @@ impl Options {
             _ if self.target.os != Os::Linux || self.no_standard_includes => return Vec::new(),
             Arch::AArch64 => ("aarch64-linux-gnu", cfg!(target_arch = "aarch64")),
             Arch::Arm if self.target.is_hard_float() => ("arm-linux-gnueabihf", cfg!(target_arch = "arm")),
-            Arch::Arm => ("arm-linux-gnueabi", cfg!(target_arch = "arm")),
+            _ => ("arm-linux-gnueabi", cfg!(target_arch = "arm")),
         };
         let usr = self.sysroot.as_deref().unwrap_or(Path::new("/")).join("usr");
         let mut folders = vec![usr.join(triple).join("include"), usr.join("include").join(triple)];

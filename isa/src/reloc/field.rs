@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-/// The bytes that hold a field, read as one little-endian number.
+use crate::Order;
+
+/// The bytes that hold a field, read as one number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     None,
@@ -12,6 +14,11 @@ pub enum Unit {
     Double,
     /// A 32-bit Thumb instruction: the first halfword supplies bits 31 to 16.
     HalfwordPair,
+    /// That of a described processor.
+    Described {
+        size: u8,
+        order: Order,
+    },
 }
 
 /// A run of bits in a unit.
@@ -32,6 +39,16 @@ pub(super) const fn bit(at: u8) -> Bits {
 impl Bits {
     pub const fn new(high: u8, low: u8) -> Bits {
         Bits { low, width: high - low + 1 }
+    }
+
+    /// Spreads `value` over `parts` of `word`, which go from its most significant bits to its least.
+    #[inline]
+    pub(crate) fn scatter(parts: &[Bits], mut word: u64, mut value: u64) -> u64 {
+        for part in parts.iter().rev() {
+            word = word & !(mask(part.width) << part.low) | (value & mask(part.width)) << part.low;
+            value = value.unbounded_shr(part.width.into());
+        }
+        word
     }
 }
 
@@ -73,6 +90,8 @@ pub enum Coding {
     ThumbBranch,
     /// Arm's 8 bits rotated by an even amount, with `add` or `sub` for the sign.
     Rotated,
+    /// The bits below this one are added as a signed number, so those above make up for it.
+    Carry(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,6 +175,7 @@ impl Unit {
             Unit::Half => 2,
             Unit::Word | Unit::HalfwordPair => 4,
             Unit::Double => 8,
+            Unit::Described { size, .. } => size as usize,
         }
     }
 
@@ -168,6 +188,7 @@ impl Unit {
             Unit::Word => u64::from(u32::from_le_bytes(*place.first_chunk()?)),
             Unit::HalfwordPair => u64::from(u32::from_le_bytes(*place.first_chunk()?).rotate_left(16)),
             Unit::Double => u64::from_le_bytes(*place.first_chunk()?),
+            Unit::Described { size, order } => order.load(place.get(..size.into())?),
         })
     }
 
@@ -181,6 +202,9 @@ impl Unit {
             Unit::Word => place[..4].copy_from_slice(&(word as u32).to_le_bytes()),
             Unit::HalfwordPair => place[..4].copy_from_slice(&(word as u32).rotate_left(16).to_le_bytes()),
             Unit::Double => place[..8].copy_from_slice(&word.to_le_bytes()),
+            Unit::Described { size, order } => {
+                place[..size.into()].copy_from_slice(&order.store(word, size.into()))
+            }
         }
     }
 }
@@ -308,6 +332,9 @@ impl Field {
             // A Thumb `blx` measures from the word that holds it.
             return value.wrapping_add(2) & !3;
         }
+        if let Coding::Carry(at) = self.coding {
+            return value.wrapping_add((value >> (at - 1) & 1) << at);
+        }
         if self.group == 0 {
             return value;
         }
@@ -327,9 +354,9 @@ impl Field {
 
     #[inline]
     fn encode(&self, word: u64, value: i64, negative: bool) -> u64 {
-        let put = |word: u64, value: u64| self.scatter(word, (value & mask(self.top)) >> self.low);
+        let put = |word: u64, value: u64| Bits::scatter(self.parts, word, self.stored(value as i64));
         match self.coding {
-            Coding::Plain => put(word, value as u64),
+            Coding::Plain | Coding::Carry(_) => put(word, value as u64),
             Coding::Magnitude { plus, minus } => {
                 let sign = if negative { minus } else { plus };
                 put(word & !u64::from(plus | minus) | u64::from(sign), value.unsigned_abs())
@@ -351,12 +378,8 @@ impl Field {
     }
 
     #[inline]
-    fn scatter(&self, mut word: u64, mut value: u64) -> u64 {
-        for part in self.parts.iter().rev() {
-            word = word & !(mask(part.width) << part.low) | (value & mask(part.width)) << part.low;
-            value = value.unbounded_shr(part.width.into());
-        }
-        word
+    pub(crate) fn stored(&self, value: i64) -> u64 {
+        (value as u64 & mask(self.top)) >> self.low
     }
 
     fn gather(&self, word: u64) -> u64 {
@@ -370,7 +393,11 @@ impl Field {
     fn for_addend(&self) -> Field {
         let plain = Field { group: 0, ..*self };
         match self.dropped {
-            Dropped::Elsewhere => Field { low: 0, top: self.top - self.low, dropped: Dropped::Zero, ..plain },
+            Dropped::Elsewhere => {
+                let coding =
+                    if matches!(self.coding, Coding::Carry(_)) { Coding::Plain } else { self.coding };
+                Field { low: 0, top: self.top - self.low, dropped: Dropped::Zero, coding, ..plain }
+            }
             _ => plain,
         }
     }
@@ -385,6 +412,7 @@ impl Field {
         Some(match field.coding {
             Coding::Magnitude { plus, minus } if word as u32 & (plus | minus) == minus => -(value as i64),
             Coding::Magnitude { .. } => value as i64,
+            Coding::Carry(at) => sign_extend(value.wrapping_sub((value >> (at - 1) & 1) << at), field.top),
             Coding::Rotated => {
                 let magnitude = i64::from((stored as u32 & 0xff).rotate_right((stored as u32 >> 8) * 2));
                 if word & ARM_SUB != 0 { -magnitude } else { magnitude }

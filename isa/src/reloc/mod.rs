@@ -68,7 +68,7 @@ impl Reloc {
     /// Marks an instruction of `mode` that adds its field to the PC.
     const fn reads_pc(self, mode: Mode) -> Reloc {
         let bias = match mode {
-            Mode::A64 => 0,
+            Mode::A64 | Mode::Custom(_) => 0,
             Mode::A32 => 8,
             Mode::T32 => 4,
         };
@@ -167,6 +167,7 @@ impl Arch {
         match self {
             Arch::AArch64 => &AARCH64,
             Arch::Arm => &ARM,
+            Arch::Custom(custom) => &custom.design().relocs,
         }
     }
 

@@ -37,6 +37,7 @@ impl Mode {
             Mode::A64 => &A64,
             Mode::A32 => &A32,
             Mode::T32 => &T32,
+            Mode::Custom(custom) => &custom.design().isa,
         }
     }
 }

@@ -101,7 +101,7 @@ impl Isa {
     ) -> impl Iterator<Item = (Instruction<'i>, Printer<'r>)> {
         let sizes = self.decoder.get_or_init(|| Index::new(self)).0.iter();
         sizes
-            .filter_map(move |(size, buckets)| Some((self.load(bytes.get(..*size)?), *size, buckets)))
+            .filter_map(move |(size, buckets)| Some((self.order.load(bytes.get(..*size)?), *size, buckets)))
             .flat_map(move |(word, size, buckets)| {
                 let entries = buckets[(word >> (size * 8 - 8)) as usize].iter();
                 entries
@@ -111,13 +111,6 @@ impl Isa {
                         Some((Instruction { isa: self, row: entry.row, size, word }, printed))
                     })
             })
-    }
-
-    pub(super) fn load(&self, bytes: &[u8]) -> u64 {
-        bytes
-            .chunks(self.unit)
-            .flat_map(|unit| unit.iter().rev())
-            .fold(0, |word, byte| word << 8 | u64::from(*byte))
     }
 }
 

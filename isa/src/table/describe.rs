@@ -51,7 +51,7 @@ impl Isa {
 
     fn fields(&self, id: RowId, bytes: &[u8]) -> Option<Vec<Field>> {
         let layout = self.layout(self.form_of(self.row(id))).ok()?;
-        let word = self.load(bytes.get(..layout.size)?);
+        let word = self.order.load(bytes.get(..layout.size)?);
         let named = layout
             .fields
             .iter()
@@ -102,6 +102,7 @@ fn outline(syntax: &str) -> String {
         _ if head.starts_with('|') => outline(alternatives(&element[1..])[0]),
         "imm" | "float" | "symbol" => "#imm".into(),
         "int" => "n".into(),
+        "address" => "address".into(),
         "list" => format!("{{{}, ...}}", outline(arguments.split_once("of ").unwrap_or_default().1)),
         "set" | "each" => "{registers}".into(),
         "numbered" => first_word(arguments).0.replace('#', "n"),

@@ -117,6 +117,18 @@ impl Formula {
         }
     }
 
+    /// About the most steps that solving can take.
+    pub fn cost(&self) -> u64 {
+        let Formula::Binary(operator, sides) = self else { return 1 };
+        let guesses = |side: &Formula| 1u64 << side.mask().count_ones().min(MAX_GUESSED_BITS);
+        let [left, right] = &**sides;
+        let each_guess = match operator.left_sides(0, 1) {
+            Some(candidates) => left.cost().saturating_mul(candidates.iter().flatten().count().max(1) as u64),
+            None => guesses(left),
+        };
+        guesses(right).saturating_mul(each_guess).saturating_add(right.cost())
+    }
+
     /// Every way of settling the formula's bits, if there are few.
     pub fn few_settlings(&self, bits: Bits) -> impl Iterator<Item = Bits> + use<> {
         guesses(bits, self.mask() & !bits.known)

@@ -8,9 +8,11 @@ mod builtin;
 pub mod codec;
 mod decode;
 mod describe;
+mod described;
 mod encode;
 mod features;
 mod formula;
+mod lint;
 mod names;
 mod print;
 mod program;
@@ -19,6 +21,7 @@ mod word;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,6 +30,7 @@ use smol_str::SmolStr;
 use self::bits::Bits;
 pub use self::decode::{Disassembler, Disassembly, Instruction, Pattern};
 pub use self::describe::{Description, Field};
+pub(crate) use self::described::{OperandValue, RelocationUse};
 pub use self::encode::{
     Completions, Encoder, Encoding, Fixup, NoSymbols, Operands, Rejection, RejectionKind, Request,
     Suggestion, Value,
@@ -35,16 +39,25 @@ use self::features::Need;
 pub use self::features::{FeatureKind, FeatureTable, Features, UnknownFeature};
 use self::names::Names;
 use self::program::Op;
+pub(crate) use self::read::{Fault, Faults, Read, content_lines, fault, first_word, split_sentence};
 use self::word::Key;
-use crate::Arch;
+use crate::{Arch, Order};
 
 /// One instruction set.
 pub struct Isa {
     text: Cow<'static, str>,
-    /// Whose relocation names the description uses.
+    /// Whose relocation names the table uses, and with them Arm's optional `#`.
     arch: Option<Arch>,
-    /// An instruction is stored as units of this many bytes, the most significant unit first.
-    unit: usize,
+    /// How an instruction is stored.
+    order: Order,
+    /// How many bytes an address names.
+    word_size: u8,
+    /// The declarations that say more about the processor than its syntax and bits.
+    others: Vec<(&'static str, Excerpt)>,
+    /// Each `does` line, with the rows that it is for.
+    effects: Vec<(Range<usize>, Excerpt)>,
+    /// How much more work compiling may take, which keeps a user's description from growing without end.
+    budget: AtomicUsize,
     /// The registers that take a suffix written on the mnemonic.
     shared_suffix: Option<Excerpt>,
     features: FeatureTable,
@@ -72,6 +85,7 @@ pub struct Isa {
 pub struct TableError {
     pub range: Range<usize>,
     pub message: String,
+    pub is_warning: bool,
 }
 
 /// One way of writing one instruction.
@@ -93,6 +107,8 @@ enum TableKind {
     Names,
     Registers,
     Relocations,
+    /// One relocation of a described processor. Its body is that relocation's number.
+    Relocation,
 }
 
 struct Table {
@@ -190,6 +206,11 @@ impl Isa {
             .filter_map(|table| self.names(table).ok())
             .flat_map(|names| &names.all)
             .map(|name| name.text.as_str())
+    }
+
+    #[inline]
+    fn has_optional_hash(&self) -> bool {
+        self.arch.is_some()
     }
 
     fn register_keys(&self) -> &FxHashSet<Key> {

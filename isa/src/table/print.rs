@@ -17,6 +17,9 @@ pub struct Printer<'p> {
     /// The instruction and its context.
     word: u128,
     request: &'p Request,
+    /// What stands before an immediate.
+    hash: &'static str,
+    word_size: u64,
     pub text: String,
     /// Where a label stands in the text, and its address.
     pub label: Option<(Range<usize>, u64)>,
@@ -30,7 +33,9 @@ impl<'p> Printer<'p> {
     pub fn print(isa: &Isa, row: &Row, word: u64, request: &'p Request) -> Option<Printer<'p>> {
         let (head, context) = (isa.head(row).ok()?, request.context_bits());
         let word = u128::from(word) | context.value;
-        let mut printer = Printer { word, request, text: String::with_capacity(48), label: None };
+        let (hash, word_size) = (if isa.has_optional_hash() { "#" } else { "" }, isa.word_size.into());
+        let mut printer =
+            Printer { word, request, hash, word_size, text: String::with_capacity(48), label: None };
         if !head.allows(Bits::part(word, u128::MAX)) || !printer.has(&head.need) {
             return None;
         }
@@ -112,22 +117,23 @@ impl<'p> Printer<'p> {
     fn number(&mut self, number: &Number, bits: Bits) -> Option<Bits> {
         let (value, start) = (number.value(self.word)?, self.text.len());
         let minus = value < 0 || number.sign.as_ref().is_some_and(|sign| sign.read(self.word) == 0);
-        let hash = if matches!(number.style, Style::Plain) { "" } else { "#" };
+        let hash = if matches!(number.style, Style::Plain) { "" } else { self.hash };
         match value.unsigned_abs() {
-            magnitude if magnitude <= 0xffff || hash.is_empty() => {
+            _ if matches!(number.style, Style::Address) => write!(self.text, "{value:#x}"),
+            magnitude if magnitude <= 0xffff || matches!(number.style, Style::Plain) => {
                 write!(self.text, "{hash}{}{magnitude}", if minus { "-" } else { "" })
             }
             magnitude @ ..0x1_0000_0001 if minus => write!(self.text, "{hash}-{magnitude:#x}"),
             _ => write!(self.text, "{hash}{value:#x}"),
         }
         .ok()?;
-        if let Style::Label(label) = &number.style {
-            let address = self.request.address;
-            self.label = Some((
-                start..self.text.len(),
-                address.wrapping_add_signed(label.origin(address).wrapping_add(value)),
-            ));
-        }
+        let here = self.request.address;
+        let address = match &number.style {
+            Style::Label(label) => Some(here.wrapping_add_signed(label.origin(here).wrapping_add(value))),
+            Style::Address => Some((value as u64).wrapping_mul(self.word_size)),
+            Style::Immediate | Style::Plain => None,
+        };
+        self.label = address.map(|address| (start..self.text.len(), address)).or(self.label.take());
         self.take(number.mask(), bits)
     }
 

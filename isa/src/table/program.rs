@@ -50,6 +50,32 @@ pub enum Op {
     End,
 }
 
+impl Op {
+    /// Calls `visit` with each step of a program, those of its lists included.
+    pub fn visit(ops: &[Op], visit: &mut dyn FnMut(&Op)) {
+        for op in ops {
+            visit(op);
+            match op {
+                Op::Each(item) => Op::visit(item, visit),
+                Op::List(list) => Op::visit(&list.suffix, visit),
+                _ => {}
+            }
+        }
+    }
+
+    /// The bits that this step sets.
+    pub fn mask(&self) -> u128 {
+        match self {
+            Op::Name(_, slot) | Op::Float(slot) | Op::Set(_, slot) | Op::Let(slot, _) => slot.mask,
+            Op::Numbered(_, slots) => slots.iter().fold(0, |mask, slot| mask | slot.mask),
+            Op::Number(number) => number.mask(),
+            Op::List(list) => list.first.mask | list.count.mask(),
+            Op::Assign(bits) => bits.known,
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Number {
     pub formula: Formula,
@@ -58,9 +84,16 @@ pub struct Number {
     pub bounds: Option<[Formula; 2]>,
     /// A field that is 1 to add and 0 to subtract. The formula then gives the magnitude.
     pub sign: Option<Slot>,
+    pub relocations: Relocations,
+    /// What a `does` line calls its value.
+    pub name: Option<SmolStr>,
 }
 
 impl Number {
+    pub fn new(formula: Formula, style: Style) -> Number {
+        Number { formula, style, bounds: None, sign: None, relocations: Relocations::default(), name: None }
+    }
+
     pub fn mask(&self) -> u128 {
         self.formula.mask() | self.sign.as_ref().map_or(0, |sign| sign.mask)
     }
@@ -100,6 +133,8 @@ pub enum Style {
     Immediate,
     /// Printed bare, as an index is.
     Plain,
+    /// An absolute address.
+    Address,
     Label(Label),
 }
 
@@ -112,7 +147,6 @@ pub struct Label {
     pub rounded: u64,
     /// Whether a symbol may be spelled like a register, which holds where no form takes a register.
     pub any_name: bool,
-    pub relocations: Relocations,
 }
 
 impl Label {

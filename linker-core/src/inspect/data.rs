@@ -68,7 +68,8 @@ pub fn units(bytes: &[u8], mode: Option<Mode>) -> String {
     let size = match mode {
         Some(Mode::A64 | Mode::A32) => 4,
         Some(Mode::T32) => 2,
-        None => 1,
+        Some(Mode::Custom(custom)) if !custom.settings.big_endian => custom.isa.order().unit.into(),
+        Some(Mode::Custom(_)) | None => 1,
     };
     let mut text = String::with_capacity(bytes.len() * 3);
     for unit in bytes.chunks(size) {

@@ -51,7 +51,7 @@ impl Encoder<'_> {
                 }
                 Op::Set(names, _) if in_braces => (names.texts().collect(), names.description.as_ref()),
                 Op::Number(number) => {
-                    let is_label = matches!(number.style, Style::Label(_));
+                    let is_label = matches!(number.style, Style::Label(_) | Style::Address);
                     found.takes_label |= is_label;
                     found.takes_number |= !is_label;
                     continue;

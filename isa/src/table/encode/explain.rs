@@ -32,7 +32,8 @@ pub fn rejection(
     request: &Request,
 ) -> Rejection {
     let mnemonic = &line.quote(0..line.mnemonic_length).to_ascii_lowercase();
-    let size = candidates.first().map_or(isa.unit, |first| first.head.size).max(request.min_size);
+    let size =
+        candidates.first().map_or(isa.order.unit.into(), |first| first.head.size).max(request.min_size);
     let explainer = Explainer { isa, line, mnemonic, size };
     let faults = likeliest_faults(trace);
     match (faults.first(), trace.misses.first()) {

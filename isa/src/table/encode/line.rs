@@ -36,6 +36,7 @@ pub struct Scratch {
 pub struct Line<'a> {
     pub text: &'a [u8],
     pub mnemonic_length: usize,
+    optional_hash: bool,
     operands: &'a mut dyn Operands,
     scratch: &'a mut Scratch,
 }
@@ -71,7 +72,7 @@ impl<'a> Line<'a> {
         }
         let end = scratch.tokens.last().map_or(start, |last| last.end);
         scratch.tokens.push(Token { key: Key::END, start: end, end, is_register: false });
-        Line { text, mnemonic_length: start, operands, scratch }
+        Line { text, mnemonic_length: start, optional_hash: isa.has_optional_hash(), operands, scratch }
     }
 
     /// Gives each register of the description's `shared-suffix` table this suffix, or for one lane, its
@@ -139,7 +140,7 @@ impl<'a> Line<'a> {
             self.is(index, b'$')
                 && self.word(index + 1).first().is_some_and(|byte| !byte.is_ascii_alphabetic())
         };
-        index + usize::from(self.is(index, b'#') || dollar())
+        index + usize::from(self.optional_hash && (self.is(index, b'#') || dollar()))
     }
 
     /// Most operands are one decimal or hexadecimal number, which needs no help from the assembler.
@@ -156,7 +157,7 @@ impl<'a> Line<'a> {
             number.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
         })? as i64;
         let value = Value::Number(if minus { magnitude.wrapping_neg() } else { magnitude });
-        matches!(self.word(next), b"" | b"," | b"]" | b"}" | b":").then_some(Expression {
+        matches!(self.word(next), b"" | b"," | b"]" | b"}" | b":" | b"(").then_some(Expression {
             value,
             minus,
             next,

@@ -268,7 +268,7 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
             }
             (Value::Distance(_), _) => return self.miss(op, at),
             (Value::Symbolic { modifier, .. }, _) => {
-                let relocations = label.map(|label| &label.relocations);
+                let relocations = Some(&number.relocations).filter(|own| own.0.is_some());
                 return match relocations.and_then(|relocations| relocations.find(&modifier)) {
                     None if !modifier.is_empty() => {
                         self.fault(at, found.next, || Problem::Modifier(relocations))

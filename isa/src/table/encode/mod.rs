@@ -172,7 +172,7 @@ impl<'i> Encoder<'i> {
         };
         let fixup = done.symbolic.and_then(|(token, kind)| line.fixup(token, kind));
         Ok(Encoding {
-            bytes: isa.store(done.bits.value as u64, candidate.head.size),
+            bytes: isa.order.store(done.bits.value as u64, candidate.head.size),
             fixup,
             row: candidate.row,
         })
@@ -216,18 +216,5 @@ impl<'i> Encoder<'i> {
                 found
             }
         }
-    }
-}
-
-impl Isa {
-    #[inline]
-    fn store(&self, word: u64, size: usize) -> SmallVec<[u8; 8]> {
-        let mut bytes = SmallVec::from_buf(word.to_le_bytes());
-        bytes.truncate(size);
-        if size > self.unit {
-            bytes.reverse();
-            bytes.chunks_mut(self.unit).for_each(<[u8]>::reverse);
-        }
-        bytes
     }
 }

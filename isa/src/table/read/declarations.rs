@@ -134,8 +134,9 @@ impl Isa {
             }
             shift += width;
         }
-        if shift == 0 || !(shift as usize).is_multiple_of(self.unit * 8) {
-            return fault(text, format!("these are {shift} bits, not whole units of {}", self.unit * 8));
+        let unit = u32::from(self.order.unit.max(self.word_size)) * 8;
+        if shift == 0 || !shift.is_multiple_of(unit) {
+            return fault(text, format!("these are {shift} bits, not whole units of {unit}"));
         }
         fields.reverse();
         Ok(Layout { fixed, fields, size: shift as usize / 8 })
@@ -159,6 +160,10 @@ impl Isa {
 
     fn read_names<'t>(&'t self, table: &'t Table) -> Read<'t, Names> {
         let body = self.slice(table.body);
+        if table.kind == TableKind::Relocation {
+            let value = crate::custom::expression::number(body)?;
+            return Ok(Names::new(None, vec![Name { text: "".into(), value, care: u64::MAX, need: None }]));
+        }
         let described = body.strip_prefix('"').and_then(|rest| rest.split_once('"'));
         let (description, body) = described.map_or((None, body), |(text, rest)| (Some(text.into()), rest));
         let (mut all, mut next) = (Vec::new(), 0u64);
@@ -174,6 +179,7 @@ impl Isa {
                 if value.is_empty() { (next, u64::MAX) } else { self.name_value(table, value)? };
             next = first;
             for text in expand(pattern)? {
+                self.spend(pattern, text.len().div_ceil(8))?;
                 if text != "-" {
                     let text = if text == "_" { "" } else { &text };
                     all.push(Name { text: text.into(), value: next, care, need: need.clone() });
@@ -186,7 +192,10 @@ impl Isa {
 
     /// A value and the bits of it that count.
     fn name_value<'t>(&self, table: &Table, text: &'t str) -> Read<'t, (u64, u64)> {
-        let value = if table.kind == TableKind::Relocations {
+        let value = if table.kind == TableKind::Relocations && self.arch.is_none() {
+            let declared = self.tables.get(text).filter(|other| other.kind == TableKind::Relocation);
+            declared.and_then(|declared| Some(self.names(declared).ok()?.unspoken()?.value))
+        } else if table.kind == TableKind::Relocations {
             // A table leaves out the `R_MACHINE_` or `IMAGE_REL_MACHINE_` that all its names start with.
             let mut rows = self.arch.iter().flat_map(|arch| arch.relocs().rows());
             rows.find(|row| row.name.trim_start_matches("IMAGE_").splitn(3, '_').nth(2) == Some(text))

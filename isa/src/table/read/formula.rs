@@ -78,6 +78,7 @@ fn binary<'t>(text: &mut &'t str, scope: &Scope<'t, '_>, outer: u8) -> Read<'t, 
 }
 
 fn unary<'t>(text: &mut &'t str, scope: &Scope<'t, '_>) -> Read<'t, Formula> {
+    scope.spend(text)?;
     if take(text, "-") {
         return Ok(join(Operator::Subtract, Formula::Number(0), unary(text, scope)?));
     }

@@ -2,12 +2,35 @@
 
 use std::ops::Range;
 
-use super::{Read, fault, first_word, split_sentence};
-use crate::Arch;
+use super::{Faults, Read, content_lines, fault, first_word, split_sentence};
 use crate::table::bits::CONTEXT_SHIFT;
 use crate::table::features::{FeatureKind, Features, MAX_FEATURES, Relations};
 use crate::table::word::Key;
 use crate::table::{Excerpt, FieldPlace, Form, Isa, Operand, Role, Row, RowId, Syntax, Table, TableKind};
+use crate::{Arch, Order};
+
+/// The declarations that [`crate::custom`] reads.
+const OTHERS: &[&str] = &[
+    "processor",
+    "elf-machine",
+    "elf-flags",
+    "address-bits",
+    "comment",
+    "addends",
+    "memory",
+    "origin",
+    "device",
+    "state",
+    "zero",
+    "calls",
+    "relocation",
+    "pseudo",
+    "define",
+    "format",
+];
+
+/// What a row counts for in the budget, since each is later held against all the others.
+const ROW_STEPS: usize = 200;
 
 struct Indexer<'t> {
     text: &'t str,
@@ -20,11 +43,15 @@ struct Indexer<'t> {
 }
 
 /// Everything but the text itself, which the caller owns.
-pub fn read(text: &str) -> Read<'_, Isa> {
+pub fn read(text: &str, budget: usize) -> (Isa, Faults<'_>) {
     let isa = Isa {
         text: "".into(),
         arch: None,
-        unit: 1,
+        order: Order { unit: 1, big_endian: false },
+        word_size: 1,
+        others: Vec::new(),
+        effects: Vec::new(),
+        budget: budget.into(),
         shared_suffix: None,
         all_mnemonics: Default::default(),
         features: Default::default(),
@@ -43,10 +70,11 @@ pub fn read(text: &str) -> Read<'_, Isa> {
     };
     let mut indexer =
         Indexer { text, isa, section_needs: Excerpt::default(), syntaxes: 0..0, syntaxes_used: false };
+    let mut faults = Faults::default();
     for declaration in declarations(text) {
-        indexer.declare(declaration)?;
+        faults.keep(indexer.declare(declaration));
     }
-    Ok(indexer.isa)
+    (indexer.isa, faults)
 }
 
 /// Each line that starts in the first column, with the indented lines under it.
@@ -97,16 +125,32 @@ impl<'t> Indexer<'t> {
                 }
             }
             "shared-suffix" => self.isa.shared_suffix = Some(self.excerpt(rest)),
-            "unit" => match rest.parse::<usize>() {
-                Ok(bits @ (8 | 16 | 32 | 64)) => self.isa.unit = bits / 8,
-                _ => return fault(rest, "a unit has 8, 16, 32 or 64 bits"),
-            },
+            "unit" => self.isa.order.unit = size_in_bytes(rest)?,
+            "addressing" => self.isa.word_size = size_in_bytes(rest)?,
+            "byte-order" if matches!(rest, "big" | "little") => self.isa.order.big_endian = rest == "big",
+            "byte-order" => return fault(rest, "the byte order is `big` or `little`"),
             "machine" => match rest {
                 "aarch64" => self.isa.arch = Some(Arch::AArch64),
                 "arm" => self.isa.arch = Some(Arch::Arm),
                 _ => return fault(rest, "the machine is `aarch64` or `arm`"),
             },
-            _ => return fault(keyword, format!("`{keyword}` does not start a declaration")),
+            _ => self.other(keyword, rest)?,
+        }
+        Ok(())
+    }
+
+    fn other(&mut self, keyword: &'t str, text: &'t str) -> Read<'t, ()> {
+        let Some(known) = OTHERS.iter().find(|known| **known == keyword) else {
+            return fault(keyword, format!("`{keyword}` does not start a declaration"));
+        };
+        self.isa.others.push((known, self.excerpt(text)));
+        if keyword == "relocation" {
+            // Its name also serves as a table, for a symbol with no modifier.
+            let (name, rest) = first_word(text);
+            self.check_unused(name)?;
+            let (widths, body) = (Excerpt::default(), self.excerpt(first_word(rest).0));
+            let table = Table { kind: TableKind::Relocation, widths, body, names: Default::default() };
+            self.isa.tables.insert(name.into(), table);
         }
         Ok(())
     }
@@ -179,8 +223,7 @@ impl<'t> Indexer<'t> {
     }
 
     fn form(&mut self, text: &'t str) -> Read<'t, ()> {
-        let mut lines =
-            text.lines().map(str::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let mut lines = content_lines(text).peekable();
         let (name, rest) = first_word(lines.next().unwrap_or(text));
         let ("bits", bits) = first_word(lines.next().unwrap_or(name)) else {
             return fault(name, "a form's first line is `bits`");
@@ -193,8 +236,17 @@ impl<'t> Indexer<'t> {
             layout: Default::default(),
         };
         self.syntaxes = self.isa.syntaxes.len()..self.isa.syntaxes.len();
-        for line in lines {
+        let (first_row, first_effect) = (self.isa.rows.len(), self.isa.effects.len());
+        let mut last_rows = first_row..first_row;
+        while let Some(line) = lines.next() {
             match first_word(line) {
+                ("does", statements) => {
+                    let mut does = self.excerpt(statements);
+                    while let Some(more) = lines.next_if(|next| self.indent(next) > self.indent(line)) {
+                        does.end = self.excerpt(more).end;
+                    }
+                    self.isa.effects.push((last_rows.clone(), does));
+                }
                 ("syntax", text) => self.syntax(Role::Real, text),
                 ("alias", text) => self.syntax(Role::Alias, text),
                 ("accept", text) => self.syntax(Role::Accepted, text),
@@ -203,12 +255,23 @@ impl<'t> Indexer<'t> {
                     let syntax = self.isa.syntaxes[self.syntaxes.clone()].last_mut();
                     syntax.map_or(&mut form.rules, |syntax| &mut syntax.rules).push(rule);
                 }
-                ("row", row) => self.row(row)?,
-                _ => self.row(line)?,
+                ("row", row) => last_rows = self.row(row)?,
+                _ => last_rows = self.row(line)?,
             }
+        }
+        // A `does` above all the rows is for each of them.
+        for (rows, _) in
+            self.isa.effects[first_effect..].iter_mut().filter(|(rows, _)| rows.start == rows.end)
+        {
+            *rows = first_row..self.isa.rows.len();
         }
         self.isa.forms.push(form);
         Ok(())
+    }
+
+    fn indent(&self, line: &str) -> usize {
+        let before = &self.text[..self.excerpt(line).start as usize];
+        before.bytes().rev().take_while(|byte| *byte != b'\n').count()
     }
 
     fn syntax(&mut self, role: Role, text: &str) {
@@ -219,10 +282,11 @@ impl<'t> Indexer<'t> {
         self.syntaxes.end += 1;
     }
 
-    fn row(&mut self, line: &'t str) -> Read<'t, ()> {
+    fn row(&mut self, line: &'t str) -> Read<'t, Range<usize>> {
         if self.syntaxes.is_empty() {
             return fault(line, "a row stands under a `syntax` line");
         }
+        self.isa.spend(line, self.syntaxes.len() * ROW_STEPS)?;
         self.syntaxes_used = true;
         let (form, excerpt) = (self.isa.forms.len() as u32, self.excerpt(line));
         let rows = self.isa.by_stem.entry(Key::new(stem(line).as_bytes())).or_default();
@@ -231,7 +295,14 @@ impl<'t> Indexer<'t> {
             let (head, mnemonic, operands) = Default::default();
             self.isa.rows.push(Row { form, syntax: syntax as u32, line: excerpt, head, mnemonic, operands });
         }
-        Ok(())
+        Ok(self.isa.rows.len() - self.syntaxes.len()..self.isa.rows.len())
+    }
+}
+
+fn size_in_bytes(bits: &str) -> Read<'_, u8> {
+    match bits.parse::<u8>() {
+        Ok(bits @ (8 | 16 | 32 | 64)) => Ok(bits / 8),
+        _ => fault(bits, "this is 8, 16, 32 or 64 bits"),
     }
 }
 

@@ -32,6 +32,10 @@ impl<'t, 'outer> Scope<'t, 'outer> {
         Ok(Scope { call: Some((parameters, arguments, self)), depth: self.depth + 1, ..*self })
     }
 
+    pub fn spend(&self, at: &'t str) -> Read<'t, ()> {
+        self.isa.spend(at, 1)
+    }
+
     /// The argument for the parameter `name`, and the scope to read it in.
     pub fn argument(&self, name: &str) -> Option<(&'t str, &'outer Scope<'t, 'outer>)> {
         let (parameters, arguments, outer) = self.call?;
@@ -95,6 +99,7 @@ impl<'t, 'outer> Scope<'t, 'outer> {
     }
 
     fn named_bits(&self, name: &'t str) -> Read<'t, Vec<Bit>> {
+        self.spend(name)?;
         if let Some((argument, outer)) = self.argument(name) {
             return outer.bits(argument);
         }

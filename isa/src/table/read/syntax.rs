@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::{Read, fault, first_word, split_sentence};
 use crate::table::Isa;
 use crate::table::bits::Bits;
-use crate::table::formula::Formula;
+use crate::table::formula::{Formula, Operator};
 use crate::table::names::Names;
 use crate::table::program::{Condition, Label, List, Number, Op, Relocations, Style};
 use crate::table::word::{Key, token_length};
@@ -15,7 +15,11 @@ use crate::table::word::{Key, token_length};
 /// The longest program for one row, which bounds what operands that use each other can grow to.
 const MAX_OPS: usize = 4096;
 
+/// How deep elements may stand inside each other.
+const MAX_NESTING: usize = 64;
+
 pub struct Compiler<'t> {
+    nesting: usize,
     isa: &'t Isa,
     pub ops: Vec<Op>,
 }
@@ -51,22 +55,23 @@ pub fn alternatives(mut text: &str) -> Vec<&str> {
 
 impl<'t> Compiler<'t> {
     pub fn new(isa: &'t Isa) -> Self {
-        Compiler { isa, ops: Vec::new() }
+        Compiler { nesting: 0, isa, ops: Vec::new() }
     }
 
     pub fn sequence(&mut self, mut text: &'t str, scope: &Scope<'t, '_>) -> Read<'t, ()> {
         while let Some(first) = text.chars().next() {
-            if self.ops.len() > MAX_OPS {
-                return fault(text, format!("this syntax grows past {MAX_OPS} steps"));
-            }
+            self.check_growth(text)?;
             let length = match first {
                 '<' => {
                     let Some(end) = find_outside_elements(&text[1..], |byte| byte == b'>') else {
                         return fault(text, "this `<` is never closed");
                     };
+                    self.nesting += 1;
                     self.element(&text[1..=end], scope)?;
+                    self.nesting -= 1;
                     end + 2
                 }
+                '#' if !self.isa.has_optional_hash() => self.literal(text),
                 '#' | '0'..='9' => self.literal_number(text),
                 _ if first.is_ascii_whitespace() => {
                     self.ops.push(Op::Space);
@@ -78,6 +83,16 @@ impl<'t> Compiler<'t> {
             text = &text[length..];
         }
         Ok(())
+    }
+
+    fn check_growth(&self, at: &'t str) -> Read<'t, ()> {
+        if self.ops.len() > MAX_OPS || self.nesting > MAX_NESTING {
+            return fault(
+                at,
+                format!("this syntax grows past {MAX_OPS} steps, or nests more than {MAX_NESTING} deep"),
+            );
+        }
+        self.isa.spend(at, 1)
     }
 
     /// Printing puts a space after every comma, so the program needs none.
@@ -94,12 +109,7 @@ impl<'t> Compiler<'t> {
             hash + text[hash..].bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b'.').count();
         let style = if hash == 1 { Style::Immediate } else { Style::Plain };
         self.ops.push(match (text[hash..length].parse(), text[hash..length].parse()) {
-            (Ok(number), _) => Op::Number(Box::new(Number {
-                formula: Formula::Number(number),
-                style,
-                bounds: None,
-                sign: None,
-            })),
+            (Ok(number), _) => Op::Number(Box::new(Number::new(Formula::Number(number), style))),
             (_, Ok(float)) => Op::ExactFloat(float),
             _ => return self.literal(text),
         });
@@ -122,6 +132,7 @@ impl<'t> Compiler<'t> {
         let op = match scope.resolve(head) {
             "imm" => self.number(Style::Immediate, rest, scope)?,
             "int" => self.number(Style::Plain, rest, scope)?,
+            "address" if !self.isa.has_optional_hash() => self.number(Style::Address, rest, scope)?,
             "label" => self.number(Style::Label(Label::default()), rest, scope)?,
             "float" => Op::Float(scope.slot(rest)?),
             "symbol" => Op::Symbol(Relocations(Some(self.table(rest, scope)?))),
@@ -156,9 +167,7 @@ impl<'t> Compiler<'t> {
                     let inner = scope.call(head, self.isa.slice(operand.parameters), rest)?;
                     return self.choice(&alternatives(self.isa.slice(operand.body)), false, &inner);
                 }
-                None => {
-                    Op::Name(self.table(head, scope)?, scope.slot(if rest.is_empty() { head } else { rest })?)
-                }
+                None => self.name(head, if rest.is_empty() { head } else { rest }, scope)?,
             },
         };
         self.ops.push(op);
@@ -167,23 +176,38 @@ impl<'t> Compiler<'t> {
 
     /// With `omission`, the last part is the one that leaves the operand out.
     fn choice(&mut self, parts: &[&'t str], omission: bool, scope: &Scope<'t, '_>) -> Read<'t, ()> {
-        let [first, others @ ..] = parts else { return Ok(()) };
-        if others.is_empty() {
-            return self.sequence(first, scope);
+        let Some((last, others)) = parts.split_last() else { return Ok(()) };
+        let mut jumps = Vec::new();
+        for part in others {
+            self.check_growth(part)?;
+            let fork = self.ops.len();
+            self.ops.push(Op::End);
+            self.sequence(part, scope)?;
+            jumps.push(self.ops.len());
+            self.ops.push(Op::End);
+            self.ops[fork] = Op::Fork { to: self.ops.len(), omission };
         }
-        let fork = self.ops.len();
-        self.ops.push(Op::End);
-        self.sequence(first, scope)?;
-        let jump = self.ops.len();
-        self.ops.push(Op::End);
-        self.choice(others, omission, scope)?;
-        self.ops[fork] = Op::Fork { to: jump + 1, omission };
-        self.ops[jump] = Op::Jump(self.ops.len());
+        self.sequence(last, scope)?;
+        let end = self.ops.len();
+        jumps.into_iter().for_each(|jump| self.ops[jump] = Op::Jump(end));
         Ok(())
     }
 
+    fn name(&self, table: &'t str, field: &'t str, scope: &Scope<'t, '_>) -> Read<'t, Op> {
+        let (names, slot) = (self.table(table, scope)?, scope.slot(field)?);
+        // Arm's tables often let a narrow field choose from the first few of a table.
+        let must_fit = !self.isa.has_optional_hash() && slot.mask.count_ones() == slot.width;
+        match names.all.iter().find(|name| must_fit && name.put(&slot, Bits::default()).is_none()) {
+            Some(name) => {
+                let fault_text = format!("`{field}` has {} bits, too few for `{}`", slot.width, name.text);
+                fault(field, format!("{fault_text}; to allow only the names that fit, write `0:{field}`"))
+            }
+            None => Ok(Op::Name(names, slot)),
+        }
+    }
+
     fn nested(&self, text: &'t str, scope: &Scope<'t, '_>) -> Read<'t, Vec<Op>> {
-        let mut inner = Compiler::new(self.isa);
+        let mut inner = Compiler { nesting: self.nesting, ..Compiler::new(self.isa) };
         inner.choice(&alternatives(text), false, scope)?;
         Ok(inner.ops)
     }
@@ -208,8 +232,14 @@ impl<'t> Compiler<'t> {
     }
 
     fn number(&self, style: Style, mut text: &'t str, scope: &Scope<'t, '_>) -> Read<'t, Op> {
-        let mut number =
-            Number { formula: formula::read(&mut text, scope)?, style, bounds: None, sign: None };
+        let mut number = Number::new(formula::read(&mut text, scope)?, style);
+        // A label is written in addresses, and the assembler counts in bytes.
+        let scale = if matches!(number.style, Style::Label(_)) { self.isa.word_size.into() } else { 1 };
+        let scaled = |formula| match scale {
+            1 => formula,
+            _ => Formula::Binary(Operator::Multiply, Box::new([formula, Formula::Number(scale)])),
+        };
+        number.formula = scaled(number.formula);
         while !text.is_empty() {
             let (option, rest) = first_word(text);
             let (value, after_value) = first_word(rest);
@@ -221,14 +251,13 @@ impl<'t> Compiler<'t> {
                     text = rest;
                     let low = formula::read(&mut text, scope)?;
                     expect(&mut text, "..")?;
-                    number.bounds = Some([low, formula::read(&mut text, scope)?]);
+                    number.bounds = Some([low, formula::read(&mut text, scope)?].map(scaled));
                 }
                 ("sign", _) => number.sign = Some(scope.slot(value)?),
-                ("ahead", Style::Label(label)) => label.ahead = amount()?.into(),
+                ("ahead", Style::Label(label)) => label.ahead = i64::from(amount()?) * scale,
                 ("rounded", Style::Label(label)) => label.rounded = amount()?.into(),
-                ("with", Style::Label(label)) => {
-                    label.relocations = Relocations(Some(self.table(value, scope)?))
-                }
+                ("with", _) => number.relocations = Relocations(Some(self.table(value, scope)?)),
+                ("as", _) => number.name = Some(scope.resolve(value).into()),
                 ("anyname", Style::Label(label)) => (label.any_name, text) = (true, rest),
                 _ => return fault(option, format!("`{option}` has no meaning here")),
             }

@@ -53,6 +53,7 @@ const MAPPING_SYMBOLS: [(Option<Mode>, &str); 4] =
     [(Some(Mode::A64), "$x"), (None, "$d"), (Some(Mode::A32), "$a"), (Some(Mode::T32), "$t")];
 
 pub(crate) fn mapping_symbol(mode: Option<Mode>) -> &'static str {
+    let mode = if matches!(mode, Some(Mode::Custom(_))) { Some(Mode::A64) } else { mode };
     MAPPING_SYMBOLS.iter().find(|(known, _)| *known == mode).map_or("$d", |(_, name)| name)
 }
 

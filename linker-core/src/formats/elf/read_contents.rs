@@ -13,9 +13,9 @@ use crate::graph::{
 };
 
 pub(crate) fn read_contents(file: &SourceFile, arch: Arch) -> Result<Contents, ReadError> {
-    match arch {
-        Arch::AArch64 => read::<Header64>(file, arch),
-        Arch::Arm => read::<Header32>(file, arch),
+    match arch.pointer_size() {
+        8 => read::<Header64>(file, arch),
+        _ => read::<Header32>(file, arch),
     }
 }
 

@@ -16,8 +16,8 @@ use crate::name::Name;
 pub(crate) fn read_image(data: &Bytes) -> Result<Image, ReadError> {
     match identify(data)? {
         (_, elf::ET_REL) => Err(ReadError("it is an object file, which has to be linked first".into())),
-        (Arch::AArch64, _) => image::<Header64>(data, Arch::AArch64),
-        (Arch::Arm, _) => image::<Header32>(data, Arch::Arm),
+        (arch, _) if arch.pointer_size() == 8 => image::<Header64>(data, arch),
+        (arch, _) => image::<Header32>(data, arch),
     }
 }
 
@@ -121,9 +121,9 @@ pub(crate) fn read_shared(
 ) -> Result<SharedLibrary, ReadError> {
     let library =
         SharedLibrary { name, soname: soname.into(), arch, symbols: Vec::new(), imports: Vec::new() };
-    match arch {
-        Arch::AArch64 => shared::<Header64>(library, data),
-        Arch::Arm => shared::<Header32>(library, data),
+    match arch.pointer_size() {
+        8 => shared::<Header64>(library, data),
+        _ => shared::<Header32>(library, data),
     }
 }
 

@@ -20,9 +20,9 @@ const LLVM_TABLES: [u32; 2] = [0x6fff_4c03, 0x6fff_4c09];
 pub(crate) fn read_object(name: String, file: FileId, data: &Bytes, arch: Arch) -> Result<Object, ReadError> {
     let target = if arch == Arch::Arm { Attributes::default().target(true) } else { Target::default() };
     let object = Object::new(name, target, SourceMap::without_text(file));
-    match arch {
-        Arch::AArch64 => read::<Header64>(object, data),
-        Arch::Arm => read::<Header32>(object, data),
+    match arch.pointer_size() {
+        8 => read::<Header64>(object, data),
+        _ => read::<Header32>(object, data),
     }
 }
 

@@ -64,7 +64,7 @@ const EXTENDED: u16 = 0xffff;
 
 impl Records {
     fn by_width(self, narrow: u64, wide: u64) -> u64 {
-        if self.0 == Arch::AArch64 { wide } else { narrow }
+        if self.0.pointer_size() == 8 { wide } else { narrow }
     }
 
     pub fn word_size(self) -> u64 {
@@ -88,12 +88,16 @@ impl Records {
     }
 
     pub fn relocation_size(self) -> u64 {
-        self.by_width(8, 24)
+        self.word_size() * if self.has_addends() { 3 } else { 2 }
     }
 
     /// Whether relocation records hold their addends. If not, the patched bits do.
     pub fn has_addends(self) -> bool {
-        self.0 == Arch::AArch64
+        match self.0 {
+            Arch::AArch64 => true,
+            Arch::Arm => false,
+            Arch::Custom(custom) => !custom.settings.implicit_addends,
+        }
     }
 
     /// The type of a section of relocations, and the start of its name.
@@ -110,13 +114,18 @@ impl Records {
         out.extend([self.by_width(1, 2) as u8, 1, 1, if header.gnu { elf::ELFOSABI_GNU.0 } else { 0 }]);
         out.pad(16);
         out.put16(header.kind.0);
-        out.put16(if self.0 == Arch::AArch64 { elf::EM_AARCH64.0 } else { elf::EM_ARM.0 });
+        let (machine, flags) = match self.0 {
+            Arch::AArch64 => (elf::EM_AARCH64.0, header.flags),
+            Arch::Arm => (elf::EM_ARM.0, header.flags),
+            Arch::Custom(custom) => (custom.settings.elf_machine, custom.settings.elf_flags),
+        };
+        out.put16(machine);
         out.put32(1);
         let if_segments = |value| if header.segments == 0 { 0 } else { value };
         for word in [header.entry, if_segments(self.file_header_size()), header.section_table] {
             self.word(&mut out, word);
         }
-        out.put32(header.flags);
+        out.put32(flags);
         let sizes =
             [self.file_header_size(), if_segments(self.program_header_size()), header.segments as u64];
         sizes.into_iter().chain([self.section_header_size()]).for_each(|half| out.put16(half as u16));
@@ -163,7 +172,7 @@ impl Records {
         self.word(out, offset);
         self.word(out, u64::from(symbol) << self.by_width(8, 32) | u64::from(kind.0));
         if self.has_addends() {
-            out.put64(addend as u64);
+            self.word(out, addend as u64);
         }
     }
 }
