@@ -159,8 +159,10 @@ impl Frame {
         for index in (0..self.general).step_by(2) {
             let (register, offset, is_pair) =
                 (FIRST_SAVED + index, 8 * u32::from(index), index + 1 < self.general);
-            codes.push(match !is_pair && self.saves_link {
-                true if index == 0 => return None,
+            let is_with_link = !is_pair && self.saves_link;
+            // No code both pushes and saves a register with the link register.
+            codes.extend((is_with_link && index == 0).then_some(Code::Allocate(saved)));
+            codes.push(match is_with_link {
                 true => Code::SaveWithLink(register, offset),
                 false => save(Bank::X, register, is_pair, offset),
             });

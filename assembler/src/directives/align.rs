@@ -6,7 +6,7 @@ use crate::codes;
 use crate::fixup::check_fits;
 use crate::problem::{Problem, Result};
 use crate::sections::{Fill, GapKind};
-use crate::text::Cursor;
+use crate::text::{Cursor, Dialect};
 
 const POWER: &str = "power[, fill[, most]]";
 const BYTES: &str = "bytes[, fill[, most]]";
@@ -34,8 +34,9 @@ pub const DIRECTIVES: &[Directive] = &[
 
 impl Assembler<'_> {
     fn align_to_power(&mut self, cursor: &mut Cursor, fill_size: u8) -> Result {
-        // A bare `.align` means a word in GNU as for Arm.
-        let align = if cursor.at_end() { 4 } else { self.power_alignment(cursor)? };
+        // A bare `.align` means a word in GNU as for 32-bit Arm, and elsewhere nothing.
+        let bare = if self.dialect == Dialect::Arm { 4 } else { 1 };
+        let align = if cursor.at_end() { bare } else { self.power_alignment(cursor)? };
         self.pad(cursor, align, fill_size)
     }
 

@@ -1,0 +1,113 @@
+// What only GNU as assembles.
+
+//- characters with no closing quote
+.data
+.byte 'a, 'b
+.text
+mov w0, #'x
+
+//- formulas
+.data
+n = 1
+.eqv twice, n * 2
+.byte twice
+n = 4
+.byte twice
+
+//- structures
+.struct 0
+first: .struct first + 4
+second: .space 8
+size:
+.data
+.byte first, second, size
+
+//- local names in alternate macros
+.altmacro
+.macro spin r
+LOCAL again
+again: cbnz r, again
+.endm
+spin x0
+spin x1
+.macro name a, b
+a&b: .word 0
+.endm
+name foo, bar
+b foobar
+
+//- macros ignore case
+.macro Twice r
+add \r, \r, \r
+.endm
+twice x0
+TWICE x1
+
+//- wide strings and small floats
+.data
+.string16 "ab"
+.string32 "c"
+.float16 1.5, -2
+.bfloat16 1.0
+.float 0f1.5
+.dc.w 1
+.dcb.l 2, 7
+.ds.b 3
+
+//- symbols that are named like registers
+bl s1
+adrp x0, d0
+
+//- constants that come later
+ldr x0, [x1, #later]
+later = 16
+
+//- storage is aligned by its size
+.lcomm a, 1
+.lcomm b, 8
+.data
+.quad a, b
+
+//- literals in vector registers
+ldr d0, =0x400921fb54442d18
+ldr d1, =0x3ff0000000000000
+
+//- spaces as separators
+.macro m a b=2
+.byte \a, \b
+.endm
+.data
+m 1
+.irp v 3 4
+.byte \v
+.endr
+.ifnotdef q
+.byte 5
+.endif
+
+//- a bare align does nothing
+.data
+.byte 1
+.align
+.byte 2
+
+//- multiples of distances
+a: nop
+b: nop
+.data
+.word (b - a) * 3, (b - a) << 2, b > a
+.if b - a == 4
+.byte 1
+.endif
+
+//- shifts written without a space or a sign
+add x0, x1, x2, lsl 3
+add x0, x1, x2, lsl#3
+movk x0, 0xffff, lsl 16
+ldr x0, [x1, 8]!
+mov x0, -1
+mov w0, ~0xff
+and w0, w1, ~7
+ld1 {v0.16b-v3.16b}, [x0]
+mov x0, ip0
+bne .
