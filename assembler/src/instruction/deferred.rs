@@ -147,7 +147,20 @@ impl Assembler<'_> {
             };
             let mut replay = Replay { deferred, values: (0..).zip(operands).map(value).collect() };
             let request = Request { min_size, address: this.sections.address(position), ..*request };
-            encoder.encode(text, &request, &mut replay)
+            let encoding = encoder.encode(text, &request, &mut replay);
+            if encoding.is_ok() || this.target.custom().is_none() {
+                return encoding;
+            }
+            // A description may have rows that only a relocation can fill in, near as the label is.
+            let symbolic =
+                |(id, operand): (u32, &Operand)| Value::Symbolic { modifier: operand.modifier.clone(), id };
+            for (index, value) in replay.values.iter_mut().enumerate() {
+                if matches!(value, Value::Distance(_)) {
+                    *value = symbolic((index as u32, &operands[index]));
+                }
+            }
+            let relocated = encoder.encode(text, &request, &mut replay).ok();
+            relocated.filter(|it| it.fixup.as_ref().is_some_and(|fixup| fixup.kind.is_some())).map_or(encoding, Ok)
         })
     }
 
