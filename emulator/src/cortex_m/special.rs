@@ -1,4 +1,5 @@
 //! `mrs` and `msr` on a Cortex-M. A register is its SYSm number, with `msr`'s two mask bits above it.
+//! A bit above those makes a write to FAULTMASK go to PRIMASK too, for `cpsid if`.
 
 use addend_isa::lift::slots;
 
@@ -61,6 +62,7 @@ impl Cpu {
                 self[slots::BASEPRI] = value & 0xff;
             }
             18 => {}
+            19 if register >> 10 != 0 => (self[slots::PRIMASK], self[slots::FAULTMASK]) = (value & 1, value & 1),
             19 => self[slots::FAULTMASK] = value & 1,
             20 => {
                 self.select_stack(value & 2 != 0 && !in_handler);

@@ -4,6 +4,7 @@
 //! instruction reads, writes or branches to exists.
 
 mod a64;
+mod arm;
 mod effects;
 mod flags;
 mod lifter;
@@ -81,7 +82,9 @@ impl Context {
 
     /// What the decoder needs to know about an instruction at `address`.
     pub fn request(self, address: u64) -> Request {
-        Request { address, ..Request::default() }
+        // Thumb's table has a bit for being in an IT block, and the condition above it.
+        let context = if self.if_then() == 0 { 0 } else { u64::from(self.if_then() >> 4) << 2 | 2 };
+        Request { address, context, ..Request::default() }
     }
 
     pub fn with_if_then(self, state: u8) -> Context {
@@ -126,7 +129,7 @@ pub fn lift(processor: Processor, bytes: &[u8], address: u64, context: Context) 
     let supported = match processor {
         Processor::Custom(custom) => return custom.lift(instruction, address).ok_or_else(unsupported),
         Processor::AArch64 => a64::lift(&mut lifter),
-        Processor::Arm | Processor::CortexM => None,
+        Processor::Arm | Processor::CortexM => arm::lift(&mut lifter),
     };
     supported.and_then(|()| lifter.finish()).ok_or_else(unsupported)
 }
