@@ -99,12 +99,12 @@ pub(super) fn exception(l: &mut Lifter) -> Option<()> {
     })
 }
 
-fn read_system(l: &mut Lifter, register: u32, field: &str) -> Option<()> {
+pub(super) fn read_system(l: &mut Lifter, register: u32, field: &str) -> Option<()> {
     let Value::Slot(to) = l.r(field) else { return None };
     l.trap(Trap::ReadSystem { register, to })
 }
 
-fn write_system(l: &mut Lifter, register: u32, value: Value) -> Option<()> {
+pub(super) fn write_system(l: &mut Lifter, register: u32, value: Value) -> Option<()> {
     let from = l.b.copy(value);
     l.trap(Trap::WriteSystem { register, from })
 }

@@ -5,12 +5,15 @@
 
 mod control;
 mod data;
+mod float;
 mod media;
 mod memory;
 mod multiply;
+mod neon;
+mod structures;
 
 use super::slots::general;
-use super::{Context, Lifter};
+use super::{Context, Lifter, Processor};
 use crate::uop::{Slot, Transfer, Value};
 
 const SP: u32 = 13;
@@ -35,7 +38,54 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
     if condition < 14 && !matches!(l.mnemonic, "bkpt" | "hlt") {
         l.b.branch_if(condition ^ 1, l.next_address());
     }
-    by_form(l.form).or_else(|| by_mnemonic(l.mnemonic))?(l)
+    if let Some(lift) = float_form(l.form) {
+        float::enter_unit(l);
+        return lift(l);
+    }
+    // A Cortex-M has no NEON. MVE gives some of those encodings another meaning.
+    let neon = neon_form(l.form).filter(|_| l.processor == Processor::Arm);
+    neon.or_else(|| by_form(l.form)).or_else(|| by_mnemonic(l.mnemonic))?(l)
+}
+
+fn float_form(form: &str) -> Option<Lift> {
+    Some(match form {
+        "float_three" | "float_min_max" => float::arithmetic,
+        "float_two" => float::two_register,
+        "float_copy" => float::copy,
+        "float_fixed" => float::fixed,
+        "float_immediate" => float::immediate,
+        "float_select" => float::select,
+        "float_round" => float::round,
+        "float_halves" => float::halves,
+        "float_load_store" => float::load_store,
+        "float_load_store_multiple" => float::multiple,
+        "move_single" => float::move_single,
+        "move_pair" => float::move_pair,
+        "move_lane" => float::move_lane,
+        "move_float_system" => float::move_system,
+        _ => return None,
+    })
+}
+
+fn neon_form(form: &str) -> Option<Lift> {
+    Some(match form {
+        "simd_three_same" => neon::three_same,
+        "simd_three_different" => neon::three_different,
+        "simd_scalar" => neon::by_element,
+        "simd_shift" => neon::shift,
+        "simd_immediate" => neon::immediate,
+        "simd_two" => neon::two_register,
+        "simd_extract" => neon::extract,
+        "simd_table" => neon::table_lookup,
+        "simd_duplicate_lane" => neon::duplicate_lane,
+        "simd_duplicate" => neon::duplicate,
+        "simd_complex" | "simd_complex_scalar" => neon::complex,
+        "simd_products" => neon::products,
+        "simd_structures" => structures::multiple,
+        "simd_lane" => structures::one_lane,
+        "simd_all_lanes" => structures::all_lanes,
+        _ => return None,
+    })
 }
 
 fn by_form(form: &str) -> Option<Lift> {

@@ -92,6 +92,13 @@ impl Simd<'_> {
         Some(self.float(op, &[a, b]))
     }
 
+    /// Adds or subtracts a product that is rounded first.
+    pub fn mul_then_add(&mut self, subtract: bool, d: Vector, n: Vector, m: Vector) -> Vector {
+        let product = self.float(FloatOp::Mul, &[n, m]);
+        let product = if subtract { self.negate(product) } else { product };
+        self.float(FloatOp::Add, &[d, product])
+    }
+
     /// `scale` is the number of fraction bits, for a conversion to or from fixed point.
     pub fn float_unary(&mut self, name: &str, scale: u8, n: Vector) -> Option<Vector> {
         let op = match (name, name.strip_prefix("frint").map(str::as_bytes)) {
