@@ -103,7 +103,7 @@ fn compile(source: &SourceFile) -> Result<Described, Vec<Diagnostic>> {
     let pseudos = pseudo::read(&isa, source, &mut faults);
     let format = ExecutableFormat::read(&isa, source, &mut faults);
     let meanings = Meanings::read(&isa, &state, &settings, &mut faults);
-    if settings.name.is_empty() && (format.is_none() || isa.has_rows()) {
+    if settings.name.is_empty() && (isa.declarations("format").next().is_none() || isa.has_rows()) {
         let first_line = isa.text().lines().next().unwrap_or_default();
         faults.push(Fault::new(first_line, "a description names its processor, as in `processor toy`"));
     }
