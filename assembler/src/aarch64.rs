@@ -88,7 +88,7 @@ impl Assembler<'_> {
         })
     }
 
-    fn mark_instruction(&mut self, cursor: &mut Cursor, kind: RelocKind) -> Result {
+    pub fn mark_instruction(&mut self, cursor: &mut Cursor, kind: RelocKind) -> Result {
         let start = cursor.token_start();
         let symbol = self.expression(cursor)?;
         self.add_fixup(FixupKind::Relocation(kind), symbol, cursor.since(start));

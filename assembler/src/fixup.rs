@@ -1,8 +1,8 @@
 //! Fills in the values that were not known when their statement was read, or leaves them to the linker.
 
-use addend_isa::reloc::{Base, Misfit, Operand, Reloc, Terms};
-use addend_isa::{Format, RelocKind};
-use addend_linker_core::graph::{Edge, SymbolFlags, SymbolKind};
+use addend_isa::reloc::{Base, Misfit, Operand, Reloc, Terms, arm};
+use addend_isa::{Arch, Format, RelocKind};
+use addend_linker_core::graph::{Edge, SymbolKind};
 use addend_syntax::Loc;
 use smol_str::SmolStr;
 
@@ -98,7 +98,10 @@ impl Assembler<'_> {
             let message = format!("a {size}-byte value cannot hold {what}: there is no such relocation");
             return Err(Problem::error(codes::BAD_EXPRESSION, fixup.loc, message));
         };
-        self.reference(kind, &value, fixup.loc).map(Some)
+        let is_got = |term: Term| self.symbols[term.symbol].name == "_GLOBAL_OFFSET_TABLE_";
+        let to_got =
+            self.target.arch == Arch::Arm && kind == arm::REL32 && value.as_address().is_some_and(is_got);
+        self.reference(if to_got { arm::BASE_PREL } else { kind }, &value, fixup.loc).map(Some)
     }
 
     /// Makes `symbol - label` into the same value measured from `position`, if the label is in its section.
@@ -129,8 +132,13 @@ impl Assembler<'_> {
             (Some(Term { symbol, place: Some(target), .. }), _)
                 if target.section() == here.section() && self.resolves_in_place(reloc, symbol) =>
             {
-                let thumb = self.symbols[symbol].flags.contains(SymbolFlags::THUMB);
-                Terms { operand: target.offset as u64, addend: value.number, thumb, base: here.offset as u64 }
+                // As in LLVM, an `adr` that is resolved here does not get the Thumb bit.
+                Terms {
+                    operand: target.offset as u64,
+                    addend: value.number,
+                    thumb: false,
+                    base: here.offset as u64,
+                }
             }
             (_, Some(addend)) if (formula.operand, formula.base) == (Operand::Symbol, Base::Zero) => {
                 // A relocation takes bytes, and a number counts in the processor's own addresses.

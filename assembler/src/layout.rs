@@ -78,6 +78,10 @@ impl Assembler<'_> {
                     let position = Position { stream: stream as u32, gaps: index as u32, offset: gap.offset };
                     self.relaxed_size(deferred, position, old)
                 }
+                GapKind::Thumb(choice) => {
+                    let position = Position { stream: stream as u32, gaps: index as u32, offset: gap.offset };
+                    self.thumb_size(choice, position, old, loc)
+                }
             };
             if size != old {
                 self.sections.streams[stream].gaps[index].size = size;
@@ -211,6 +215,10 @@ impl Assembler<'_> {
             }
             GapKind::Instruction(deferred) => {
                 self.finish_relaxed(deferred, position, size as u8);
+                Ok(())
+            }
+            GapKind::Thumb(choice) => {
+                self.fill_thumb_gap(choice, position, size, loc, bytes);
                 Ok(())
             }
         };

@@ -10,7 +10,7 @@ use addend_syntax::{Diagnostic, Files, Loc, SourceFile, SourceMap, Span};
 
 use crate::assembler::{Assembler, Stop};
 use crate::index::Index;
-use crate::{Assembly, codes, problem};
+use crate::{Assembly, arm, codes, problem};
 
 pub fn run(
     source: SourceFile,
@@ -35,11 +35,18 @@ pub fn run(
     let mut preprocessed = options
         .preprocesses(source.id.path())
         .then(|| preprocess(&mut sources, &options.preprocessor_settings(), files));
-    let mut assembler = Assembler::new(sources, options, files, cancel);
-    assembler.index = is_for_editor.then(Index::default);
-    match &preprocessed {
-        Some(output) => assembler.read(&output.text, output.base),
-        None => assembler.read(&source.text[source.start()..], source.start() as u32),
+    let read = |sources, arm| {
+        let mut assembler = Assembler::new(sources, options, files, cancel);
+        (assembler.index, assembler.arm) = (is_for_editor.then(Index::default), arm);
+        match &preprocessed {
+            Some(output) => assembler.read(&output.text, output.base),
+            None => assembler.read(&source.text[source.start()..], source.start() as u32),
+        }
+        assembler
+    };
+    let mut assembler = read(sources, arm::State::default());
+    if assembler.arm.must_restart_divided {
+        assembler = read(assembler.sources, arm::State::divided());
     }
     if cancel.load(Ordering::Relaxed) {
         return None;

@@ -145,6 +145,8 @@ pub enum GapKind {
     },
     /// An index into the assembler's deferred instructions.
     Instruction(u32),
+    /// An index into the Thumb instructions that may be narrow or wide.
+    Thumb(u32),
     /// The record of a Windows function, by its index.
     Unwind(u32),
 }
@@ -154,25 +156,27 @@ pub enum GapKind {
 pub struct Fill {
     pub pattern: u64,
     pub size: u8,
-    /// Whether the zeros that make up a last part of the pattern go before the whole ones, or after.
-    pub zeros_first: bool,
+    /// What makes up the length after the whole patterns. Without it, zeros go before them.
+    pub tail: Option<[u8; 3]>,
 }
 
 impl Fill {
     pub const ZERO: Fill = Fill::new(0, 1);
 
     pub const fn new(pattern: u64, size: u8) -> Fill {
-        Fill { pattern, size, zeros_first: true }
+        Fill { pattern, size, tail: None }
     }
 
     pub fn write(self, bytes: &mut Vec<u8>, len: usize) {
         let (start, size) = (bytes.len(), usize::from(self.size));
         bytes.resize(start + len, 0);
         if self.pattern != 0 && size != 0 {
-            let first = start + if self.zeros_first { len % size } else { 0 };
+            let first = start + if self.tail.is_none() { len % size } else { 0 };
             for chunk in bytes[first..].chunks_exact_mut(size) {
                 chunk.copy_from_slice(&self.pattern.to_le_bytes()[..size]);
             }
+            let rest = &mut bytes[start + len - len % size..];
+            rest.iter_mut().zip(self.tail.into_iter().flatten()).for_each(|(byte, new)| *byte = new);
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct Options {
     pub float_abi: Option<FloatAbi>,
     /// From `-mthumb` or `-marm`. [`Options::start_mode`] gives the one that a file starts in.
     pub mode: Option<Mode>,
+    /// `-mimplicit-it=always` or `thumb`: a conditional Thumb instruction gets the `it` that it lacks.
+    pub implicit_it: bool,
     pub branch_protection: BranchProtection,
     /// From `-fpic`, `-fPIE`, `-fno-pic` and the like. `None` is the target's default.
     pub position_independence: Option<PositionIndependence>,
@@ -228,6 +230,11 @@ impl Options {
             ("-mfpu", Some(value)) => self.mfpu = Some(value.into()),
             ("-mfloat-abi", Some(value)) => self.float_abi = Some(FloatAbi::parse(value)?),
             ("-mbranch-protection", Some(value)) => self.branch_protection = BranchProtection::parse(value)?,
+            ("-mimplicit-it", Some("always" | "thumb")) => self.implicit_it = true,
+            ("-mimplicit-it", Some("never" | "arm")) => self.implicit_it = false,
+            ("-mimplicit-it", Some(value)) => {
+                return Err(bad_value("-mimplicit-it", value, "always, never, arm or thumb"));
+            }
             ("-mthumb", None) => self.mode = Some(Mode::T32),
             ("-marm" | "-mno-thumb", None) => self.mode = Some(Mode::A32),
             ("-mlittle-endian" | "-EL", None) => {}

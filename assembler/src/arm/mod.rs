@@ -1,49 +1,66 @@
 //! 32-bit Arm, in its Arm and Thumb states. `machine.rs` calls the `arm_` methods here.
 
-use addend_isa::RelocKind;
-use addend_isa::reloc::Reloc;
-use addend_syntax::Loc;
+mod attributes;
+mod blocks;
+mod instruction;
+mod opcodes;
+mod processor;
+mod pseudo;
+mod references;
+mod unwind;
+mod widen;
 
+use addend_isa::{ArmCore, Options};
+
+pub use self::references::data_relocation;
 use crate::assembler::Assembler;
-use crate::codes;
 use crate::directives::Directive;
-use crate::problem::{Problem, Result};
-use crate::sections::Fill;
-use crate::symbols::Sym;
-use crate::text::Cursor;
 
 /// These take the place of any general directive of the same name.
-pub const DIRECTIVES: &[&[Directive]] = &[];
+pub const DIRECTIVES: &[&[Directive]] = &[
+    processor::DIRECTIVES,
+    instruction::DIRECTIVES,
+    references::DIRECTIVES,
+    attributes::DIRECTIVES,
+    unwind::DIRECTIVES,
+];
 
 #[derive(Clone, Default)]
-pub struct State {}
+pub struct State {
+    /// `None` for any other architecture.
+    core: Option<ArmCore>,
+    /// Whether `.syntax` has asked for the divided syntax, if it has been met.
+    is_divided: Option<bool>,
+    /// Whether an instruction has shown that a file with no `.syntax` is in the divided one.
+    pub must_restart_divided: bool,
+    /// Whether `.thumb_func` waits for its label.
+    is_thumb_function_next: bool,
+    blocks: blocks::Blocks,
+    widening: widen::Widening,
+    attributes: attributes::Explicit,
+    unwind: unwind::Unwind,
+}
 
-/// The relocation for `.word symbol(modifier)`. The name is in lower case.
-pub fn data_relocation(_modifier: &str, _size: u8) -> Option<RelocKind> {
-    None
+impl State {
+    /// For reading a file again, after [`State::must_restart_divided`].
+    pub fn divided() -> State {
+        State { is_divided: Some(true), ..State::default() }
+    }
 }
 
 impl Assembler<'_> {
-    pub fn arm_start(&mut self) -> Result {
-        _ = &self.arm;
-        Err(Problem::error(codes::UNSUPPORTED, Loc::default(), "32-bit Arm is not supported yet"))
+    pub fn arm_before_layout(&mut self) {
+        self.check_block_is_closed();
+        self.check_function_is_closed();
+        self.settle_thumb_symbols();
     }
 
-    pub fn arm_instruction(&mut self, cursor: &mut Cursor) -> Result {
-        self.assemble_instruction(self.instruction_at(cursor), true)
+    pub fn arm_after_layout(&mut self) {
+        self.write_attributes();
     }
 
-    pub fn arm_after_label(&mut self, _symbol: Sym) {}
-
-    pub fn arm_nop(&self) -> Fill {
-        Fill::ZERO
+    fn core(&mut self) -> &mut ArmCore {
+        let options: &Options = self.options;
+        self.arm.core.get_or_insert_with(|| ArmCore::of_triple(options))
     }
-
-    pub fn arm_keeps_relocation(&self, _reloc: &Reloc, _symbol: Sym) -> bool {
-        false
-    }
-
-    pub fn arm_before_layout(&mut self) {}
-
-    pub fn arm_after_layout(&mut self) {}
 }

@@ -3,6 +3,7 @@
 //! Two labels cancel when the distance between them is known. Before layout that means that nothing of
 //! variable size lies between them; afterwards, that they are in one section.
 
+use addend_isa::Mode;
 use addend_syntax::Loc;
 use smallvec::SmallVec;
 
@@ -119,7 +120,15 @@ impl Assembler<'_> {
             Expr::Node(index) => {
                 let node = self.nodes[index as usize];
                 let left = self.reduce(node.left, depth + 1, steps)?;
-                apply(node.operator, left, self.reduce(node.right, depth + 1, steps)?)
+                let minuend = left.as_address().filter(|_| node.operator == Operator::Subtract);
+                let mut value = apply(node.operator, left, self.reduce(node.right, depth + 1, steps)?)?;
+                // As in LLVM, the distance to a Thumb function is a pointer to it, and has the Thumb bit.
+                if value.terms.is_empty()
+                    && minuend.is_some_and(|term| self.function_mode(term.symbol) == Some(Mode::T32))
+                {
+                    value.number |= 1;
+                }
+                Ok(value)
             }
         }
     }

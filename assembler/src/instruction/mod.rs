@@ -115,10 +115,7 @@ impl Assembler<'_> {
     /// With `may_grow`, an instruction that names a symbol gets its size from layout, starting from this one.
     #[inline]
     pub fn emit_instruction(&mut self, instruction: &Instruction, encoding: &Encoding, may_grow: bool) {
-        self.begin_instruction(instruction.loc);
-        if self.index.is_some() {
-            self.record_operands(instruction, encoding.fixup.as_ref().map(|fixup| fixup.range.clone()));
-        }
+        self.begin_encoded(instruction, encoding);
         let Some(fixup) = &encoding.fixup else { return self.emit(&encoding.bytes) };
         let (expr, loc) =
             (instruction.operands[fixup.id as usize].expr, instruction.loc_of(fixup.range.clone()));
@@ -138,6 +135,15 @@ impl Assembler<'_> {
             }
         }
         self.emit(&encoding.bytes);
+    }
+
+    /// All that comes before an instruction's bytes.
+    #[inline]
+    pub fn begin_encoded(&mut self, instruction: &Instruction, encoding: &Encoding) {
+        self.begin_instruction(instruction.loc);
+        if self.index.is_some() {
+            self.record_operands(instruction, encoding.fixup.as_ref().map(|fixup| fixup.range.clone()));
+        }
     }
 
     /// Notes that code from the statement at `loc` comes next.

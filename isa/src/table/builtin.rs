@@ -23,11 +23,11 @@ static A64: LazyLock<Isa> = tables!(
     "sme/tiles" "sme/array" "sme/groups"
 );
 static A32: LazyLock<Isa> = tables!(
-    "arm/features" "arm/registers" "a32/integer" "a32/memory" "a32/system"
+    "arm/features" "arm/registers" "arm/meanings" "a32/integer" "a32/memory" "a32/system"
     "arm/float" "arm/neon" "arm/neon-memory" "arm/coprocessor"
 );
 static T32: LazyLock<Isa> = tables!(
-    "arm/features" "arm/registers" "t32/narrow" "t32/m-profile" "t32/integer" "t32/memory" "t32/system"
+    "arm/features" "arm/registers" "arm/meanings" "t32/narrow" "t32/m-profile" "t32/integer" "t32/memory" "t32/system"
     "arm/float" "arm/neon" "arm/neon-memory" "t32/mve" "t32/mve-memory" "arm/coprocessor" "t32/custom"
 );
 

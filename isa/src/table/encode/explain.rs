@@ -50,10 +50,11 @@ fn likeliest_faults<'t, 'i>(trace: &'t Trace<'i>) -> Vec<&'t Fault<'i>> {
     let ranked = trace.near_misses().filter_map(|faults| {
         let shown = *faults.iter().rev().find(in_operand).or(faults.last())?;
         let vague = matches!(shown.problem, Problem::Condition(None) | Problem::Count(_));
-        Some((
-            (faults.iter().filter(in_operand).count(), faults.len(), vague, Reverse(shown.tokens.start)),
-            shown,
-        ))
+        // A row that fits but for being unpredictable is surely the one that was meant.
+        let is_refused = matches!(shown.problem, Problem::Condition(Some(condition)) if condition.refuses);
+        let wrong =
+            if is_refused && faults.len() == 1 { 0 } else { 1 + faults.iter().filter(in_operand).count() };
+        Some(((wrong, faults.len(), vague, Reverse(shown.tokens.start)), shown))
     });
     let ranked: Vec<_> = ranked.collect();
     let best = ranked.iter().map(|(rank, _)| *rank).min();

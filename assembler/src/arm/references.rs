@@ -1,0 +1,158 @@
+//! Which symbols are Thumb functions, and which references the linker has to see.
+
+use addend_isa::reloc::{Reloc, arm};
+use addend_isa::{Encoding, Mode, RelocKind};
+use addend_linker_core::graph::{SymbolFlags, SymbolKind};
+
+use crate::assembler::Assembler;
+use crate::directives::{Directive, directive};
+use crate::expression::{Expr, Operator};
+use crate::fixup::FixupKind;
+use crate::instruction::Instruction;
+use crate::labels::Assignment;
+use crate::limits;
+use crate::problem::Result;
+use crate::symbols::{Meaning, Sym, Symbol};
+use crate::text::Cursor;
+
+pub const DIRECTIVES: &[Directive] = &[
+    directive(
+        ".thumb_func",
+        "",
+        "Makes the next label a Thumb function, so that its address is handed out with bit 0 set.",
+        |a, c| a.thumb_function(c),
+    ),
+    directive(".thumb_set", "symbol, value", "As `.set`, and makes the symbol a Thumb function.", |a, c| {
+        let symbol = a.named_assignment(c, Assignment::Variable)?;
+        symbol.into_iter().for_each(|symbol| make_thumb_function(&mut a.symbols[symbol]));
+        Ok(())
+    }),
+    directive(".tlsdescseq", "symbol", "Marks the next instruction as a use of a TLS descriptor.", |a, c| {
+        a.mark_instruction(c, arm::TLS_DESCSEQ)
+    }),
+];
+
+/// The relocation for `.word symbol(modifier)`. The name is in lower case.
+pub fn data_relocation(modifier: &str, size: u8) -> Option<RelocKind> {
+    let kind = match modifier {
+        "got" => arm::GOT_BREL,
+        "got_prel" => arm::GOT_PREL,
+        "gotoff" => arm::GOTOFF32,
+        "gottpoff" => arm::TLS_IE32,
+        "none" => arm::NONE,
+        "prel31" => arm::PREL31,
+        "sbrel" => arm::SBREL32,
+        "target1" => arm::TARGET1,
+        "target2" => arm::TARGET2,
+        "tlscall" => arm::TLS_CALL,
+        "tlsdesc" => arm::TLS_GOTDESC,
+        "tlsgd" => arm::TLS_GD32,
+        "tlsldm" => arm::TLS_LDM32,
+        "tlsldo" => arm::TLS_LDO32,
+        "tpoff" => arm::TLS_LE32,
+        _ => return None,
+    };
+    (size == 4).then_some(kind)
+}
+
+fn is_function(symbol: &Symbol) -> bool {
+    matches!(symbol.kind, SymbolKind::Function | SymbolKind::Indirect)
+}
+
+fn make_thumb_function(symbol: &mut Symbol) {
+    symbol.flags |= SymbolFlags::THUMB;
+    if !is_function(symbol) {
+        symbol.kind = SymbolKind::Function;
+    }
+}
+
+impl Assembler<'_> {
+    fn thumb_function(&mut self, cursor: &mut Cursor) -> Result {
+        // Apple's assembler names the function.
+        if cursor.at_end() {
+            self.arm.is_thumb_function_next = true;
+        } else {
+            self.mark(cursor, make_thumb_function)?;
+        }
+        self.enter_mode(Mode::T32, cursor.statement())
+    }
+
+    #[inline]
+    pub fn arm_after_label(&mut self, symbol: Sym) {
+        self.arm.blocks.meet_label();
+        let entry = &mut self.symbols[symbol];
+        if self.arm.is_thumb_function_next && !entry.is_numeric() {
+            self.arm.is_thumb_function_next = false;
+            make_thumb_function(entry);
+        }
+        if self.environment.mode == Mode::T32 {
+            // `.type` may come later, so every label has the flag until the file ends.
+            entry.flags |= SymbolFlags::THUMB;
+            self.drop_empty_skip(symbol);
+        }
+    }
+
+    /// `cbz` cannot reach the very next instruction, and would do nothing if it could.
+    fn drop_empty_skip(&mut self, label: Sym) {
+        let (here, stream) = (self.sections.here(), self.sections.stream());
+        let dropped = stream.fixups.pop_if(|fixup| {
+            matches!(fixup.kind, FixupKind::Relocation(arm::THM_JUMP6))
+                && fixup.expr == Expr::Symbol(label, 0)
+                && (fixup.position.gaps, fixup.position.offset + 2) == (here.gaps, here.offset)
+        });
+        if let (Some(_), Some(place)) = (dropped, stream.bytes.last_chunk_mut()) {
+            *place = [0x00, 0xbf];
+        }
+    }
+
+    pub(super) fn settle_thumb_symbols(&mut self) {
+        for symbol in self.symbols.ids() {
+            if !is_function(&self.symbols[symbol]) {
+                self.symbols[symbol].flags.remove(SymbolFlags::THUMB);
+            }
+        }
+    }
+
+    /// The mode of a function, through any aliases. `None` for a symbol that is no function.
+    pub fn function_mode(&self, symbol: Sym) -> Option<Mode> {
+        let aliased = |symbol: &&Symbol| match symbol.meaning {
+            Meaning::Value(Expr::Symbol(base, _)) => Some(&self.symbols[base]),
+            _ => None,
+        };
+        let chain = std::iter::successors(Some(&self.symbols[symbol]), aliased);
+        let functions = chain.take(limits::EXPRESSION_DEPTH as usize).filter(|symbol| is_function(symbol));
+        let is_thumb = functions.map(|symbol| symbol.flags.contains(SymbolFlags::THUMB)).max()?;
+        Some(if is_thumb { Mode::T32 } else { Mode::A32 })
+    }
+
+    /// Only the linker can change state, and it is shown every Arm call, as by LLVM.
+    #[inline]
+    pub fn arm_keeps_relocation(&self, reloc: &Reloc, symbol: Sym) -> bool {
+        match reloc.branch {
+            Some(branch) => {
+                reloc.kind == arm::CALL || self.function_mode(symbol).is_some_and(|mode| mode != branch.mode)
+            }
+            None => reloc.bias == 0 && reloc.kind != arm::ALU_PC_G1,
+        }
+    }
+
+    /// Stores an instruction of a fixed size. Two calls share their relocation with a branch that is resolved
+    /// in place, and are not: Arm's conditional `bl`, and Thumb's `blx`.
+    #[inline]
+    pub(super) fn emit_arm(&mut self, instruction: &Instruction, encoding: &Encoding) {
+        let call = match (encoding.fixup.as_ref().and_then(|fixup| fixup.kind), &*encoding.bytes) {
+            (Some(kind @ arm::JUMP24), [.., top]) if top & 1 == 1 => Some((kind, 8)),
+            (Some(kind @ arm::THM_CALL), [.., top]) if top & 0x10 == 0 => Some((kind, 4)),
+            _ => None,
+        };
+        let Some(((kind, ahead), fixup)) = call.zip(encoding.fixup.clone()) else {
+            return self.emit_instruction(instruction, encoding, false);
+        };
+        self.begin_encoded(instruction, encoding);
+        let (target, loc) = (instruction.operands[fixup.id as usize].expr, instruction.loc_of(fixup.range));
+        let (place, target) =
+            (self.label_here(loc), self.combine(Operator::Subtract, target, Expr::Number(ahead)));
+        self.add_fixup(FixupKind::Explicit(kind, place), target, loc);
+        self.emit(&encoding.bytes);
+    }
+}
