@@ -92,7 +92,7 @@ impl Block {
 
     /// Whether other objects may hold a copy, of which a link keeps one.
     pub(crate) fn is_shared(&self) -> bool {
-        self.group.is_some() || self.linked_to.is_some() || self.name.starts_with(".gnu.linkonce.")
+        self.group.is_some() || self.name.starts_with(".gnu.linkonce.")
     }
 }
 

@@ -1,8 +1,8 @@
 //! What goes into a link. An [`Input`] is prepared once, is cheap to clone, and serves any number of links.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use addend_isa::reloc::{Operand, aarch64};
+use addend_isa::reloc::{Operand, Reloc, aarch64};
 use addend_isa::{Arch, Mode};
 use addend_syntax::{FileId, Loc, SourceFile, Span};
 use bytes::Bytes;
@@ -12,7 +12,7 @@ use smol_str::{SmolStr, format_smolstr};
 use crate::formats::archive::{Archive, is_archive};
 use crate::formats::{ReadError, coff, elf};
 use crate::graph::{
-    Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolId, SymbolKind,
+    Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolFlags, SymbolId, SymbolKind, Visibility,
 };
 use crate::name::Name;
 
@@ -102,7 +102,7 @@ pub(crate) fn read_unit(name: String, file: FileId, data: &Bytes) -> Result<Unit
 }
 
 /// An object, with what every link needs to know about it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Unit {
     pub object: Arc<Object>,
     /// By symbol. A local one has [`Name::NONE`].
@@ -112,54 +112,59 @@ pub(crate) struct Unit {
     pub references: Vec<Export>,
     /// The signature of each group.
     pub signatures: Vec<Name>,
+    /// Whether other objects may hold copies of some of its blocks.
+    pub has_shared_blocks: bool,
     /// Whether a static link needs no table for it, unless it calls an indirect function.
     pub is_plain: bool,
     pub import: Option<Import>,
+    letters: OnceLock<Vec<u64>>,
 }
 
-/// A global symbol, small enough that resolving thousands of them stays in the cache.
+/// What resolution needs of a global symbol, small enough that thousands of them stay in the cache.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Export {
     pub name: Name,
     pub symbol: SymbolId,
-    /// Whether it is global, of default visibility, and no common symbol, indirect function or group member.
-    pub is_ordinary: bool,
+    pub definition: Definition,
+    pub binding: Binding,
+    pub visibility: Visibility,
+    pub kind: SymbolKind,
+    pub flags: SymbolFlags,
+}
+
+/// The set of characters in a name, whatever their case. Names that are nearly equal have nearly equal sets.
+pub(crate) fn letters(name: &str) -> u64 {
+    name.bytes().fold(0, |set, byte| set | 1 << (byte.to_ascii_uppercase() & 63))
 }
 
 impl Unit {
     pub fn new(object: Arc<Object>) -> Unit {
-        let shared = |symbol| (symbol as &Symbol).binding != Binding::Local;
-        let names =
-            Name::all(object.symbols.iter().map(|symbol| shared(symbol).then(|| symbol.name.as_bytes())));
+        let shared = |symbol: &Symbol| symbol.binding != Binding::Local;
+        let names = Name::all(object.symbols.iter().map(|symbol| shared(symbol).then(|| symbol.name.as_bytes())));
         let (mut definitions, mut references) = (Vec::new(), Vec::new());
-        let mut is_plain = true;
-        for (id, (symbol, &name)) in object.symbols.iter().zip(&names).enumerate() {
-            is_plain &= symbol.kind != SymbolKind::Indirect;
-            if name == Name::NONE {
-                continue;
-            }
-            let is_ordinary = symbol.binding == Binding::Global
-                && symbol.visibility == Default::default()
-                && symbol.kind != SymbolKind::Indirect
-                && !symbol.flags.contains(crate::graph::SymbolFlags::UNIQUE)
-                && match symbol.definition {
-                    Definition::InBlock { block, .. } => !object.block(block).is_shared(),
-                    definition => !matches!(definition, Definition::Common { .. }),
-                };
-            let list =
-                if symbol.definition == Definition::Undefined { &mut references } else { &mut definitions };
-            list.push(Export { name, symbol: SymbolId(id as u32), is_ordinary });
+        for (id, (symbol, &name)) in (0..).zip(object.symbols.iter().zip(&names)).filter(|(_, (symbol, _))| shared(symbol)) {
+            let Symbol { definition, binding, visibility, kind, flags, .. } = *symbol;
+            let list = if definition == Definition::Undefined { &mut references } else { &mut definitions };
+            list.push(Export { name, symbol: SymbolId(id), definition, binding, visibility, kind, flags });
         }
         let relocs = object.target.arch.relocs();
-        is_plain = is_plain
-            && object.blocks.iter().flat_map(|block| &block.edges).all(|edge| {
-                relocs
-                    .get(edge.kind)
-                    .is_some_and(|row| row.formula.operand == Operand::Symbol && !row.formula.uses_got())
-            });
-        let signatures =
-            object.groups.iter().map(|group| Name::new(&object.symbol(group.signature).name)).collect();
-        Unit { object, names, definitions, references, signatures, is_plain, import: None }
+        let needs_no_table = |row: &Reloc| row.formula.operand == Operand::Symbol && !row.formula.uses_got();
+        let mut edges = object.blocks.iter().filter(|block| block.flags.contains(BlockFlags::ALLOC)).flat_map(|block| &block.edges);
+        let is_plain = object.symbols.iter().all(|symbol| symbol.kind != SymbolKind::Indirect)
+            && edges.all(|edge| relocs.get(edge.kind).is_some_and(needs_no_table));
+        let signatures = object.groups.iter().map(|group| Name::new(&object.symbol(group.signature).name)).collect();
+        let has_shared_blocks = object.blocks.iter().any(Block::is_shared);
+        Unit { object, names, definitions, references, signatures, has_shared_blocks, is_plain, import: None, letters: OnceLock::new() }
+    }
+
+    /// The [`letters`] of each symbol that a user could have meant to refer to, and 0 for the rest.
+    pub fn letters(&self) -> &[u64] {
+        let is_named = |symbol: &Symbol| {
+            symbol.definition != Definition::Undefined
+                && !symbol.flags.contains(SymbolFlags::TEMPORARY)
+                && !matches!(symbol.kind, SymbolKind::Section | SymbolKind::File)
+        };
+        self.letters.get_or_init(|| self.object.symbols.iter().map(|symbol| if is_named(symbol) { letters(&symbol.name) } else { 0 }).collect())
     }
 
     /// The unit for one name from a DLL: `__imp_NAME`, its slot in the import address table, and for

@@ -1,6 +1,9 @@
 //! The link graph, the linker and the binary formats of addend.
-#![allow(dead_code)]
+//!
+//! [`link`] takes [`Input`]s, which are prepared once, and gives a [`Linked`]: diagnostics and addresses at
+//! once, and an [`Image`] or a file on request.
 
+pub mod codes;
 mod formats;
 pub mod graph;
 pub mod image;
@@ -8,8 +11,21 @@ mod input;
 pub mod inspect;
 mod name;
 pub mod offload;
+mod link;
+mod linked;
+mod name;
+pub mod options;
+mod output;
+pub mod script;
+mod wording;
 
 pub use formats::coff::relocation_type as coff_relocation_type;
 pub use formats::{ReadError, WriteError, write_object};
 pub use image::Image;
 pub use input::Input;
+pub use link::reference::{Reference, Route};
+pub use linked::{Linked, LinkedBlock, LinkedSection, ObjectId, RegionUse, Resolved, link};
+pub use options::{LinkOptions, OutputKind};
+pub use output::{OutputError, OutputFormat};
+pub use wording::display_name;
+use wording::{byte_count, suggest};

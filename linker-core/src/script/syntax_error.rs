@@ -1,0 +1,100 @@
+//! Turns the parser's error nodes into messages that name a cause.
+
+use addend_syntax::Diagnostic;
+use tree_sitter::Node;
+
+use super::reader::Text;
+use crate::codes::SCRIPT_SYNTAX;
+
+const MAX_ERRORS: usize = 20;
+
+pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
+    if !root.has_error() {
+        return Vec::new();
+    }
+    // A fault in the characters or the brackets confuses the parser far from its cause.
+    if let Some(error) = lexical_error(text) {
+        return vec![error];
+    }
+    let (mut errors, mut pending) = (Vec::new(), vec![root]);
+    let mut last_row = None;
+    while let Some(node) = pending.pop().filter(|_| errors.len() < MAX_ERRORS) {
+        if !node.is_missing() && !node.is_error() {
+            let faulty: Vec<Node<'_>> = node.children(&mut node.walk()).filter(Node::has_error).collect();
+            pending.extend(faulty.into_iter().rev());
+        } else if last_row.is_none_or(|row| node.start_position().row > row + 1) {
+            last_row = Some(node.end_position().row);
+            errors.push(describe(node, text));
+        }
+    }
+    if errors.is_empty() {
+        errors.push(Diagnostic::error(SCRIPT_SYNTAX, text.span(root.end_byte()..root.end_byte()), "the script ends too soon"));
+    }
+    errors
+}
+
+fn describe(node: Node<'_>, text: &Text) -> Diagnostic {
+    let start = node.start_byte();
+    if node.is_missing() {
+        let span = text.span(start..start);
+        let after_assignment = node.parent().is_some_and(|parent| parent.kind() == "assignment");
+        return match node.kind() {
+            "," | ";" if after_assignment => {
+                Diagnostic::error(SCRIPT_SYNTAX, span, "expected `;` after this assignment").with_fix("Add `;`", span, ";")
+            }
+            "number" | "symbol" => Diagnostic::error(SCRIPT_SYNTAX, span, "expected a value here"),
+            _ if node.is_named() => Diagnostic::error(SCRIPT_SYNTAX, span, "expected a name here"),
+            token => Diagnostic::error(SCRIPT_SYNTAX, span, format!("expected `{token}` here")),
+        };
+    }
+    let bytes = &text.bytes[node.byte_range()];
+    let line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
+    let shown: String = String::from_utf8_lossy(line).chars().take(40).collect();
+    let parents = std::iter::successors(node.parent(), Node::parent);
+    let form = parents.take(64).find_map(|parent| form_of(parent.kind())).unwrap_or("expected a command or an assignment");
+    Diagnostic::error(SCRIPT_SYNTAX, text.span(start..start + line.len()), format!("cannot read `{}`: {form}", shown.trim()))
+}
+
+fn form_of(kind: &str) -> Option<&'static str> {
+    Some(match kind {
+        "assignment" => "an assignment is `NAME = VALUE;`, with its semicolon",
+        "provide" => "expected `(NAME = VALUE)`",
+        "assertion" => "expected `ASSERT(CONDITION, \"MESSAGE\")`",
+        "memory" | "region" => "a region is `NAME (rwx) : ORIGIN = ADDRESS, LENGTH = SIZE`",
+        "segments" | "segment" => "a program header is `NAME TYPE;`",
+        "body" => "expected input sections such as `*(.text)`, data, or an assignment that ends in `;`",
+        "sections" | "output_section" => "an output section is `NAME : { ... }`, and an assignment ends in `;`",
+        "versions" | "version" => "a version is `NAME { global: SYMBOL; local: *; };`",
+        _ => return None,
+    })
+}
+
+fn lexical_error(text: &Text) -> Option<Diagnostic> {
+    let bytes = &text.bytes[..];
+    let error = |at: usize, length: usize, message: &str| Some(Diagnostic::error(SCRIPT_SYNTAX, text.span(at..at + length), message));
+    let past = |from: usize, end: &[u8]| memchr::memmem::find(&bytes[from..], end).map(|found| from + found + end.len());
+    let (mut at, mut open) = (0, Vec::new());
+    while at < bytes.len() {
+        let starts_word = at == 0 || bytes[at - 1].is_ascii_whitespace() || b";{})".contains(&bytes[at - 1]);
+        let mut next = Some(at + 1);
+        match bytes[at..] {
+            [b'/', b'*', ..] if starts_word || past(at + 2, b"*/").is_some() => next = past(at + 2, b"*/"),
+            [b'"', ..] => next = past(at + 1, b"\""),
+            [b'#', ..] => next = past(at, b"\n").or(Some(bytes.len())),
+            [b'/', b'/', ..] if starts_word => return error(at, 2, "a linker script has no `//` comments: use `/* */`"),
+            [0xe2, 0x80, 0x98..=0x9d, ..] => return error(at, 3, "this is a typographic quote: use `\"`"),
+            [0xc2, 0xa0, ..] => return error(at, 2, "this is a no-break space: use a plain one"),
+            [b'(' | b'{', ..] => open.push(at),
+            [close @ (b')' | b'}'), ..] => match open.pop() {
+                Some(start) if (bytes[start] == b'(') == (close == b')') => {}
+                Some(start) if close == b'}' => return error(start, 1, "this `(` is never closed"),
+                _ => return error(at, 1, &format!("this `{}` closes nothing", close as char)),
+            },
+            _ => {}
+        }
+        let what = if bytes[at] == b'"' { "this string is never closed" } else { "this comment is never closed" };
+        let Some(next) = next else { return error(at, 1, what) };
+        at = next;
+    }
+    open.pop().and_then(|start| error(start, 1, &format!("this `{}` is never closed", bytes[start] as char)))
+}

@@ -1,0 +1,1 @@
+[(memory) (sections) (segments) (versions) (version) (overlay) (output_section) (comment)] @fold
