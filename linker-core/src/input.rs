@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use addend_isa::reloc::{Operand, Reloc, aarch64};
-use addend_isa::{Arch, Mode};
-use addend_syntax::{FileId, Loc, SourceFile, Span};
+use addend_isa::{Arch, Mode, Target};
+use addend_syntax::{FileId, Loc, SourceFile, SourceMap, Span};
 use bytes::Bytes;
 use object::elf::{ET_DYN, ET_REL};
 use smol_str::{SmolStr, format_smolstr};
@@ -12,7 +12,8 @@ use smol_str::{SmolStr, format_smolstr};
 use crate::formats::archive::{Archive, is_archive};
 use crate::formats::{ReadError, coff, elf};
 use crate::graph::{
-    Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolFlags, SymbolId, SymbolKind, Visibility,
+    Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolFlags, SymbolId,
+    SymbolKind, Visibility,
 };
 use crate::name::Name;
 
@@ -61,6 +62,38 @@ impl Input {
         } else {
             InputKind::Object(Arc::new(read_unit(name, file.id, data)?))
         }))
+    }
+
+    /// A file's bytes as data, between the symbols `_binary_PATH_start` and `_binary_PATH_end`.
+    pub fn raw(file: &SourceFile, target: &Target) -> Input {
+        let (name, size) = (file.id.path().display().to_string(), file.text.len() as u64);
+        let stem = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        let mut object = Object::new(name, target.clone(), SourceMap::without_text(file.id));
+        let (flags, content) = (BlockFlags::ALLOC | BlockFlags::WRITE, Content::Bytes(file.text.clone()));
+        object.blocks.push(Block { name: ".data".into(), flags, align: 8, content, ..Block::default() });
+        let at = |offset| Definition::InBlock { block: BlockId(0), offset };
+        for (suffix, definition) in
+            [("start", at(0)), ("end", at(size)), ("size", Definition::Absolute(size))]
+        {
+            let name = format_smolstr!("_binary_{stem}_{suffix}");
+            object.symbols.push(Symbol { name, definition, binding: Binding::Global, ..Symbol::default() });
+        }
+        Input::object(Arc::new(object))
+    }
+
+    /// What it was built for, if it says.
+    pub fn target(&self) -> Option<Target> {
+        match &self.kind {
+            InputKind::Object(unit) => Some(unit.object.target.clone()),
+            InputKind::Archive(archive) if archive.member_count() > 0 => {
+                Some(archive.member(0).ok()?.object.target.clone())
+            }
+            InputKind::Archive(_) | InputKind::Shared(_) => None,
+        }
+    }
+
+    pub fn is_shared_library(&self) -> bool {
+        matches!(self.kind, InputKind::Shared(_))
     }
 
     pub fn with_origin(self, origin: Span) -> Input {
@@ -140,21 +173,39 @@ pub(crate) fn letters(name: &str) -> u64 {
 impl Unit {
     pub fn new(object: Arc<Object>) -> Unit {
         let shared = |symbol: &Symbol| symbol.binding != Binding::Local;
-        let names = Name::all(object.symbols.iter().map(|symbol| shared(symbol).then(|| symbol.name.as_bytes())));
+        let names =
+            Name::all(object.symbols.iter().map(|symbol| shared(symbol).then(|| symbol.name.as_bytes())));
         let (mut definitions, mut references) = (Vec::new(), Vec::new());
-        for (id, (symbol, &name)) in (0..).zip(object.symbols.iter().zip(&names)).filter(|(_, (symbol, _))| shared(symbol)) {
+        for (id, (symbol, &name)) in
+            (0..).zip(object.symbols.iter().zip(&names)).filter(|(_, (symbol, _))| shared(symbol))
+        {
             let Symbol { definition, binding, visibility, kind, flags, .. } = *symbol;
             let list = if definition == Definition::Undefined { &mut references } else { &mut definitions };
             list.push(Export { name, symbol: SymbolId(id), definition, binding, visibility, kind, flags });
         }
         let relocs = object.target.arch.relocs();
         let needs_no_table = |row: &Reloc| row.formula.operand == Operand::Symbol && !row.formula.uses_got();
-        let mut edges = object.blocks.iter().filter(|block| block.flags.contains(BlockFlags::ALLOC)).flat_map(|block| &block.edges);
+        let mut edges = object
+            .blocks
+            .iter()
+            .filter(|block| block.flags.contains(BlockFlags::ALLOC))
+            .flat_map(|block| &block.edges);
         let is_plain = object.symbols.iter().all(|symbol| symbol.kind != SymbolKind::Indirect)
             && edges.all(|edge| relocs.get(edge.kind).is_some_and(needs_no_table));
-        let signatures = object.groups.iter().map(|group| Name::new(&object.symbol(group.signature).name)).collect();
+        let signatures =
+            object.groups.iter().map(|group| Name::new(&object.symbol(group.signature).name)).collect();
         let has_shared_blocks = object.blocks.iter().any(Block::is_shared);
-        Unit { object, names, definitions, references, signatures, has_shared_blocks, is_plain, import: None, letters: OnceLock::new() }
+        Unit {
+            object,
+            names,
+            definitions,
+            references,
+            signatures,
+            has_shared_blocks,
+            is_plain,
+            import: None,
+            letters: OnceLock::new(),
+        }
     }
 
     /// The [`letters`] of each symbol that a user could have meant to refer to, and 0 for the rest.
@@ -164,7 +215,13 @@ impl Unit {
                 && !symbol.flags.contains(SymbolFlags::TEMPORARY)
                 && !matches!(symbol.kind, SymbolKind::Section | SymbolKind::File)
         };
-        self.letters.get_or_init(|| self.object.symbols.iter().map(|symbol| if is_named(symbol) { letters(&symbol.name) } else { 0 }).collect())
+        self.letters.get_or_init(|| {
+            self.object
+                .symbols
+                .iter()
+                .map(|symbol| if is_named(symbol) { letters(&symbol.name) } else { 0 })
+                .collect()
+        })
     }
 
     /// The unit for one name from a DLL: `__imp_NAME`, its slot in the import address table, and for

@@ -104,13 +104,16 @@ impl Linked {
 
     /// Where an offset in a block ends up, even if the block's strings are merged with others.
     pub fn address_in(&self, id: ObjectId, block: BlockId, offset: u64) -> Option<u64> {
-        self.block_address(id, block).map(|_| self.link.address_in(self.link.block_index(id.0, block), offset))
+        self.block_address(id, block)
+            .map(|_| self.link.address_in(self.link.block_index(id.0, block), offset))
     }
 
     /// The blocks that garbage collection removed.
     pub fn unused_blocks(&self) -> impl Iterator<Item = (ObjectId, BlockId)> {
         let unused = (0..).zip(&self.link.blocks).filter(|(_, placed)| placed.fate == Fate::Unused);
-        unused.map(|(index, placed)| (ObjectId(placed.file), BlockId(index - self.link.files[placed.file as usize].first_block)))
+        unused.map(|(index, placed)| {
+            (ObjectId(placed.file), BlockId(index - self.link.files[placed.file as usize].first_block))
+        })
     }
 
     pub fn symbol(&self, id: ObjectId, symbol: SymbolId) -> Resolved {
@@ -138,9 +141,13 @@ impl Linked {
     pub fn edge(&self, id: ObjectId, block: BlockId, edge: &Edge) -> Option<Reference> {
         let link = &self.link;
         let index = link.block_index(id.0, block);
-        let place = self.block_address(id, block)?.wrapping_add(link.output_offset(index, edge.offset)?.into());
+        let place =
+            self.block_address(id, block)?.wrapping_add(link.output_offset(index, edge.offset)?.into());
         let target = link.target(SymbolRef { file: id.0, symbol: edge.symbol }, edge.addend);
-        let row = link.relocs.get(edge.kind).filter(|_| !matches!(target.state, State::Undefined | State::Dropped))?;
+        let row = link
+            .relocs
+            .get(edge.kind)
+            .filter(|_| !matches!(target.state, State::Undefined | State::Dropped))?;
         Some(link.reference(index, edge, row, &target, place))
     }
 
@@ -150,7 +157,14 @@ impl Linked {
 
     pub fn regions(&self) -> Vec<RegionUse> {
         let regions = self.link.layout.regions.iter();
-        regions.map(|region| RegionUse { name: region.name.clone(), origin: region.origin, length: region.length, used: region.used() }).collect()
+        regions
+            .map(|region| RegionUse {
+                name: region.name.clone(),
+                origin: region.origin,
+                length: region.length,
+                used: region.used(),
+            })
+            .collect()
     }
 
     /// The output sections that are written, in order, and then the script's empty ones.
@@ -162,7 +176,12 @@ impl Linked {
             let Part::Block(index) = part else { return None };
             let placed = link.placed(*index);
             let block = BlockId(index - link.files[placed.file as usize].first_block);
-            Some(LinkedBlock { object: ObjectId(placed.file), block, address: placed.address, size: placed.size })
+            Some(LinkedBlock {
+                object: ObjectId(placed.file),
+                block,
+                address: placed.address,
+                size: placed.size,
+            })
         };
         let sections = layout.written().chain(empty).map(|section| LinkedSection {
             name: section.name.clone(),
@@ -180,7 +199,9 @@ impl Linked {
 
     fn check_complete(&self) -> Result<(), OutputError> {
         match &self.link.left_undefined {
-            _ if self.has_errors() || self.link.options.scripts.iter().any(|script| script.has_errors()) => Err(OutputError("the link has errors".into())),
+            _ if self.has_errors() || self.link.options.scripts.iter().any(|script| script.has_errors()) => {
+                Err(OutputError("the link has errors".into()))
+            }
             Some(name) => Err(OutputError(format!("`{name}` is not defined"))),
             None => Ok(()),
         }
@@ -197,7 +218,8 @@ impl Linked {
     /// The program as a loader sees it.
     pub fn image(&self) -> Result<Image, OutputError> {
         self.check_complete()?;
-        let image = Image::read(&output::write_elf(&self.link)?.into()).map_err(|error| OutputError(error.0))?;
+        let image =
+            Image::read(&output::write_elf(&self.link)?.into()).map_err(|error| OutputError(error.0))?;
         Ok(Image { target: self.link.options.target.clone(), ..image })
     }
 }

@@ -59,12 +59,15 @@ pub struct LayoutOptions {
     /// Code has pages to itself.
     pub separate_code: bool,
     pub no_relro: bool,
-    pub executable_stack: bool,
+    /// With none, the stack is executable only if an input asks for that.
+    pub executable_stack: Option<bool>,
     pub stack_size: u64,
     /// The order of input sections that a script does not sort.
     pub sort: Option<Sort>,
     pub allow_overlap: bool,
     pub pic_veneers: bool,
+    /// Whether Arm's exception tables point straight at types, and not through the GOT. Bare metal does.
+    pub direct_type_references: Option<bool>,
     /// Work around erratum 843419 of the Cortex-A53.
     pub fix_cortex_a53: bool,
 }
@@ -85,6 +88,8 @@ pub struct DynamicOptions {
     /// A shared library's references to its own symbols, or its own functions, cannot be preempted.
     pub symbolic: bool,
     pub symbolic_functions: bool,
+    /// The same, for all but the names in `exports`.
+    pub only_listed_are_preemptible: bool,
     /// A shared library must define all that it uses, as a program must.
     pub no_undefined: bool,
     pub allow_text_relocations: bool,
@@ -103,6 +108,8 @@ pub struct ContentOptions {
     pub merge_debug_strings: bool,
     pub eh_frame_header: bool,
     pub build_id: Option<BuildId>,
+    /// The number that tells a UF2 boot loader which chips the file is for.
+    pub uf2_family: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

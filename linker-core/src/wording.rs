@@ -8,7 +8,12 @@ use crate::script::Word;
 
 /// A symbol's name as its language spells it.
 pub fn display_name(name: &str) -> Cow<'_, str> {
-    let rust = || rustc_demangle::try_demangle(name).ok().filter(|_| name.starts_with("_R") || name.contains("17h")).map(|name| format!("{name:#}"));
+    let rust = || {
+        rustc_demangle::try_demangle(name)
+            .ok()
+            .filter(|_| name.starts_with("_R") || name.contains("17h"))
+            .map(|name| format!("{name:#}"))
+    };
     let cpp = || cpp_demangle::Symbol::new(name).ok()?.demangle(&Default::default()).ok();
     let demangled = if name.starts_with("_Z") || name.starts_with("_R") { rust().or_else(cpp) } else { None };
     demangled.map_or(name.into(), Cow::Owned)
@@ -22,7 +27,11 @@ pub(crate) fn byte_count(count: u64) -> String {
 }
 
 /// Adds the name that a script's word is most likely a slip for, with a fix.
-pub(crate) fn suggest<'a>(mut error: Diagnostic, word: &Word, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+pub(crate) fn suggest<'a>(
+    mut error: Diagnostic,
+    word: &Word,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Diagnostic {
     let Some(near) = nearest_name(&word.text, known) else { return error };
     error.message += &format!("; did you mean `{near}`?");
     error.with_fix(format!("Change to `{near}`"), word.span, near)

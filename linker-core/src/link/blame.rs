@@ -21,7 +21,8 @@ impl Link {
     /// A file's name without its folders.
     pub fn file_name(&self, file: u32) -> String {
         let name = &self.object(file).name;
-        let (path, member) = name.split_at(name.rfind('(').filter(|_| name.ends_with(')')).unwrap_or(name.len()));
+        let (path, member) =
+            name.split_at(name.rfind('(').filter(|_| name.ends_with(')')).unwrap_or(name.len()));
         format!("{}{member}", Path::new(path).file_name().map_or(path.into(), |name| name.to_string_lossy()))
     }
 
@@ -34,7 +35,8 @@ impl Link {
 
     pub fn span_in(&self, file: u32, loc: Loc) -> Span {
         let (sources, entry) = (&self.object(file).sources, &self.files[file as usize]);
-        let stand_in = if self.has_text(file) { None } else { self.pulling_line(entry.pulled_by).or(entry.origin) };
+        let stand_in =
+            if self.has_text(file) { None } else { self.pulling_line(entry.pulled_by).or(entry.origin) };
         stand_in.unwrap_or_else(|| sources.site(loc))
     }
 
@@ -51,7 +53,8 @@ impl Link {
         if self.has_text(file) {
             return self.error_in(file, edge.loc, code, message);
         }
-        let within = self.function_at(index, edge.offset.into()).map(|name| format!(", in `{}`", display_name(name)));
+        let within =
+            self.function_at(index, edge.offset.into()).map(|name| format!(", in `{}`", display_name(name)));
         let place = format!("at {}+{:#x}{}", self.block(index).name, edge.offset, within.unwrap_or_default());
         self.error_in(file, edge.loc, code, format!("{message} ({place})"))
     }
@@ -59,7 +62,9 @@ impl Link {
     fn function_at(&self, index: BlockIndex, at: u64) -> Option<&str> {
         let file = self.placed(index).file;
         let holds = |symbol: &&crate::graph::Symbol| match symbol.definition {
-            Definition::InBlock { block, offset } => self.block_index(file, block) == index && at.wrapping_sub(offset) < symbol.size,
+            Definition::InBlock { block, offset } => {
+                self.block_index(file, block) == index && at.wrapping_sub(offset) < symbol.size
+            }
             _ => false,
         };
         self.object(file).symbols.iter().find(holds).map(|symbol| symbol.name.as_str())
@@ -72,13 +77,29 @@ impl Link {
     }
 
     /// Reports an input that cannot be used.
-    pub fn reject(&mut self, file: FileId, name: &str, origin: Option<Span>, pulled_by: Option<SymbolRef>, reason: &str) {
+    pub fn reject(
+        &mut self,
+        file: FileId,
+        name: &str,
+        origin: Option<Span>,
+        pulled_by: Option<SymbolRef>,
+        reason: &str,
+    ) {
         let span = self.pulling_line(pulled_by).or(origin).unwrap_or(Span::new(file, 0..0));
-        self.diagnostics.push(Diagnostic::error(codes::BAD_INPUT, span, format!("cannot link {name}: {reason}")));
+        self.diagnostics.push(Diagnostic::error(
+            codes::BAD_INPUT,
+            span,
+            format!("cannot link {name}: {reason}"),
+        ));
     }
 
     /// Adds a symbol's line as a related place, if it has one.
-    pub fn with_symbol(&self, error: Diagnostic, symbol: SymbolRef, message: impl Into<String>) -> Diagnostic {
+    pub fn with_symbol(
+        &self,
+        error: Diagnostic,
+        symbol: SymbolRef,
+        message: impl Into<String>,
+    ) -> Diagnostic {
         if !self.has_text(symbol.file) {
             return error;
         }
@@ -129,18 +150,36 @@ impl Link {
     }
 
     /// Offers to put a directive on a line of its own before the label that defines `symbol`.
-    pub fn with_directive_fix(&self, mut error: Diagnostic, symbol: SymbolRef, directive: &str) -> Diagnostic {
+    pub fn with_directive_fix(
+        &self,
+        mut error: Diagnostic,
+        symbol: SymbolRef,
+        directive: &str,
+    ) -> Diagnostic {
         let (sources, defined) = (&self.object(symbol.file).sources, self.symbol(symbol));
         let span = sources.site(defined.loc);
         let text = &sources.root().text;
-        let (before, label) = (text.get(..span.start as usize).unwrap_or_default(), text.get(span.start as usize..).unwrap_or_default());
-        let is_label = label.strip_prefix(defined.name.as_bytes()).is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"));
+        let (before, label) = (
+            text.get(..span.start as usize).unwrap_or_default(),
+            text.get(span.start as usize..).unwrap_or_default(),
+        );
+        let is_label = label
+            .strip_prefix(defined.name.as_bytes())
+            .is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"));
         if is_label && span.file == sources.root().id {
             let indent = before.iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
             let start = before.len() - indent;
-            let newline = if memchr::memmem::find(&text[..text.len().min(4096)], b"\r\n").is_some() { "\r\n" } else { "\n" };
+            let newline = if memchr::memmem::find(&text[..text.len().min(4096)], b"\r\n").is_some() {
+                "\r\n"
+            } else {
+                "\n"
+            };
             let title = format!("Add `{directive}` in {}", self.file_name(symbol.file));
-            error = error.with_fix(title, Span::new(span.file, start..start), format!("    {directive}{newline}"));
+            error = error.with_fix(
+                title,
+                Span::new(span.file, start..start),
+                format!("    {directive}{newline}"),
+            );
         }
         error
     }

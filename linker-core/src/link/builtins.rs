@@ -19,8 +19,14 @@ use crate::{codes, suggest};
 pub(crate) enum Marker {
     /// The file header, where it is loaded.
     Header,
-    Table { table: Table, end: bool },
-    Section { name: SmolStr, end: bool },
+    Table {
+        table: Table,
+        end: bool,
+    },
+    Section {
+        name: SmolStr,
+        end: bool,
+    },
 }
 
 fn marker(name: &str) -> Option<Marker> {
@@ -30,15 +36,24 @@ fn marker(name: &str) -> Option<Marker> {
         "_DYNAMIC" => table(Table::Dynamic, false),
         "__GNU_EH_FRAME_HDR" => table(Table::EhFrameHeader, false),
         "__ehdr_start" | "__executable_start" | "__dso_handle" | "__ImageBase" => Some(Marker::Header),
-        _ if let Some(name) = name.strip_prefix("__start_") => Some(Marker::Section { name: name.into(), end: false }),
-        _ if let Some(name) = name.strip_prefix("__stop_") => Some(Marker::Section { name: name.into(), end: true }),
+        _ if let Some(name) = name.strip_prefix("__start_") => {
+            Some(Marker::Section { name: name.into(), end: false })
+        }
+        _ if let Some(name) = name.strip_prefix("__stop_") => {
+            Some(Marker::Section { name: name.into(), end: true })
+        }
         _ => {
-            let (what, end) = name.strip_prefix("__")?.rsplit_once('_').filter(|(_, side)| ["start", "end"].contains(side))?;
+            let (what, end) = name
+                .strip_prefix("__")?
+                .rsplit_once('_')
+                .filter(|(_, side)| ["start", "end"].contains(side))?;
             let end = end == "end";
             match what {
                 "rela_iplt" | "rel_iplt" => table(Table::IndirectRelocations, end),
                 "exidx" => table(Table::UnwindIndex, end),
-                "preinit_array" | "init_array" | "fini_array" => Some(Marker::Section { name: format!(".{what}").into(), end }),
+                "preinit_array" | "init_array" | "fini_array" => {
+                    Some(Marker::Section { name: format!(".{what}").into(), end })
+                }
                 _ => None,
             }
         }
@@ -48,17 +63,30 @@ fn marker(name: &str) -> Option<Marker> {
 impl Link {
     /// The assignments that take effect: all but each `PROVIDE` that is not needed.
     fn active_assignments<'a>(&self, program: &Program<'a>) -> Vec<&'a Assignment> {
-        let (mut active, mut offered, mut read) = (Vec::new(), FxHashMap::<&str, Vec<&Assignment>>::default(), Vec::new());
+        let (mut active, mut offered, mut read) =
+            (Vec::new(), FxHashMap::<&str, Vec<&Assignment>>::default(), Vec::new());
         program.walk(&mut |statement| match statement {
-            Statement::Assign(assignment) if assignment.provide => offered.entry(&assignment.name.text).or_default().push(assignment),
+            Statement::Assign(assignment) if assignment.provide => {
+                offered.entry(&assignment.name.text).or_default().push(assignment)
+            }
             _ => {
-                statement.expressions().iter().for_each(|value| value.each_symbol(&mut |word| read.push(word.text.as_str())));
-                active.extend(if let Statement::Assign(assignment) = statement { Some(assignment) } else { None });
+                statement
+                    .expressions()
+                    .iter()
+                    .for_each(|value| value.each_symbol(&mut |word| read.push(word.text.as_str())));
+                active.extend(if let Statement::Assign(assignment) = statement {
+                    Some(assignment)
+                } else {
+                    None
+                });
             }
         });
         active.iter().for_each(|assignment| drop(offered.remove(assignment.name.text.as_str())));
-        offered.retain(|name, _| self.symbols.find(name).is_none_or(|index| !self.symbols[index].is_defined_here()));
-        let mut used: Vec<&str> = offered.keys().copied().filter(|name| self.symbols.find(name).is_some()).collect();
+        offered.retain(|name, _| {
+            self.symbols.find(name).is_none_or(|index| !self.symbols[index].is_defined_here())
+        });
+        let mut used: Vec<&str> =
+            offered.keys().copied().filter(|name| self.symbols.find(name).is_some()).collect();
         used.sort_unstable();
         read.extend(used);
         while let Some(name) = read.pop() {
@@ -82,7 +110,9 @@ impl Link {
         });
         let mut names = Vec::new();
         for value in values {
-            value.each_symbol(&mut |word| names.extend((!own.contains(word.text.as_str())).then(|| Name::new(&word.text))));
+            value.each_symbol(&mut |word| {
+                names.extend((!own.contains(word.text.as_str())).then(|| Name::new(&word.text)))
+            });
         }
         names
     }
@@ -93,7 +123,11 @@ impl Link {
             let index = self.symbols.intern(Name::new(&assignment.name.text));
             if !matches!(self.symbols[index].place, Place::Computed(_)) {
                 let visibility = if assignment.hidden { Visibility::Hidden } else { Visibility::Default };
-                self.symbols.compute(index, Rule::Script { span: assignment.name.span, provided: assignment.provide }, visibility);
+                self.symbols.compute(
+                    index,
+                    Rule::Script { span: assignment.name.span, provided: assignment.provide },
+                    visibility,
+                );
             }
         }
     }
@@ -105,7 +139,9 @@ impl Link {
             }
             let exists = |marker: &Marker| match marker {
                 Marker::Section { name, .. } => name.starts_with('.') || plan.mentions(self, name),
-                Marker::Table { table: table @ (Table::Dynamic | Table::EhFrameHeader), .. } => self.placed(self.table(*table)).is_kept(),
+                Marker::Table { table: table @ (Table::Dynamic | Table::EhFrameHeader), .. } => {
+                    self.placed(self.table(*table)).is_kept()
+                }
                 _ => true,
             };
             if let Some(marker) = marker(self.symbols[index].name.as_str()).filter(exists) {
@@ -144,7 +180,11 @@ impl Link {
     pub(super) fn find_entry(&mut self, program: &Program<'_>) {
         for name in self.options.required.clone() {
             if self.symbols.find(&name).is_none_or(|index| self.symbols[index].place == Place::Undefined) {
-                self.diagnostics.push(Diagnostic::error(codes::UNDEFINED_SYMBOL, self.program_span(), format!("`{name}` is required, and is not defined")));
+                self.diagnostics.push(Diagnostic::error(
+                    codes::UNDEFINED_SYMBOL,
+                    self.program_span(),
+                    format!("`{name}` is required, and is not defined"),
+                ));
             }
         }
         let Some(name) = self.entry_name(program).map(str::to_owned) else { return };
@@ -169,17 +209,26 @@ impl Link {
     fn missing_entry(&self, program: &Program<'_>, name: &str) -> Diagnostic {
         let command = program.entry().filter(|_| self.options.entry.is_none());
         let (local, near) = self.similar_symbols(name);
-        let is_label = |symbol: &SymbolRef| matches!(self.symbol(*symbol).definition, Definition::InBlock { .. });
+        let is_label =
+            |symbol: &SymbolRef| matches!(self.symbol(*symbol).definition, Definition::InBlock { .. });
         if let Some(local) = local.filter(is_label) {
-            let message = format!("the entry point `{name}` is defined in {} but not global", self.file_name(local.file));
+            let message = format!(
+                "the entry point `{name}` is defined in {} but not global",
+                self.file_name(local.file)
+            );
             let error = match command {
-                Some(word) => self.with_symbol(Diagnostic::error(codes::MISSING_ENTRY, word.span, message), local, "its label"),
+                Some(word) => self.with_symbol(
+                    Diagnostic::error(codes::MISSING_ENTRY, word.span, message),
+                    local,
+                    "its label",
+                ),
                 None => self.error_in(local.file, self.symbol(local).loc, codes::MISSING_ENTRY, message),
             };
             return self.with_directive_fix(error, local, &format!(".global {name}"));
         }
         let span = command.map_or_else(|| self.program_span(), |word| word.span);
-        let error = Diagnostic::error(codes::MISSING_ENTRY, span, format!("the entry point `{name}` is not defined"));
+        let error =
+            Diagnostic::error(codes::MISSING_ENTRY, span, format!("the entry point `{name}` is not defined"));
         match command {
             Some(word) => suggest(error, word, near),
             None => error,

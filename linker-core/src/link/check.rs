@@ -1,6 +1,5 @@
 //! Checks every edge against the addresses that the layout gave.
 
-use addend_isa::Os;
 use addend_isa::reloc::{Base, Misfit, Operand, Reloc, Slot};
 use addend_syntax::{Diagnostic, Severity};
 
@@ -37,13 +36,26 @@ impl Link {
     pub(super) fn check_edges(&self, program: &Program<'_>, is_final: bool) -> Findings {
         let mut banned = Vec::new();
         for ban in program.scripts.iter().flat_map(|script| &script.commands.cross_references) {
-            let sections: Vec<Option<u32>> = ban.sections.iter().map(|name| self.layout.find(&name.text)).collect();
+            let sections: Vec<Option<u32>> =
+                ban.sections.iter().map(|name| self.layout.find(&name.text)).collect();
             let guarded = sections.iter().take(if ban.only_to_first { 1 } else { usize::MAX }).flatten();
-            banned.extend(guarded.flat_map(|to| sections.iter().flatten().filter(move |from| *from != to).map(|from| (*from, *to))));
+            banned.extend(guarded.flat_map(|to| {
+                sections.iter().flatten().filter(move |from| *from != to).map(|from| (*from, *to))
+            }));
         }
-        let mut checker = Checker { link: self, findings: Findings::default(), undefined: Undefined::default(), banned, is_default: program.is_default, is_final };
+        let mut checker = Checker {
+            link: self,
+            findings: Findings::default(),
+            undefined: Undefined::default(),
+            banned,
+            is_default: program.is_default,
+            is_final,
+        };
         // Debug sections may point at anything, and are large.
-        let is_checked = |block: &Block| !block.edges.is_empty() && (block.flags.contains(BlockFlags::ALLOC) || !block.name.starts_with(".debug"));
+        let is_checked = |block: &Block| {
+            !block.edges.is_empty()
+                && (block.flags.contains(BlockFlags::ALLOC) || !block.name.starts_with(".debug"))
+        };
         for (index, block) in self.kept_blocks().filter(|(_, block)| is_checked(block)) {
             block.edges.iter().for_each(|edge| checker.edge(index, block, edge));
         }
@@ -56,19 +68,29 @@ impl Checker<'_> {
     fn edge(&mut self, index: BlockIndex, block: &Block, edge: &Edge) {
         let link = self.link;
         let placed = link.placed(index);
-        let (Some(row), Some(offset)) = (link.relocs.get(edge.kind), link.output_offset(index, edge.offset)) else { return };
-        if matches!(row.formula.operand, Operand::None | Operand::Dynamic) || self.findings.diagnostics.len() >= MAX_FINDINGS {
+        let (Some(row), Some(offset)) = (link.relocs.get(edge.kind), link.output_offset(index, edge.offset))
+        else {
+            return;
+        };
+        if matches!(row.formula.operand, Operand::None | Operand::Dynamic)
+            || self.findings.diagnostics.len() >= MAX_FINDINGS
+        {
             return;
         }
         let target = link.target(SymbolRef { file: placed.file, symbol: edge.symbol }, edge.addend);
         let is_loaded = block.flags.contains(BlockFlags::ALLOC);
         let finding = match target.state {
             State::Undefined => self.undefined.report(link, index, edge, &target),
-            State::Dropped if is_loaded && !is_unwind_data(block) => Some(link.discarded(index, edge, &target)),
+            State::Dropped if is_loaded && !is_unwind_data(block) => {
+                Some(link.discarded(index, edge, &target))
+            }
             State::Dropped => None,
-            _ if is_loaded && link.mismatches_thread_local(row, &target) => Some(link.thread_local_mismatch(index, edge, row, &target)),
+            _ if is_loaded && link.mismatches_thread_local(row, &target) => {
+                Some(link.thread_local_mismatch(index, edge, row, &target))
+            }
             _ => {
-                let reference = link.reference(index, edge, row, &target, placed.address.wrapping_add(offset.into()));
+                let reference =
+                    link.reference(index, edge, row, &target, placed.address.wrapping_add(offset.into()));
                 match link.fits(&reference) {
                     Ok(()) if !reference.wrong_state => self.doubt(index, edge, &reference, &target).filter(|_| is_loaded),
                     Ok(()) | Err(Misfit::OutOfRange { .. }) if !self.is_final && link.may_use_veneer(index, row, &target) => {
@@ -93,7 +115,9 @@ impl Checker<'_> {
         let link = self.link;
         !link.options.lower_bounds
             || match (misfit, target.block()) {
-                (Misfit::Misaligned { align, .. }, Some(home)) => home == index || link.placed(home).align() >= align,
+                (Misfit::Misaligned { align, .. }, Some(home)) => {
+                    home == index || link.placed(home).align() >= align
+                }
                 (_, Some(home)) => home == index || !self.is_default,
                 (_, None) => false,
             }
@@ -101,15 +125,28 @@ impl Checker<'_> {
 
     /// What is wrong with a reference that fits.
     #[inline]
-    fn doubt(&self, index: BlockIndex, edge: &Edge, reference: &Reference, target: &Target) -> Option<Diagnostic> {
+    fn doubt(
+        &self,
+        index: BlockIndex,
+        edge: &Edge,
+        reference: &Reference,
+        target: &Target,
+    ) -> Option<Diagnostic> {
         let link = self.link;
         if !self.banned.is_empty()
             && let Some(to) = link.section_of(target)
             && self.banned.contains(&(link.placed(index).section, to))
         {
             let name = |section: u32| &link.layout.sections[section as usize].name;
-            let message = format!("{} is in `{}`, which `NOCROSSREFS` keeps apart from `{}`", link.target_name(target), name(to), name(link.placed(index).section));
-            return Some(link.with_definition(link.error_at(index, edge, codes::CROSS_REFERENCE, message), target));
+            let message = format!(
+                "{} is in `{}`, which `NOCROSSREFS` keeps apart from `{}`",
+                link.target_name(target),
+                name(to),
+                name(link.placed(index).section)
+            );
+            return Some(
+                link.with_definition(link.error_at(index, edge, codes::CROSS_REFERENCE, message), target),
+            );
         }
         let is_branch = reference.row.branch.is_some();
         if !(is_branch || reference.row.formula.thumb) || reference.route == Route::Plt {
@@ -134,17 +171,29 @@ impl Link {
         let wanted = row.formula.is_thread_local();
         let is_thread_local = match target.block() {
             Some(home) => self.placed(home).thread_local,
-            None if target.state == State::Imported && target.kind != SymbolKind::Untyped => target.kind == SymbolKind::ThreadLocal,
+            None if target.state == State::Imported && target.kind != SymbolKind::Untyped => {
+                target.kind == SymbolKind::ThreadLocal
+            }
             None => return false,
         };
-        wanted != is_thread_local && row.formula.operand != Operand::Slot(Slot::Module) && !self.options.is_windows()
+        wanted != is_thread_local
+            && row.formula.operand != Operand::Slot(Slot::Module)
+            && !self.options.is_windows()
     }
 
-    fn thread_local_mismatch(&self, index: BlockIndex, edge: &Edge, row: &Reloc, target: &Target) -> Diagnostic {
+    fn thread_local_mismatch(
+        &self,
+        index: BlockIndex,
+        edge: &Edge,
+        row: &Reloc,
+        target: &Target,
+    ) -> Diagnostic {
         let name = self.target_name(target);
         let message = match row.formula.is_thread_local() {
             true => format!("{name} is not thread-local, but this reaches it as if it were"),
-            false => format!("{name} is thread-local, so it has no one address; reach it from the thread pointer"),
+            false => {
+                format!("{name} is thread-local, so it has no one address; reach it from the thread pointer")
+            }
         };
         self.with_definition(self.error_at(index, edge, codes::TLS_MISMATCH, message), target)
     }
@@ -156,52 +205,102 @@ impl Link {
             Fate::Duplicate => "which gives way to another file's copy of its group",
             _ => "which is left out of the program",
         };
-        let message = format!("{} is in `{}` of {}, {why}", self.target_name(target), self.block(home).name, self.file_name(self.placed(home).file));
+        let message = format!(
+            "{} is in `{}` of {}, {why}",
+            self.target_name(target),
+            self.block(home).name,
+            self.file_name(self.placed(home).file)
+        );
         self.with_definition(self.error_at(index, edge, codes::DISCARDED_SECTION, message), target)
     }
 
     fn not_executable(&self, index: BlockIndex, edge: &Edge, target: &Target) -> Option<Diagnostic> {
         let section = &self.layout.sections[self.section_of(target)? as usize];
         // With no operating system, any memory that holds the code will run it.
-        let runs = section.flags.contains(BlockFlags::EXECUTE) || self.options.target.os == Os::None || self.options.lower_bounds;
-        if section.is_loaded() && runs || !section.is_loaded() && self.options.lower_bounds && self.options.target.os == Os::None {
+        let runs =
+            section.flags.contains(BlockFlags::EXECUTE) || !self.is_hosted() || self.options.lower_bounds;
+        if section.is_loaded() && runs
+            || !section.is_loaded() && self.options.lower_bounds && !self.is_hosted()
+        {
             return None;
         }
         let name = &self.block(target.block()?).name;
         let fault = if section.is_loaded() { "is not executable" } else { "is not loaded" };
-        let message = format!("{} is in `{name}`, which {fault}; open it with `.section {name}, \"ax\"`", self.target_name(target));
-        Some(self.with_definition(self.error_at(index, edge, codes::SECTION_NOT_EXECUTABLE, message), target).with_severity(Severity::Warning))
+        let message = format!(
+            "{} is in `{name}`, which {fault}; open it with `.section {name}, \"ax\"`",
+            self.target_name(target)
+        );
+        Some(
+            self.with_definition(self.error_at(index, edge, codes::SECTION_NOT_EXECUTABLE, message), target)
+                .with_severity(Severity::Warning),
+        )
     }
 
-    pub fn misfit(&self, index: BlockIndex, edge: &Edge, reference: &Reference, target: &Target, misfit: Misfit) -> Diagnostic {
+    pub fn misfit(
+        &self,
+        index: BlockIndex,
+        edge: &Edge,
+        reference: &Reference,
+        target: &Target,
+        misfit: Misfit,
+    ) -> Diagnostic {
         let row = reference.row;
         let extra = edge.addend.wrapping_add(row.bias.into());
-        let name = self.target_name(target) + &if extra != 0 && target.kind != SymbolKind::Section { format!("{extra:+}") } else { String::new() };
+        let name = self.target_name(target)
+            + &if extra != 0 && target.kind != SymbolKind::Section {
+                format!("{extra:+}")
+            } else {
+                String::new()
+            };
         let (code, message) = match misfit {
             Misfit::OutOfRange { value, min, max } if row.formula.is_pc_relative() => {
                 let (side, limit) = if value < 0 { ("behind", min) } else { ("ahead", max) };
                 let (distance, reach) = (byte_count(value.unsigned_abs()), byte_count(limit.unsigned_abs()));
                 let message = match limit {
-                    0 => format!("{name} is {distance} behind, and this {} only reaches forward", row.summary),
+                    0 => {
+                        format!("{name} is {distance} behind, and this {} only reaches forward", row.summary)
+                    }
                     _ => format!("{name} is {distance} {side}, and this {} reaches {reach}", row.summary),
                 };
                 (codes::RELOCATION_OUT_OF_RANGE, message)
             }
             Misfit::OutOfRange { value, min, max } => {
-                let signed = |value: i64| format!("{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs());
-                (codes::RELOCATION_OUT_OF_RANGE, format!("{name} comes to {}, and this field ({}) holds {} to {}", signed(value), row.summary, signed(min), signed(max)))
+                let signed =
+                    |value: i64| format!("{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs());
+                (
+                    codes::RELOCATION_OUT_OF_RANGE,
+                    format!(
+                        "{name} comes to {}, and this field ({}) holds {} to {}",
+                        signed(value),
+                        row.summary,
+                        signed(min),
+                        signed(max)
+                    ),
+                )
             }
             Misfit::Misaligned { value, align } => {
                 let past = byte_count(value as u64 & (align - 1));
                 let article = if align == 8 { "an" } else { "a" };
-                let address = if row.formula.base == Base::Zero { format!(" (at {value:#x})") } else { String::new() };
-                (codes::RELOCATION_MISALIGNED, format!("{name}{address} is {past} past {article} {align}-byte boundary, which this {} cannot express", row.summary))
+                let address =
+                    if row.formula.base == Base::Zero { format!(" (at {value:#x})") } else { String::new() };
+                (
+                    codes::RELOCATION_MISALIGNED,
+                    format!(
+                        "{name}{address} is {past} past {article} {align}-byte boundary, which this {} cannot express",
+                        row.summary
+                    ),
+                )
             }
-            Misfit::Unencodable { .. } | Misfit::Truncated => (codes::RELOCATION_OUT_OF_RANGE, format!("this {} cannot reach {name}: {misfit}", row.summary)),
+            Misfit::Unencodable { .. } | Misfit::Truncated => (
+                codes::RELOCATION_OUT_OF_RANGE,
+                format!("this {} cannot reach {name}: {misfit}", row.summary),
+            ),
         };
         let error = self.with_definition(self.error_at(index, edge, code, message), target);
         match (misfit, self.defining_symbol(target)) {
-            (Misfit::Misaligned { align, .. }, Some(symbol)) if (extra as u64).is_multiple_of(align) => self.with_directive_fix(error, symbol, &format!(".balign {align}")),
+            (Misfit::Misaligned { align, .. }, Some(symbol)) if (extra as u64).is_multiple_of(align) => {
+                self.with_directive_fix(error, symbol, &format!(".balign {align}"))
+            }
             _ => error,
         }
     }

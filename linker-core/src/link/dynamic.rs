@@ -4,11 +4,11 @@ use indexmap::IndexMap;
 use object::elf::{self, DynamicTag};
 use rustc_hash::FxHashMap;
 
+use super::Link;
 use super::exports::FIRST_VERSION;
 use super::reference::{Key, State};
 use super::symbols::GlobalIndex;
 use super::tables::Table;
-use super::Link;
 use crate::formats::{Put, Strings};
 use crate::graph::SymbolFlags;
 use crate::options::OutputKind;
@@ -47,11 +47,19 @@ impl Link {
         let mut names = Strings::default();
         let options = &self.options.dynamic;
         let mut entries = Vec::new();
-        let sonames: Vec<u32> = self.libraries.iter().map(|library| if library.needed { names.add(&library.contents.soname) } else { 0 }).collect();
-        entries.extend(sonames.iter().filter(|name| **name != 0).map(|name| (elf::DT_NEEDED, u64::from(*name))));
+        let sonames: Vec<u32> = self
+            .libraries
+            .iter()
+            .map(|library| if library.needed { names.add(&library.contents.soname) } else { 0 })
+            .collect();
+        entries
+            .extend(sonames.iter().filter(|name| **name != 0).map(|name| (elf::DT_NEEDED, u64::from(*name))));
         entries.extend(options.soname.as_ref().map(|name| (elf::DT_SONAME, u64::from(names.add(name)))));
         if !options.run_paths.is_empty() {
-            entries.push((if options.old_run_path { elf::DT_RPATH } else { elf::DT_RUNPATH }, names.add(&options.run_paths.join(":")).into()));
+            entries.push((
+                if options.old_run_path { elf::DT_RPATH } else { elf::DT_RUNPATH },
+                names.add(&options.run_paths.join(":")).into(),
+            ));
         }
         self.dynamic.entries = entries;
         if let Some(path) = self.interpreter() {
@@ -68,18 +76,33 @@ impl Link {
             (_, hard) if hard.unwrap_or(self.options.target.is_hard_float()) => "/lib/ld-linux-armhf.so.3",
             _ => "/lib/ld-linux.so.3",
         };
-        let path = self.options.dynamic.interpreter.as_deref().or((!self.libraries.is_empty()).then_some(usual));
+        let path =
+            self.options.dynamic.interpreter.as_deref().or((!self.libraries.is_empty()).then_some(usual));
         path.filter(|path| !path.is_empty() && self.options.output != OutputKind::Shared).map(str::to_owned)
     }
 
     /// The symbols that others can find come last, in the order of their hash buckets.
     fn order_dynamic_symbols(&mut self, names: &mut Strings) {
-        let patched = self.tables.loader_edges.iter().filter_map(|edge| if let Key::Global(index) = edge.target { Some(index) } else { None });
-        let used: rustc_hash::FxHashSet<GlobalIndex> = patched.chain(self.tables.plt.iter().copied()).collect();
-        let is_exported = |index: GlobalIndex| self.symbols[index].exported && self.global_target(index, 0).state != State::Dropped;
-        let listed = self.symbols.indices().filter(|index| is_exported(*index) || self.symbols[*index].preemptible && used.contains(index));
-        let (found, sought): (Vec<_>, Vec<_>) = listed.partition(|index| is_exported(*index) || self.tables.canonical.contains(index));
-        let mut found: Vec<(u32, GlobalIndex)> = found.into_iter().map(|index| (elf::gnu_hash(self.dynamic_name(index).as_bytes()), index)).collect();
+        let patched = self
+            .tables
+            .loader_edges
+            .iter()
+            .filter_map(|edge| if let Key::Global(index) = edge.target { Some(index) } else { None });
+        let used: rustc_hash::FxHashSet<GlobalIndex> =
+            patched.chain(self.tables.plt.iter().copied()).collect();
+        let is_exported = |index: GlobalIndex| {
+            self.symbols[index].exported && self.global_target(index, 0).state != State::Dropped
+        };
+        let listed = self
+            .symbols
+            .indices()
+            .filter(|index| is_exported(*index) || self.symbols[*index].preemptible && used.contains(index));
+        let (found, sought): (Vec<_>, Vec<_>) =
+            listed.partition(|index| is_exported(*index) || self.tables.canonical.contains(index));
+        let mut found: Vec<(u32, GlobalIndex)> = found
+            .into_iter()
+            .map(|index| (elf::gnu_hash(self.dynamic_name(index).as_bytes()), index))
+            .collect();
         let buckets = found.len() as u32 / 4 + 1;
         found.sort_by_key(|(hash, _)| hash % buckets);
         let all = sought.iter().copied().chain(found.iter().map(|(_, index)| *index));
@@ -127,13 +150,20 @@ impl Link {
         let scripted = self.dynamic.version_of.get(&index).copied().unwrap_or(UNVERSIONED);
         let Some(symbol) = self.definition(index) else { return scripted };
         let Some((name, version)) = self.symbol(symbol).name.split_once('@') else { return scripted };
-        let (version, hidden) = version.strip_prefix('@').map_or((version, HIDDEN_VERSION), |version| (version, 0));
+        let (version, hidden) =
+            version.strip_prefix('@').map_or((version, HIDDEN_VERSION), |version| (version, 0));
         match self.dynamic.versions.iter().position(|known| known.name.as_deref() == Some(version)) {
             Some(at) => (FIRST_VERSION + at as u16) | hidden,
             None if self.options.output != OutputKind::Shared => scripted,
             None => {
-                let message = format!("`{name}` has the version `{version}`, which no version script defines");
-                self.diagnostics.push(self.error_in(symbol.file, self.symbol(symbol).loc, crate::codes::UNDEFINED_SYMBOL, message));
+                let message =
+                    format!("`{name}` has the version `{version}`, which no version script defines");
+                self.diagnostics.push(self.error_in(
+                    symbol.file,
+                    self.symbol(symbol).loc,
+                    crate::codes::UNDEFINED_SYMBOL,
+                    message,
+                ));
                 scripted
             }
         }
@@ -146,10 +176,12 @@ impl Link {
         for index in self.dynamic.symbols.keys().copied().collect::<Vec<_>>() {
             let library = self.symbols.imports.get(&index).map(|(library, _)| *library as usize);
             let number = match (library, self.import(index).and_then(|symbol| symbol.version.clone())) {
-                (Some(library), Some(version)) if self.libraries[library].needed => *needs[library].entry(version).or_insert_with(|| {
-                    next += 1;
-                    next - 1
-                }),
+                (Some(library), Some(version)) if self.libraries[library].needed => {
+                    *needs[library].entry(version).or_insert_with(|| {
+                        next += 1;
+                        next - 1
+                    })
+                }
                 _ => self.own_version(index),
             };
             numbers.put16(number);
@@ -162,27 +194,45 @@ impl Link {
         for (at, (versions, soname)) in needs.iter().enumerate() {
             let size = 16 * (versions.len() as u32 + 1);
             [1, versions.len() as u16].into_iter().for_each(|half| needed.put16(half));
-            [**soname, 16, if at + 1 < needs.len() { size } else { 0 }].into_iter().for_each(|word| needed.put32(word));
+            [**soname, 16, if at + 1 < needs.len() { size } else { 0 }]
+                .into_iter()
+                .for_each(|word| needed.put32(word));
             for (at, (version, number)) in versions.iter().enumerate() {
                 let link = if at + 1 < versions.len() { 16 } else { 0 };
-                [elf::hash(version.as_bytes()), u32::from(*number) << 16, names.add(version), link].into_iter().for_each(|word| needed.put32(word));
+                [elf::hash(version.as_bytes()), u32::from(*number) << 16, names.add(version), link]
+                    .into_iter()
+                    .for_each(|word| needed.put32(word));
             }
         }
         let defined = self.version_definitions(names);
         let dynamic = &mut self.dynamic;
         dynamic.entries.extend((!needs.is_empty()).then_some((elf::DT_VERNEEDNUM, needs.len() as u64)));
-        dynamic.entries.extend((!defined.is_empty()).then_some((elf::DT_VERDEFNUM, dynamic.versions.len() as u64 + 1)));
-        dynamic.contents.extend([(Table::SymbolVersions, numbers), (Table::VersionsNeeded, needed), (Table::VersionsDefined, defined)]);
+        dynamic
+            .entries
+            .extend((!defined.is_empty()).then_some((elf::DT_VERDEFNUM, dynamic.versions.len() as u64 + 1)));
+        dynamic.contents.extend([
+            (Table::SymbolVersions, numbers),
+            (Table::VersionsNeeded, needed),
+            (Table::VersionsDefined, defined),
+        ]);
     }
 
     /// The first record names the file itself.
     fn version_definitions(&self, names: &mut Strings) -> Vec<u8> {
         let versions = &self.dynamic.versions;
-        let own = Version { name: Some(self.options.dynamic.soname.as_deref().unwrap_or("base").into()), ..Version::default() };
+        let own = Version {
+            name: Some(self.options.dynamic.soname.as_deref().unwrap_or("base").into()),
+            ..Version::default()
+        };
         let mut out = Vec::new();
-        for (at, version) in [&own].into_iter().filter(|_| !versions.is_empty()).chain(versions.iter()).enumerate() {
-            let all: Vec<&str> = version.name.iter().chain(&version.parents).map(|name| name.as_str()).collect();
-            [1, u16::from(at == 0), at as u16 + 1, all.len() as u16].into_iter().for_each(|half| out.put16(half));
+        for (at, version) in
+            [&own].into_iter().filter(|_| !versions.is_empty()).chain(versions.iter()).enumerate()
+        {
+            let all: Vec<&str> =
+                version.name.iter().chain(&version.parents).map(|name| name.as_str()).collect();
+            [1, u16::from(at == 0), at as u16 + 1, all.len() as u16]
+                .into_iter()
+                .for_each(|half| out.put16(half));
             let link = if at < versions.len() { 20 + 8 * all.len() as u32 } else { 0 };
             [elf::hash(all[0].as_bytes()), 20, link].into_iter().for_each(|word| out.put32(word));
             for (at, name) in all.iter().enumerate() {
@@ -211,7 +261,12 @@ impl Link {
         let mut add = |table, tag, size: Option<DynamicTag>, more: &[(DynamicTag, u64)]| {
             let placed = self.placed(self.table(table));
             if placed.is_kept() {
-                entries.extend([(tag, placed.address)].into_iter().chain(size.map(|tag| (tag, placed.size))).chain(more.iter().copied()));
+                entries.extend(
+                    [(tag, placed.address)]
+                        .into_iter()
+                        .chain(size.map(|tag| (tag, placed.size)))
+                        .chain(more.iter().copied()),
+                );
             }
         };
         add(Table::Hash, elf::DT_HASH, None, &[]);
@@ -221,8 +276,18 @@ impl Link {
         add(Table::SymbolVersions, elf::DT_VERSYM, None, &[]);
         add(Table::VersionsDefined, elf::DT_VERDEF, None, &[]);
         add(Table::VersionsNeeded, elf::DT_VERNEED, None, &[]);
-        add(Table::Relocations, relocations, Some(relocations_size), &[(each, records.relocation_size()), (rebases, rebase_count)]);
-        add(Table::PltRelocations, elf::DT_JMPREL, Some(elf::DT_PLTRELSZ), &[(elf::DT_PLTREL, relocations.0 as u64)]);
+        add(
+            Table::Relocations,
+            relocations,
+            Some(relocations_size),
+            &[(each, records.relocation_size()), (rebases, rebase_count)],
+        );
+        add(
+            Table::PltRelocations,
+            elf::DT_JMPREL,
+            Some(elf::DT_PLTRELSZ),
+            &[(elf::DT_PLTREL, relocations.0 as u64)],
+        );
         add(Table::PltSlots, elf::DT_PLTGOT, None, &[]);
         entries.extend(self.start_up_entries());
         entries.extend(self.flag_entries());
@@ -234,7 +299,11 @@ impl Link {
         let mut entries = Vec::new();
         for (name, tag) in [("_init", elf::DT_INIT), ("_fini", elf::DT_FINI)] {
             let target = self.symbols.find(name).map(|index| self.global_target(index, 0));
-            entries.extend(target.filter(|target| target.state == State::Image).map(|target| (tag, target.address | u64::from(target.thumb))));
+            entries.extend(
+                target
+                    .filter(|target| target.state == State::Image)
+                    .map(|target| (tag, target.address | u64::from(target.thumb))),
+            );
         }
         let arrays = [
             (".preinit_array", elf::DT_PREINIT_ARRAY, elf::DT_PREINIT_ARRAYSZ),
@@ -242,7 +311,12 @@ impl Link {
             (".fini_array", elf::DT_FINI_ARRAY, elf::DT_FINI_ARRAYSZ),
         ];
         for (name, start, size) in arrays {
-            if let Some(section) = self.layout.find(name).map(|index| &self.layout.sections[index as usize]).filter(|section| !section.is_void) {
+            if let Some(section) = self
+                .layout
+                .find(name)
+                .map(|index| &self.layout.sections[index as usize])
+                .filter(|section| !section.is_void)
+            {
                 entries.extend([(start, section.address), (size, section.size)]);
             }
         }
@@ -258,9 +332,18 @@ impl Link {
         const DF_1_PIE: u64 = 0x800_0000;
         let (options, dynamic) = (&self.options.dynamic, &self.dynamic);
         let bit = |is_set: bool, bit: u64| if is_set { bit } else { 0 };
-        let flags = bit(options.symbolic, DF_SYMBOLIC) | bit(dynamic.patches_text, DF_TEXTREL) | bit(options.bind_now, DF_BIND_NOW) | bit(dynamic.static_tls, DF_STATIC_TLS);
-        let more = options.flags | bit(options.bind_now, DF_1_NOW) | bit(self.options.output == OutputKind::Pie, DF_1_PIE);
-        let keeps_registers = self.tables.plt.iter().any(|index| self.global_symbol(*index).flags.contains(SymbolFlags::VARIANT_PCS));
+        let flags = bit(options.symbolic, DF_SYMBOLIC)
+            | bit(dynamic.patches_text, DF_TEXTREL)
+            | bit(options.bind_now, DF_BIND_NOW)
+            | bit(dynamic.static_tls, DF_STATIC_TLS);
+        let more = options.flags
+            | bit(options.bind_now, DF_1_NOW)
+            | bit(self.options.output == OutputKind::Pie, DF_1_PIE);
+        let keeps_registers = self
+            .tables
+            .plt
+            .iter()
+            .any(|index| self.global_symbol(*index).flags.contains(SymbolFlags::VARIANT_PCS));
         let all = [
             (elf::DT_FLAGS, flags, flags != 0),
             (elf::DT_FLAGS_1, more, more != 0),

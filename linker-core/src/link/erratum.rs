@@ -26,7 +26,11 @@ fn at_risk(block: &Block, offset: u64) -> Option<u32> {
     let third = word(2)?;
     // A `nop` is in the same class as the branches, but does not break the sequence.
     let is_branch = third & 0x1c00_0000 == 0x1400_0000 && third >> 24 != 0xd5;
-    let at = if uses_page(third) { 2 } else { word(3).filter(|last| !is_branch && uses_page(*last)).map(|_| 3)? };
+    let at = if uses_page(third) {
+        2
+    } else {
+        word(3).filter(|last| !is_branch && uses_page(*last)).map(|_| 3)?
+    };
     Some((offset + 4 * at) as u32)
 }
 
@@ -37,9 +41,13 @@ impl Link {
             return false;
         }
         let mut risks: Vec<(BlockIndex, u32)> = Vec::new();
-        for (index, block) in self.kept_blocks().filter(|(_, block)| block.flags.contains(BlockFlags::EXECUTE)) {
+        for (index, block) in
+            self.kept_blocks().filter(|(_, block)| block.flags.contains(BlockFlags::EXECUTE))
+        {
             for word in [PAGE - 8, PAGE - 4] {
-                let offsets = (word.wrapping_sub(self.placed(index).address) % PAGE..block.bytes().len() as u64).step_by(PAGE as usize);
+                let offsets = (word.wrapping_sub(self.placed(index).address) % PAGE
+                    ..block.bytes().len() as u64)
+                    .step_by(PAGE as usize);
                 risks.extend(offsets.filter_map(|offset| Some((index, at_risk(block, offset)?))));
             }
         }
@@ -47,10 +55,27 @@ impl Link {
         let ends = if risks.is_empty() { Vec::new() } else { run_ends(self, plan) };
         for &(block, offset) in &risks {
             let place = self.address_in(block, offset.into());
-            let detour = Veneer { offset: 0, stub: &stubs::A64_DETOUR, block, purpose: Purpose::Detour(offset) };
-            if self.add_to_pool(detour, ends[block as usize], |address| address.wrapping_sub(place) as i64, (-BRANCH_REACH, BRANCH_REACH)).is_none() {
-                let message = format!("`{}` is too large for erratum 843419 to be avoided at {place:#x}", self.block(block).name);
-                self.diagnostics.push(self.error_in(self.placed(block).file, self.block(block).loc, crate::codes::UNSUPPORTED_LINK, message));
+            let detour =
+                Veneer { offset: 0, stub: &stubs::A64_DETOUR, block, purpose: Purpose::Detour(offset) };
+            if self
+                .add_to_pool(
+                    detour,
+                    ends[block as usize],
+                    |address| address.wrapping_sub(place) as i64,
+                    (-BRANCH_REACH, BRANCH_REACH),
+                )
+                .is_none()
+            {
+                let message = format!(
+                    "`{}` is too large for erratum 843419 to be avoided at {place:#x}",
+                    self.block(block).name
+                );
+                self.diagnostics.push(self.error_in(
+                    self.placed(block).file,
+                    self.block(block).loc,
+                    crate::codes::UNSUPPORTED_LINK,
+                    message,
+                ));
             }
         }
         !risks.is_empty()

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Link;
 use super::layout::Program;
 use super::symbols::{GlobalIndex, Place};
-use super::Link;
 use crate::display_name;
 use crate::graph::{SymbolKind, Visibility};
 use crate::options::OutputKind;
@@ -19,13 +19,21 @@ impl Link {
         if !self.is_dynamic() {
             return;
         }
-        let versions: Vec<Version> = program.scripts.iter().flat_map(|script| script.commands.versions.clone()).collect();
+        let versions: Vec<Version> =
+            program.scripts.iter().flat_map(|script| script.commands.versions.clone()).collect();
         let scopes = Scopes::new(&versions);
-        let named: Vec<Glob> = self.options.dynamic.exports.iter().map(|pattern| Glob::new(pattern)).collect();
+        let named: Vec<Glob> =
+            self.options.dynamic.exports.iter().map(|pattern| Glob::new(pattern)).collect();
         let mut seen_outside = vec![false; self.symbols.globals.len()];
         for library in self.libraries.iter().map(|library| &library.contents) {
-            let names = library.imports.iter().map(|(name, _)| *name).chain(library.symbols.iter().map(|symbol| symbol.name));
-            names.filter_map(|name| self.symbols.index(name)).for_each(|index| seen_outside[index as usize] = true);
+            let names = library
+                .imports
+                .iter()
+                .map(|(name, _)| *name)
+                .chain(library.symbols.iter().map(|symbol| symbol.name));
+            names
+                .filter_map(|name| self.symbols.index(name))
+                .for_each(|index| seen_outside[index as usize] = true);
         }
         let shared = self.options.output == OutputKind::Shared;
         let has_loader = shared || !self.libraries.is_empty();
@@ -33,8 +41,11 @@ impl Link {
             let mut global = self.symbols[index];
             let options = &self.options.dynamic;
             if !global.is_defined_here() {
-                let left_to_loader = global.weak && has_loader || shared && !options.no_undefined || self.options.ignore_undefined;
-                global.preemptible = global.visibility == Visibility::Default && (global.place == Place::Imported || left_to_loader);
+                let left_to_loader = global.weak && has_loader
+                    || shared && !options.no_undefined
+                    || self.options.ignore_undefined;
+                global.preemptible = global.visibility == Visibility::Default
+                    && (global.place == Place::Imported || left_to_loader);
                 if !global.preemptible {
                     global.place = Place::Undefined;
                     self.symbols.imports.remove(&index);
@@ -43,10 +54,17 @@ impl Link {
                 let name = global.name.as_str();
                 let scope = scopes.find(name);
                 let is_named = named.iter().any(|glob| glob.matches(name));
-                let symbolic = options.symbolic || options.symbolic_functions && global.kind == SymbolKind::Function;
-                global.exported = (shared || options.export_all || is_named || seen_outside[index as usize]) && scope.is_none_or(|(_, global)| global);
-                global.preemptible = global.exported && shared && global.visibility == Visibility::Default && (is_named || !symbolic);
-                if let Some((version, true)) = scope.filter(|(version, _)| versions[*version].name.is_some()) {
+                let symbolic = options.symbolic
+                    || options.only_listed_are_preemptible
+                    || options.symbolic_functions && global.kind == SymbolKind::Function;
+                global.exported = (shared || options.export_all || is_named || seen_outside[index as usize])
+                    && scope.is_none_or(|(_, global)| global);
+                global.preemptible = global.exported
+                    && shared
+                    && global.visibility == Visibility::Default
+                    && (is_named || !symbolic);
+                if let Some((version, true)) = scope.filter(|(version, _)| versions[*version].name.is_some())
+                {
                     self.dynamic.version_of.insert(index, FIRST_VERSION + version as u16);
                 }
             }
@@ -71,16 +89,40 @@ struct Scopes<'a> {
 
 impl<'a> Scopes<'a> {
     fn new(versions: &'a [Version]) -> Scopes<'a> {
-        let all = versions.iter().enumerate().flat_map(|(index, version)| version.patterns.iter().map(move |pattern| (index, pattern)));
-        let (exact, mut patterns): (Vec<_>, Vec<_>) = all.partition(|(_, pattern)| pattern.glob.is_exact() && !pattern.demangled);
-        patterns.sort_by_key(|(index, pattern)| (!pattern.glob.is_exact(), pattern.glob.matches_all(), !pattern.global, usize::MAX - index));
-        Scopes { exact: exact.iter().rev().map(|(index, pattern)| (pattern.glob.text.as_str(), (*index, pattern.global))).collect(), patterns }
+        let all = versions
+            .iter()
+            .enumerate()
+            .flat_map(|(index, version)| version.patterns.iter().map(move |pattern| (index, pattern)));
+        let (exact, mut patterns): (Vec<_>, Vec<_>) =
+            all.partition(|(_, pattern)| pattern.glob.is_exact() && !pattern.demangled);
+        patterns.sort_by_key(|(index, pattern)| {
+            (!pattern.glob.is_exact(), pattern.glob.matches_all(), !pattern.global, usize::MAX - index)
+        });
+        Scopes {
+            exact: exact
+                .iter()
+                .rev()
+                .map(|(index, pattern)| (pattern.glob.text.as_str(), (*index, pattern.global)))
+                .collect(),
+            patterns,
+        }
     }
 
     /// The version that lists a name, and whether as global.
     fn find(&self, name: &str) -> Option<(usize, bool)> {
-        let matches = |pattern: &VersionPattern| if pattern.demangled { pattern.glob.matches(&display_name(name)) } else { pattern.glob.matches(name) };
-        let by_pattern = || self.patterns.iter().find(|(_, pattern)| matches(pattern)).map(|(index, pattern)| (*index, pattern.global));
+        let matches = |pattern: &VersionPattern| {
+            if pattern.demangled {
+                pattern.glob.matches(&display_name(name))
+            } else {
+                pattern.glob.matches(name)
+            }
+        };
+        let by_pattern = || {
+            self.patterns
+                .iter()
+                .find(|(_, pattern)| matches(pattern))
+                .map(|(index, pattern)| (*index, pattern.global))
+        };
         self.exact.get(name).copied().or_else(by_pattern)
     }
 }

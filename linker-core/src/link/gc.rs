@@ -40,7 +40,10 @@ impl Link {
                 marking.add_frames(self, index);
             } else if !is_loaded || file == self.tables.file {
                 marking.reached[index as usize] = true;
-            } else if self.placed(index).keep || is_root(block) || self.options.is_windows() && block.group.is_none() {
+            } else if self.placed(index).keep
+                || is_root(block)
+                || self.options.is_windows() && block.group.is_none()
+            {
                 marking.reach(index);
             }
             if let Some(group) = block.group.filter(|_| is_loaded) {
@@ -52,7 +55,11 @@ impl Link {
                 marking.enclosed.entry(&block.name).or_default().push(index);
             }
         }
-        let named = self.root_names(program).into_iter().chain(["_init".into(), "_fini".into()]).filter_map(|name| self.symbols.find(&name));
+        let named = self
+            .root_names(program)
+            .into_iter()
+            .chain(["_init".into(), "_fini".into()])
+            .filter_map(|name| self.symbols.find(&name));
         let read = self.script_references(program).into_iter().filter_map(|name| self.symbols.index(name));
         let exported = self.symbols.indices().filter(|index| self.symbols[*index].exported);
         named.chain(read).chain(exported).for_each(|index| marking.reach_global(self, index));
@@ -60,11 +67,23 @@ impl Link {
         while let Some(index) = marking.pending.pop() {
             let file = self.placed(index).file;
             let frames = marking.frames.remove(&index).unwrap_or_default();
-            self.block(index).edges.iter().map(|edge| (file, edge)).chain(frames).for_each(|(file, edge)| marking.follow(self, file, edge));
-            marking.companions.remove(&index).into_iter().flatten().for_each(|companion| marking.reach(companion));
+            self.block(index)
+                .edges
+                .iter()
+                .map(|edge| (file, edge))
+                .chain(frames)
+                .for_each(|(file, edge)| marking.follow(self, file, edge));
+            marking
+                .companions
+                .remove(&index)
+                .into_iter()
+                .flatten()
+                .for_each(|companion| marking.reach(companion));
         }
         let reached = marking.reached;
-        for (placed, _) in self.blocks.iter_mut().zip(reached).filter(|(placed, reached)| placed.is_kept() && !reached) {
+        for (placed, _) in
+            self.blocks.iter_mut().zip(reached).filter(|(placed, reached)| placed.is_kept() && !reached)
+        {
             placed.fate = Fate::Unused;
         }
     }
@@ -106,8 +125,12 @@ impl<'a> Marking<'a> {
         for record in unwind::records(block) {
             let edges = record.edges(block);
             match link.function_of(index, &record) {
-                Some(function) => self.frames.entry(function).or_default().extend(edges.iter().map(|edge| (file, edge))),
-                None if record.common.is_none() => edges.iter().for_each(|edge| self.follow(link, file, edge)),
+                Some(function) => {
+                    self.frames.entry(function).or_default().extend(edges.iter().map(|edge| (file, edge)))
+                }
+                None if record.common.is_none() => {
+                    edges.iter().for_each(|edge| self.follow(link, file, edge))
+                }
                 None => {}
             }
         }
@@ -116,7 +139,9 @@ impl<'a> Marking<'a> {
 
 /// Whether start-up code or a loader finds the block with no reference to it.
 fn is_root(block: &Block) -> bool {
-    let is_named = |prefix: &&str| block.name.strip_prefix(*prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    let is_named = |prefix: &&str| {
+        block.name.strip_prefix(*prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
     block.flags.contains(BlockFlags::RETAIN)
         || matches!(block.kind, BlockKind::InitArray | BlockKind::FiniArray | BlockKind::PreinitArray)
         || block.kind == BlockKind::Note && block.group.is_none()

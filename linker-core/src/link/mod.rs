@@ -164,7 +164,9 @@ impl Link {
         link.find_entry(&program);
         if options.scripts.iter().any(|script| script.has_errors()) {
             // Whatever the unreadable part said is missing from the layout, so little else is certain.
-            link.diagnostics.retain(|found| [crate::codes::DUPLICATE_SYMBOL, crate::codes::BAD_INPUT].contains(&found.code));
+            link.diagnostics.retain(|found| {
+                [crate::codes::DUPLICATE_SYMBOL, crate::codes::BAD_INPUT].contains(&found.code)
+            });
         }
         link
     }
@@ -194,8 +196,23 @@ impl Link {
         let (veneers, imports, layout, entry, left_undefined, diagnostics, platform) = Default::default();
         let relocs = options.target.arch.relocs();
         Link {
-            options, relocs, platform, files, libraries, blocks, symbols, pieces, unwind, tables, dynamic, veneers, imports,
-            layout, entry, left_undefined, diagnostics,
+            options,
+            relocs,
+            platform,
+            files,
+            libraries,
+            blocks,
+            symbols,
+            pieces,
+            unwind,
+            tables,
+            dynamic,
+            veneers,
+            imports,
+            layout,
+            entry,
+            left_undefined,
+            diagnostics,
         }
     }
 

@@ -46,7 +46,8 @@ impl Pieces {
 impl Link {
     /// Gives a block the pieces pushed since the last one, and its new size.
     pub(super) fn close_pieces(&mut self, index: BlockIndex, size: u32) {
-        (self.blocks[index as usize].pieces, self.blocks[index as usize].size) = (self.pieces.ends.len() as u32, size.into());
+        (self.blocks[index as usize].pieces, self.blocks[index as usize].size) =
+            (self.pieces.ends.len() as u32, size.into());
         self.pieces.ends.push(self.pieces.all.len() as u32);
     }
 
@@ -66,7 +67,11 @@ impl Link {
         if placed.pieces != NONE
             && let Some(piece) = self.piece_at(index, offset)
         {
-            return self.placed(piece.home).address.wrapping_add(piece.to.into()).wrapping_add(offset - u64::from(piece.from));
+            return self
+                .placed(piece.home)
+                .address
+                .wrapping_add(piece.to.into())
+                .wrapping_add(offset - u64::from(piece.from));
         }
         placed.address.wrapping_add(offset)
     }
@@ -77,7 +82,9 @@ impl Link {
         if self.placed(index).pieces == NONE {
             return Some(offset);
         }
-        self.piece_at(index, offset.into()).filter(|piece| piece.kept).map(|piece| piece.to + (offset - piece.from))
+        self.piece_at(index, offset.into())
+            .filter(|piece| piece.kept)
+            .map(|piece| piece.to + (offset - piece.from))
     }
 
     pub(super) fn merge_pieces(&mut self, plan: &Plan<'_>) {
@@ -111,13 +118,15 @@ impl Link {
     fn merge(&mut self, blocks: &[(BlockIndex, Arc<Unit>)]) {
         let mut pools = FxHashMap::<_, FxHashMap<&[u8], (BlockIndex, u32)>>::default();
         for (index, unit) in blocks {
-            let block = &unit.object.blocks[(index - self.files[self.placed(*index).file as usize].first_block) as usize];
+            let block = &unit.object.blocks
+                [(index - self.files[self.placed(*index).file as usize].first_block) as usize];
             let strings = block.flags.contains(BlockFlags::STRINGS);
             let pool = pools.entry((strings, block.entry_size, block.align)).or_default();
             let (bytes, width) = (block.bytes(), block.entry_size as usize);
             let (mut from, mut size) = (0, 0);
             while from < bytes.len() {
-                let piece = &bytes[from..from + if strings { string_size(&bytes[from..], width) } else { width }];
+                let piece =
+                    &bytes[from..from + if strings { string_size(&bytes[from..], width) } else { width }];
                 // A piece is owed only the alignment that it had: the padding between strings has none.
                 let align = block.align.max(1).min(1 << (from as u64 | 1 << 31).trailing_zeros());
                 let fresh = (*index, align_up(size.into(), align) as u32);
@@ -129,7 +138,13 @@ impl Link {
                 if kept {
                     size = fresh.1 + piece.len() as u32;
                 }
-                self.pieces.push(Piece { from: from as u32, size: piece.len() as u32, home: known.0, to: known.1, kept });
+                self.pieces.push(Piece {
+                    from: from as u32,
+                    size: piece.len() as u32,
+                    home: known.0,
+                    to: known.1,
+                    kept,
+                });
                 from += piece.len();
             }
             self.close_pieces(*index, size);

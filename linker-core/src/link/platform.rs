@@ -1,6 +1,9 @@
 //! What the processor that runs the program can be trusted with, going by what the inputs were built for.
 
-use addend_isa::Arch;
+use std::sync::LazyLock;
+
+use addend_isa::reloc::{Formula, Reloc, Relocs, arm};
+use addend_isa::{Arch, Os};
 
 use super::{BlockIndex, Fate, Link};
 use crate::codes;
@@ -27,6 +30,14 @@ pub(crate) const BTI: u32 = 1;
 pub(crate) const FEATURE_PROPERTY: u32 = 0xc000_0000;
 const PROPERTY_NOTE: &str = ".note.gnu.property";
 
+/// Arm's relocations, where `R_ARM_TARGET2` is a plain distance.
+static DIRECT_TYPE_REFERENCES: LazyLock<Relocs> = LazyLock::new(|| {
+    let direct = |row: &Reloc| {
+        if row.kind == arm::TARGET2 { Reloc { formula: Formula::RELATIVE, ..*row } } else { *row }
+    };
+    Relocs::new(Arch::Arm.relocs().rows().iter().map(direct).collect())
+});
+
 impl Platform {
     /// Takes in an architecture version such as `v7em`.
     fn admit(&mut self, version: &str) {
@@ -42,16 +53,23 @@ impl Platform {
 impl Link {
     /// Reads the sections that speak to the linker, and drops those that do not belong in the output.
     pub(super) fn detect_platform(&mut self) {
-        let mut platform = Platform { executable_stack: self.options.layout.executable_stack, ..Platform::default() };
+        let mut platform = Platform::default();
         let (mut dropped, mut described) = (Vec::new(), Vec::new());
         let strip_debug = self.options.contents.strip_debug;
-        for (index, block) in self.kept_blocks().filter(|(_, block)| !block.flags.contains(BlockFlags::ALLOC) || block.name == PROPERTY_NOTE) {
+        for (index, block) in self
+            .kept_blocks()
+            .filter(|(_, block)| !block.flags.contains(BlockFlags::ALLOC) || block.name == PROPERTY_NOTE)
+        {
             if block.kind == ATTRIBUTES && self.options.target.arch == Arch::Arm {
                 described.push((index, Attributes::read(block.bytes())));
             }
             let is_stack_note = block.name == ".note.GNU-stack";
             platform.executable_stack |= is_stack_note && block.flags.contains(BlockFlags::EXECUTE);
-            if is_stack_note || is_for_linker(block) || self.options.is_windows() || strip_debug && block.name.starts_with(".debug") {
+            if is_stack_note
+                || is_for_linker(block)
+                || self.options.is_windows()
+                || strip_debug && block.name.starts_with(".debug")
+            {
                 dropped.push(index);
             }
         }
@@ -59,34 +77,58 @@ impl Link {
         match self.options.target.arch {
             Arch::AArch64 => {
                 let inputs = self.files.iter().filter(|file| !file.unit.object.symbols.is_empty());
-                let all = inputs.map(|file| features(&file.unit.object)).try_fold(u32::MAX, |all, own| Some(all & own).filter(|all| *all != 0));
+                let all = inputs
+                    .map(|file| features(&file.unit.object))
+                    .try_fold(u32::MAX, |all, own| Some(all & own).filter(|all| *all != 0));
                 platform.features = all.filter(|all| *all != u32::MAX).unwrap_or(0);
             }
             Arch::Arm => self.merge_attributes(&mut platform, &described),
         }
+        platform.executable_stack = self.options.layout.executable_stack.unwrap_or(platform.executable_stack);
+        let is_bare = platform.m_profile || self.options.target.os == Os::None;
+        if self.options.target.arch == Arch::Arm
+            && self.options.layout.direct_type_references.unwrap_or(is_bare)
+        {
+            self.relocs = &DIRECT_TYPE_REFERENCES;
+        }
         self.platform = platform;
     }
 
+    /// Whether an operating system maps the program's pages.
+    pub fn is_hosted(&self) -> bool {
+        self.options.target.os != Os::None && !self.platform.m_profile && self.layout.regions.is_empty()
+    }
+
     fn merge_attributes(&mut self, platform: &mut Platform, described: &[(BlockIndex, Attributes)]) {
-        let mut versions = described.iter().filter_map(|(_, attributes)| attributes.version_name()).peekable();
+        let mut versions =
+            described.iter().filter_map(|(_, attributes)| attributes.version_name()).peekable();
         if versions.peek().is_none() {
             platform.admit(self.options.target.version());
         }
         versions.for_each(|version| platform.admit(version));
         platform.m_profile |= self.options.target.is_m_profile();
 
-        let conventions = described.iter().filter_map(|(index, attributes)| Some((self.placed(*index).file, attributes.hard_float?)));
+        let conventions = described
+            .iter()
+            .filter_map(|(index, attributes)| Some((self.placed(*index).file, attributes.hard_float?)));
         let conventions: Vec<(u32, bool)> = conventions.collect();
         if let Some(&(first, hard)) = conventions.first() {
             platform.hard_float = Some(hard);
             if let Some(&(other, _)) = conventions.iter().find(|(_, own)| *own != hard) {
                 let registers = |hard| if hard { "floating-point" } else { "core" };
-                let message = format!("it passes floating-point arguments in {} registers, but {} uses {} registers", registers(!hard), self.file_name(first), registers(hard));
+                let message = format!(
+                    "it passes floating-point arguments in {} registers, but {} uses {} registers",
+                    registers(!hard),
+                    self.file_name(first),
+                    registers(hard)
+                );
                 self.diagnostics.push(self.error_in(other, Default::default(), codes::BAD_INPUT, message));
             }
         }
         // The output is described by the input that asks the most of the processor.
-        let rank = |attributes: &Attributes| (attributes.version_name() != Some("v6m"), attributes.version, attributes.hard_float);
+        let rank = |attributes: &Attributes| {
+            (attributes.version_name() != Some("v6m"), attributes.version, attributes.hard_float)
+        };
         if let Some((index, _)) = described.iter().rev().max_by_key(|(_, attributes)| rank(attributes)) {
             self.placed_mut(*index).fate = Fate::Live;
         }
@@ -96,7 +138,9 @@ impl Link {
 fn is_for_linker(block: &Block) -> bool {
     block.kind == ATTRIBUTES
         || block.flags.contains(BlockFlags::EXCLUDE)
-        || [PROPERTY_NOTE, ".gnu.warning", ".gnu.lto_", ".gnu_debuglink"].iter().any(|prefix| block.name.starts_with(prefix))
+        || [PROPERTY_NOTE, ".gnu.warning", ".gnu.lto_", ".gnu_debuglink"]
+            .iter()
+            .any(|prefix| block.name.starts_with(prefix))
 }
 
 /// The feature bits in an object's property note.

@@ -108,7 +108,9 @@ impl Link {
         }
         let local = self.symbol(symbol);
         let place = match local.definition {
-            Definition::InBlock { block, offset } => Place::InBlock(self.block_index(symbol.file, block), offset),
+            Definition::InBlock { block, offset } => {
+                Place::InBlock(self.block_index(symbol.file, block), offset)
+            }
             Definition::Absolute(value) => Place::Absolute(value),
             Definition::Undefined | Definition::Common { .. } => Place::Undefined,
         };
@@ -138,21 +140,45 @@ impl Link {
     }
 
     #[inline]
-    pub(super) fn locate(&self, key: Key, place: Place, kind: SymbolKind, thumb: bool, addend: i64) -> Target {
-        let mut target = Target { key, address: 0, home: NONE, offset: 0, state: State::Undefined, kind, thumb, preemptible: false };
+    pub(super) fn locate(
+        &self,
+        key: Key,
+        place: Place,
+        kind: SymbolKind,
+        thumb: bool,
+        addend: i64,
+    ) -> Target {
+        let mut target = Target {
+            key,
+            address: 0,
+            home: NONE,
+            offset: 0,
+            state: State::Undefined,
+            kind,
+            thumb,
+            preemptible: false,
+        };
         match place {
             Place::InBlock(block, offset) => {
                 let within = if kind == SymbolKind::Section { addend } else { 0 };
-                target.address = self.address_in(block, offset.wrapping_add_signed(within)).wrapping_sub(within as u64);
+                target.address =
+                    self.address_in(block, offset.wrapping_add_signed(within)).wrapping_sub(within as u64);
                 (target.home, target.offset) = (block, offset);
-                target.state = if matches!(self.placed(block).fate, Fate::Live | Fate::Absorbed) { State::Image } else { State::Dropped };
+                target.state = if matches!(self.placed(block).fate, Fate::Live | Fate::Absorbed) {
+                    State::Image
+                } else {
+                    State::Dropped
+                };
             }
             Place::Absolute(value) => (target.address, target.state) = (value, State::Absolute),
             Place::Computed(at) => {
                 let computed = &self.symbols.computed[at as usize];
                 target.address = computed.value.get() & self.address_mask();
-                target.state = if computed.value.section().is_some() { State::Image } else { State::Absolute };
-                if let Some(Place::InBlock(block, offset)) = computed.alias.map(|other| self.symbols[other].place) {
+                target.state =
+                    if computed.value.section().is_some() { State::Image } else { State::Absolute };
+                if let Some(Place::InBlock(block, offset)) =
+                    computed.alias.map(|other| self.symbols[other].place)
+                {
                     (target.home, target.offset) = (block, offset);
                 }
             }
@@ -170,7 +196,9 @@ impl Link {
     pub fn section_of(&self, target: &Target) -> Option<u32> {
         match (target.key, target.block()) {
             (_, Some(block)) => Some(self.placed(block).section).filter(|section| *section != NONE),
-            (Key::Global(index), _) if let Place::Computed(at) = self.symbols[index].place => self.symbols.computed[at as usize].value.section(),
+            (Key::Global(index), _) if let Place::Computed(at) = self.symbols[index].place => {
+                self.symbols.computed[at as usize].value.section()
+            }
             _ => None,
         }
     }
@@ -187,8 +215,13 @@ impl Link {
             return None;
         }
         let flags = self.block(index).flags;
-        let is_address = row.formula.base == Base::Zero && row.formula.operand == Operand::Symbol && u64::from(row.field.top) == 8 * self.word_size() && row.field.low == 0;
-        let writable = flags.contains(BlockFlags::WRITE) || self.options.dynamic.allow_text_relocations || self.options.layout.writable_text;
+        let is_address = row.formula.base == Base::Zero
+            && row.formula.operand == Operand::Symbol
+            && u64::from(row.field.top) == 8 * self.word_size()
+            && row.field.low == 0;
+        let writable = flags.contains(BlockFlags::WRITE)
+            || self.options.dynamic.allow_text_relocations
+            || self.options.layout.writable_text;
         match target.state {
             _ if !is_address || !writable || !flags.contains(BlockFlags::ALLOC) => None,
             _ if target.preemptible => Some(Route::Loader),
@@ -201,11 +234,18 @@ impl Link {
     #[inline]
     pub fn stub_for(&self, target: &Target, is_call: bool) -> Option<u64> {
         if target.kind == SymbolKind::Indirect && !target.preemptible {
-            return self.tables.indirect.get_index_of(&target.key).map(|at| self.stub_address(Table::IndirectPlt, at));
+            return self
+                .tables
+                .indirect
+                .get_index_of(&target.key)
+                .map(|at| self.stub_address(Table::IndirectPlt, at));
         }
         let Key::Global(index) = target.key else { return None };
         let wanted = target.preemptible && (is_call || self.tables.canonical.contains(&index));
-        wanted.then(|| self.tables.plt.get_index_of(&index)).flatten().map(|at| self.stub_address(Table::Plt, at))
+        wanted
+            .then(|| self.tables.plt.get_index_of(&index))
+            .flatten()
+            .map(|at| self.stub_address(Table::Plt, at))
     }
 
     /// The address that the ABI hands out for a target.
@@ -214,7 +254,11 @@ impl Link {
     }
 
     pub fn module_offset(&self, target: &Target) -> u64 {
-        if target.state == State::Image { target.address.wrapping_sub(self.layout.thread_locals.address) } else { 0 }
+        if target.state == State::Image {
+            target.address.wrapping_sub(self.layout.thread_locals.address)
+        } else {
+            0
+        }
     }
 
     /// The thread pointer points at two words, which the program's own variables follow.
@@ -225,10 +269,27 @@ impl Link {
 
     /// Works out an edge at the address `place`, as if there were no veneers.
     #[inline]
-    pub fn direct_reference(&self, index: BlockIndex, edge: &Edge, row: &'static Reloc, target: &Target, place: u64) -> Reference {
+    pub fn direct_reference(
+        &self,
+        index: BlockIndex,
+        edge: &Edge,
+        row: &'static Reloc,
+        target: &Target,
+        place: u64,
+    ) -> Reference {
         let terms = Terms { operand: target.address, addend: edge.addend, thumb: target.thumb, base: place };
-        let mut reference = Reference { row, terms, value: 0, route: Route::Direct, place, exchange: false, rewrite: None, wrong_state: false };
-        let is_simple = target.state == State::Image && !target.preemptible && target.kind != SymbolKind::Indirect;
+        let mut reference = Reference {
+            row,
+            terms,
+            value: 0,
+            route: Route::Direct,
+            place,
+            exchange: false,
+            rewrite: None,
+            wrong_state: false,
+        };
+        let is_simple =
+            target.state == State::Image && !target.preemptible && target.kind != SymbolKind::Indirect;
         if !(is_simple && row.formula.operand == Operand::Symbol && !self.options.is_position_independent()) {
             self.find_operand(index, target, &mut reference);
         }
@@ -236,15 +297,26 @@ impl Link {
             Base::Zero | Base::Place | Base::WordOfPlace | Base::Page => {}
             Base::Got | Base::GotPage => reference.terms.base = self.table_address(Table::Got),
             Base::Segment => reference.terms.base = self.layout.segment_start(target.address),
-            Base::Section => reference.terms.base = self.section_of(target).map_or(0, |section| self.layout.sections[section as usize].address),
+            Base::Section => {
+                reference.terms.base = self
+                    .section_of(target)
+                    .map_or(0, |section| self.layout.sections[section as usize].address)
+            }
             Base::Image => reference.terms.base = self.layout.start,
         }
-        if self.options.target.arch == Arch::Arm && let Some(branch) = row.branch {
-            reference.exchange = branch.call && row.exchanges(self.block(index).bytes().get(edge.offset as usize..).unwrap_or_default());
+        if self.options.target.arch == Arch::Arm
+            && let Some(branch) = row.branch
+        {
+            reference.exchange = branch.call
+                && row.exchanges(self.block(index).bytes().get(edge.offset as usize..).unwrap_or_default());
             self.choose_state(target, &mut reference);
         }
         self.finish(&mut reference);
-        if target.state == State::Absent && row.formula.is_pc_relative() && reference.route == Route::Direct && reference.check().is_err() {
+        if target.state == State::Absent
+            && row.formula.is_pc_relative()
+            && reference.route == Route::Direct
+            && reference.check().is_err()
+        {
             // Address 0 is out of reach, and the program must test for it some other way.
             reference.value = 0;
         }
@@ -253,10 +325,20 @@ impl Link {
 
     /// Works out an edge at the address `place`.
     #[inline]
-    pub fn reference(&self, index: BlockIndex, edge: &Edge, row: &'static Reloc, target: &Target, place: u64) -> Reference {
+    pub fn reference(
+        &self,
+        index: BlockIndex,
+        edge: &Edge,
+        row: &'static Reloc,
+        target: &Target,
+        place: u64,
+    ) -> Reference {
         let mut reference = self.direct_reference(index, edge, row, target, place);
-        if row.branch.is_some() && let Some(veneer) = self.veneers.address_for(index, edge.offset) {
-            reference.terms = Terms { operand: veneer, addend: -i64::from(row.bias), thumb: false, base: place };
+        if row.branch.is_some()
+            && let Some(veneer) = self.veneers.address_for(index, edge.offset)
+        {
+            reference.terms =
+                Terms { operand: veneer, addend: -i64::from(row.bias), thumb: false, base: place };
             (reference.route, reference.exchange, reference.wrong_state) = (Route::Veneer, false, false);
             self.finish(&mut reference);
         }
@@ -283,7 +365,8 @@ impl Link {
                     }
                     Some(stub) if is_loaded() => {
                         terms.thumb = false;
-                        reference.route = if reference.route == Route::Direct { Route::Plt } else { reference.route };
+                        reference.route =
+                            if reference.route == Route::Direct { Route::Plt } else { reference.route };
                         stub
                     }
                     _ if target.state == State::Absent && row.branch.is_some() => {
@@ -295,23 +378,34 @@ impl Link {
             }
             Operand::Slot(Slot::Descriptor) if self.relaxes(target) => {
                 let (instruction, kind) = match row.kind {
-                    aarch64::TLSDESC_ADR_PAGE21 | aarch64::TLSDESC_LD_PREL19 | aarch64::TLSDESC_OFF_G1 => (MOVZ_X0_HIGH, aarch64::TLSLE_MOVW_TPREL_G1),
-                    aarch64::TLSDESC_LD64_LO12 | aarch64::TLSDESC_ADR_PREL21 | aarch64::TLSDESC_OFF_G0_NC => (MOVK_X0, aarch64::TLSLE_MOVW_TPREL_G0_NC),
+                    aarch64::TLSDESC_ADR_PAGE21 | aarch64::TLSDESC_LD_PREL19 | aarch64::TLSDESC_OFF_G1 => {
+                        (MOVZ_X0_HIGH, aarch64::TLSLE_MOVW_TPREL_G1)
+                    }
+                    aarch64::TLSDESC_LD64_LO12 | aarch64::TLSDESC_ADR_PREL21 | aarch64::TLSDESC_OFF_G0_NC => {
+                        (MOVK_X0, aarch64::TLSLE_MOVW_TPREL_G0_NC)
+                    }
                     _ => (NOP, aarch64::NONE),
                 };
-                (reference.row, reference.rewrite, reference.route) = (self.relocs.get(kind).unwrap_or(row), Some(instruction), Route::Relaxed);
+                (reference.row, reference.rewrite, reference.route) =
+                    (self.relocs.get(kind).unwrap_or(row), Some(instruction), Route::Relaxed);
                 self.thread_offset(target)
             }
             Operand::Slot(slot) => {
                 reference.route = Route::Got;
                 // AArch64 adds the addend to what the slot holds, and Arm to the slot's address.
-                let addend = if self.options.target.arch == Arch::AArch64 { std::mem::take(&mut terms.addend) } else { 0 };
+                let addend = if self.options.target.arch == Arch::AArch64 {
+                    std::mem::take(&mut terms.addend)
+                } else {
+                    0
+                };
                 self.slot_address(SlotKey { slot, target: target.key, addend })
             }
             Operand::Got => self.table_address(Table::Got),
             Operand::ThreadOffset => self.thread_offset(target),
             Operand::ModuleOffset => self.module_offset(target),
-            Operand::SectionNumber => self.section_of(target).map_or(0, |section| self.layout.sections[section as usize].number.into()),
+            Operand::SectionNumber => self
+                .section_of(target)
+                .map_or(0, |section| self.layout.sections[section as usize].number.into()),
             Operand::None | Operand::Dynamic => 0,
         };
     }

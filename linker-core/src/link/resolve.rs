@@ -15,8 +15,8 @@ use super::symbols::{GlobalIndex, Place};
 use super::{Fate, Library, Link, SymbolRef};
 use crate::formats::archive::Archive;
 use crate::graph::{
-    Binding, Block, BlockFlags, BlockId, Content, Definition, GroupId, Object, Selection, SymbolFlags, SymbolId,
-    SymbolKind,
+    Binding, Block, BlockFlags, BlockId, Content, Definition, GroupId, Object, Selection, SymbolFlags,
+    SymbolId, SymbolKind,
 };
 use crate::input::{Export, Input, InputKind, SharedLibrary, Unit};
 use crate::name::Name;
@@ -26,8 +26,14 @@ use crate::{codes, display_name};
 enum Offer {
     #[default]
     None,
-    Member { archive: u32, member: u32 },
-    Shared { library: u32, symbol: u32 },
+    Member {
+        archive: u32,
+        member: u32,
+    },
+    Shared {
+        library: u32,
+        symbol: u32,
+    },
 }
 
 struct OpenArchive<'a> {
@@ -51,10 +57,20 @@ struct Resolver<'a> {
 
 impl Link {
     pub(super) fn resolve(&mut self, inputs: &[Input], program: &Program<'_>) {
-        let exports = |input: &Input| if let InputKind::Object(unit) = &input.kind { unit.definitions.len() } else { 1000 };
+        let exports = |input: &Input| {
+            if let InputKind::Object(unit) = &input.kind { unit.definitions.len() } else { 1000 }
+        };
         self.symbols.reserve(inputs.iter().map(exports).sum::<usize>() + 64);
-        let rename = |name: &String| [(name.clone(), format!("__wrap_{name}")), (format!("__real_{name}"), name.clone())];
-        let renames = self.options.wrap.iter().flat_map(rename).map(|(from, to)| (Name::new(&from), Name::new(&to))).collect();
+        let rename = |name: &String| {
+            [(name.clone(), format!("__wrap_{name}")), (format!("__real_{name}"), name.clone())]
+        };
+        let renames = self
+            .options
+            .wrap
+            .iter()
+            .flat_map(rename)
+            .map(|(from, to)| (Name::new(&from), Name::new(&to)))
+            .collect();
         let roots = self.root_names(program);
         let (offers, archives, groups, pending) = Default::default();
         let mut resolver = Resolver { link: self, offers, archives, groups, renames, pending };
@@ -62,7 +78,9 @@ impl Link {
         for input in inputs {
             match &input.kind {
                 InputKind::Object(unit) => resolver.add_object(unit, input.origin, None),
-                InputKind::Archive(archive) if input.whole_archive => resolver.add_whole_archive(archive, input.origin),
+                InputKind::Archive(archive) if input.whole_archive => {
+                    resolver.add_whole_archive(archive, input.origin)
+                }
                 InputKind::Archive(archive) => resolver.add_archive(archive, input.origin),
                 InputKind::Shared(library) => resolver.add_library(library, input),
             }
@@ -78,13 +96,18 @@ impl Link {
             global.weak |= weak && !global.is_defined_here();
         }
         for (&index, &(library, _)) in &self.symbols.imports {
-            self.libraries[library as usize].needed |= !self.symbols[index].weak && self.symbols[index].source.is_some();
+            self.libraries[library as usize].needed |=
+                !self.symbols[index].weak && self.symbols[index].source.is_some();
         }
     }
 
     /// The names that are used even if no input refers to them.
     pub(super) fn root_names(&self, program: &Program<'_>) -> Vec<String> {
-        let externs = program.scripts.iter().flat_map(|script| &script.commands.externs).map(|word| word.text.to_string());
+        let externs = program
+            .scripts
+            .iter()
+            .flat_map(|script| &script.commands.externs)
+            .map(|word| word.text.to_string());
         let named = self.options.undefined.iter().chain(&self.options.required).cloned();
         self.entry_name(program).map(str::to_owned).into_iter().chain(named).chain(externs).collect()
     }
@@ -96,16 +119,30 @@ impl Link {
             let global = &self.symbols[index];
             if let (Place::Common { size, align_shift }, Some(source)) = (global.place, global.source) {
                 let thread_local = global.kind == SymbolKind::ThreadLocal;
-                let (name, extra) = if thread_local { (".tcommon", BlockFlags::TLS) } else { ("COMMON", BlockFlags::empty()) };
+                let (name, extra) = if thread_local {
+                    (".tcommon", BlockFlags::TLS)
+                } else {
+                    ("COMMON", BlockFlags::empty())
+                };
                 let flags = BlockFlags::ALLOC | BlockFlags::WRITE | extra;
-                let block = Block { name: name.into(), flags, align: 1 << align_shift, content: Content::Zero(size), ..Block::default() };
+                let block = Block {
+                    name: name.into(),
+                    flags,
+                    align: 1 << align_shift,
+                    content: Content::Zero(size),
+                    ..Block::default()
+                };
                 commons.push((source.file, index, block));
             }
         }
         commons.sort_by_key(|(file, ..)| *file);
         for run in commons.chunk_by(|left, right| left.0 == right.0) {
             let owner = self.object(run[0].0);
-            let mut object = Object::new(owner.name.clone(), owner.target.clone(), addend_syntax::SourceMap::without_text(owner.sources.root().id));
+            let mut object = Object::new(
+                owner.name.clone(),
+                owner.target.clone(),
+                addend_syntax::SourceMap::without_text(owner.sources.root().id),
+            );
             object.blocks.extend(run.iter().map(|(.., block)| block.clone()));
             let file = self.add_file(Arc::new(Unit::new(Arc::new(object))), None, None);
             for (id, (_, index, _)) in (0..).zip(run) {
@@ -120,8 +157,18 @@ impl<'a> Resolver<'a> {
         let (have, want) = (&unit.object.target, &self.link.options.target);
         let is_coff = |target: &addend_isa::Target| target.format() == Format::Coff;
         if have.arch != want.arch || is_coff(have) != is_coff(want) {
-            let reason = format!("it is {:?} code in {} format, and the program is for {want}", have.arch, if is_coff(have) { "COFF" } else { "ELF" });
-            return self.link.reject(unit.object.sources.root().id, &unit.object.name, origin, pulled_by, &reason);
+            let reason = format!(
+                "it is {:?} code in {} format, and the program is for {want}",
+                have.arch,
+                if is_coff(have) { "COFF" } else { "ELF" }
+            );
+            return self.link.reject(
+                unit.object.sources.root().id,
+                &unit.object.name,
+                origin,
+                pulled_by,
+                &reason,
+            );
         }
         let unit = self.wrapped(unit);
         let file = self.link.add_file(unit.clone(), origin, pulled_by);
@@ -136,7 +183,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn wrapped(&self, unit: &Arc<Unit>) -> Arc<Unit> {
-        if self.renames.is_empty() || !unit.references.iter().any(|export| self.renames.contains_key(&export.name)) {
+        if self.renames.is_empty()
+            || !unit.references.iter().any(|export| self.renames.contains_key(&export.name))
+        {
             return unit.clone();
         }
         let mut unit = Unit::clone(unit);
@@ -153,7 +202,13 @@ impl<'a> Resolver<'a> {
             let Some(selection) = group.selection else { continue };
             let kept = *self.groups.entry(*signature).or_insert((file, id));
             let link = &*self.link;
-            let leader = |(file, id): (u32, GroupId)| link.object(file).blocks.iter().find(|block| block.group == Some(id)).map(|block| &block.content);
+            let leader = |(file, id): (u32, GroupId)| {
+                link.object(file)
+                    .blocks
+                    .iter()
+                    .find(|block| block.group == Some(id))
+                    .map(|block| &block.content)
+            };
             let size = |group| leader(group).map(Content::size);
             // Where both are kept, their symbols clash and are reported.
             lost[id.0 as usize] = kept != (file, id)
@@ -172,14 +227,22 @@ impl<'a> Resolver<'a> {
         }
         // Before there were groups, a section's name was its signature.
         let once = unit.object.blocks.iter().filter(|block| block.name.starts_with(".gnu.linkonce."));
-        let repeated: Vec<&str> = once.map(|block| block.name.as_str()).filter(|name| self.groups.entry(Name::new(name)).or_insert((file, GroupId(0))).0 != file).collect();
-        self.drop_blocks(file, |block| block.group.is_some_and(|group| lost[group.0 as usize]) || repeated.contains(&block.name.as_str()));
+        let repeated: Vec<&str> = once
+            .map(|block| block.name.as_str())
+            .filter(|name| self.groups.entry(Name::new(name)).or_insert((file, GroupId(0))).0 != file)
+            .collect();
+        self.drop_blocks(file, |block| {
+            block.group.is_some_and(|group| lost[group.0 as usize]) || repeated.contains(&block.name.as_str())
+        });
     }
 
     fn drop_blocks(&mut self, file: u32, is_duplicate: impl Fn(&Block) -> bool) {
-        let (unit, first) = (self.link.files[file as usize].unit.clone(), self.link.files[file as usize].first_block);
+        let (unit, first) =
+            (self.link.files[file as usize].unit.clone(), self.link.files[file as usize].first_block);
         for (index, block) in (first..).zip(&unit.object.blocks) {
-            if is_duplicate(block) || block.linked_to.is_some_and(|leader| is_duplicate(unit.object.block(leader))) {
+            if is_duplicate(block)
+                || block.linked_to.is_some_and(|leader| is_duplicate(unit.object.block(leader)))
+            {
                 self.link.placed_mut(index).fate = Fate::Duplicate;
             }
         }
@@ -193,7 +256,10 @@ impl<'a> Resolver<'a> {
         let place = match export.definition {
             Definition::InBlock { block, offset } => Place::InBlock(first_block + block.0, offset),
             Definition::Absolute(value) => Place::Absolute(value),
-            Definition::Common { align } => Place::Common { size: link.symbol(source).size, align_shift: align.max(1).trailing_zeros() as u8 },
+            Definition::Common { align } => Place::Common {
+                size: link.symbol(source).size,
+                align_shift: align.max(1).trailing_zeros() as u8,
+            },
             Definition::Undefined => return,
         };
         let visibility = link.symbols[index].visibility.max(export.visibility);
@@ -205,10 +271,13 @@ impl<'a> Resolver<'a> {
         link.symbols.has_common |= matches!(place, Place::Common { .. });
         let global = &mut link.symbols[index];
         global.place = match (global.place, place) {
-            (Place::Common { align_shift: old, .. }, Place::Common { size, align_shift }) => Place::Common { size, align_shift: align_shift.max(old) },
+            (Place::Common { align_shift: old, .. }, Place::Common { size, align_shift }) => {
+                Place::Common { size, align_shift: align_shift.max(old) }
+            }
             _ => place,
         };
-        (global.source, global.kind, global.weak) = (Some(source), export.kind, export.binding == Binding::Weak);
+        (global.source, global.kind, global.weak) =
+            (Some(source), export.kind, export.binding == Binding::Weak);
         global.thumb = export.flags.contains(SymbolFlags::THUMB);
     }
 
@@ -284,7 +353,9 @@ impl<'a> Resolver<'a> {
         if !std::mem::replace(&mut open.loaded[member as usize], true) {
             match archive.member(member) {
                 Ok(unit) => self.add_object(unit, origin, pulled_by),
-                Err(error) => self.link.reject(archive.file, &archive.file.name(), origin, pulled_by, &error.0),
+                Err(error) => {
+                    self.link.reject(archive.file, &archive.file.name(), origin, pulled_by, &error.0)
+                }
             }
         }
     }
@@ -307,10 +378,19 @@ impl<'a> Resolver<'a> {
     fn add_library(&mut self, contents: &Arc<SharedLibrary>, input: &Input) {
         let target = &self.link.options.target;
         if contents.arch != target.arch || self.link.options.is_windows() {
-            let reason = format!("it is an ELF library for {:?}, and the program is for {target}", contents.arch);
-            return self.link.reject(addend_syntax::FileId::new(&contents.name), &contents.name, input.origin, None, &reason);
+            let reason =
+                format!("it is an ELF library for {:?}, and the program is for {target}", contents.arch);
+            return self.link.reject(
+                addend_syntax::FileId::new(&contents.name),
+                &contents.name,
+                input.origin,
+                None,
+                &reason,
+            );
         }
-        if let Some(known) = self.link.libraries.iter_mut().find(|known| known.contents.soname == contents.soname) {
+        if let Some(known) =
+            self.link.libraries.iter_mut().find(|known| known.contents.soname == contents.soname)
+        {
             known.needed |= !input.as_needed;
             return;
         }
@@ -337,7 +417,9 @@ impl Link {
             (Place::Imported, _) => self.symbols.imports.remove(&index).is_some(),
             _ if is_dropped(place) => false,
             _ if is_dropped(old.place) => true,
-            _ if new.binding == Binding::Weak || new.flags.contains(SymbolFlags::UNIQUE) && !old.weak => false,
+            _ if new.binding == Binding::Weak || new.flags.contains(SymbolFlags::UNIQUE) && !old.weak => {
+                false
+            }
             _ if old.weak => true,
             (Place::Common { size, align_shift }, Place::Common { size: wanted, align_shift: other }) => {
                 self.symbols[index].place = Place::Common { size, align_shift: align_shift.max(other) };
@@ -357,10 +439,15 @@ impl Link {
 
     fn report_duplicate(&mut self, first: SymbolRef, second: SymbolRef) {
         // A line of source is a better place for the error than an archive member.
-        let (here, there) = if self.has_text(first.file) && !self.has_text(second.file) { (first, second) } else { (second, first) };
+        let (here, there) = if self.has_text(first.file) && !self.has_text(second.file) {
+            (first, second)
+        } else {
+            (second, first)
+        };
         let symbol: SymbolId = here.symbol;
         let defined = self.object(here.file).symbol(symbol);
-        let message = format!("`{}` is also defined in {}", display_name(&defined.name), self.file_name(there.file));
+        let message =
+            format!("`{}` is also defined in {}", display_name(&defined.name), self.file_name(there.file));
         let error = self.error_in(here.file, defined.loc, codes::DUPLICATE_SYMBOL, message);
         self.diagnostics.push(self.with_symbol(error, there, "the other definition"));
     }

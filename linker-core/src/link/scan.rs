@@ -43,7 +43,8 @@ impl Link {
             if !all && self.files[file as usize].unit.is_plain {
                 continue;
             }
-            let (unit, first) = (self.files[file as usize].unit.clone(), self.files[file as usize].first_block);
+            let (unit, first) =
+                (self.files[file as usize].unit.clone(), self.files[file as usize].first_block);
             for (index, block) in (first..).zip(&unit.object.blocks) {
                 if self.placed(index).is_kept() && block.flags.contains(BlockFlags::ALLOC) {
                     block.edges.iter().for_each(|edge| self.scan_edge(file, index, edge));
@@ -74,19 +75,29 @@ impl Link {
         }
         let problem = match row.formula.operand {
             Operand::Symbol => self.scan_address(index, offset, edge, row, &target),
-            Operand::Slot(Slot::Descriptor) if self.options.target.arch == Arch::Arm => {
-                Some((codes::UNSUPPORTED_LINK, "TLS descriptors are not supported on 32-bit Arm: compile with -mtls-dialect=gnu".to_owned()))
-            }
+            Operand::Slot(Slot::Descriptor) if self.options.target.arch == Arch::Arm => Some((
+                codes::UNSUPPORTED_LINK,
+                "TLS descriptors are not supported on 32-bit Arm: compile with -mtls-dialect=gnu".to_owned(),
+            )),
             Operand::Slot(Slot::Descriptor) if self.relaxes(&target) => None,
             Operand::Slot(slot) => {
-                self.add_slot(SlotKey { slot, target: target.key, addend: if self.options.target.arch == Arch::AArch64 { edge.addend } else { 0 } });
+                self.add_slot(SlotKey {
+                    slot,
+                    target: target.key,
+                    addend: if self.options.target.arch == Arch::AArch64 { edge.addend } else { 0 },
+                });
                 self.not_pic(row, &target, true, false)
             }
-            Operand::ThreadOffset if !self.relaxes(&target) => Some((codes::RELOCATION_NOT_PIC, format!(
-                "the offset of {} from the thread pointer is not known until the program is loaded; use `:gottprel:` or a descriptor",
-                self.target_name(&target)
-            ))),
-            Operand::Dynamic => Some((codes::BAD_INPUT, format!("{} belongs in linked files only", row.name))),
+            Operand::ThreadOffset if !self.relaxes(&target) => Some((
+                codes::RELOCATION_NOT_PIC,
+                format!(
+                    "the offset of {} from the thread pointer is not known until the program is loaded; use `:gottprel:` or a descriptor",
+                    self.target_name(&target)
+                ),
+            )),
+            Operand::Dynamic => {
+                Some((codes::BAD_INPUT, format!("{} belongs in linked files only", row.name)))
+            }
             _ => None,
         };
         if let Some((code, message)) = problem {
@@ -94,12 +105,30 @@ impl Link {
         }
     }
 
-    fn scan_address(&mut self, block: BlockIndex, offset: u32, edge: &Edge, row: &Reloc, target: &Target) -> Option<(Code, String)> {
+    fn scan_address(
+        &mut self,
+        block: BlockIndex,
+        offset: u32,
+        edge: &Edge,
+        row: &Reloc,
+        target: &Target,
+    ) -> Option<(Code, String)> {
         if let Some(route) = self.loader_route(block, row, target) {
             let kinds = self.loader_kinds();
-            let (kind, by) = if route == Route::Loader { (kinds.address, Supplied::Name) } else { (kinds.rebase, Supplied::Pointer) };
+            let (kind, by) = if route == Route::Loader {
+                (kinds.address, Supplied::Name)
+            } else {
+                (kinds.rebase, Supplied::Pointer)
+            };
             self.dynamic.patches_text |= !self.block(block).flags.contains(BlockFlags::WRITE);
-            self.tables.loader_edges.push(LoaderEdge { block, offset: offset.into(), kind, target: target.key, addend: edge.addend, by });
+            self.tables.loader_edges.push(LoaderEdge {
+                block,
+                offset: offset.into(),
+                kind,
+                target: target.key,
+                addend: edge.addend,
+                by,
+            });
             return None;
         }
         let mut preemptible = target.preemptible && target.state != State::Absent;
@@ -123,7 +152,13 @@ impl Link {
     }
 
     /// Why a reference that the loader will not patch cannot work, if it cannot.
-    fn not_pic(&self, row: &Reloc, target: &Target, moves: bool, preemptible: bool) -> Option<(Code, String)> {
+    fn not_pic(
+        &self,
+        row: &Reloc,
+        target: &Target,
+        moves: bool,
+        preemptible: bool,
+    ) -> Option<(Code, String)> {
         // An image moves by whole pages, so an offset within a page stays true. Its `adrp` is judged instead.
         if !self.options.is_position_independent() || row.formula.base == Base::Zero && row.field.top <= 12 {
             return None;
@@ -134,10 +169,20 @@ impl Link {
             Arch::Arm => ("the GOT", "its distance from the PC"),
         };
         let message = match row.formula.base {
-            Base::Zero if moves => format!("this {} cannot be patched when the program is loaded; reach {} with {by_distance}, or keep its address in writable data", row.summary, name()),
-            _ if preemptible => format!("another module may replace {} at run time; reach it through {through_got}, or make it `.hidden`", name()),
+            Base::Zero if moves => format!(
+                "this {} cannot be patched when the program is loaded; reach {} with {by_distance}, or keep its address in writable data",
+                row.summary,
+                name()
+            ),
+            _ if preemptible => format!(
+                "another module may replace {} at run time; reach it through {through_got}, or make it `.hidden`",
+                name()
+            ),
             _ if row.formula.is_pc_relative() && !moves && target.state == State::Absolute => {
-                format!("{} is a fixed address, so its distance from position-independent code is not known", name())
+                format!(
+                    "{} is a fixed address, so its distance from position-independent code is not known",
+                    name()
+                )
             }
             _ => return None,
         };
@@ -151,17 +196,31 @@ impl Link {
         let shared = self.options.output == OutputKind::Shared;
         let patches: &[(RelocKind, Supplied)] = match key.slot {
             Slot::Address if target.preemptible => &[(kinds.got_slot, Supplied::Name)],
-            Slot::Address if target.state == State::Image && self.options.is_position_independent() => &[(kinds.rebase, Supplied::Pointer)],
+            Slot::Address if target.state == State::Image && self.options.is_position_independent() => {
+                &[(kinds.rebase, Supplied::Pointer)]
+            }
             Slot::ThreadOffset if target.preemptible => &[(kinds.thread_offset, Supplied::Name)],
             Slot::ThreadOffset if shared => &[(kinds.thread_offset, Supplied::ModuleOffset)],
-            Slot::ModuleAndOffset if target.preemptible => &[(kinds.module, Supplied::Name), (kinds.module_offset, Supplied::Name)],
+            Slot::ModuleAndOffset if target.preemptible => {
+                &[(kinds.module, Supplied::Name), (kinds.module_offset, Supplied::Name)]
+            }
             Slot::ModuleAndOffset | Slot::Module if shared => &[(kinds.module, Supplied::Nothing)],
-            Slot::Descriptor => &[(kinds.descriptor, if target.preemptible { Supplied::Name } else { Supplied::ModuleOffset })],
+            Slot::Descriptor => &[(
+                kinds.descriptor,
+                if target.preemptible { Supplied::Name } else { Supplied::ModuleOffset },
+            )],
             _ => &[],
         };
         self.dynamic.static_tls |= shared && key.slot == Slot::ThreadOffset;
         for (at, &(kind, by)) in (0..).zip(patches) {
-            self.tables.loader_edges.push(LoaderEdge { block, offset: offset + at * word, kind, target: key.target, addend: key.addend, by });
+            self.tables.loader_edges.push(LoaderEdge {
+                block,
+                offset: offset + at * word,
+                kind,
+                target: key.target,
+                addend: key.addend,
+                by,
+            });
         }
     }
 
@@ -175,16 +234,26 @@ impl Link {
         let offset = align_up(placed.size, original.align);
         placed.size = offset.saturating_add(original.symbol.size);
         placed.align_shift = placed.align_shift.max(original.align.trailing_zeros() as u8);
-        for (symbol, alias) in (0..).zip(&contents.symbols).filter(|(_, alias)| alias.address == original.address && alias.symbol.kind == original.symbol.kind) {
+        for (symbol, alias) in (0..).zip(&contents.symbols).filter(|(_, alias)| {
+            alias.address == original.address && alias.symbol.kind == original.symbol.kind
+        }) {
             let other = self.symbols.intern(alias.name);
             if !self.symbols[other].is_defined_here() {
                 let global = &mut self.symbols[other];
-                (global.place, global.kind, global.exported, global.preemptible) = (Place::InBlock(block, offset), alias.symbol.kind, true, true);
+                (global.place, global.kind, global.exported, global.preemptible) =
+                    (Place::InBlock(block, offset), alias.symbol.kind, true, true);
                 self.symbols.imports.insert(other, (library, symbol));
             }
         }
         self.libraries[library as usize].needed = true;
         let kind = self.loader_kinds().copy;
-        self.tables.loader_edges.push(LoaderEdge { block, offset, kind, target: Key::Global(index), addend: 0, by: Supplied::Name });
+        self.tables.loader_edges.push(LoaderEdge {
+            block,
+            offset,
+            kind,
+            target: Key::Global(index),
+            addend: 0,
+            by: Supplied::Name,
+        });
     }
 }

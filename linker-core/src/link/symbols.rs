@@ -49,7 +49,10 @@ pub(crate) enum Place {
     InBlock(BlockIndex, u64),
     Absolute(u64),
     /// A common symbol, until it gets a block.
-    Common { size: u64, align_shift: u8 },
+    Common {
+        size: u64,
+        align_shift: u8,
+    },
     /// An index into [`Symbols::computed`].
     Computed(u32),
     /// In a shared library.
@@ -73,7 +76,10 @@ pub(crate) struct Computed {
 #[derive(Clone, Debug)]
 pub(crate) enum Rule {
     /// Assigned by a script, first at this name. With `provided`, only by `PROVIDE`.
-    Script { span: Span, provided: bool },
+    Script {
+        span: Span,
+        provided: bool,
+    },
     Marker(Marker),
 }
 
@@ -107,7 +113,17 @@ impl Symbols {
             }
             let (source, kind, visibility, thumb, exported, preemptible) = Default::default();
             let place = Place::Undefined;
-            self.globals.push(Global { name, place, source, kind, visibility, thumb, weak: true, exported, preemptible });
+            self.globals.push(Global {
+                name,
+                place,
+                source,
+                kind,
+                visibility,
+                thumb,
+                weak: true,
+                exported,
+                preemptible,
+            });
             self.slots[name.index()] = self.globals.len() as u32;
             self.globals.len() as u32 - 1
         })
@@ -126,7 +142,14 @@ impl Symbols {
             (global.kind, global.thumb) = (SymbolKind::Untyped, false);
         }
         self.imports.remove(&index);
-        self.computed.push(Computed { global: index, value: Value::number(0), rule, shadowed, alias: None, changed: false });
+        self.computed.push(Computed {
+            global: index,
+            value: Value::number(0),
+            rule,
+            shadowed,
+            alias: None,
+            changed: false,
+        });
     }
 }
 
@@ -154,13 +177,16 @@ impl Link {
     /// The global that a file's symbol stands for, or [`NONE`] for a local one.
     #[inline]
     pub fn global_of(&self, symbol: SymbolRef) -> GlobalIndex {
-        self.symbols.index(self.files[symbol.file as usize].unit.names[symbol.symbol.0 as usize]).unwrap_or(NONE)
+        self.symbols
+            .index(self.files[symbol.file as usize].unit.names[symbol.symbol.0 as usize])
+            .unwrap_or(NONE)
     }
 
     /// The symbol that defines a global in an object.
     pub fn definition(&self, index: GlobalIndex) -> Option<SymbolRef> {
         let global = &self.symbols[index];
-        let in_object = matches!(global.place, Place::InBlock(..) | Place::Absolute(_)) && self.import(index).is_none();
+        let in_object =
+            matches!(global.place, Place::InBlock(..) | Place::Absolute(_)) && self.import(index).is_none();
         global.source.filter(|_| in_object)
     }
 
@@ -168,13 +194,20 @@ impl Link {
     pub fn global_symbol(&self, index: GlobalIndex) -> Symbol {
         let global = &self.symbols[index];
         let own = self.definition(index).map(|symbol| self.symbol(symbol));
-        let model = own.or_else(|| self.import(index).map(|shared| &shared.symbol)).or(global.source.map(|symbol| self.symbol(symbol)));
+        let model = own
+            .or_else(|| self.import(index).map(|shared| &shared.symbol))
+            .or(global.source.map(|symbol| self.symbol(symbol)));
         let mut flags = model.map(|symbol| symbol.flags).unwrap_or_default();
         flags.set(SymbolFlags::THUMB, global.thumb);
         flags.remove(if own.is_none() { SymbolFlags::UNIQUE } else { SymbolFlags::empty() });
         Symbol {
-            name: own.map_or_else(|| smol_str::SmolStr::new_static(global.name.as_str()), |symbol| symbol.name.clone()),
-            size: model.filter(|_| matches!(global.place, Place::InBlock(..) | Place::Absolute(_))).map_or(0, |symbol| symbol.size),
+            name: own.map_or_else(
+                || smol_str::SmolStr::new_static(global.name.as_str()),
+                |symbol| symbol.name.clone(),
+            ),
+            size: model
+                .filter(|_| matches!(global.place, Place::InBlock(..) | Place::Absolute(_)))
+                .map_or(0, |symbol| symbol.size),
             binding: if global.weak { Binding::Weak } else { Binding::Global },
             visibility: global.visibility,
             kind: global.kind,

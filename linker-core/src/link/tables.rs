@@ -52,9 +52,29 @@ pub(crate) enum Table {
 use Table::*;
 
 const ALL: [Table; 23] = [
-    Interpreter, Properties, BuildId, Hash, GnuHash, DynamicSymbols, DynamicNames, SymbolVersions, VersionsDefined, VersionsNeeded,
-    Relocations, IndirectRelocations, PltRelocations, Plt, IndirectPlt, EhFrameHeader, UnwindIndex, Dynamic, Got, PltSlots,
-    IndirectSlots, Copies, Imports,
+    Interpreter,
+    Properties,
+    BuildId,
+    Hash,
+    GnuHash,
+    DynamicSymbols,
+    DynamicNames,
+    SymbolVersions,
+    VersionsDefined,
+    VersionsNeeded,
+    Relocations,
+    IndirectRelocations,
+    PltRelocations,
+    Plt,
+    IndirectPlt,
+    EhFrameHeader,
+    UnwindIndex,
+    Dynamic,
+    Got,
+    PltSlots,
+    IndirectSlots,
+    Copies,
+    Imports,
 ];
 
 /// The slots at the start of `.got.plt`, which the loader uses to bind a function when it is first called.
@@ -101,7 +121,8 @@ impl Tables {
     pub fn add_slot(&mut self, key: SlotKey, word: u64, is_dynamic: bool) -> Option<u64> {
         let indexmap::map::Entry::Vacant(entry) = self.slots.entry(key) else { return None };
         let offset = *entry.insert(self.got_size.max(if is_dynamic { word } else { 0 }));
-        self.got_size = offset + word * if matches!(key.slot, Slot::Address | Slot::ThreadOffset) { 1 } else { 2 };
+        self.got_size =
+            offset + word * if matches!(key.slot, Slot::Address | Slot::ThreadOffset) { 1 } else { 2 };
         Some(offset)
     }
 }
@@ -142,22 +163,70 @@ impl Link {
     }
 
     pub fn loader_kinds(&self) -> LoaderKinds {
-        let [address, rebase, got_slot, plt_slot, indirect, copy, thread_offset, module, module_offset, descriptor] = match self.options.target.arch {
+        let [
+            address,
+            rebase,
+            got_slot,
+            plt_slot,
+            indirect,
+            copy,
+            thread_offset,
+            module,
+            module_offset,
+            descriptor,
+        ] = match self.options.target.arch {
             Arch::AArch64 => {
                 use aarch64::*;
-                [ABS64, RELATIVE, GLOB_DAT, JUMP_SLOT, IRELATIVE, COPY, TLS_TPREL64, TLS_DTPMOD64, TLS_DTPREL64, TLSDESC]
+                [
+                    ABS64,
+                    RELATIVE,
+                    GLOB_DAT,
+                    JUMP_SLOT,
+                    IRELATIVE,
+                    COPY,
+                    TLS_TPREL64,
+                    TLS_DTPMOD64,
+                    TLS_DTPREL64,
+                    TLSDESC,
+                ]
             }
             Arch::Arm => {
                 use arm::*;
-                [ABS32, RELATIVE, GLOB_DAT, JUMP_SLOT, IRELATIVE, COPY, TLS_TPOFF32, TLS_DTPMOD32, TLS_DTPOFF32, TLS_DESC]
+                [
+                    ABS32,
+                    RELATIVE,
+                    GLOB_DAT,
+                    JUMP_SLOT,
+                    IRELATIVE,
+                    COPY,
+                    TLS_TPOFF32,
+                    TLS_DTPMOD32,
+                    TLS_DTPOFF32,
+                    TLS_DESC,
+                ]
             }
         };
-        LoaderKinds { address, rebase, got_slot, plt_slot, indirect, copy, thread_offset, module, module_offset, descriptor }
+        LoaderKinds {
+            address,
+            rebase,
+            got_slot,
+            plt_slot,
+            indirect,
+            copy,
+            thread_offset,
+            module,
+            module_offset,
+            descriptor,
+        }
     }
 
     fn table_block(&self, table: Table) -> Block {
         let (records, word) = (self.records(), self.word_size());
-        let (read, write, code) = (BlockFlags::ALLOC, BlockFlags::ALLOC | BlockFlags::WRITE, BlockFlags::ALLOC | BlockFlags::EXECUTE);
+        let (read, write, code) = (
+            BlockFlags::ALLOC,
+            BlockFlags::ALLOC | BlockFlags::WRITE,
+            BlockFlags::ALLOC | BlockFlags::EXECUTE,
+        );
         let (plain, of) = (BlockKind::Plain, |kind: elf::SectionType| BlockKind::Other(kind.0));
         let (relocations, prefix) = records.relocation_section();
         let (name, kind, flags, align, entry_size) = match table {
@@ -172,8 +241,20 @@ impl Link {
             VersionsDefined => (".gnu.version_d", of(elf::SHT_GNU_VERDEF), read, 4, 0),
             VersionsNeeded => (".gnu.version_r", of(elf::SHT_GNU_VERNEED), read, 4, 0),
             Relocations | IndirectRelocations | PltRelocations => {
-                let suffix = if table == Relocations { "dyn" } else if table == PltRelocations { "plt" } else { "iplt" };
-                (&*format!("{prefix}.{suffix}"), BlockKind::Other(relocations), read, word, records.relocation_size())
+                let suffix = if table == Relocations {
+                    "dyn"
+                } else if table == PltRelocations {
+                    "plt"
+                } else {
+                    "iplt"
+                };
+                (
+                    &*format!("{prefix}.{suffix}"),
+                    BlockKind::Other(relocations),
+                    read,
+                    word,
+                    records.relocation_size(),
+                )
             }
             Plt => (".plt", plain, code, 16, 0),
             IndirectPlt => (".iplt", plain, code, 16, 0),
@@ -182,7 +263,9 @@ impl Link {
             Dynamic => (".dynamic", of(elf::SHT_DYNAMIC), write, word, 2 * word),
             Got => (".got", plain, write, word, 0),
             // Slots that are all bound at the start can be made read-only with the rest.
-            PltSlots => (if self.options.dynamic.bind_now { ".got" } else { ".got.plt" }, plain, write, word, 0),
+            PltSlots => {
+                (if self.options.dynamic.bind_now { ".got" } else { ".got.plt" }, plain, write, word, 0)
+            }
             IndirectSlots => (".igot.plt", plain, write, word, 0),
             Copies => (".dynbss", plain, write, 1, 0),
             Imports => (".idata", plain, read, 8, 0),
@@ -207,7 +290,11 @@ impl Link {
 
     pub(super) fn add_tables(&mut self) {
         const NAME: &str = "<internal>";
-        let mut object = Object::new(NAME.to_owned(), self.options.target.clone(), SourceMap::without_text(FileId::new(NAME)));
+        let mut object = Object::new(
+            NAME.to_owned(),
+            self.options.target.clone(),
+            SourceMap::without_text(FileId::new(NAME)),
+        );
         object.blocks.extend(ALL.map(|table| self.table_block(table)));
         self.tables.file = self.add_file(Arc::new(Unit::new(Arc::new(object))), self.options.origin, None);
         for table in ALL {
@@ -222,20 +309,35 @@ impl Link {
         let (word, kinds) = (self.word_size(), self.loader_kinds());
         // A resolver may use anything else that the loader patches, so these come last.
         let block = self.table(IndirectSlots);
-        let resolvers = (0..).zip(&self.tables.indirect).map(|(at, &target)| LoaderEdge { block, offset: at * word, kind: kinds.indirect, target, addend: 0, by: Supplied::Resolver });
+        let resolvers = (0..).zip(&self.tables.indirect).map(|(at, &target)| LoaderEdge {
+            block,
+            offset: at * word,
+            kind: kinds.indirect,
+            target,
+            addend: 0,
+            by: Supplied::Resolver,
+        });
         self.tables.loader_edges.sort_by_key(|edge| edge.kind != kinds.rebase);
         self.tables.loader_edges.extend(resolvers);
         self.plan_dynamic();
         // The dynamic section lists the others, so it has to know which of them are there.
         for table in ALL.into_iter().filter(|table| *table != Dynamic).chain([Dynamic]) {
-            let (size, index) = (if self.may_need(table) { self.table_size(table) } else { 0 }, self.table(table));
+            let (size, index) =
+                (if self.may_need(table) { self.table_size(table) } else { 0 }, self.table(table));
             let placed = self.placed_mut(index);
             placed.size = size;
             if size == 0 {
                 placed.fate = Fate::Dropped;
-            } else if !placed.is_kept() && matches!(table, Got | Plt | PltSlots | IndirectPlt | IndirectSlots | Relocations | Copies) {
-                let message = format!("the program needs `{}`, which the script discards", self.block(index).name);
-                self.diagnostics.push(Diagnostic::error(codes::DISCARDED_SECTION, self.program_span(), message));
+            } else if !placed.is_kept()
+                && matches!(table, Got | Plt | PltSlots | IndirectPlt | IndirectSlots | Relocations | Copies)
+            {
+                let message =
+                    format!("the program needs `{}`, which the script discards", self.block(index).name);
+                self.diagnostics.push(Diagnostic::error(
+                    codes::DISCARDED_SECTION,
+                    self.program_span(),
+                    message,
+                ));
             }
         }
         if self.platform.m_profile && (self.has_table(Plt) || self.has_table(IndirectPlt)) {
@@ -246,21 +348,26 @@ impl Link {
 
     fn table_size(&self, table: Table) -> u64 {
         let (tables, records, word) = (&self.tables, self.records(), self.word_size());
-        let (calls, indirect, edges) = (tables.plt.len() as u64, tables.indirect.len() as u64, tables.loader_edges.len() as u64);
-        let with_header = |header: u64, count: u64, each: u64| if count == 0 { 0 } else { header + count * each };
+        let (calls, indirect, edges) =
+            (tables.plt.len() as u64, tables.indirect.len() as u64, tables.loader_edges.len() as u64);
+        let with_header =
+            |header: u64, count: u64, each: u64| if count == 0 { 0 } else { header + count * each };
         match table {
             Properties => NOTE_HEADER_SIZE + 16,
             BuildId => match &self.options.contents.build_id {
                 Some(options::BuildId::Hash(size)) => NOTE_HEADER_SIZE + size.next_multiple_of(4) as u64,
-                Some(options::BuildId::Fixed(bytes)) => NOTE_HEADER_SIZE + bytes.len().next_multiple_of(4) as u64,
+                Some(options::BuildId::Fixed(bytes)) => {
+                    NOTE_HEADER_SIZE + bytes.len().next_multiple_of(4) as u64
+                }
                 None => 0,
             },
-            Interpreter | Hash | GnuHash | DynamicNames | SymbolVersions | VersionsDefined | VersionsNeeded => {
-                self.dynamic.contents.get(&table).map_or(0, |bytes| bytes.len() as u64)
-            }
+            Interpreter | Hash | GnuHash | DynamicNames | SymbolVersions | VersionsDefined
+            | VersionsNeeded => self.dynamic.contents.get(&table).map_or(0, |bytes| bytes.len() as u64),
             DynamicSymbols => records.symbol_size() * (self.dynamic.symbols.len() as u64 + 1),
             Dynamic => 2 * word * self.dynamic_entries().len() as u64,
-            Relocations | IndirectRelocations if (table == Relocations) == self.is_dynamic() => edges * records.relocation_size(),
+            Relocations | IndirectRelocations if (table == Relocations) == self.is_dynamic() => {
+                edges * records.relocation_size()
+            }
             Relocations | IndirectRelocations => 0,
             PltRelocations => calls * records.relocation_size(),
             Plt => with_header(stubs::plt_header(self).size(), calls, stubs::plt_entry(self).size()),

@@ -32,7 +32,13 @@ struct Missing<'a> {
 }
 
 impl<'a> Undefined<'a> {
-    pub fn report(&mut self, link: &'a Link, block: BlockIndex, edge: &Edge, target: &Target) -> Option<Diagnostic> {
+    pub fn report(
+        &mut self,
+        link: &'a Link,
+        block: BlockIndex,
+        edge: &Edge,
+        target: &Target,
+    ) -> Option<Diagnostic> {
         let name = match target.key {
             Key::Global(index) => link.symbols[index].name.as_str(),
             Key::Local(symbol) => &link.symbol(symbol).name,
@@ -56,10 +62,21 @@ impl<'a> Undefined<'a> {
         let error = |message| link.error_at(block, edge, codes::UNDEFINED_SYMBOL, message);
         Some(match (missing.local, missing.near) {
             (Some(local), _) => {
-                let error = error(format!("`{shown}` is defined in {} but not global", link.file_name(local.file)));
-                link.with_directive_fix(link.with_symbol(error, local, "its definition"), local, &format!(".global {name}"))
+                let error =
+                    error(format!("`{shown}` is defined in {} but not global", link.file_name(local.file)));
+                link.with_directive_fix(
+                    link.with_symbol(error, local, "its definition"),
+                    local,
+                    &format!(".global {name}"),
+                )
             }
-            (_, Some(near)) => link.with_spelling_fix(error(format!("`{shown}` is not defined; did you mean `{}`?", display_name(near))), file, edge, name, near),
+            (_, Some(near)) => link.with_spelling_fix(
+                error(format!("`{shown}` is not defined; did you mean `{}`?", display_name(near))),
+                file,
+                edge,
+                name,
+                near,
+            ),
             _ => error(format!("`{shown}` is not defined")),
         })
     }
@@ -67,11 +84,17 @@ impl<'a> Undefined<'a> {
 
 impl Link {
     pub(super) fn undefined_in_script(&self, word: &Word) -> Diagnostic {
-        let (name, error) = (&word.text, |message| Diagnostic::error(codes::UNDEFINED_SYMBOL, word.span, message));
+        let (name, error) =
+            (&word.text, |message| Diagnostic::error(codes::UNDEFINED_SYMBOL, word.span, message));
         match self.similar_symbols(name) {
             (Some(local), _) => {
-                let error = error(format!("`{name}` is defined in {} but not global", self.file_name(local.file)));
-                self.with_directive_fix(self.with_symbol(error, local, "its definition"), local, &format!(".global {name}"))
+                let error =
+                    error(format!("`{name}` is defined in {} but not global", self.file_name(local.file)));
+                self.with_directive_fix(
+                    self.with_symbol(error, local, "its definition"),
+                    local,
+                    &format!(".global {name}"),
+                )
             }
             (None, near) => suggest(error(format!("`{name}` is not defined")), word, near),
         }
@@ -87,7 +110,12 @@ impl Link {
         let (mut local, mut candidates) = (None, Vec::new());
         for (file, entry) in (0..).zip(&self.files) {
             // One slip changes the set of letters by at most two.
-            let close = entry.unit.letters().iter().enumerate().filter(|(_, own)| **own != 0 && (**own ^ wanted).count_ones() <= 4);
+            let close = entry
+                .unit
+                .letters()
+                .iter()
+                .enumerate()
+                .filter(|(_, own)| **own != 0 && (**own ^ wanted).count_ones() <= 4);
             for (id, _) in close {
                 let symbol = &entry.unit.object.symbols[id];
                 if symbol.name == name && symbol.binding == Binding::Local {
@@ -98,7 +126,8 @@ impl Link {
             }
         }
         let scripts = self.options.scripts.iter().flat_map(|script| &script.occurrences);
-        let defined = scripts.filter(|found| found.is_definition && found.kind == crate::script::NameKind::Symbol);
+        let defined =
+            scripts.filter(|found| found.is_definition && found.kind == crate::script::NameKind::Symbol);
         candidates.extend(defined.map(|found| found.name.as_str()));
         (local, nearest_name(name, candidates).or_else(|| self.across_languages(name)))
     }
@@ -110,19 +139,34 @@ impl Link {
             rest[digits..].get(..rest[..digits].parse().ok()?)
         });
         if let Some(index) = plain.and_then(|plain| self.symbols.find(plain)) {
-            return Some(self.symbols[index].name.as_str()).filter(|_| self.symbols[index].place != Place::Undefined);
+            return Some(self.symbols[index].name.as_str())
+                .filter(|_| self.symbols[index].place != Place::Undefined);
         }
         let mangled = format!("_Z{}{name}", name.len());
-        let binaries = (0..self.files.len() as u32).filter(|file| !self.has_text(*file)).map(|file| &self.files[file as usize].unit);
-        let mut defined = binaries.flat_map(|unit| unit.definitions.iter().map(|export| unit.object.symbol(export.symbol).name.as_str()));
+        let binaries = (0..self.files.len() as u32)
+            .filter(|file| !self.has_text(*file))
+            .map(|file| &self.files[file as usize].unit);
+        let mut defined = binaries.flat_map(|unit| {
+            unit.definitions.iter().map(|export| unit.object.symbol(export.symbol).name.as_str())
+        });
         defined.find(|defined| defined.starts_with(&mangled))
     }
 
-    fn with_spelling_fix(&self, error: Diagnostic, file: u32, edge: &Edge, name: &str, near: &str) -> Diagnostic {
+    fn with_spelling_fix(
+        &self,
+        error: Diagnostic,
+        file: u32,
+        edge: &Edge,
+        name: &str,
+        near: &str,
+    ) -> Diagnostic {
         let sources = &self.object(file).sources;
         let mut span = sources.spelling(edge.loc);
-        let text = sources.files().find(|text| text.id == span.file).and_then(|text| text.text.get(span.range()));
-        let Some(at) = text.and_then(|text| memchr::memmem::rfind(text, name.as_bytes())) else { return error };
+        let text =
+            sources.files().find(|text| text.id == span.file).and_then(|text| text.text.get(span.range()));
+        let Some(at) = text.and_then(|text| memchr::memmem::rfind(text, name.as_bytes())) else {
+            return error;
+        };
         span.start += at as u32;
         span.end = span.start + name.len() as u32;
         error.with_fix(format!("Change to `{near}`"), span, near)

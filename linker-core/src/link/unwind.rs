@@ -42,7 +42,10 @@ pub(crate) struct Frame {
 pub(crate) enum IndexEntry {
     Input(BlockIndex),
     /// Stops the unwinder from the start of this code, or from its end.
-    Stop { code: BlockIndex, end: bool },
+    Stop {
+        code: BlockIndex,
+        end: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -77,7 +80,8 @@ pub(crate) fn records(block: &Block) -> impl Iterator<Item = Record> {
         let end = offset.checked_add(size).filter(|end| *end as usize <= block.bytes().len())?;
         let back = word_at(block.bytes(), offset as usize + 4)?;
         let common = if back == 0 { None } else { Some((offset + 4).checked_sub(back)?) };
-        let edge_count = block.edges[first_edge as usize..].iter().take_while(|edge| edge.offset < end).count() as u32;
+        let edge_count =
+            block.edges[first_edge as usize..].iter().take_while(|edge| edge.offset < end).count() as u32;
         let record = Record { offset, size, common, first_edge, edge_count };
         (offset, first_edge) = (end, first_edge + edge_count);
         Some(record)
@@ -87,7 +91,10 @@ pub(crate) fn records(block: &Block) -> impl Iterator<Item = Record> {
 impl Link {
     /// The block that a description belongs to. It is the file's own, even if another file's copy prevails.
     pub(super) fn function_of(&self, index: BlockIndex, record: &Record) -> Option<BlockIndex> {
-        let edge = record.edges(self.block(index)).first().filter(|edge| record.common.is_some() && edge.offset == record.offset + 8)?;
+        let edge = record
+            .edges(self.block(index))
+            .first()
+            .filter(|edge| record.common.is_some() && edge.offset == record.offset + 8)?;
         let file = self.placed(index).file;
         match self.object(file).symbol(edge.symbol).definition {
             Definition::InBlock { block, .. } => Some(self.block_index(file, block)),
@@ -97,22 +104,28 @@ impl Link {
 
     /// Prunes the `.eh_frame` blocks of one output section.
     pub(super) fn prune_frames(&mut self, blocks: &[BlockIndex]) {
-        let units: Vec<_> = blocks.iter().map(|index| self.files[self.placed(*index).file as usize].unit.clone()).collect();
+        let units: Vec<_> =
+            blocks.iter().map(|index| self.files[self.placed(*index).file as usize].unit.clone()).collect();
         let mut shared = FxHashMap::default();
         let mut list = Vec::new();
         for (&index, unit) in blocks.iter().zip(&units) {
             let file = self.placed(index).file;
             let block = &unit.object.blocks[(index - self.files[file as usize].first_block) as usize];
-            let is_live = |record: &Record| self.function_of(index, record).is_some_and(|function| self.placed(function).is_kept());
+            let is_live = |record: &Record| {
+                self.function_of(index, record).is_some_and(|function| self.placed(function).is_kept())
+            };
             list.clear();
             list.extend(records(block).map(|record| (record, is_live(&record))));
             let end = list.last().map_or(0, |(record, _)| (record.offset + record.size) as usize);
-            if block.bytes()[end..].iter().any(|byte| *byte != 0) || !block.edges.is_sorted_by_key(|edge| edge.offset) {
+            if block.bytes()[end..].iter().any(|byte| *byte != 0)
+                || !block.edges.is_sorted_by_key(|edge| edge.offset)
+            {
                 let message = format!("`.eh_frame` has a malformed record at offset {end:#x}");
                 self.diagnostics.push(self.error_in(file, block.loc, crate::codes::BAD_INPUT, message));
                 list.clear();
             }
-            let mut used: Vec<u32> = list.iter().filter(|(_, live)| *live).filter_map(|(record, _)| record.common).collect();
+            let mut used: Vec<u32> =
+                list.iter().filter(|(_, live)| *live).filter_map(|(record, _)| record.common).collect();
             used.dedup();
             used.sort_unstable();
             let mut size = 0;
@@ -121,12 +134,20 @@ impl Link {
                 if kept {
                     self.unwind.frames.push(Frame { block: index, record });
                 } else if record.common.is_none() && used.binary_search(&record.offset).is_ok() {
-                    let personality = record.edges(block).first().map(|edge| (self.target(SymbolRef { file, symbol: edge.symbol }, 0).key, edge.addend));
+                    let personality = record.edges(block).first().map(|edge| {
+                        (self.target(SymbolRef { file, symbol: edge.symbol }, 0).key, edge.addend)
+                    });
                     let bytes = &block.bytes()[record.offset as usize..][..record.size as usize];
                     home = *shared.entry((bytes, personality)).or_insert(home);
                     kept = home == (index, size);
                 }
-                self.pieces.push(Piece { from: record.offset, size: record.size, home: home.0, to: home.1, kept });
+                self.pieces.push(Piece {
+                    from: record.offset,
+                    size: record.size,
+                    home: home.0,
+                    to: home.1,
+                    kept,
+                });
                 size += if kept { record.size } else { 0 };
             }
             self.pieces.push(Piece { from: end as u32, size: 0, home: index, to: size, kept: false });
@@ -145,10 +166,13 @@ impl Link {
             return;
         }
         let inputs = self.kept_blocks().filter(|(index, block)| block.kind == ARM_EXIDX && *index != table);
-        let described: FxHashMap<BlockIndex, BlockIndex> = inputs.filter_map(|(index, _)| Some((self.leader(index)?, index))).collect();
+        let described: FxHashMap<BlockIndex, BlockIndex> =
+            inputs.filter_map(|(index, _)| Some((self.leader(index)?, index))).collect();
         described.values().for_each(|index| self.placed_mut(*index).fate = Fate::Dropped);
         if !described.is_empty() && self.placed(table).is_kept() {
-            let is_code = |block: &Block| block.flags.contains(BlockFlags::ALLOC | BlockFlags::EXECUTE) && block.content.size() > 0;
+            let is_code = |block: &Block| {
+                block.flags.contains(BlockFlags::ALLOC | BlockFlags::EXECUTE) && block.content.size() > 0
+            };
             let code = self.kept_blocks().filter(|(_, block)| is_code(block));
             self.unwind.code = code.map(|(index, _)| (index, described.get(&index).copied())).collect();
             // Their edges are scanned before there are addresses to sort by.
@@ -166,11 +190,22 @@ impl Link {
         let table = *self.placed(self.table(Table::UnwindIndex));
         let (mut entries, mut size, mut previous) = (Vec::new(), 0, None);
         // An entry reaches 1 GiB. Code that is further away, and has none of its own, does without.
-        let is_near = |block: BlockIndex| (self.placed(block).address.wrapping_sub(table.address) as i32).unsigned_abs() < 0x3f00_0000;
-        let listed: Vec<_> = code.iter().copied().filter(|(block, described)| described.is_some() || is_near(*block)).collect();
+        let is_near = |block: BlockIndex| {
+            (self.placed(block).address.wrapping_sub(table.address) as i32).unsigned_abs() < 0x3f00_0000
+        };
+        let listed: Vec<_> = code
+            .iter()
+            .copied()
+            .filter(|(block, described)| described.is_some() || is_near(*block))
+            .collect();
         for &(block, described) in &listed {
             let words: Vec<Option<u32>> = match described {
-                Some(index) => self.block(index).bytes().chunks(8).map(|entry| word_at(entry, 4).filter(|word| *word == CANNOT_UNWIND || word >> 31 == 1)).collect(),
+                Some(index) => self
+                    .block(index)
+                    .bytes()
+                    .chunks(8)
+                    .map(|entry| word_at(entry, 4).filter(|word| *word == CANNOT_UNWIND || word >> 31 == 1))
+                    .collect(),
                 None => vec![Some(CANNOT_UNWIND)],
             };
             let repeats = previous.is_some() && words.iter().all(|word| *word == previous);
@@ -180,7 +215,8 @@ impl Link {
                 (placed.address, placed.section) = (table.address.wrapping_add(size), table.section);
             }
             if !repeats {
-                entries.push(described.map_or(IndexEntry::Stop { code: block, end: false }, IndexEntry::Input));
+                entries
+                    .push(described.map_or(IndexEntry::Stop { code: block, end: false }, IndexEntry::Input));
                 size += described.map_or(8, |index| self.placed(index).size);
                 previous = words.last().copied().flatten();
             }

@@ -62,7 +62,11 @@ impl Veneers {
 
     #[inline]
     pub fn address_for(&self, block: BlockIndex, offset: u32) -> Option<u64> {
-        if self.by_edge.is_empty() { None } else { self.by_edge.get(&(block, offset)).map(|place| self.address(*place)) }
+        if self.by_edge.is_empty() {
+            None
+        } else {
+            self.by_edge.get(&(block, offset)).map(|place| self.address(*place))
+        }
     }
 
     fn address(&self, (pool, offset): (u32, u64)) -> u64 {
@@ -91,16 +95,22 @@ impl Link {
     /// Whether a reference fits its field, on the processor that will run it.
     #[inline]
     pub(super) fn fits(&self, reference: &Reference) -> Result<(), Misfit> {
-        let is_old_call = !self.platform.has_long_bl && reference.row.branch.is_some_and(|branch| branch.call && branch.mode == Mode::T32);
+        let is_old_call = !self.platform.has_long_bl
+            && reference.row.branch.is_some_and(|branch| branch.call && branch.mode == Mode::T32);
         if is_old_call && !(-OLD_THUMB_REACH..OLD_THUMB_REACH).contains(&reference.value) {
-            return Err(Misfit::OutOfRange { value: reference.value, min: -OLD_THUMB_REACH, max: OLD_THUMB_REACH - 2 });
+            return Err(Misfit::OutOfRange {
+                value: reference.value,
+                min: -OLD_THUMB_REACH,
+                max: OLD_THUMB_REACH - 2,
+            });
         }
         reference.check()
     }
 
     /// The ABI allows a veneer only where the code expects to lose a scratch register.
     pub(super) fn may_use_veneer(&self, index: BlockIndex, row: &Reloc, target: &Target) -> bool {
-        row.branch.is_some_and(|branch| branch.veneer || self.options.is_windows()) && (target.is_function() || target.block() != Some(index))
+        row.branch.is_some_and(|branch| branch.veneer || self.options.is_windows())
+            && (target.is_function() || target.block() != Some(index))
     }
 
     /// Returns whether anything changed.
@@ -109,23 +119,34 @@ impl Link {
             return false;
         }
         let ends = run_ends(self, plan);
-        far.iter().filter_map(|(index, edge)| self.add_veneer(*index, edge, ends[*index as usize])).count() > 0
+        far.iter().filter_map(|(index, edge)| self.add_veneer(*index, edge, ends[*index as usize])).count()
+            > 0
     }
 
     fn add_veneer(&mut self, index: BlockIndex, edge: &Edge, run_end: BlockIndex) -> Option<()> {
         let row = self.relocs.get(edge.kind)?;
         let mode = row.branch?.mode;
-        let target = self.target(SymbolRef { file: self.placed(index).file, symbol: edge.symbol }, edge.addend);
+        let target =
+            self.target(SymbolRef { file: self.placed(index).file, symbol: edge.symbol }, edge.addend);
         let place = self.address_in(index, edge.offset.into());
         let goal = (target.key, edge.addend, mode, self.veneer_goal(index, edge)? & 1 == 1);
-        let (least, most) = if mode == Mode::T32 && !self.platform.has_long_bl { (-OLD_THUMB_REACH, OLD_THUMB_REACH - 2) } else { (i64::MIN, i64::MAX) };
+        let (least, most) = if mode == Mode::T32 && !self.platform.has_long_bl {
+            (-OLD_THUMB_REACH, OLD_THUMB_REACH - 2)
+        } else {
+            (i64::MIN, i64::MAX)
+        };
         let (min, max) = row.field.range().map(|(min, max)| (min.max(least), max.min(most)))?;
         let distance = |address: u64| address.wrapping_sub(place.wrapping_add(row.bias.into())) as i64;
         let mut known = self.veneers.by_goal.get(&goal).into_iter().flatten().copied();
         let veneer = match known.find(|known| (min..=max).contains(&distance(self.veneers.address(*known)))) {
             Some(known) => known,
             None => {
-                let veneer = Veneer { offset: 0, stub: stubs::veneer(self, mode), block: index, purpose: Purpose::Branch(*edge) };
+                let veneer = Veneer {
+                    offset: 0,
+                    stub: stubs::veneer(self, mode),
+                    block: index,
+                    purpose: Purpose::Branch(*edge),
+                };
                 let added = self.add_to_pool(veneer, run_end, distance, (min, max))?;
                 self.veneers.by_goal.entry(goal).or_default().push(added);
                 added
@@ -135,14 +156,26 @@ impl Link {
     }
 
     /// Puts a veneer at the end of its block's run if that is well within reach, or else beside the block.
-    pub(super) fn add_to_pool(&mut self, mut veneer: Veneer, run_end: BlockIndex, distance: impl Fn(u64) -> i64, (min, max): (i64, i64)) -> Option<(u32, u64)> {
+    pub(super) fn add_to_pool(
+        &mut self,
+        mut veneer: Veneer,
+        run_end: BlockIndex,
+        distance: impl Fn(u64) -> i64,
+        (min, max): (i64, i64),
+    ) -> Option<(u32, u64)> {
         let start = |spot| match (self.veneers.pool_at(spot), spot) {
             (Some(pool), _) => self.veneers.address((pool, self.veneers.pools[pool as usize].size)),
             (None, Spot::Before(block)) => self.placed(block).address,
             (None, Spot::After(block)) => self.placed(block).end(),
         };
-        let choices = [(Spot::After(run_end), max / 8), (Spot::After(veneer.block), 32), (Spot::Before(veneer.block), 32)];
-        let (spot, _) = choices.into_iter().find(|(spot, margin)| (min + margin..=max - margin).contains(&distance(start(*spot))))?;
+        let choices = [
+            (Spot::After(run_end), max / 8),
+            (Spot::After(veneer.block), 32),
+            (Spot::Before(veneer.block), 32),
+        ];
+        let (spot, _) = choices
+            .into_iter()
+            .find(|(spot, margin)| (min + margin..=max - margin).contains(&distance(start(*spot))))?;
         let (address, veneers) = (start(spot), &mut self.veneers);
         let index = *veneers.pool_at.entry(spot).or_insert_with(|| {
             veneers.pools.push(Pool { address, ..Pool::default() });
@@ -158,10 +191,16 @@ impl Link {
     /// Where the veneer of a branch goes on to, odd for Thumb state.
     pub fn veneer_goal(&self, index: BlockIndex, edge: &Edge) -> Option<u64> {
         let row = self.relocs.get(edge.kind)?;
-        let target = self.target(SymbolRef { file: self.placed(index).file, symbol: edge.symbol }, edge.addend);
-        let direct = self.direct_reference(index, edge, row, &target, self.address_in(index, edge.offset.into()));
+        let target =
+            self.target(SymbolRef { file: self.placed(index).file, symbol: edge.symbol }, edge.addend);
+        let direct =
+            self.direct_reference(index, edge, row, &target, self.address_in(index, edge.offset.into()));
         let is_typed = target.is_function() || direct.route == Route::Plt;
-        let thumb = self.platform.m_profile || if is_typed { direct.terms.thumb } else { (row.branch?.mode == Mode::T32) != direct.exchange };
-        Some(direct.terms.operand.wrapping_add_signed(edge.addend.wrapping_add(row.bias.into())) | u64::from(thumb))
+        let thumb = self.platform.m_profile
+            || if is_typed { direct.terms.thumb } else { (row.branch?.mode == Mode::T32) != direct.exchange };
+        Some(
+            direct.terms.operand.wrapping_add_signed(edge.addend.wrapping_add(row.bias.into()))
+                | u64::from(thumb),
+        )
     }
 }

@@ -48,7 +48,9 @@ impl Imports {
                 descriptors.put32(word as u32);
             }
             for (_, import) in library {
-                slots.put64(import.name.as_ref().map_or(BY_ORDINAL | u64::from(import.ordinal), |name| add_name(Some(import.ordinal), name)));
+                slots.put64(import.name.as_ref().map_or(BY_ORDINAL | u64::from(import.ordinal), |name| {
+                    add_name(Some(import.ordinal), name)
+                }));
             }
             slots.put64(0);
         }
@@ -64,7 +66,11 @@ impl Link {
             return;
         }
         if self.options.output == OutputKind::Shared {
-            self.diagnostics.push(Diagnostic::error(codes::UNSUPPORTED_LINK, self.program_span(), "writing a DLL is not supported"));
+            self.diagnostics.push(Diagnostic::error(
+                codes::UNSUPPORTED_LINK,
+                self.program_span(),
+                "writing a DLL is not supported",
+            ));
         }
         let (mut slots, mut hand_made) = (Vec::new(), None);
         for (index, block) in self.kept_blocks().filter(|(_, block)| block.name.starts_with(".idata$")) {
@@ -79,7 +85,10 @@ impl Link {
         }
         slots.iter().for_each(|(index, _)| self.placed_mut(*index).fate = Fate::Absorbed);
         slots.sort_by_key(|(_, import)| (import.library.to_ascii_lowercase(), import.name.clone()));
-        self.imports.libraries = slots.chunk_by(|left, right| left.1.library.eq_ignore_ascii_case(&right.1.library)).map(<[_]>::to_vec).collect();
+        self.imports.libraries = slots
+            .chunk_by(|left, right| left.1.library.eq_ignore_ascii_case(&right.1.library))
+            .map(<[_]>::to_vec)
+            .collect();
         if !slots.is_empty() {
             self.placed_mut(self.table(Table::Imports)).size = self.imports.bytes(0).len() as u64;
         }

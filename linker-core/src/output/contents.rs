@@ -24,13 +24,19 @@ impl Link {
     pub(super) fn part_range(&self, part: &Part) -> (u64, u64) {
         match *part {
             Part::Block(index) => (self.placed(index).address, self.placed(index).size),
-            Part::Pool(index) => (self.veneers.pools[index as usize].address, self.veneers.pools[index as usize].size),
+            Part::Pool(index) => {
+                (self.veneers.pools[index as usize].address, self.veneers.pools[index as usize].size)
+            }
             Part::Bytes { address, size, .. } => (address, size),
         }
     }
 
     /// Writes each section at its offset in `file`, which holds zeros.
-    pub(super) fn write_sections(&self, mut sections: Vec<(&Section, u64)>, file: &mut [u8]) -> Result<(), OutputError> {
+    pub(super) fn write_sections(
+        &self,
+        mut sections: Vec<(&Section, u64)>,
+        file: &mut [u8],
+    ) -> Result<(), OutputError> {
         sections.retain(|(section, _)| !section.zero_fill);
         sections.sort_by_key(|(_, offset)| *offset);
         let is_large = file.len() >= PARALLEL_SIZE;
@@ -39,15 +45,22 @@ impl Link {
             for part in &section.parts {
                 let (address, size) = self.part_range(part);
                 let start = offset + (address - section.address);
-                let overlap = || OutputError(format!("`{}` overlaps another section in the file", section.name));
+                let overlap =
+                    || OutputError(format!("`{}` overlaps another section in the file", section.name));
                 rest.split_off_mut(..start.checked_sub(taken).ok_or_else(overlap)? as usize);
                 jobs.push((part, rest.split_off_mut(..size as usize).ok_or_else(overlap)?));
                 taken = start + size;
             }
         }
         let write = |(part, out): (&Part, &mut [u8])| self.write_part(part, out);
-        if is_large { jobs.into_par_iter().try_for_each(write) } else { jobs.into_iter().try_for_each(write) }?;
-        sections.iter().try_for_each(|(section, offset)| self.take_detours(section, &mut file[*offset as usize..]))
+        if is_large {
+            jobs.into_par_iter().try_for_each(write)
+        } else {
+            jobs.into_iter().try_for_each(write)
+        }?;
+        sections
+            .iter()
+            .try_for_each(|(section, offset)| self.take_detours(section, &mut file[*offset as usize..]))
     }
 
     fn write_part(&self, part: &Part, out: &mut [u8]) -> Result<(), OutputError> {
@@ -67,20 +80,31 @@ impl Link {
         self.copy_block(index, out);
         let is_loaded = block.flags.contains(BlockFlags::ALLOC);
         for edge in &block.edges {
-            let (Some(row), Some(offset)) = (self.relocs.get(edge.kind), self.output_offset(index, edge.offset)) else { continue };
+            let (Some(row), Some(offset)) =
+                (self.relocs.get(edge.kind), self.output_offset(index, edge.offset))
+            else {
+                continue;
+            };
             let target = self.target(SymbolRef { file: placed.file, symbol: edge.symbol }, edge.addend);
             let place = out.get_mut(offset as usize..).unwrap_or_default();
             if matches!(target.state, State::Dropped | State::Undefined) {
                 // A pair of zeros would end a list of ranges early.
-                let nowhere = i64::from(!is_loaded && matches!(block.name.as_str(), ".debug_ranges" | ".debug_loc"));
+                let nowhere =
+                    i64::from(!is_loaded && matches!(block.name.as_str(), ".debug_ranges" | ".debug_loc"));
                 row.apply(place, nowhere)?;
                 continue;
             }
-            let mut reference = self.reference(index, edge, row, &target, placed.address.wrapping_add(offset.into()));
-            if !is_loaded && row.formula.operand == Operand::Symbol && target.block().is_some_and(|home| self.placed(home).thread_local) {
+            let mut reference =
+                self.reference(index, edge, row, &target, placed.address.wrapping_add(offset.into()));
+            if !is_loaded
+                && row.formula.operand == Operand::Symbol
+                && target.block().is_some_and(|home| self.placed(home).thread_local)
+            {
                 reference.value = self.module_offset(&target).wrapping_add_signed(edge.addend) as i64;
             }
-            reference.patch(place).map_err(|misfit| OutputError(self.misfit(index, edge, &reference, &target, misfit).message))?;
+            reference.patch(place).map_err(|misfit| {
+                OutputError(self.misfit(index, edge, &reference, &target, misfit).message)
+            })?;
         }
         Ok(())
     }
@@ -90,15 +114,20 @@ impl Link {
         let bytes = block.bytes();
         let Some(pieces) = self.pieces_of(index) else { return out[..bytes.len()].copy_from_slice(bytes) };
         for piece in pieces.iter().filter(|piece| piece.kept) {
-            out[piece.to as usize..][..piece.size as usize].copy_from_slice(&bytes[piece.from as usize..][..piece.size as usize]);
+            out[piece.to as usize..][..piece.size as usize]
+                .copy_from_slice(&bytes[piece.from as usize..][..piece.size as usize]);
         }
         if !unwind::is_frame_table(block) {
             return;
         }
         // A description finds its common record by the distance back to it.
         for record in unwind::records(block) {
-            if let (Some(common), Some(offset)) = (record.common, self.output_offset(index, record.offset + 4)) {
-                let distance = self.address_in(index, u64::from(record.offset) + 4).wrapping_sub(self.address_in(index, common.into()));
+            if let (Some(common), Some(offset)) =
+                (record.common, self.output_offset(index, record.offset + 4))
+            {
+                let distance = self
+                    .address_in(index, u64::from(record.offset) + 4)
+                    .wrapping_sub(self.address_in(index, common.into()));
                 out[offset as usize..][..4].copy_from_slice(&(distance as u32).to_le_bytes());
             }
         }
@@ -110,16 +139,24 @@ impl Link {
                 Purpose::Branch(edge) => self.veneer_goal(veneer.block, edge).unwrap_or(0),
                 Purpose::Detour(offset) => self.address_in(veneer.block, u64::from(*offset) + 4),
             };
-            veneer.stub.write(self.relocs, &mut out[veneer.offset as usize..], pool.address + veneer.offset, goal)?;
+            veneer.stub.write(
+                self.relocs,
+                &mut out[veneer.offset as usize..],
+                pool.address + veneer.offset,
+                goal,
+            )?;
         }
         Ok(())
     }
 
     /// Moves each instruction that has a detour, now that it is patched, and leaves a branch in its place.
     fn take_detours(&self, section: &Section, out: &mut [u8]) -> Result<(), OutputError> {
-        let pools = section.parts.iter().filter_map(|part| if let Part::Pool(index) = part { Some(&self.veneers.pools[*index as usize]) } else { None });
+        let pools = section.parts.iter().filter_map(|part| {
+            if let Part::Pool(index) = part { Some(&self.veneers.pools[*index as usize]) } else { None }
+        });
         for (pool, veneer) in pools.flat_map(|pool| pool.veneers.iter().map(move |veneer| (pool, veneer))) {
-            if let (Purpose::Detour(offset), Some(jump)) = (&veneer.purpose, self.relocs.get(aarch64::JUMP26)) {
+            if let (Purpose::Detour(offset), Some(jump)) = (&veneer.purpose, self.relocs.get(aarch64::JUMP26))
+            {
                 let from = (self.address_in(veneer.block, (*offset).into()) - section.address) as usize;
                 let to = (pool.address + veneer.offset - section.address) as usize;
                 out.copy_within(from..from + 4, to);

@@ -23,9 +23,8 @@ pub(crate) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
     }
     let mut file = zeros(start)?;
     let sections = link.layout.written().map(|section| (section, section.offset)).collect();
-    let mut write_sections = || link.write_sections(sections, &mut file);
-    let (written, (mut headers, tail)) = (write_sections(), tail(link, start));
-    written?;
+    link.write_sections(sections, &mut file)?;
+    let (mut headers, tail) = tail(link, start);
     link.layout.segments.iter().for_each(|segment| link.records().program_header(&mut headers, segment));
     file[..headers.len()].copy_from_slice(&headers);
     file.extend_from_slice(&tail);
@@ -46,18 +45,31 @@ fn tail(link: &Link, start: u64) -> (Vec<u8>, Vec<u8>) {
         }
     }
     let flags = match link.options.target.arch {
-        Arch::Arm if link.platform.hard_float.unwrap_or(link.options.target.is_hard_float()) => ARM_EABI_5 | ARM_HARD_FLOAT,
+        Arch::Arm if link.platform.hard_float.unwrap_or(link.options.target.is_hard_float()) => {
+            ARM_EABI_5 | ARM_HARD_FLOAT
+        }
         Arch::Arm => ARM_EABI_5 | ARM_SOFT_FLOAT,
         _ => 0,
     };
     let kind = if link.options.is_position_independent() { elf::ET_DYN } else { elf::ET_EXEC };
-    writer.finish(FileHeader { kind, gnu, flags, entry: link.entry, segments: link.layout.segments.len(), ..FileHeader::default() })
+    writer.finish(FileHeader {
+        kind,
+        gnu,
+        flags,
+        entry: link.entry,
+        segments: link.layout.segments.len(),
+        ..FileHeader::default()
+    })
 }
 
 fn section_header(link: &Link, section: &Section) -> SectionHeader {
     let number = |index| {
         let placed = link.placed(index);
-        if placed.is_kept() && placed.section != NONE { link.layout.sections[placed.section as usize].number } else { 0 }
+        if placed.is_kept() && placed.section != NONE {
+            link.layout.sections[placed.section as usize].number
+        } else {
+            0
+        }
     };
     let mut header = SectionHeader {
         kind: section.elf_type,
@@ -69,14 +81,22 @@ fn section_header(link: &Link, section: &Section) -> SectionHeader {
         entry_size: section.entry_size,
         ..SectionHeader::default()
     };
-    let first = section.parts.iter().find_map(|part| if let Part::Block(index) = part { Some(*index) } else { None });
-    let (symbols, names) = (number(link.table(Table::DynamicSymbols)), number(link.table(Table::DynamicNames)));
+    let first =
+        section.parts.iter().find_map(|part| if let Part::Block(index) = part { Some(*index) } else { None });
+    let (symbols, names) =
+        (number(link.table(Table::DynamicSymbols)), number(link.table(Table::DynamicNames)));
     (header.link, header.info) = match first.and_then(|index| link.table_of(index)) {
         _ if section.elf_type == elf::SHT_PROGBITS.0 => (0, 0),
         Some(Table::DynamicSymbols) => (names, 1),
         Some(Table::Dynamic) => (names, 0),
         Some(table @ (Table::VersionsDefined | Table::VersionsNeeded)) => (names, link.version_count(table)),
-        Some(Table::Hash | Table::GnuHash | Table::SymbolVersions | Table::Relocations | Table::IndirectRelocations) => (symbols, 0),
+        Some(
+            Table::Hash
+            | Table::GnuHash
+            | Table::SymbolVersions
+            | Table::Relocations
+            | Table::IndirectRelocations,
+        ) => (symbols, 0),
         Some(Table::PltRelocations) => (symbols, number(link.table(Table::PltSlots))),
         Some(Table::UnwindIndex) => {
             header.flags |= LINK_ORDER;
@@ -90,10 +110,13 @@ fn section_header(link: &Link, section: &Section) -> SectionHeader {
 /// Fills in a build ID that stands for the rest of the file.
 fn stamp(link: &Link, file: &mut [u8]) {
     let placed = link.placed(link.table(Table::BuildId));
-    let (Some(BuildId::Hash(size)), true) = (&link.options.contents.build_id, placed.is_kept()) else { return };
+    let (Some(BuildId::Hash(size)), true) = (&link.options.contents.build_id, placed.is_kept()) else {
+        return;
+    };
     let section = &link.layout.sections[placed.section as usize];
     if !section.zero_fill {
-        let digest = [0, 1].map(|seed| twox_hash::XxHash3_128::oneshot_with_seed(seed, file).to_le_bytes()).concat();
+        let digest =
+            [0, 1].map(|seed| twox_hash::XxHash3_128::oneshot_with_seed(seed, file).to_le_bytes()).concat();
         let at = (section.offset + (placed.address - section.address) + NOTE_HEADER_SIZE) as usize;
         file[at..at + size].iter_mut().zip(digest).for_each(|(byte, own)| *byte = own);
     }

@@ -24,16 +24,28 @@ impl<'a> Loaded<'a> {
         // A build ID is made from the ELF file, so the bytes are taken from that.
         let bytes = super::write_elf(link)?;
         let stored = link.layout.written().filter(|section| section.is_stored());
-        let mut sections: Vec<_> = stored.map(|section| (section.name.as_str(), section.load_address, section.offset as usize..(section.offset + section.size) as usize)).collect();
+        let mut sections: Vec<_> = stored
+            .map(|section| {
+                (
+                    section.name.as_str(),
+                    section.load_address,
+                    section.offset as usize..(section.offset + section.size) as usize,
+                )
+            })
+            .collect();
         sections.sort_by_key(|(_, address, _)| *address);
         Ok(Loaded { sections, bytes, entry: link.entry })
     }
 
     pub fn binary(&self) -> Result<Vec<u8>, OutputError> {
         let end = |(_, address, range): &(&str, u64, std::ops::Range<usize>)| address + range.len() as u64;
-        if let Some(pair) = self.sections.windows(2).find(|pair| pair[1].1.saturating_sub(end(&pair[0])) > MAX_GAP) {
+        if let Some(pair) =
+            self.sections.windows(2).find(|pair| pair[1].1.saturating_sub(end(&pair[0])) > MAX_GAP)
+        {
             let ((first, from, _), (second, to, _)) = (&pair[0], &pair[1]);
-            let message = format!("`{first}` is stored at {from:#x} and `{second}` at {to:#x}, too far apart for a flat file: give `{second}` a load address with `AT>`, or write Intel HEX");
+            let message = format!(
+                "`{first}` is stored at {from:#x} and `{second}` at {to:#x}, too far apart for a flat file: give `{second}` a load address with `AT>`, or write Intel HEX"
+            );
             return Err(OutputError(message));
         }
         let start = self.sections.first().map_or(0, |(_, address, _)| *address);
@@ -49,10 +61,15 @@ impl<'a> Loaded<'a> {
         let mut runs = Vec::new();
         for (name, address, range) in &self.sections {
             if address + range.len() as u64 > 1 << 32 {
-                return Err(OutputError(format!("`{name}` is stored at {address:#x}, and {format} has 32-bit addresses")));
+                return Err(OutputError(format!(
+                    "`{name}` is stored at {address:#x}, and {format} has 32-bit addresses"
+                )));
             }
             let (mut at, mut rest) = (*address as usize, &self.bytes[range.clone()]);
-            while let Some(run) = rest.split_off(..rest.len().min(size).min(boundary - at % boundary)).filter(|run| !run.is_empty()) {
+            while let Some(run) = rest
+                .split_off(..rest.len().min(size).min(boundary - at % boundary))
+                .filter(|run| !run.is_empty())
+            {
                 runs.push((at as u32, run));
                 at += run.len();
             }
@@ -98,15 +115,31 @@ impl<'a> Loaded<'a> {
     pub fn uf2(&self, family: Option<u32>) -> Result<Vec<u8>, OutputError> {
         const MAGIC: [u32; 3] = [0x0a32_4655, 0x9e5d_5157, 0x0ab1_6f30];
         const HAS_FAMILY: u32 = 0x2000;
+        const RP2040: u32 = 0xe48b_ff56;
+        // That chip's boot loader ignores a file with no family, and its images are easy to tell.
+        let is_rp2040 = matches!(self.sections.first(), Some((".boot2", 0x1000_0000, _)));
+        let family = family.or(is_rp2040.then_some(RP2040));
         let mut pages = BTreeMap::<u32, [u8; UF2_PAGE]>::new();
         for (address, data) in self.runs(UF2_PAGE, UF2_PAGE, "UF2")? {
             let within = address as usize % UF2_PAGE;
-            pages.entry(address - within as u32).or_insert([0; UF2_PAGE])[within..][..data.len()].copy_from_slice(data);
+            pages.entry(address - within as u32).or_insert([0; UF2_PAGE])[within..][..data.len()]
+                .copy_from_slice(data);
         }
         let mut out = Vec::new();
         for (number, (address, data)) in (0..).zip(&pages) {
             let flags = family.map_or(0, |_| HAS_FAMILY);
-            [MAGIC[0], MAGIC[1], flags, *address, UF2_PAGE as u32, number, pages.len() as u32, family.unwrap_or(0)].into_iter().for_each(|word| out.put32(word));
+            [
+                MAGIC[0],
+                MAGIC[1],
+                flags,
+                *address,
+                UF2_PAGE as u32,
+                number,
+                pages.len() as u32,
+                family.unwrap_or(0),
+            ]
+            .into_iter()
+            .for_each(|word| out.put32(word));
             out.extend_from_slice(data);
             out.resize(512 * number as usize + 508, 0);
             out.put32(MAGIC[2]);

@@ -22,8 +22,7 @@ pub enum OutputFormat {
     Binary,
     IntelHex,
     SRecord,
-    /// With the number that tells a boot loader which family of chips the file is for.
-    Uf2 { family: Option<u32> },
+    Uf2,
     /// Text that says where everything went.
     Map,
 }
@@ -42,14 +41,17 @@ pub(crate) fn write(link: &Link, format: OutputFormat) -> Result<Vec<u8>, Output
         OutputFormat::Binary => firmware::Loaded::new(link)?.binary(),
         OutputFormat::IntelHex => firmware::Loaded::new(link)?.intel_hex(),
         OutputFormat::SRecord => firmware::Loaded::new(link)?.s_records(),
-        OutputFormat::Uf2 { family } => firmware::Loaded::new(link)?.uf2(family),
+        OutputFormat::Uf2 => firmware::Loaded::new(link)?.uf2(link.options.contents.uf2_family),
         OutputFormat::Map => Ok(map::write(link).into_bytes()),
     }
 }
 
 fn zeros(size: u64) -> Result<Vec<u8>, OutputError> {
     if size > MAX_SIZE {
-        return Err(OutputError(format!("the file would take {}, past the limit of 4 GiB", crate::byte_count(size))));
+        return Err(OutputError(format!(
+            "the file would take {}, past the limit of 4 GiB",
+            crate::byte_count(size)
+        )));
     }
     Ok(vec![0; size as usize])
 }

@@ -38,27 +38,63 @@ struct Listed<'a> {
 }
 
 fn flags_of(section: &Section) -> u32 {
-    let bits = [(BlockFlags::EXECUTE, 0x2000_0000), (BlockFlags::WRITE, 0x8000_0000), (BlockFlags::COFF_SHARED, 0x1000_0000), (BlockFlags::COFF_DISCARDABLE, DISCARDABLE)];
-    let kind = if section.zero_fill { ZERO_FILL } else if section.flags.contains(BlockFlags::EXECUTE) { CODE } else { DATA };
-    bits.iter().filter(|(flag, _)| section.flags.contains(*flag)).fold(kind | READ, |flags, (_, bit)| flags | bit)
+    let bits = [
+        (BlockFlags::EXECUTE, 0x2000_0000),
+        (BlockFlags::WRITE, 0x8000_0000),
+        (BlockFlags::COFF_SHARED, 0x1000_0000),
+        (BlockFlags::COFF_DISCARDABLE, DISCARDABLE),
+    ];
+    let kind = if section.zero_fill {
+        ZERO_FILL
+    } else if section.flags.contains(BlockFlags::EXECUTE) {
+        CODE
+    } else {
+        DATA
+    };
+    bits.iter()
+        .filter(|(flag, _)| section.flags.contains(*flag))
+        .fold(kind | READ, |flags, (_, bit)| flags | bit)
 }
 
 pub(super) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
     let base = link.layout.start;
     let mut sections: Vec<&Section> = link.layout.written().filter(|section| section.is_loaded()).collect();
     sections.sort_by_key(|section| section.address);
-    let headers_size = (SIGNATURE_OFFSET as u64 + 24 + u64::from(OPTIONAL_HEADER_SIZE) + 40 * (sections.len() as u64 + 1)).next_multiple_of(SECTOR);
-    if let Some(stray) = sections.iter().find(|section| section.address < base + headers_size || section.end() - base >= 1 << 31 || section.address % PAGE != 0) {
-        return Err(OutputError(format!("`{}` must start a page, after the headers and within 2 GiB of the image's base", stray.name)));
+    let headers_size =
+        (SIGNATURE_OFFSET as u64 + 24 + u64::from(OPTIONAL_HEADER_SIZE) + 40 * (sections.len() as u64 + 1))
+            .next_multiple_of(SECTOR);
+    if let Some(stray) = sections.iter().find(|section| {
+        section.address < base + headers_size
+            || section.end() - base >= 1 << 31
+            || section.address % PAGE != 0
+    }) {
+        return Err(OutputError(format!(
+            "`{}` must start a page, after the headers and within 2 GiB of the image's base",
+            stray.name
+        )));
     }
     let (mut listed, mut offset, mut image_size) = (Vec::new(), headers_size, PAGE);
     let mut list = |name, address: Option<u64>, size: u64, stored: bool, flags| {
-        let (address, file_size) = (address.unwrap_or(image_size), if stored { size.next_multiple_of(SECTOR) } else { 0 });
-        listed.push(Listed { name, address, size, offset: if stored { offset } else { 0 }, file_size, flags });
+        let (address, file_size) =
+            (address.unwrap_or(image_size), if stored { size.next_multiple_of(SECTOR) } else { 0 });
+        listed.push(Listed {
+            name,
+            address,
+            size,
+            offset: if stored { offset } else { 0 },
+            file_size,
+            flags,
+        });
         (offset, image_size) = (offset + file_size, (address + size).next_multiple_of(PAGE));
     };
     for section in &sections {
-        list(section.name.as_str(), Some(section.address - base), section.size, !section.zero_fill, flags_of(section));
+        list(
+            section.name.as_str(),
+            Some(section.address - base),
+            section.size,
+            !section.zero_fill,
+            flags_of(section),
+        );
     }
     let rebases = base_relocations(link);
     if !rebases.is_empty() {
@@ -66,7 +102,10 @@ pub(super) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
     }
 
     let mut file = zeros(offset)?;
-    link.write_sections(sections.iter().zip(&listed).map(|(section, listed)| (*section, listed.offset)).collect(), &mut file)?;
+    link.write_sections(
+        sections.iter().zip(&listed).map(|(section, listed)| (*section, listed.offset)).collect(),
+        &mut file,
+    )?;
     for section in listed.iter().filter(|section| section.file_size > 0) {
         let bytes = &mut file[section.offset as usize..][..section.size as usize];
         match section.name {
@@ -91,8 +130,11 @@ fn base_relocations(link: &Link) -> Vec<u8> {
                 aarch64::ABS32 => 3,
                 _ => continue,
             };
-            if link.target(SymbolRef { file: link.placed(index).file, symbol: edge.symbol }, 0).state == State::Image {
-                places.push((link.address_in(index, edge.offset.into()).wrapping_sub(link.layout.start), kind));
+            if link.target(SymbolRef { file: link.placed(index).file, symbol: edge.symbol }, 0).state
+                == State::Image
+            {
+                places
+                    .push((link.address_in(index, edge.offset.into()).wrapping_sub(link.layout.start), kind));
             }
         }
     }
@@ -109,25 +151,45 @@ fn base_relocations(link: &Link) -> Vec<u8> {
 
 /// The address and size of each table that the loader looks for.
 fn directories(link: &Link, listed: &[Listed<'_>]) -> [(u64, u64); 16] {
-    let section = |name| listed.iter().find(|section| section.name == name).map_or((0, 0), |section| (section.address, section.size));
-    let symbol = |name| link.symbols.find(name).map(|index| link.global_target(index, 0)).filter(|target| target.state == State::Image);
+    let section = |name| {
+        listed
+            .iter()
+            .find(|section| section.name == name)
+            .map_or((0, 0), |section| (section.address, section.size))
+    };
+    let symbol = |name| {
+        link.symbols
+            .find(name)
+            .map(|index| link.global_target(index, 0))
+            .filter(|target| target.state == State::Image)
+    };
     let mut all = [(0, 0); 16];
     (all[2], all[3], all[5]) = (section(".rsrc"), section(".pdata"), section(".reloc"));
     if link.has_table(Table::Imports) {
-        let (start, slots) = (link.table_address(Table::Imports) - link.layout.start, link.imports.slots_size());
+        let (start, slots) =
+            (link.table_address(Table::Imports) - link.layout.start, link.imports.slots_size());
         (all[1], all[12]) = ((start + slots, link.imports.descriptors_size()), (start, slots));
     }
     if let Some(target) = symbol("_tls_used") {
         all[9] = (target.address - link.layout.start, 40);
     }
     if let Some(target) = symbol("_load_config_used") {
-        let size = target.block().and_then(|block| link.block(block).bytes().get(target.offset as usize..)?.first_chunk());
-        all[10] = (target.address - link.layout.start, size.map_or(0, |size| u32::from_le_bytes(*size).into()));
+        let size = target
+            .block()
+            .and_then(|block| link.block(block).bytes().get(target.offset as usize..)?.first_chunk());
+        all[10] =
+            (target.address - link.layout.start, size.map_or(0, |size| u32::from_le_bytes(*size).into()));
     }
     all
 }
 
-fn headers(link: &Link, listed: &[Listed<'_>], headers_size: u64, image_size: u64, directories: &[(u64, u64)]) -> Vec<u8> {
+fn headers(
+    link: &Link,
+    listed: &[Listed<'_>],
+    headers_size: u64,
+    image_size: u64,
+    directories: &[(u64, u64)],
+) -> Vec<u8> {
     let mut out = b"MZ".to_vec();
     out.resize(SIGNATURE_OFFSET - 4, 0);
     out.put32(SIGNATURE_OFFSET as u32);
@@ -141,7 +203,16 @@ fn headers(link: &Link, listed: &[Listed<'_>], headers_size: u64, image_size: u6
     let of_kind = |kind: u32| listed.iter().filter(move |section| section.flags & kind != 0);
     let total = |kind| of_kind(kind).map(|section| section.size.next_multiple_of(SECTOR)).sum();
     let first_code = of_kind(CODE).next().map_or(0, |section| section.address);
-    words(&mut out, &[total(CODE), total(DATA), total(ZERO_FILL), link.entry.saturating_sub(link.layout.start), first_code]);
+    words(
+        &mut out,
+        &[
+            total(CODE),
+            total(DATA),
+            total(ZERO_FILL),
+            link.entry.saturating_sub(link.layout.start),
+            first_code,
+        ],
+    );
     out.put64(link.layout.start);
     words(&mut out, &[PAGE, SECTOR]);
     // The versions of Windows, the program and the subsystem.
@@ -154,7 +225,19 @@ fn headers(link: &Link, listed: &[Listed<'_>], headers_size: u64, image_size: u6
     directories.iter().for_each(|(address, size)| words(&mut out, &[*address, *size]));
     for section in listed {
         out.extend(section.name.bytes().chain([0; 8]).take(8));
-        words(&mut out, &[section.size, section.address, section.file_size, section.offset, 0, 0, 0, section.flags.into()]);
+        words(
+            &mut out,
+            &[
+                section.size,
+                section.address,
+                section.file_size,
+                section.offset,
+                0,
+                0,
+                0,
+                section.flags.into(),
+            ],
+        );
     }
     out
 }

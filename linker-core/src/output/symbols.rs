@@ -17,7 +17,9 @@ impl Link {
     /// A symbol's section and value, as ELF has them.
     pub(super) fn home_of(&self, target: &Target) -> (Home, u64) {
         let section = self.section_of(target).and_then(|section| self.layout.sections.get(section as usize));
-        let home = section.filter(|_| !self.layout.order.is_empty()).map_or(Home::Absolute, |section| Home::Section(section.number));
+        let home = section
+            .filter(|_| !self.layout.order.is_empty())
+            .map_or(Home::Absolute, |section| Home::Section(section.number));
         match target.state {
             State::Image if target.kind == SymbolKind::ThreadLocal => (home, self.module_offset(target)),
             State::Image => (home, target.address),
@@ -30,7 +32,9 @@ impl Link {
         let mut table = SymbolTable::new(self.records(), Strings::default());
         for file in (0..self.files.len() as u32).filter(|_| !self.options.contents.strip_locals) {
             for (id, symbol) in (0..).map(SymbolId).zip(&self.object(file).symbols) {
-                let is_named = !symbol.name.is_empty() && symbol.kind != SymbolKind::Section && !symbol.flags.contains(SymbolFlags::TEMPORARY);
+                let is_named = !symbol.name.is_empty()
+                    && symbol.kind != SymbolKind::Section
+                    && !symbol.flags.contains(SymbolFlags::TEMPORARY);
                 if symbol.binding == Binding::Local && is_named {
                     let (home, value) = self.home_of(&self.target(SymbolRef { file, symbol: id }, 0));
                     if home != Home::Undefined {
@@ -39,14 +43,19 @@ impl Link {
                 }
             }
         }
-        for section in self.layout.written().filter(|section| section.flags.contains(BlockFlags::EXECUTE) || section.is_stored()) {
+        for section in self
+            .layout
+            .written()
+            .filter(|section| section.flags.contains(BlockFlags::EXECUTE) || section.is_stored())
+        {
             self.mark_code(section, &mut table);
         }
         // What no other module can see becomes local, and so has to come first.
         for hidden in [true, false] {
             for index in self.symbols.indices().filter(|index| self.is_hidden(*index) == hidden) {
                 let target = self.global_target(index, 0);
-                let is_unused = !self.symbols[index].is_defined_here() && self.symbols[index].source.is_none();
+                let is_unused =
+                    !self.symbols[index].is_defined_here() && self.symbols[index].source.is_none();
                 if target.state != State::Dropped && !is_unused {
                     let (symbol, (home, value)) = (self.global_symbol(index), self.home_of(&target));
                     table.add(&symbol, if hidden { Binding::Local } else { symbol.binding }, home, value);
@@ -62,17 +71,26 @@ impl Link {
 
     /// Adds the mapping symbols of a section, and names its veneers.
     fn mark_code(&self, section: &Section, table: &mut SymbolTable) {
-        let mut marks = Marks { table, section: section.number, current: None, is_code: section.flags.contains(BlockFlags::EXECUTE) };
+        let mut marks = Marks {
+            table,
+            section: section.number,
+            current: None,
+            is_code: section.flags.contains(BlockFlags::EXECUTE),
+        };
         for part in &section.parts {
             let (address, size) = self.part_range(part);
             match part {
                 _ if size == 0 => {}
-                Part::Block(index) if let Some(table @ (Table::Plt | Table::IndirectPlt)) = self.table_of(*index) => {
+                Part::Block(index)
+                    if let Some(table @ (Table::Plt | Table::IndirectPlt)) = self.table_of(*index) =>
+                {
                     if table == Table::Plt {
                         marks.stub(stubs::plt_header(self), address);
                     }
-                    let count = if table == Table::Plt { self.tables.plt.len() } else { self.tables.indirect.len() };
-                    (0..count).for_each(|at| marks.stub(stubs::plt_entry(self), self.stub_address(table, at)));
+                    let count =
+                        if table == Table::Plt { self.tables.plt.len() } else { self.tables.indirect.len() };
+                    (0..count)
+                        .for_each(|at| marks.stub(stubs::plt_entry(self), self.stub_address(table, at)));
                 }
                 Part::Block(index) => {
                     let block = self.block(*index);
@@ -85,7 +103,12 @@ impl Link {
                 Part::Pool(index) => {
                     for veneer in &self.veneers.pools[*index as usize].veneers {
                         marks.stub(veneer.stub, address + veneer.offset);
-                        marks.table.add(&self.veneer_symbol(veneer), Binding::Local, Home::Section(section.number), address + veneer.offset);
+                        marks.table.add(
+                            &self.veneer_symbol(veneer),
+                            Binding::Local,
+                            Home::Section(section.number),
+                            address + veneer.offset,
+                        );
                     }
                 }
                 Part::Bytes { is_padding: false, .. } => marks.add(None, address),
@@ -96,10 +119,16 @@ impl Link {
 
     pub(super) fn veneer_symbol(&self, veneer: &Veneer) -> Symbol {
         let name = match &veneer.purpose {
-            Purpose::Branch(edge) => format_smolstr!("__{}_veneer", self.object(self.placed(veneer.block).file).symbol(edge.symbol).name),
-            Purpose::Detour(offset) => format_smolstr!("__erratum_843419_{:x}", self.address_in(veneer.block, (*offset).into())),
+            Purpose::Branch(edge) => format_smolstr!(
+                "__{}_veneer",
+                self.object(self.placed(veneer.block).file).symbol(edge.symbol).name
+            ),
+            Purpose::Detour(offset) => {
+                format_smolstr!("__erratum_843419_{:x}", self.address_in(veneer.block, (*offset).into()))
+            }
         };
-        let flags = if veneer.stub.modes[0].1 == Some(Mode::T32) { SymbolFlags::THUMB } else { SymbolFlags::empty() };
+        let flags =
+            if veneer.stub.modes[0].1 == Some(Mode::T32) { SymbolFlags::THUMB } else { SymbolFlags::empty() };
         Symbol { name, size: veneer.stub.size(), kind: SymbolKind::Function, flags, ..Symbol::default() }
     }
 }

@@ -18,7 +18,12 @@ use crate::options::BuildId;
 const PROGRAM_MODULE: u64 = 1;
 
 fn note(kind: u32, contents: &[u8]) -> Vec<u8> {
-    [4, contents.len() as u32, kind].into_iter().flat_map(u32::to_le_bytes).chain(*b"GNU\0").chain(contents.iter().copied()).collect()
+    [4, contents.len() as u32, kind]
+        .into_iter()
+        .flat_map(u32::to_le_bytes)
+        .chain(*b"GNU\0")
+        .chain(contents.iter().copied())
+        .collect()
 }
 
 impl Link {
@@ -28,8 +33,12 @@ impl Link {
             Table::UnwindIndex => return self.write_unwind_index(out),
             Table::Properties => {
                 // A veneer branches indirectly to functions that may have no landing pad.
-                let features = self.platform.features & !if self.veneers.carries_branches() { BTI } else { 0 };
-                note(elf::NT_GNU_PROPERTY_TYPE_0.0, &[FEATURE_PROPERTY, 4, features, 0].map(u32::to_le_bytes).concat())
+                let features =
+                    self.platform.features & !if self.veneers.carries_branches() { BTI } else { 0 };
+                note(
+                    elf::NT_GNU_PROPERTY_TYPE_0.0,
+                    &[FEATURE_PROPERTY, 4, features, 0].map(u32::to_le_bytes).concat(),
+                )
             }
             Table::BuildId => match &self.options.contents.build_id {
                 Some(BuildId::Fixed(bytes)) => note(elf::NT_GNU_BUILD_ID.0, bytes),
@@ -37,7 +46,9 @@ impl Link {
                 None => Vec::new(),
             },
             Table::DynamicSymbols => self.dynamic_symbols(),
-            Table::Dynamic => self.words(self.dynamic_entries().into_iter().flat_map(|(tag, value)| [tag.0 as u64, value])),
+            Table::Dynamic => {
+                self.words(self.dynamic_entries().into_iter().flat_map(|(tag, value)| [tag.0 as u64, value]))
+            }
             Table::Relocations | Table::IndirectRelocations => self.loader_records(),
             Table::PltRelocations => self.plt_records(),
             Table::Got => self.got(),
@@ -75,9 +86,18 @@ impl Link {
             stubs::plt_header(self).write(self.relocs, out, start, self.plt_slot(0) - word)?;
         }
         for at in 0..if table == Table::Plt { self.tables.plt.len() } else { self.tables.indirect.len() } {
-            let slot = if table == Table::Plt { self.plt_slot(at) } else { self.table_address(Table::IndirectSlots) + word * at as u64 };
+            let slot = if table == Table::Plt {
+                self.plt_slot(at)
+            } else {
+                self.table_address(Table::IndirectSlots) + word * at as u64
+            };
             let address = self.stub_address(table, at);
-            stubs::plt_entry(self).write(self.relocs, &mut out[(address - start) as usize..], address, slot)?;
+            stubs::plt_entry(self).write(
+                self.relocs,
+                &mut out[(address - start) as usize..],
+                address,
+                slot,
+            )?;
         }
         Ok(())
     }
@@ -93,7 +113,10 @@ impl Link {
             match key.slot {
                 Slot::Address => words[at] = self.pointer_with_addend(key.target, key.addend),
                 Slot::ThreadOffset => words[at] = self.thread_offset(&target).wrapping_add_signed(key.addend),
-                Slot::ModuleAndOffset => (words[at], words[at + 1]) = (PROGRAM_MODULE, self.module_offset(&target).wrapping_add_signed(key.addend)),
+                Slot::ModuleAndOffset => {
+                    (words[at], words[at + 1]) =
+                        (PROGRAM_MODULE, self.module_offset(&target).wrapping_add_signed(key.addend))
+                }
                 Slot::Module => words[at] = PROGRAM_MODULE,
                 Slot::Descriptor => {}
             }
@@ -117,7 +140,9 @@ impl Link {
             Supplied::Name => edge.addend as u64,
             Supplied::Pointer => self.pointer_with_addend(edge.target, edge.addend),
             Supplied::Resolver => self.resolver(edge.target),
-            Supplied::ModuleOffset => self.module_offset(&self.key_target(edge.target)).wrapping_add_signed(edge.addend),
+            Supplied::ModuleOffset => {
+                self.module_offset(&self.key_target(edge.target)).wrapping_add_signed(edge.addend)
+            }
             Supplied::Nothing => 0,
         }
     }
@@ -140,7 +165,13 @@ impl Link {
     fn plt_records(&self) -> Vec<u8> {
         let (mut out, kind) = (Vec::new(), self.loader_kinds().plt_slot);
         for (at, index) in self.tables.plt.iter().enumerate() {
-            self.records().relocation(&mut out, self.plt_slot(at), kind, self.dynamic_index(Key::Global(*index)), 0);
+            self.records().relocation(
+                &mut out,
+                self.plt_slot(at),
+                kind,
+                self.dynamic_index(Key::Global(*index)),
+                0,
+            );
         }
         out
     }
@@ -164,14 +195,19 @@ impl Link {
         let mut rows = Vec::new();
         for frame in &self.unwind.frames {
             let edge = frame.record.edges(self.block(frame.block))[0];
-            let target = self.target(SymbolRef { file: self.placed(frame.block).file, symbol: edge.symbol }, edge.addend);
-            rows.push((target.address.wrapping_add_signed(edge.addend), self.address_in(frame.block, frame.record.offset.into())));
+            let target = self
+                .target(SymbolRef { file: self.placed(frame.block).file, symbol: edge.symbol }, edge.addend);
+            rows.push((
+                target.address.wrapping_add_signed(edge.addend),
+                self.address_in(frame.block, frame.record.offset.into()),
+            ));
         }
         rows.sort_by_key(|(function, _)| *function);
         let distance = |address: u64, from: u64| {
             let distance = address.wrapping_sub(from) as i64;
             let fits = self.word_size() == 4 || i32::try_from(distance).is_ok();
-            fits.then_some(distance as u32).ok_or_else(|| OutputError("`.eh_frame_hdr` is more than 2 GiB from some code".into()))
+            fits.then_some(distance as u32)
+                .ok_or_else(|| OutputError("`.eh_frame_hdr` is more than 2 GiB from some code".into()))
         };
         let first = self.unwind.frames.first().map_or(0, |frame| self.placed(frame.block).section);
         let mut out = vec![1, 0x1b, 0x03, 0x3b];
@@ -187,7 +223,9 @@ impl Link {
         let mut address = self.table_address(Table::UnwindIndex);
         for entry in &self.unwind.index {
             let size = if let IndexEntry::Input(index) = entry { self.placed(*index).size } else { 8 };
-            let own = out.split_off_mut(..size as usize).ok_or_else(|| OutputError("the unwind index does not settle".into()))?;
+            let own = out
+                .split_off_mut(..size as usize)
+                .ok_or_else(|| OutputError("the unwind index does not settle".into()))?;
             match (*entry, self.relocs.get(arm::PREL31)) {
                 (IndexEntry::Input(index), _) => self.write_block(index, own)?,
                 (IndexEntry::Stop { code, end }, Some(row)) => {

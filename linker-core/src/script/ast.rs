@@ -39,7 +39,10 @@ pub(crate) enum Statement {
     Region(Region),
     Section(Box<OutputSection>),
     Input(InputRule),
-    Data { size: u8, value: Expr },
+    Data {
+        size: u8,
+        value: Expr,
+    },
     Text(Vec<u8>),
     Fill(Fill),
 }
@@ -257,7 +260,9 @@ impl Expr {
         let operands: &[Expr] = match self {
             Expr::Symbol(word) => return visit(word),
             Expr::Number(_) | Expr::Dot | Expr::HeaderSize | Expr::Query(..) => &[],
-            Expr::Unary(_, value) | Expr::SegmentStart(_, value) | Expr::Assert(value, ..) => std::slice::from_ref(value),
+            Expr::Unary(_, value) | Expr::SegmentStart(_, value) | Expr::Assert(value, ..) => {
+                std::slice::from_ref(value)
+            }
             Expr::Binary(_, operands, _) => &operands[..],
             Expr::Conditional(operands) => &operands[..],
             Expr::Call(_, operands) => operands,

@@ -98,7 +98,11 @@ impl Reader<'_> {
     }
 
     pub(super) fn unsupported(&mut self, node: Node<'_>) {
-        self.error(codes::UNSUPPORTED_LINK, self.span(node), format!("`{}` is not supported", self.source(node)));
+        self.error(
+            codes::UNSUPPORTED_LINK,
+            self.span(node),
+            format!("`{}` is not supported", self.source(node)),
+        );
     }
 
     fn assignment(&mut self, node: Node<'_>) -> Option<Assignment> {
@@ -107,12 +111,19 @@ impl Reader<'_> {
             name = self.defines(name, NameKind::Symbol, node);
         }
         let mut value = self.value(node, "value")?;
-        if let Some(operator) = self.field(node, "operator")?.text.strip_suffix('=').and_then(binary_operator) {
+        if let Some(operator) = self.field(node, "operator")?.text.strip_suffix('=').and_then(binary_operator)
+        {
             let old = if name.text == "." { Expr::Dot } else { Expr::Symbol(name.clone()) };
             value = Expr::Binary(operator, Box::new([old, value]), span);
         }
         let keyword = self.field(node, "keyword").map(|word| word.text).unwrap_or_default();
-        Some(Assignment { name, value, provide: keyword.starts_with("PROVIDE"), hidden: keyword.ends_with("HIDDEN"), span })
+        Some(Assignment {
+            name,
+            value,
+            provide: keyword.starts_with("PROVIDE"),
+            hidden: keyword.ends_with("HIDDEN"),
+            span,
+        })
     }
 
     fn command(&mut self, node: Node<'_>) -> Option<()> {
@@ -127,16 +138,23 @@ impl Reader<'_> {
                 self.script.commands.externs.push(symbol);
             }),
             (Command::Input, _) => self.inputs(node, false),
-            (Command::Startup, [name]) => self.script.inputs.push(ScriptInput { name: name.clone(), as_needed: false, first: true }),
+            (Command::Startup, [name]) => {
+                self.script.inputs.push(ScriptInput { name: name.clone(), as_needed: false, first: true })
+            }
             (Command::SearchDir, [folder]) => self.script.search_dirs.push(folder.text.as_str().into()),
             (Command::Output, [path]) => self.script.output = Some(path.clone()),
             // Of three formats, the last is the little-endian one.
-            (Command::OutputFormat, [format] | [_, _, format]) => self.script.output_format = Some(format.clone()),
+            (Command::OutputFormat, [format] | [_, _, format]) => {
+                self.script.output_format = Some(format.clone())
+            }
             (Command::OutputArch, [name]) => self.script.commands.architecture = Some(name.clone()),
             (Command::Target, [format]) if format.text.starts_with("elf") => {}
             (Command::Target, [_]) => self.unsupported(node),
             (Command::RegionAlias, [new, old]) => {
-                let pair = (self.defines(new.clone(), NameKind::Region, node), self.uses(old.clone(), NameKind::Region));
+                let pair = (
+                    self.defines(new.clone(), NameKind::Region, node),
+                    self.uses(old.clone(), NameKind::Region),
+                );
                 self.script.commands.aliases.push(pair);
             }
             (Command::NoCrossRefs { only_to_first }, names) => {
@@ -144,10 +162,15 @@ impl Reader<'_> {
                 self.script.commands.cross_references.push(CrossReferenceBan { sections, only_to_first });
             }
             (Command::Feature, [feature]) => {
-                self.script.commands.sane_expressions = self.one_of(feature, "a feature", &[("SANE_EXPR", true)])?;
+                self.script.commands.sane_expressions =
+                    self.one_of(feature, "a feature", &[("SANE_EXPR", true)])?;
             }
             _ if node.has_error() => {}
-            _ => self.error(codes::SCRIPT_SYNTAX, self.span(node), format!("`{}` does not take {} arguments", name.text, words.len())),
+            _ => self.error(
+                codes::SCRIPT_SYNTAX,
+                self.span(node),
+                format!("`{}` does not take {} arguments", name.text, words.len()),
+            ),
         }
         Some(())
     }
@@ -183,17 +206,30 @@ impl Reader<'_> {
             for letter in attributes.text.to_ascii_lowercase().chars().filter(|letter| *letter != ' ') {
                 match letter {
                     '!' => inverted = !inverted,
-                    'r' | 'w' | 'x' | 'a' | 'i' | 'l' => if inverted { &mut refuses } else { &mut accepts }.push(letter),
-                    _ => self.error(codes::SCRIPT_SYNTAX, attributes.span, format!("`{letter}` is not one of `rwxail!`")),
+                    'r' | 'w' | 'x' | 'a' | 'i' | 'l' => {
+                        if inverted { &mut refuses } else { &mut accepts }.push(letter)
+                    }
+                    _ => self.error(
+                        codes::SCRIPT_SYNTAX,
+                        attributes.span,
+                        format!("`{letter}` is not one of `rwxail!`"),
+                    ),
                 }
             }
         }
-        Some(Region { name, accepts, refuses, origin: self.value(node, "origin")?, length: self.value(node, "length")? })
+        Some(Region {
+            name,
+            accepts,
+            refuses,
+            origin: self.value(node, "origin")?,
+            length: self.value(node, "length")?,
+        })
     }
 
     fn segment(&mut self, node: Node<'_>) -> Option<()> {
         let name = self.defines(self.field(node, "name")?, NameKind::Segment, node);
-        let kind = self.named_number(node.child_by_field_name("type")?, "a type of program header", &SEGMENT_TYPES)?;
+        let kind =
+            self.named_number(node.child_by_field_name("type")?, "a type of program header", &SEGMENT_TYPES)?;
         let (has_file_header, has_program_headers, load_address, flags) = Default::default();
         let mut segment = Segment { name, kind, has_file_header, has_program_headers, load_address, flags };
         for option in children(node).filter(|child| child.kind() == "option") {
@@ -210,7 +246,11 @@ impl Reader<'_> {
 
     /// A number, or one of the names that `table` has for it.
     pub(super) fn named_number(&mut self, node: Node<'_>, what: &str, table: &[(&str, u32)]) -> Option<u32> {
-        if node.kind() == "number" { self.number(node).map(|number| number as u32) } else { self.one_of(&self.word(node), what, table) }
+        if node.kind() == "number" {
+            self.number(node).map(|number| number as u32)
+        } else {
+            self.one_of(&self.word(node), what, table)
+        }
     }
 
     fn version(&mut self, node: Node<'_>) {
@@ -225,8 +265,16 @@ impl Reader<'_> {
             for item in items {
                 match item.kind() {
                     "scope" => global = self.source(item).starts_with("global"),
-                    "pattern" => version.patterns.push(VersionPattern { glob: Glob::new(&self.source(item)), global, demangled }),
-                    "string" => version.patterns.push(VersionPattern { glob: Glob::exact(&self.word(item).text), global, demangled }),
+                    "pattern" => version.patterns.push(VersionPattern {
+                        glob: Glob::new(&self.source(item)),
+                        global,
+                        demangled,
+                    }),
+                    "string" => version.patterns.push(VersionPattern {
+                        glob: Glob::exact(&self.word(item).text),
+                        global,
+                        demangled,
+                    }),
                     _ => {}
                 }
             }

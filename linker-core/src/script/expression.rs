@@ -42,7 +42,11 @@ impl Reader<'_> {
 
     pub(super) fn expression(&mut self, node: Node<'_>) -> Option<Expr> {
         if self.depth == MAX_DEPTH {
-            self.error(SCRIPT_SYNTAX, self.span(node), format!("this expression is nested more than {MAX_DEPTH} deep"));
+            self.error(
+                SCRIPT_SYNTAX,
+                self.span(node),
+                format!("this expression is nested more than {MAX_DEPTH} deep"),
+            );
             return None;
         }
         self.depth += 1;
@@ -73,10 +77,22 @@ impl Reader<'_> {
             }
             "binary" => {
                 let operator = binary_operator(node.child_by_field_name("operator")?.kind())?;
-                Expr::Binary(operator, Box::new([self.value(node, "left")?, self.value(node, "right")?]), self.span(node))
+                Expr::Binary(
+                    operator,
+                    Box::new([self.value(node, "left")?, self.value(node, "right")?]),
+                    self.span(node),
+                )
             }
-            "conditional" => Expr::Conditional(Box::new([self.value(node, "value")?, self.value(node, "left")?, self.value(node, "right")?])),
-            "assertion" => Expr::Assert(Box::new(self.value(node, "value")?), self.field(node, "message")?.text, self.span(node)),
+            "conditional" => Expr::Conditional(Box::new([
+                self.value(node, "value")?,
+                self.value(node, "left")?,
+                self.value(node, "right")?,
+            ])),
+            "assertion" => Expr::Assert(
+                Box::new(self.value(node, "value")?),
+                self.field(node, "message")?.text,
+                self.span(node),
+            ),
             "call" => self.call(node)?,
             "query" => self.query(node)?,
             _ => return None,
@@ -85,8 +101,10 @@ impl Reader<'_> {
 
     fn call(&mut self, node: Node<'_>) -> Option<Expr> {
         let (name, span) = (self.field(node, "keyword")?.text, self.span(node));
-        let arguments: Vec<Expr> = fields(node, "value").into_iter().map(|value| self.expression(value)).collect::<Option<_>>()?;
-        let binary = |operator, arguments: Vec<Expr>| Some(Expr::Binary(operator, arguments.try_into().ok()?, span));
+        let arguments: Vec<Expr> =
+            fields(node, "value").into_iter().map(|value| self.expression(value)).collect::<Option<_>>()?;
+        let binary =
+            |operator, arguments: Vec<Expr>| Some(Expr::Binary(operator, arguments.try_into().ok()?, span));
         let function = match (name.as_str(), arguments.len()) {
             ("ALIGN", 2) => return binary(Binary::Align, arguments),
             ("MAX", 2) => return binary(Binary::Max, arguments),
@@ -109,7 +127,11 @@ impl Reader<'_> {
         let (function, name) = (self.field(node, "keyword")?.text, self.field(node, "name")?);
         let has_value = node.child_by_field_name("value").is_some();
         if has_value != (function == "SEGMENT_START") {
-            self.error(SCRIPT_SYNTAX, self.span(node), format!("`{function}` takes {}", if has_value { "one name" } else { "a name and a value" }));
+            self.error(
+                SCRIPT_SYNTAX,
+                self.span(node),
+                format!("`{function}` takes {}", if has_value { "one name" } else { "a name and a value" }),
+            );
             return None;
         }
         let (query, kind) = match function.as_str() {
@@ -120,9 +142,12 @@ impl Reader<'_> {
             "ORIGIN" => (Query::Origin, NameKind::Region),
             "LENGTH" => (Query::Length, NameKind::Region),
             "DEFINED" => (Query::Defined, NameKind::Symbol),
-            "SEGMENT_START" => return Some(Expr::SegmentStart(name.text, Box::new(self.value(node, "value")?))),
+            "SEGMENT_START" => {
+                return Some(Expr::SegmentStart(name.text, Box::new(self.value(node, "value")?)));
+            }
             _ => {
-                let constants = [("MAXPAGESIZE", Query::MaxPageSize), ("COMMONPAGESIZE", Query::CommonPageSize)];
+                let constants =
+                    [("MAXPAGESIZE", Query::MaxPageSize), ("COMMONPAGESIZE", Query::CommonPageSize)];
                 return Some(Expr::Query(self.one_of(&name, "a constant", &constants)?, name));
             }
         };
@@ -132,7 +157,10 @@ impl Reader<'_> {
     pub(super) fn number(&mut self, node: Node<'_>) -> Option<u64> {
         let number = parse_number(&self.source(node));
         if number.is_none() && !node.is_missing() {
-            let message = format!("`{}` is not a 64-bit number such as 4096, 0x1000, 1000h, 4K or 1M", self.source(node));
+            let message = format!(
+                "`{}` is not a 64-bit number such as 4096, 0x1000, 1000h, 4K or 1M",
+                self.source(node)
+            );
             self.error(SCRIPT_SYNTAX, self.span(node), message);
         }
         number

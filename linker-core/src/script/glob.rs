@@ -44,13 +44,17 @@ impl Glob {
             let stem = [".s", ".S", ".sx", ".ll"].iter().find_map(|extension| path.strip_suffix(extension));
             let objects = stem.into_iter().flat_map(|stem| [format!("{stem}.o"), format!("{path}.o")]);
             let folder = path.len() - base.len();
-            let either = |path: &str| matches(pattern, path.as_bytes()) || matches(pattern, &path.as_bytes()[folder..]);
+            let either = |path: &str| {
+                matches(pattern, path.as_bytes()) || matches(pattern, &path.as_bytes()[folder..])
+            };
             either(path) || objects.into_iter().any(|object| either(&object))
         };
         let member = name.strip_suffix(')').and_then(|name| name.rsplit_once('('));
         match (self.text.split_once(':'), member) {
             (Some(("", file)), _) => member.is_none() && path(file, name),
-            (Some((archive, file)), Some((outer, inner))) => path(archive, outer) && (file.is_empty() || path(file, inner)),
+            (Some((archive, file)), Some((outer, inner))) => {
+                path(archive, outer) && (file.is_empty() || path(file, inner))
+            }
             (None, Some((outer, inner))) => path(&self.text, inner) || path(&self.text, outer),
             (_, None) => path(&self.text, name),
         }
@@ -86,7 +90,8 @@ fn match_one(pattern: &[u8], byte: u8) -> Option<usize> {
             let end = start + 1 + pattern.get(start + 1..)?.iter().position(|byte| *byte == b']')?;
             let (mut class, mut found) = (&pattern[start..end], false);
             while let [low, rest @ ..] = class {
-                let (high, rest) = if let [b'-', high, rest @ ..] = rest { (high, rest) } else { (low, rest) };
+                let (high, rest) =
+                    if let [b'-', high, rest @ ..] = rest { (high, rest) } else { (low, rest) };
                 (class, found) = (rest, found || (*low..=*high).contains(&byte));
             }
             (found != negated).then_some(end + 1)

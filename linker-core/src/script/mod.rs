@@ -82,7 +82,8 @@ impl Script {
         }
         // Nearly any list of words is a valid list of input files, so that reading needs more evidence.
         let has_wildcard = memchr::memmem::find(&file.text, b"*(").is_some() && !file.text.contains(&b'{');
-        let contexts = [Context::Sections, Context::Memory].into_iter().chain(has_wildcard.then_some(Context::Body));
+        let contexts =
+            [Context::Sections, Context::Memory].into_iter().chain(has_wildcard.then_some(Context::Body));
         let mut parts = contexts.map(|context| Reader::read(file.clone(), context, options, files));
         parts.find(|part| !part.has_syntax_error()).unwrap_or(whole)
     }
@@ -98,6 +99,12 @@ impl Script {
 
     pub fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// The patterns that a version script, or the file of `--dynamic-list`, makes global.
+    pub fn exported_patterns(&self) -> impl Iterator<Item = &str> {
+        let patterns = self.commands.versions.iter().flat_map(|version| &version.patterns);
+        patterns.filter(|pattern| pattern.global).map(|pattern| pattern.glob.text.as_str())
     }
 
     /// The argument of `ENTRY`.

@@ -70,9 +70,19 @@ pub(super) struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn read(file: SourceFile, context: Context, options: &Options, files: &dyn Files) -> Script {
-        let (diagnostics, occurrences, includes, inputs, search_dirs, output, output_format, commands) = Default::default();
-        let script =
-            Script { file: file.id, diagnostics, occurrences, includes, inputs, search_dirs, output, output_format, commands };
+        let (diagnostics, occurrences, includes, inputs, search_dirs, output, output_format, commands) =
+            Default::default();
+        let script = Script {
+            file: file.id,
+            diagnostics,
+            occurrences,
+            includes,
+            inputs,
+            search_dirs,
+            output,
+            output_format,
+            commands,
+        };
         let mut reader = Reader { script, options, files, open: Vec::new(), depth: 0 };
         let mut statements = Vec::new();
         reader.read_file(file, context, &mut statements);
@@ -87,7 +97,9 @@ impl Reader<'_> {
         if self.open.is_empty() && self.options.preprocesses(id.path()) {
             let result = preprocess(&mut map, &self.options.preprocessor_settings(), self.files);
             self.script.diagnostics.extend(result.diagnostics);
-            self.script.includes.extend(result.includes.iter().filter_map(|include| Some((map.spelling(include.loc), include.file?))));
+            self.script.includes.extend(
+                result.includes.iter().filter_map(|include| Some((map.spelling(include.loc), include.file?))),
+            );
             (own, base, complete) = (result.text, result.base, !result.incomplete);
         }
         if own.len() > MAX_SIZE {
@@ -119,15 +131,22 @@ impl Reader<'_> {
     pub fn include(&mut self, node: Node<'_>, context: Context, out: &mut Vec<Statement>) -> Option<()> {
         let name = self.word(node.child_by_field_name("path")?);
         let problem = match self.find(Path::new(name.text.as_str())) {
-            Some(file) if self.open.iter().any(|text| text.map.root().id == file.id) => "includes itself".to_owned(),
-            _ if self.open.len() > MAX_INCLUDE_DEPTH => format!("is nested more than {MAX_INCLUDE_DEPTH} deep"),
-            _ if self.script.includes.len() >= MAX_INCLUDES => format!("is past the limit of {MAX_INCLUDES} includes"),
+            Some(file) if self.open.iter().any(|text| text.map.root().id == file.id) => {
+                "includes itself".to_owned()
+            }
+            _ if self.open.len() > MAX_INCLUDE_DEPTH => {
+                format!("is nested more than {MAX_INCLUDE_DEPTH} deep")
+            }
+            _ if self.script.includes.len() >= MAX_INCLUDES => {
+                format!("is past the limit of {MAX_INCLUDES} includes")
+            }
             Some(file) => {
                 self.script.includes.push((name.span, file.id));
                 self.read_file(file, context, out);
                 return Some(());
             }
-            None => "is not beside this script, in the current folder or in one given by -L or SEARCH_DIR".to_owned(),
+            None => "is not beside this script, in the current folder or in one given by -L or SEARCH_DIR"
+                .to_owned(),
         };
         self.error(codes::MISSING_INPUT, name.span, format!("`{}` {problem}", name.text));
         None
@@ -136,7 +155,11 @@ impl Reader<'_> {
     fn find(&self, name: &Path) -> Option<SourceFile> {
         let including: FileId = self.text().map.root().id;
         let (here, beside) = (PathBuf::new(), including.path().with_file_name(""));
-        let folders = [&here].into_iter().chain(&self.options.library_dirs).chain(&self.script.search_dirs).chain([&beside]);
+        let folders = [&here]
+            .into_iter()
+            .chain(&self.options.library_dirs)
+            .chain(&self.script.search_dirs)
+            .chain([&beside]);
         folders.map(|folder| folder.join(name)).find_map(|path| self.files.read(&path).ok())
     }
 
@@ -157,7 +180,10 @@ impl Reader<'_> {
         let quotes = usize::from(node.kind() == "string" && node.byte_range().len() >= 2);
         let range = node.start_byte() + quotes..node.end_byte() - quotes;
         let text = self.text();
-        Word { text: String::from_utf8_lossy(&text.bytes[range.clone()]).as_ref().into(), span: text.map.spelling(text.loc(range)) }
+        Word {
+            text: String::from_utf8_lossy(&text.bytes[range.clone()]).as_ref().into(),
+            span: text.map.spelling(text.loc(range)),
+        }
     }
 
     pub fn field(&self, node: Node<'_>, name: &str) -> Option<Word> {
@@ -184,7 +210,8 @@ impl Reader<'_> {
     pub fn one_of<T: Copy>(&mut self, word: &Word, what: &str, table: &[(&str, T)]) -> Option<T> {
         let found = table.iter().find(|(name, _)| *name == word.text).map(|(_, value)| *value);
         if found.is_none() {
-            let error = Diagnostic::error(codes::SCRIPT_SYNTAX, word.span, format!("`{}` is not {what}", word.text));
+            let error =
+                Diagnostic::error(codes::SCRIPT_SYNTAX, word.span, format!("`{}` is not {what}", word.text));
             self.script.diagnostics.push(crate::suggest(error, word, table.iter().map(|(name, _)| *name)));
         }
         found

@@ -5,8 +5,8 @@ use tree_sitter::Node;
 
 use super::NameKind;
 use super::ast::{
-    Assignment, Binary, CrossReferenceBan, Expr, Fill, InputRule, OutputSection, OverlayRole, Placement, Query,
-    Sort, Statement, Wildcard, Word,
+    Assignment, Binary, CrossReferenceBan, Expr, Fill, InputRule, OutputSection, OverlayRole, Placement,
+    Query, Sort, Statement, Wildcard, Word,
 };
 use super::glob::Glob;
 use super::reader::{Context, Reader, children, fields};
@@ -61,12 +61,15 @@ impl Reader<'_> {
                 ("option", "ALIGN") => placement.align = Some(self.value(child, "value")?),
                 ("option", "SUBALIGN") => placement.input_align = Some(self.value(child, "value")?),
                 ("option", "ALIGN_WITH_INPUT") => placement.align_with_input = true,
-                ("option", "ONLY_IF_RO" | "ONLY_IF_RW") => placement.only_if_writable = Some(keyword == "ONLY_IF_RW"),
+                ("option", "ONLY_IF_RO" | "ONLY_IF_RW") => {
+                    placement.only_if_writable = Some(keyword == "ONLY_IF_RW")
+                }
                 ("section_type", "NOLOAD") => placement.no_load = true,
                 ("section_type", "READONLY" | "") => {
                     placement.read_only = !keyword.is_empty();
                     if let Some(kind) = child.child_by_field_name("type") {
-                        placement.elf_type = Some(self.named_number(kind, "a type of section", &SECTION_TYPES)?);
+                        placement.elf_type =
+                            Some(self.named_number(kind, "a type of section", &SECTION_TYPES)?);
                     }
                 }
                 ("section_type", _) => placement.no_alloc = true,
@@ -92,23 +95,39 @@ impl Reader<'_> {
             out.push(Statement::Section(Box::new(member)));
         }
         for name in &names {
-            let identifier: String = name.text.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
+            let identifier: String =
+                name.text.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
             let start = Expr::Query(Query::LoadAddress, name.clone());
-            let stop = Expr::Binary(Binary::Add, Box::new([start.clone(), Expr::Query(Query::Size, name.clone())]), name.span);
+            let stop = Expr::Binary(
+                Binary::Add,
+                Box::new([start.clone(), Expr::Query(Query::Size, name.clone())]),
+                name.span,
+            );
             for (end, value) in [("start", start), ("stop", stop)] {
                 let symbol = Word { text: format_smolstr!("__load_{end}_{identifier}"), span: name.span };
-                out.push(Statement::Assign(Assignment { name: symbol, value, provide: true, hidden: false, span: name.span }));
+                out.push(Statement::Assign(Assignment {
+                    name: symbol,
+                    value,
+                    provide: true,
+                    hidden: false,
+                    span: name.span,
+                }));
             }
         }
         if children(node).any(|child| child.kind() == "option" && self.source(child) == "NOCROSSREFS") {
-            self.script.commands.cross_references.push(CrossReferenceBan { sections: names, only_to_first: false });
+            self.script
+                .commands
+                .cross_references
+                .push(CrossReferenceBan { sections: names, only_to_first: false });
         }
         Some(())
     }
 
     fn fill(&mut self, node: Node<'_>) -> Option<Fill> {
         let text = self.source(node.child_by_field_name("value")?).to_ascii_lowercase();
-        let digits = text.strip_prefix("0x").and_then(|digits| digits.chars().map(|digit| digit.to_digit(16)).collect());
+        let digits = text
+            .strip_prefix("0x")
+            .and_then(|digits| digits.chars().map(|digit| digit.to_digit(16)).collect());
         match digits.filter(|digits: &Vec<u32>| !digits.is_empty()) {
             Some(digits) => {
                 let byte = |pair: &[u32]| pair.iter().fold(0, |byte, digit| byte << 4 | *digit as u8);
@@ -141,17 +160,23 @@ impl Reader<'_> {
         let keep = outer.kind() == "keep";
         let node = if keep { children(outer).next()? } else { outer };
         let file = self.wildcard(node.child_by_field_name("file")?)?;
-        let mut sections: Vec<Wildcard> = fields(node, "section").into_iter().filter_map(|section| self.wildcard(section)).collect();
+        let mut sections: Vec<Wildcard> =
+            fields(node, "section").into_iter().filter_map(|section| self.wildcard(section)).collect();
         if sections.is_empty() && file.glob.text == "CONSTRUCTORS" {
             return None;
         } else if sections.is_empty() {
             sections.push(Wildcard { glob: Glob::new("*"), sorts: Vec::new(), excluded_files: Vec::new() });
         }
-        let mut rule = InputRule { file, sections, with_flags: 0, without_flags: 0, keep, span: self.span(outer) };
+        let mut rule =
+            InputRule { file, sections, with_flags: 0, without_flags: 0, keep, span: self.span(outer) };
         for flag in children(node).filter(|child| child.kind() == "section_flags").flat_map(children) {
             let Word { text, span } = self.word(flag);
             let set = if text.starts_with('!') { &mut rule.without_flags } else { &mut rule.with_flags };
-            *set |= self.one_of(&Word { text: text.trim_start_matches('!').into(), span }, "a section flag", &SECTION_FLAGS)?;
+            *set |= self.one_of(
+                &Word { text: text.trim_start_matches('!').into(), span },
+                "a section flag",
+                &SECTION_FLAGS,
+            )?;
         }
         Some(rule)
     }
@@ -159,7 +184,8 @@ impl Reader<'_> {
     fn wildcard(&mut self, mut node: Node<'_>) -> Option<Wildcard> {
         let (mut sorts, mut excluded_files) = (Vec::new(), Vec::new());
         while matches!(node.kind(), "sorted" | "excluding") {
-            excluded_files.extend(fields(node, "file").into_iter().map(|file| Glob::new(&self.word(file).text)));
+            excluded_files
+                .extend(fields(node, "file").into_iter().map(|file| Glob::new(&self.word(file).text)));
             sorts.extend(self.field(node, "keyword").map(|keyword| match keyword.text.as_str() {
                 "SORT_BY_ALIGNMENT" => Sort::Alignment,
                 "SORT_BY_INIT_PRIORITY" => Sort::InitPriority,
@@ -179,7 +205,9 @@ fn unescape(text: &str) -> Vec<u8> {
     while let [first, after @ ..] = rest {
         let octal = after.iter().take(3).take_while(|digit| (b'0'..b'8').contains(digit)).count();
         let (byte, extra) = match (first, after.first()) {
-            (b'\\', _) if octal > 0 => (after[..octal].iter().fold(0u8, |byte, digit| byte << 3 | (digit - b'0')), octal),
+            (b'\\', _) if octal > 0 => {
+                (after[..octal].iter().fold(0u8, |byte, digit| byte << 3 | (digit - b'0')), octal)
+            }
             (b'\\', Some(b'n')) => (b'\n', 1),
             (b'\\', Some(b'r')) => (b'\r', 1),
             (b'\\', Some(b't')) => (b'\t', 1),

@@ -28,7 +28,11 @@ pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
         }
     }
     if errors.is_empty() {
-        errors.push(Diagnostic::error(SCRIPT_SYNTAX, text.span(root.end_byte()..root.end_byte()), "the script ends too soon"));
+        errors.push(Diagnostic::error(
+            SCRIPT_SYNTAX,
+            text.span(root.end_byte()..root.end_byte()),
+            "the script ends too soon",
+        ));
     }
     errors
 }
@@ -40,7 +44,8 @@ fn describe(node: Node<'_>, text: &Text) -> Diagnostic {
         let after_assignment = node.parent().is_some_and(|parent| parent.kind() == "assignment");
         return match node.kind() {
             "," | ";" if after_assignment => {
-                Diagnostic::error(SCRIPT_SYNTAX, span, "expected `;` after this assignment").with_fix("Add `;`", span, ";")
+                Diagnostic::error(SCRIPT_SYNTAX, span, "expected `;` after this assignment")
+                    .with_fix("Add `;`", span, ";")
             }
             "number" | "symbol" => Diagnostic::error(SCRIPT_SYNTAX, span, "expected a value here"),
             _ if node.is_named() => Diagnostic::error(SCRIPT_SYNTAX, span, "expected a name here"),
@@ -51,8 +56,15 @@ fn describe(node: Node<'_>, text: &Text) -> Diagnostic {
     let line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
     let shown: String = String::from_utf8_lossy(line).chars().take(40).collect();
     let parents = std::iter::successors(node.parent(), Node::parent);
-    let form = parents.take(64).find_map(|parent| form_of(parent.kind())).unwrap_or("expected a command or an assignment");
-    Diagnostic::error(SCRIPT_SYNTAX, text.span(start..start + line.len()), format!("cannot read `{}`: {form}", shown.trim()))
+    let form = parents
+        .take(64)
+        .find_map(|parent| form_of(parent.kind()))
+        .unwrap_or("expected a command or an assignment");
+    Diagnostic::error(
+        SCRIPT_SYNTAX,
+        text.span(start..start + line.len()),
+        format!("cannot read `{}`: {form}", shown.trim()),
+    )
 }
 
 fn form_of(kind: &str) -> Option<&'static str> {
@@ -63,7 +75,9 @@ fn form_of(kind: &str) -> Option<&'static str> {
         "memory" | "region" => "a region is `NAME (rwx) : ORIGIN = ADDRESS, LENGTH = SIZE`",
         "segments" | "segment" => "a program header is `NAME TYPE;`",
         "body" => "expected input sections such as `*(.text)`, data, or an assignment that ends in `;`",
-        "sections" | "output_section" => "an output section is `NAME : { ... }`, and an assignment ends in `;`",
+        "sections" | "output_section" => {
+            "an output section is `NAME : { ... }`, and an assignment ends in `;`"
+        }
         "versions" | "version" => "a version is `NAME { global: SYMBOL; local: *; };`",
         _ => return None,
     })
@@ -71,8 +85,12 @@ fn form_of(kind: &str) -> Option<&'static str> {
 
 fn lexical_error(text: &Text) -> Option<Diagnostic> {
     let bytes = &text.bytes[..];
-    let error = |at: usize, length: usize, message: &str| Some(Diagnostic::error(SCRIPT_SYNTAX, text.span(at..at + length), message));
-    let past = |from: usize, end: &[u8]| memchr::memmem::find(&bytes[from..], end).map(|found| from + found + end.len());
+    let error = |at: usize, length: usize, message: &str| {
+        Some(Diagnostic::error(SCRIPT_SYNTAX, text.span(at..at + length), message))
+    };
+    let past = |from: usize, end: &[u8]| {
+        memchr::memmem::find(&bytes[from..], end).map(|found| from + found + end.len())
+    };
     let (mut at, mut open) = (0, Vec::new());
     while at < bytes.len() {
         let starts_word = at == 0 || bytes[at - 1].is_ascii_whitespace() || b";{})".contains(&bytes[at - 1]);
@@ -81,7 +99,9 @@ fn lexical_error(text: &Text) -> Option<Diagnostic> {
             [b'/', b'*', ..] if starts_word || past(at + 2, b"*/").is_some() => next = past(at + 2, b"*/"),
             [b'"', ..] => next = past(at + 1, b"\""),
             [b'#', ..] => next = past(at, b"\n").or(Some(bytes.len())),
-            [b'/', b'/', ..] if starts_word => return error(at, 2, "a linker script has no `//` comments: use `/* */`"),
+            [b'/', b'/', ..] if starts_word => {
+                return error(at, 2, "a linker script has no `//` comments: use `/* */`");
+            }
             [0xe2, 0x80, 0x98..=0x9d, ..] => return error(at, 3, "this is a typographic quote: use `\"`"),
             [0xc2, 0xa0, ..] => return error(at, 2, "this is a no-break space: use a plain one"),
             [b'(' | b'{', ..] => open.push(at),
@@ -92,7 +112,8 @@ fn lexical_error(text: &Text) -> Option<Diagnostic> {
             },
             _ => {}
         }
-        let what = if bytes[at] == b'"' { "this string is never closed" } else { "this comment is never closed" };
+        let what =
+            if bytes[at] == b'"' { "this string is never closed" } else { "this comment is never closed" };
         let Some(next) = next else { return error(at, 1, what) };
         at = next;
     }

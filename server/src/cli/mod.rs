@@ -5,6 +5,7 @@
 mod assemble;
 mod explain;
 mod inspect;
+mod link;
 mod offload;
 #[allow(dead_code)]
 mod report;
@@ -25,6 +26,12 @@ struct Cli {
 enum Verb {
     /// Assemble one file to an object
     As(assemble::Args),
+    /// Link objects and libraries, with the arguments of GNU ld
+    #[command(disable_help_flag = true)]
+    Link {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
     /// Run a program in the emulator
     Run(run::Args),
     /// Look inside a binary file or a program
@@ -55,8 +62,12 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch() -> anyhow::Result<ExitCode> {
+    if let Some(arguments) = link::arguments() {
+        return link::run(arguments);
+    }
     match Cli::parse().verb {
         Verb::As(args) => assemble::run(args),
+        Verb::Link { arguments } => link::run(arguments),
         Verb::Run(args) => run::run(args),
         Verb::Inspect(args) => inspect::run(args),
         Verb::Offload(verb) => offload::run(verb),

@@ -40,7 +40,11 @@ pub(super) struct Pass<'a> {
 
 impl Link {
     /// Returns what was wrong in the last pass.
-    pub(in crate::link) fn assign_addresses(&mut self, program: &Program<'_>, plan: &Plan<'_>) -> Vec<Diagnostic> {
+    pub(in crate::link) fn assign_addresses(
+        &mut self,
+        program: &Program<'_>,
+        plan: &Plan<'_>,
+    ) -> Vec<Diagnostic> {
         let mut found = Vec::new();
         self.describe_sections(program, plan, &mut found);
         let mut previous = Vec::new();
@@ -60,28 +64,43 @@ impl Link {
             previous = state;
         }
         let span = self.layout.written().find_map(|section| section.span);
-        let span = self.symbols.computed.iter().rev().find_map(|computed| match computed.rule {
-            Rule::Script { span, .. } if computed.changed && self.is_users(span) => Some(span),
-            _ => None,
-        }).or(span);
+        let span = self
+            .symbols
+            .computed
+            .iter()
+            .rev()
+            .find_map(|computed| match computed.rule {
+                Rule::Script { span, .. } if computed.changed && self.is_users(span) => Some(span),
+                _ => None,
+            })
+            .or(span);
         let message = "the addresses never settle: something depends on its own value or size";
-        found.push(Diagnostic::error(codes::SCRIPT_LAYOUT, span.unwrap_or_else(|| self.program_span()), message));
+        found.push(Diagnostic::error(
+            codes::SCRIPT_LAYOUT,
+            span.unwrap_or_else(|| self.program_span()),
+            message,
+        ));
         found
     }
 
     fn settled_state(&self) -> Vec<u64> {
         let layout = &self.layout;
-        let sections = layout.sections.iter().flat_map(|section| [section.address, section.load_address, section.size]);
+        let sections =
+            layout.sections.iter().flat_map(|section| [section.address, section.load_address, section.size]);
         let regions = layout.regions.iter().flat_map(|region| [region.origin, region.length]);
         let symbols = self.symbols.computed.iter().map(|computed| computed.value.get());
-        let blocks = self.blocks.iter().fold(0u64, |sum, placed| sum.rotate_left(1).wrapping_add(placed.end()));
+        let blocks =
+            self.blocks.iter().fold(0u64, |sum, placed| sum.rotate_left(1).wrapping_add(placed.end()));
         sections.chain(regions).chain(symbols).chain([layout.headers_size, blocks]).collect()
     }
 }
 
 impl<'a> Pass<'a> {
     fn new(link: &'a mut Link, program: &Program<'_>) -> Pass<'a> {
-        link.layout.regions.iter_mut().for_each(|region| (region.next, region.top) = (region.origin, region.origin));
+        link.layout
+            .regions
+            .iter_mut()
+            .for_each(|region| (region.next, region.top) = (region.origin, region.origin));
         link.layout.relro = None;
         Pass {
             found: Vec::new(),
@@ -123,7 +142,13 @@ impl<'a> Pass<'a> {
             Statement::Evaluate(expression) => drop(self.amount(expression)),
             Statement::Region(declared) => {
                 let (origin, length) = (self.amount(&declared.origin), self.amount(&declared.length));
-                if let Some(region) = self.link.layout.regions.iter_mut().find(|region| region.span == declared.name.span && region.name == declared.name.text) {
+                if let Some(region) = self
+                    .link
+                    .layout
+                    .regions
+                    .iter_mut()
+                    .find(|region| region.span == declared.name.span && region.name == declared.name.text)
+                {
                     if region.origin != origin {
                         (region.next, region.top) = (origin, origin);
                     }
@@ -157,7 +182,12 @@ impl<'a> Pass<'a> {
 
     fn pad_to(&mut self, address: u64) {
         if address > self.dot && self.fill.iter().any(|byte| *byte != 0) {
-            self.parts.push(Part::Bytes { address: self.dot, size: address - self.dot, pattern: self.fill.clone(), is_padding: true });
+            self.parts.push(Part::Bytes {
+                address: self.dot,
+                size: address - self.dot,
+                pattern: self.fill.clone(),
+                is_padding: true,
+            });
         }
         self.dot = address.max(self.dot);
     }
@@ -171,7 +201,10 @@ impl<'a> Pass<'a> {
         };
         if address < self.dot && self.unknowns == unknowns {
             let (dot, name) = (self.dot, self.section(section).name.clone());
-            let message = format!("this moves `.` back by {}, from {dot:#x} to {address:#x}, inside `{name}`", byte_count(dot - address));
+            let message = format!(
+                "this moves `.` back by {}, from {dot:#x} to {address:#x}, inside `{name}`",
+                byte_count(dot - address)
+            );
             self.found.push(Diagnostic::error(codes::LOCATION_COUNTER_BACKWARD, assignment.span, message));
         }
         self.pad_to(address);
@@ -201,7 +234,8 @@ impl<'a> Pass<'a> {
         }
         let (value, other) = (self.assigned_value(&assignment.value), self.aliased(&assignment.value));
         let symbols = &mut self.link.symbols;
-        let (kind, thumb) = other.map(|other| (symbols[other].kind, symbols[other].thumb)).unwrap_or_default();
+        let (kind, thumb) =
+            other.map(|other| (symbols[other].kind, symbols[other].thumb)).unwrap_or_default();
         (symbols[index].kind, symbols[index].thumb) = (kind, thumb);
         let alias = other.and_then(|other| match symbols[other].place {
             Place::Computed(at) => symbols.computed[at as usize].alias,
@@ -245,8 +279,10 @@ impl<'a> Pass<'a> {
 
         if let Some(role) = role {
             let section = self.section(index);
-            let (end, load_end, region) = (section.end(), section.load_address.wrapping_add(size), section.region);
-            let (first, longest) = self.overlay.map_or((index, end), |(first, longest, _)| (first, longest.max(end)));
+            let (end, load_end, region) =
+                (section.end(), section.load_address.wrapping_add(size), section.region);
+            let (first, longest) =
+                self.overlay.map_or((index, end), |(first, longest, _)| (first, longest.max(end)));
             self.section(index).overlay = Some(first);
             self.overlay = (!role.last).then_some((first, longest, load_end));
             self.dot = longest;
@@ -255,7 +291,13 @@ impl<'a> Pass<'a> {
     }
 
     /// Chooses a section's addresses.
-    fn place_section(&mut self, index: u32, planned: &Planned<'_>, placement: &Placement, input_align: Option<u64>) {
+    fn place_section(
+        &mut self,
+        index: u32,
+        planned: &Planned<'_>,
+        placement: &Placement,
+        input_align: Option<u64>,
+    ) {
         let asked = placement.align.as_ref().map_or(1, |align| self.amount(align));
         let starts = &self.link.options.layout.section_starts;
         let fixed = starts.iter().rev().find(|(name, _)| *name == planned.name).map(|(_, address)| *address);
@@ -266,12 +308,17 @@ impl<'a> Pass<'a> {
         let section = &layout.sections[index as usize];
         let mut align = input_align.unwrap_or(section.block_align).max(asked).max(1);
         let free = match section.region {
-            _ if section.is_loaded() && !section.takes_memory() && self.thread_zero_end > self.dot => self.thread_zero_end,
+            _ if section.is_loaded() && !section.takes_memory() && self.thread_zero_end > self.dot => {
+                self.thread_zero_end
+            }
             Some(region) => layout.regions[region].next,
             None => self.dot,
         };
-        let is_metadata = !section.is_loaded() && !section.is_void && (planned.source.is_none() || section.name.starts_with(".debug"));
-        let previous = self.latest_in[section.region.unwrap_or(layout.regions.len())].map(|latest| &layout.sections[latest as usize]);
+        let is_metadata = !section.is_loaded()
+            && !section.is_void
+            && (planned.source.is_none() || section.name.starts_with(".debug"));
+        let previous = self.latest_in[section.region.unwrap_or(layout.regions.len())]
+            .map(|latest| &layout.sections[latest as usize]);
         let page = self.page_break(section, previous);
         let address = match (self.overlay, fixed) {
             (Some((first, ..)), _) => layout.sections[first as usize].address,
@@ -288,7 +335,9 @@ impl<'a> Pass<'a> {
             (Some((.., load_end)), ..) => load_end,
             (_, Some(address), _) => address,
             (.., Some(region)) if Some(region) == section.region => address,
-            (.., Some(region)) if placement.align_with_input => layout.regions[region].next.wrapping_add(address.wrapping_sub(free)),
+            (.., Some(region)) if placement.align_with_input => {
+                layout.regions[region].next.wrapping_add(address.wrapping_sub(free))
+            }
             (.., Some(region)) => align_up(layout.regions[region].next, align),
             _ => match follows {
                 Some(previous) if previous.overlay.is_none() && address >= previous.address => {
@@ -298,7 +347,8 @@ impl<'a> Pass<'a> {
             },
         };
         let section = self.section(index);
-        (section.address, section.load_address, section.align, section.load_region) = (address, load_address, align, load_region);
+        (section.address, section.load_address, section.align, section.load_region) =
+            (address, load_address, align, load_region);
     }
 
     /// The alignment that keeps a section off the pages of the one before it.
@@ -308,7 +358,12 @@ impl<'a> Pass<'a> {
         match () {
             _ if section.is_void => 1,
             _ if options.is_windows() => WINDOWS_PAGE,
-            _ if self.is_default && options.layout.separate_code && previous.is_some_and(is_code) != is_code(section) => options.max_page_size(),
+            _ if self.is_default
+                && options.layout.separate_code
+                && previous.is_some_and(is_code) != is_code(section) =>
+            {
+                options.max_page_size()
+            }
             _ => 1,
         }
     }
@@ -328,9 +383,11 @@ impl<'a> Pass<'a> {
             }
             return;
         }
-        let (region, load_region) = (section.region, section.load_region.filter(|_| section.is_stored() && section.size > 0));
+        let (region, load_region) =
+            (section.region, section.load_region.filter(|_| section.is_stored() && section.size > 0));
         let (end, load_end) = (self.dot, section.load_address.saturating_add(section.size));
-        (self.latest, self.latest_in[region.unwrap_or(layout.regions.len())], self.thread_zero_end) = (index, Some(index), 0);
+        (self.latest, self.latest_in[region.unwrap_or(layout.regions.len())], self.thread_zero_end) =
+            (index, Some(index), 0);
         self.advance(load_region, load_end);
         self.advance(region, end);
     }

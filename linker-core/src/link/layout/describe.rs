@@ -13,11 +13,23 @@ use crate::script::ast::Statement;
 use crate::{codes, suggest};
 
 /// What a section has if any block does, and what it has only if all do.
-const ANY: BlockFlags = BlockFlags::WRITE.union(BlockFlags::ALLOC).union(BlockFlags::EXECUTE).union(BlockFlags::TLS).union(BlockFlags::COFF_SHARED);
-const ALL: BlockFlags = BlockFlags::MERGE.union(BlockFlags::STRINGS).union(BlockFlags::EXECUTE_ONLY).union(BlockFlags::COFF_DISCARDABLE);
+const ANY: BlockFlags = BlockFlags::WRITE
+    .union(BlockFlags::ALLOC)
+    .union(BlockFlags::EXECUTE)
+    .union(BlockFlags::TLS)
+    .union(BlockFlags::COFF_SHARED);
+const ALL: BlockFlags = BlockFlags::MERGE
+    .union(BlockFlags::STRINGS)
+    .union(BlockFlags::EXECUTE_ONLY)
+    .union(BlockFlags::COFF_DISCARDABLE);
 
 impl Link {
-    pub(super) fn describe_sections(&mut self, program: &Program<'_>, plan: &Plan<'_>, found: &mut Vec<Diagnostic>) {
+    pub(super) fn describe_sections(
+        &mut self,
+        program: &Program<'_>,
+        plan: &Plan<'_>,
+        found: &mut Vec<Diagnostic>,
+    ) {
         self.declare_regions(program, found);
         self.layout.sections.clear();
         for planned in &plan.sections {
@@ -27,7 +39,8 @@ impl Link {
         }
         // Offsets from the thread pointer assume that the template starts at its own alignment.
         let is_thread_local = |section: &&mut Section| section.flags.contains(BlockFlags::TLS);
-        let mut thread_locals: Vec<&mut Section> = self.layout.sections.iter_mut().filter(is_thread_local).collect();
+        let mut thread_locals: Vec<&mut Section> =
+            self.layout.sections.iter_mut().filter(is_thread_local).collect();
         let align = thread_locals.iter().map(|section| section.block_align).max().unwrap_or(1);
         if let Some(first) = thread_locals.iter_mut().min_by_key(|section| section.zero_fill) {
             first.block_align = align;
@@ -37,7 +50,12 @@ impl Link {
     fn declare_regions(&mut self, program: &Program<'_>, found: &mut Vec<Diagnostic>) {
         self.layout.regions.clear();
         let taken = |name: &Word, other: &Region| {
-            Diagnostic::error(codes::SCRIPT_LAYOUT, name.span, format!("there is already a region `{}`", name.text)).with_related(other.span, "the other one")
+            Diagnostic::error(
+                codes::SCRIPT_LAYOUT,
+                name.span,
+                format!("there is already a region `{}`", name.text),
+            )
+            .with_related(other.span, "the other one")
         };
         for statement in &program.statements {
             let Statement::Region(region) = statement else { continue };
@@ -47,7 +65,17 @@ impl Link {
             }
             let (name, span) = (region.name.text.clone(), region.name.span);
             let (accepts, refuses) = (region.accepts.clone(), region.refuses.clone());
-            self.layout.regions.push(Region { name, aliases: Vec::new(), span, accepts, refuses, origin: 0, length: 0, next: 0, top: 0 });
+            self.layout.regions.push(Region {
+                name,
+                aliases: Vec::new(),
+                span,
+                accepts,
+                refuses,
+                origin: 0,
+                length: 0,
+                next: 0,
+                top: 0,
+            });
         }
         for (new, old) in program.scripts.iter().flat_map(|script| &script.commands.aliases) {
             if let Some(other) = self.layout.find_region(&new.text) {
@@ -61,8 +89,13 @@ impl Link {
     pub(super) fn region_named(&self, name: &Word, found: &mut Vec<Diagnostic>) -> Option<usize> {
         let region = self.layout.find_region(&name.text);
         if region.is_none() {
-            let error = Diagnostic::error(codes::SCRIPT_LAYOUT, name.span, format!("there is no memory region `{}`", name.text));
-            let known = self.layout.regions.iter().flat_map(|region| region.aliases.iter().chain([&region.name]));
+            let error = Diagnostic::error(
+                codes::SCRIPT_LAYOUT,
+                name.span,
+                format!("there is no memory region `{}`", name.text),
+            );
+            let known =
+                self.layout.regions.iter().flat_map(|region| region.aliases.iter().chain([&region.name]));
             found.push(suggest(error, name, known.map(|name| name.as_str())));
         }
         region
@@ -70,7 +103,14 @@ impl Link {
 
     fn describe_section(&self, planned: &Planned<'_>) -> Section {
         let span = planned.source.map(|source| source.name.span).filter(|span| self.is_users(*span));
-        let mut section = Section { name: planned.name.clone(), span, zero_fill: true, is_void: true, block_align: 1, ..Section::default() };
+        let mut section = Section {
+            name: planned.name.clone(),
+            span,
+            zero_fill: true,
+            is_void: true,
+            block_align: 1,
+            ..Section::default()
+        };
         let (mut shared, mut kind, mut entry_size) = (ALL, None, None);
         for index in planned.blocks().filter(|index| self.placed(*index).fate == Fate::Live) {
             let block = self.block(index);
@@ -80,17 +120,31 @@ impl Link {
             if self.placed(index).size > 0 {
                 shared &= block.flags;
                 section.zero_fill &= matches!(block.content, Content::Zero(_));
-                kind = Some(if kind.is_none_or(|kind| kind == block.kind) { block.kind } else { BlockKind::Plain });
-                entry_size = Some(if entry_size.is_none_or(|size| size == block.entry_size) { block.entry_size } else { 0 });
+                kind = Some(if kind.is_none_or(|kind| kind == block.kind) {
+                    block.kind
+                } else {
+                    BlockKind::Plain
+                });
+                entry_size = Some(if entry_size.is_none_or(|size| size == block.entry_size) {
+                    block.entry_size
+                } else {
+                    0
+                });
             }
         }
         section.entry_size = entry_size.unwrap_or(0);
-        shared.remove(if section.entry_size == 0 { BlockFlags::MERGE | BlockFlags::STRINGS } else { BlockFlags::empty() });
+        shared.remove(if section.entry_size == 0 {
+            BlockFlags::MERGE | BlockFlags::STRINGS
+        } else {
+            BlockFlags::empty()
+        });
         section.flags |= if kind.is_some() { shared } else { BlockFlags::empty() };
         let has_blocks = !section.is_void;
         for item in &planned.items {
             let is_data = matches!(item, Item::Statement(Statement::Data { .. } | Statement::Text(_)));
-            if is_data || matches!(item, Item::Statement(Statement::Assign(assignment)) if assignment.moves_dot()) {
+            if is_data
+                || matches!(item, Item::Statement(Statement::Assign(assignment)) if assignment.moves_dot())
+            {
                 section.flags.remove(BlockFlags::MERGE | BlockFlags::STRINGS);
                 section.flags |= if has_blocks { BlockFlags::empty() } else { BlockFlags::ALLOC };
                 section.zero_fill &= !is_data;
@@ -105,8 +159,11 @@ impl Link {
         }
         let placement = planned.source.map(|source| &source.placement);
         if let Some(placement) = placement {
-            section.zero_fill = placement.no_load || placement.elf_type.map_or(section.zero_fill, |kind| kind == SHT_NOBITS.0);
-            section.flags.set(BlockFlags::ALLOC, !placement.no_alloc && (placement.no_load || section.is_loaded()));
+            section.zero_fill = placement.no_load
+                || placement.elf_type.map_or(section.zero_fill, |kind| kind == SHT_NOBITS.0);
+            section
+                .flags
+                .set(BlockFlags::ALLOC, !placement.no_alloc && (placement.no_load || section.is_loaded()));
             section.flags.remove(if placement.read_only { BlockFlags::WRITE } else { BlockFlags::empty() });
         }
         let own_type = section_type(kind.unwrap_or_default(), section.zero_fill);
@@ -115,13 +172,15 @@ impl Link {
     }
 
     fn choose_regions(&self, planned: &Planned<'_>, section: &mut Section, found: &mut Vec<Diagnostic>) {
-        let by_attributes = self.layout.regions.iter().position(|region| section.is_loaded() && region.suits(section));
+        let by_attributes =
+            self.layout.regions.iter().position(|region| section.is_loaded() && region.suits(section));
         if let Some(source) = planned.source {
             let placement = &source.placement;
             // Scripts name regions that they lack for sections that they never fill.
             let mut ignored = Vec::new();
             let found = if section.is_void && self.options.lower_bounds { &mut ignored } else { found };
-            section.load_region = placement.load_region.as_ref().and_then(|name| self.region_named(name, found));
+            section.load_region =
+                placement.load_region.as_ref().and_then(|name| self.region_named(name, found));
             section.region = match &placement.region {
                 Some(name) => self.region_named(name, found),
                 None if placement.address.is_some() => None,
@@ -136,7 +195,9 @@ impl Link {
         }
         // Padding alone does not make read-only memory writable.
         let is_read_only = |region: &Region| !region.accepts.is_empty() && !region.accepts.contains('w');
-        if planned.blocks().next().is_none() && section.region.is_some_and(|region| is_read_only(&self.layout.regions[region])) {
+        if planned.blocks().next().is_none()
+            && section.region.is_some_and(|region| is_read_only(&self.layout.regions[region]))
+        {
             section.flags.remove(BlockFlags::WRITE);
         }
     }

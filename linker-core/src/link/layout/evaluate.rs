@@ -7,9 +7,9 @@
 use addend_syntax::{Diagnostic, Span};
 
 use super::assign::Pass;
+use crate::link::align_up;
 use crate::link::reference::{Key, State};
 use crate::link::symbols::{Place, Rule};
-use crate::link::align_up;
 use crate::script::Word;
 use crate::script::ast::{Binary, Expr, Function, Query, Unary};
 use crate::{codes, suggest};
@@ -64,14 +64,18 @@ impl Pass<'_> {
 
     /// An address as it counts at this point of the script.
     fn here(&self, address: u64) -> Value {
-        self.inside.map_or(Value { near: Some(self.latest), ..Value::absolute(address) }, |section| Value::near(section, address))
+        self.inside.map_or(Value { near: Some(self.latest), ..Value::absolute(address) }, |section| {
+            Value::near(section, address)
+        })
     }
 
     /// What an assignment makes of a value.
     pub(super) fn assigned_value(&mut self, expression: &Expr) -> Value {
         let value = self.evaluate(expression);
         match (value.sort, self.inside) {
-            (Sort::Number, Some(section)) => Value::near(section, self.start_of(Sort::Within(section)).wrapping_add(value.amount)),
+            (Sort::Number, Some(section)) => {
+                Value::near(section, self.start_of(Sort::Within(section)).wrapping_add(value.amount))
+            }
             (Sort::Number, None) => Value { sort: Sort::Absolute, ..value },
             _ => value,
         }
@@ -110,8 +114,14 @@ impl Pass<'_> {
             Expr::Query(query, name) => self.query(*query, name),
             Expr::SegmentStart(name, fallback) => {
                 let options = &self.link.options;
-                let section = options.layout.section_starts.iter().rev().find(|(section, _)| section.strip_prefix('.') == Some(name));
-                let base = if self.is_default { Some(options.image_base()) } else { options.layout.image_base };
+                let section = options
+                    .layout
+                    .section_starts
+                    .iter()
+                    .rev()
+                    .find(|(section, _)| section.strip_prefix('.') == Some(name));
+                let base =
+                    if self.is_default { Some(options.image_base()) } else { options.layout.image_base };
                 match section.map(|(_, address)| *address).or(base.filter(|_| name == "text-segment")) {
                     Some(address) => self.here(address),
                     None => self.evaluate(fallback),
@@ -187,7 +197,9 @@ impl Pass<'_> {
         };
         let near = match operator {
             Binary::Subtract => left.near.filter(|_| right.near.is_none()),
-            Binary::Add | Binary::And | Binary::Or | Binary::Max | Binary::Min | Binary::Align => left.near.or(right.near),
+            Binary::Add | Binary::And | Binary::Or | Binary::Max | Binary::Min | Binary::Align => {
+                left.near.or(right.near)
+            }
             _ => None,
         };
         Value { amount: self.start_of(sort).wrapping_add(result), sort, near }
@@ -202,13 +214,16 @@ impl Pass<'_> {
             Function::Log2Ceil => self.plain((u64::BITS - first.saturating_sub(1).leading_zeros()).into()),
             Function::DataSegmentAlign => {
                 // A new page in memory that goes on from the same place in the file.
-                let address = align_up(self.dot, first).wrapping_add(self.dot.checked_rem(first).unwrap_or(0));
+                let address =
+                    align_up(self.dot, first).wrapping_add(self.dot.checked_rem(first).unwrap_or(0));
                 self.data_start = Some(address);
                 self.here(address)
             }
             Function::DataSegmentRelroEnd => {
                 let mut end = amounts[1];
-                if let Some(start) = self.data_start.filter(|start| end > *start && !self.link.options.layout.no_relro) {
+                if let Some(start) =
+                    self.data_start.filter(|start| end > *start && !self.link.options.layout.no_relro)
+                {
                     end = align_up(end, self.link.options.common_page_size());
                     self.link.layout.relro = Some((start, end));
                 }
@@ -227,13 +242,23 @@ impl Pass<'_> {
                 let is_defined = |place| match place {
                     Place::Computed(at) => {
                         let computed = &link.symbols.computed[at as usize];
-                        self.assigned[at as usize] || computed.shadowed != Place::Undefined || matches!(computed.rule, Rule::Marker(_))
+                        self.assigned[at as usize]
+                            || computed.shadowed != Place::Undefined
+                            || matches!(computed.rule, Rule::Marker(_))
                     }
                     place => place != Place::Undefined,
                 };
-                Value::number(link.symbols.find(&name.text).is_some_and(|index| is_defined(link.symbols[index].place)).into())
+                Value::number(
+                    link.symbols
+                        .find(&name.text)
+                        .is_some_and(|index| is_defined(link.symbols[index].place))
+                        .into(),
+                )
             }
-            Query::Origin | Query::Length => match link.region_named(name, &mut self.found).map(|region| &link.layout.regions[region]) {
+            Query::Origin | Query::Length => match link
+                .region_named(name, &mut self.found)
+                .map(|region| &link.layout.regions[region])
+            {
                 Some(region) if query == Query::Origin => Value { near: None, ..self.here(region.origin) },
                 Some(region) => Value::number(region.length),
                 None => self.unknown(),
@@ -242,8 +267,16 @@ impl Pass<'_> {
                 let Some(index) = link.layout.find(&name.text) else {
                     // An orphan may or may not be there, so its size is a fair question.
                     if matches!(query, Query::Address | Query::LoadAddress) && !link.options.lower_bounds {
-                        let error = Diagnostic::error(codes::SCRIPT_LAYOUT, name.span, format!("there is no output section `{}`", name.text));
-                        self.found.push(suggest(error, name, link.layout.sections.iter().map(|section| section.name.as_str())));
+                        let error = Diagnostic::error(
+                            codes::SCRIPT_LAYOUT,
+                            name.span,
+                            format!("there is no output section `{}`", name.text),
+                        );
+                        self.found.push(suggest(
+                            error,
+                            name,
+                            link.layout.sections.iter().map(|section| section.name.as_str()),
+                        ));
                         return self.unknown();
                     }
                     return Value::number(0);
@@ -274,7 +307,11 @@ impl Pass<'_> {
             let computed = &link.symbols.computed[at as usize];
             if self.assigned[at as usize] || matches!(computed.shadowed, Place::Undefined | Place::Imported) {
                 let value = computed.value;
-                return if value.sort == Sort::Absolute { Value { near: value.near, ..self.plain(value.amount) } } else { value };
+                return if value.sort == Sort::Absolute {
+                    Value { near: value.near, ..self.plain(value.amount) }
+                } else {
+                    value
+                };
             }
             place = computed.shadowed;
         }
@@ -283,8 +320,16 @@ impl Pass<'_> {
             (State::Image, Some(section)) => Value::near(section, target.address),
             (State::Undefined, _) if global.source.is_none() || !global.weak => self.undefined(name),
             (State::Dropped | State::Imported, _) => {
-                let why = if target.state == State::Dropped { "its section is discarded" } else { "it is in a shared library" };
-                self.found.push(Diagnostic::error(codes::DISCARDED_SECTION, name.span, format!("`{}` has no address: {why}", name.text)));
+                let why = if target.state == State::Dropped {
+                    "its section is discarded"
+                } else {
+                    "it is in a shared library"
+                };
+                self.found.push(Diagnostic::error(
+                    codes::DISCARDED_SECTION,
+                    name.span,
+                    format!("`{}` has no address: {why}", name.text),
+                ));
                 self.unknown()
             }
             _ => self.plain(target.address),

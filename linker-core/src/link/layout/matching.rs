@@ -45,7 +45,10 @@ pub(crate) enum Item<'a> {
 
 impl Planned<'_> {
     pub fn blocks(&self) -> impl Iterator<Item = BlockIndex> {
-        self.items.iter().flat_map(|item| if let Item::Blocks(blocks) = item { &blocks[..] } else { &[] }).copied()
+        self.items
+            .iter()
+            .flat_map(|item| if let Item::Blocks(blocks) = item { &blocks[..] } else { &[] })
+            .copied()
     }
 }
 
@@ -56,7 +59,8 @@ impl Plan<'_> {
 
     /// Whether there is, or may yet be, an output section with this name.
     pub fn mentions(&self, link: &Link, name: &str) -> bool {
-        self.sections.iter().any(|section| section.name == name) || self.orphans.iter().any(|index| link.block(*index).name == name)
+        self.sections.iter().any(|section| section.name == name)
+            || self.orphans.iter().any(|index| link.block(*index).name == name)
     }
 }
 
@@ -74,7 +78,9 @@ impl Link {
         let (mut plan, mut buckets) = (Plan::default(), Vec::new());
         for &statement in &program.statements {
             match statement {
-                Statement::Section(section) if self.meets_constraint(section) => add_section(section, &mut plan, &mut buckets),
+                Statement::Section(section) if self.meets_constraint(section) => {
+                    add_section(section, &mut plan, &mut buckets)
+                }
                 Statement::Section(_) => {}
                 _ => plan.steps.push(Step::Statement(statement)),
             }
@@ -92,22 +98,31 @@ impl Link {
             }
         }
         let is_discarded = |index| self.placed(index).fate == Fate::Discarded;
-        let followers: Vec<BlockIndex> = (0..self.blocks.len() as u32).filter(|index| self.leader(*index).is_some_and(is_discarded)).collect();
+        let followers: Vec<BlockIndex> = (0..self.blocks.len() as u32)
+            .filter(|index| self.leader(*index).is_some_and(is_discarded))
+            .collect();
         followers.into_iter().for_each(|index| self.placed_mut(index).fate = Fate::Discarded);
         plan
     }
 
     /// Returns the blocks that are left over.
     fn fill_buckets(&self, buckets: &mut [Bucket<'_>]) -> Vec<BlockIndex> {
-        let patterns: Vec<(usize, &Wildcard)> =
-            buckets.iter().enumerate().flat_map(|(at, bucket)| bucket.patterns.iter().map(move |pattern| (at, pattern))).collect();
+        let patterns: Vec<(usize, &Wildcard)> = buckets
+            .iter()
+            .enumerate()
+            .flat_map(|(at, bucket)| bucket.patterns.iter().map(move |pattern| (at, pattern)))
+            .collect();
         // Most blocks share a few names, so the first pattern for each name is found once.
         let mut first_match = FxHashMap::<&str, usize>::default();
         let mut orphans = Vec::new();
         for (index, block) in self.kept_blocks() {
             let named = |(_, pattern): &(usize, &Wildcard)| pattern.glob.matches(&block.name);
-            let first = *first_match.entry(&block.name).or_insert_with(|| patterns.iter().position(named).unwrap_or(patterns.len()));
-            let found = patterns[first..].iter().find(|entry| named(entry) && self.takes(buckets[entry.0].rule, entry.1, index, block));
+            let first = *first_match
+                .entry(&block.name)
+                .or_insert_with(|| patterns.iter().position(named).unwrap_or(patterns.len()));
+            let found = patterns[first..]
+                .iter()
+                .find(|entry| named(entry) && self.takes(buckets[entry.0].rule, entry.1, index, block));
             found.map_or(&mut orphans, |(at, _)| &mut buckets[*at].blocks).push(index);
         }
         orphans
@@ -116,26 +131,44 @@ impl Link {
     /// Whether a block, whose name matches `pattern`, meets the rest of the rule.
     fn takes(&self, rule: &InputRule, pattern: &Wildcard, index: BlockIndex, block: &Block) -> bool {
         let file = &self.object(self.placed(index).file).name;
-        let implied = if block.linked_to.is_some() { 0x80 } else { 0 } | if block.group.is_some() { 0x200 } else { 0 };
+        let implied =
+            if block.linked_to.is_some() { 0x80 } else { 0 } | if block.group.is_some() { 0x200 } else { 0 };
         let flags = block.flags.bits() | implied;
         flags & rule.with_flags == rule.with_flags
             && flags & rule.without_flags == 0
             && rule.file.glob.matches_file(file)
-            && !rule.file.excluded_files.iter().chain(&pattern.excluded_files).any(|glob| glob.matches_file(file))
+            && !rule
+                .file
+                .excluded_files
+                .iter()
+                .chain(&pattern.excluded_files)
+                .any(|glob| glob.matches_file(file))
     }
 
     fn meets_constraint(&self, section: &OutputSection) -> bool {
         let Some(wanted) = section.placement.only_if_writable else { return true };
-        let rules = || section.body.iter().filter_map(|statement| if let Statement::Input(rule) = statement { Some(rule) } else { None });
-        let is_taken = |index, block: &Block| {
-            rules().any(|rule| rule.sections.iter().any(|pattern| pattern.glob.matches(&block.name) && self.takes(rule, pattern, index, block)))
+        let rules = || {
+            section.body.iter().filter_map(|statement| {
+                if let Statement::Input(rule) = statement { Some(rule) } else { None }
+            })
         };
-        wanted == self.kept_blocks().any(|(index, block)| block.flags.contains(BlockFlags::WRITE) && is_taken(index, block))
+        let is_taken = |index, block: &Block| {
+            rules().any(|rule| {
+                rule.sections.iter().any(|pattern| {
+                    pattern.glob.matches(&block.name) && self.takes(rule, pattern, index, block)
+                })
+            })
+        };
+        wanted
+            == self
+                .kept_blocks()
+                .any(|(index, block)| block.flags.contains(BlockFlags::WRITE) && is_taken(index, block))
     }
 
     fn sort_bucket(&self, bucket: &mut Bucket<'_>) {
         let mut sorts = bucket.patterns[0].sorts.clone();
-        let is_fixed = sorts.contains(&Sort::None) || bucket.patterns.iter().all(|pattern| pattern.glob.is_exact());
+        let is_fixed =
+            sorts.contains(&Sort::None) || bucket.patterns.iter().all(|pattern| pattern.glob.is_exact());
         sorts.extend(self.options.layout.sort.filter(|_| !is_fixed));
         let by_file = &bucket.rule.file.sorts;
         if sorts.is_empty() && by_file.is_empty() {
@@ -171,7 +204,12 @@ fn add_section<'a>(section: &'a OutputSection, plan: &mut Plan<'a>, buckets: &mu
     }
     if !discards {
         plan.steps.push(Step::Section(plan.sections.len() as u32));
-        plan.sections.push(Planned { name: section.name.text.clone(), source: Some(section), anchor: None, items });
+        plan.sections.push(Planned {
+            name: section.name.text.clone(),
+            source: Some(section),
+            anchor: None,
+            items,
+        });
     }
 }
 
@@ -185,6 +223,12 @@ fn compare(sorts: &[Sort], by: impl Fn(Sort) -> Ordering) -> Ordering {
 
 /// The number at the end of a name such as `.init_array.101`. The older tables run backwards.
 fn priority(name: &str) -> u32 {
-    let Some(number) = name.rsplit('.').next().and_then(|digits| digits.parse::<u16>().ok()) else { return u32::MAX };
-    u32::from(if name.starts_with(".ctors.") || name.starts_with(".dtors.") { u16::MAX - number } else { number })
+    let Some(number) = name.rsplit('.').next().and_then(|digits| digits.parse::<u16>().ok()) else {
+        return u32::MAX;
+    };
+    u32::from(if name.starts_with(".ctors.") || name.starts_with(".dtors.") {
+        u16::MAX - number
+    } else {
+        number
+    })
 }

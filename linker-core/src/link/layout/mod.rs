@@ -79,7 +79,12 @@ pub(crate) enum Part {
     /// An index into the veneers' pools.
     Pool(u32),
     /// A script's data, or padding. The pattern repeats.
-    Bytes { address: u64, size: u64, pattern: Vec<u8>, is_padding: bool },
+    Bytes {
+        address: u64,
+        size: u64,
+        pattern: Vec<u8>,
+        is_padding: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -142,7 +147,9 @@ impl Layout {
     }
 
     pub fn find_region(&self, name: &str) -> Option<usize> {
-        self.regions.iter().position(|region| region.name == name || region.aliases.iter().any(|alias| alias == name))
+        self.regions
+            .iter()
+            .position(|region| region.name == name || region.aliases.iter().any(|alias| alias == name))
     }
 
     pub fn written(&self) -> impl Iterator<Item = &Section> {

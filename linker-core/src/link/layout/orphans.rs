@@ -55,7 +55,8 @@ impl Link {
         }
         let mut places = Places::new(self, plan);
         for (name, blocks) in self.group_orphans(std::mem::take(&mut plan.orphans)) {
-            let class = blocks.iter().map(|index| class_of(self.block(*index))).min().unwrap_or(Class::Unloaded);
+            let class =
+                blocks.iter().map(|index| class_of(self.block(*index))).min().unwrap_or(Class::Unloaded);
             let section = places.named.get(&name).copied().unwrap_or_else(|| places.add(plan, name, class));
             plan.sections[section as usize].items.push(Item::Blocks(blocks));
         }
@@ -65,7 +66,10 @@ impl Link {
         }
     }
 
-    fn group_orphans(&self, mut orphans: Vec<BlockIndex>) -> indexmap::IndexMap<SmolStr, Vec<BlockIndex>, rustc_hash::FxBuildHasher> {
+    fn group_orphans(
+        &self,
+        mut orphans: Vec<BlockIndex>,
+    ) -> indexmap::IndexMap<SmolStr, Vec<BlockIndex>, rustc_hash::FxBuildHasher> {
         orphans.retain(|index| self.placed(*index).fate == Fate::Live);
         let mut groups = indexmap::IndexMap::<_, Vec<_>, _>::default();
         for index in orphans {
@@ -97,18 +101,31 @@ impl Places {
         let class = |section: &Planned<'_>| {
             let usual = USUAL_NAMES.iter().find(|(_, name)| section.name == *name).map(|(class, _)| *class);
             let placement = &section.source?.placement;
-            let blocks = section.blocks().filter(|index| link.placed(*index).size > 0).map(|index| class_of(link.block(index)));
+            let blocks = section
+                .blocks()
+                .filter(|index| link.placed(*index).size > 0)
+                .map(|index| class_of(link.block(index)));
             let classes: Vec<Class> = blocks.filter(|class| *class != Class::Unloaded).collect();
-            let own = classes.iter().copied().find(|class| *class == Class::Data).or(classes.iter().copied().min());
+            let own =
+                classes.iter().copied().find(|class| *class == Class::Data).or(classes.iter().copied().min());
             let is_apart = placement.no_alloc || section.source?.overlay.is_some();
             usual.or(if placement.no_load { Some(Class::Zero) } else { own }).filter(|_| !is_apart)
         };
-        let named = plan.sections.iter().enumerate().rev().map(|(index, section)| (section.name.clone(), index as u32)).collect();
+        let named = plan
+            .sections
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(index, section)| (section.name.clone(), index as u32))
+            .collect();
         Places { named, classes: plan.sections.iter().map(class).collect(), added: Vec::new() }
     }
 
     fn last_of(&self, class: Class) -> Option<u32> {
-        let usual = USUAL_NAMES.iter().find(|(own, _)| *own == class).and_then(|(_, name)| self.named.get(*name).copied());
+        let usual = USUAL_NAMES
+            .iter()
+            .find(|(own, _)| *own == class)
+            .and_then(|(_, name)| self.named.get(*name).copied());
         let usual = usual.filter(|index| self.classes.get(*index as usize) == Some(&Some(class)));
         usual.or(self.classes.iter().rposition(|own| *own == Some(class)).map(|index| index as u32))
     }
@@ -127,7 +144,9 @@ impl Places {
             Zero => &[Zero, Data, ReadOnly, Code],
             Unloaded => &[],
         };
-        let anchor = neighbours.iter().find_map(|neighbour| Some((self.last_of(*neighbour)?, (*neighbour >= ThreadData) == (class >= ThreadData))));
+        let anchor = neighbours.iter().find_map(|neighbour| {
+            Some((self.last_of(*neighbour)?, (*neighbour >= ThreadData) == (class >= ThreadData)))
+        });
         let index = plan.sections.len() as u32;
         self.added.push((anchor.map(|(anchor, _)| anchor), class, index));
         plan.sections.push(Planned { name, anchor, ..Planned::default() });
@@ -138,7 +157,8 @@ impl Places {
     fn insert_steps(mut self, plan: &mut Plan<'_>) {
         self.added.sort_by_key(|(anchor, class, _)| (*anchor, *class));
         for run in self.added.chunk_by(|left, right| left.0 == right.0) {
-            let is_anchor = |step: &Step<'_>| matches!(step, Step::Section(index) if Some(*index) == run[0].0);
+            let is_anchor =
+                |step: &Step<'_>| matches!(step, Step::Section(index) if Some(*index) == run[0].0);
             let is_symbol = |step: &&Step<'_>| matches!(step, Step::Statement(Statement::Assign(assignment)) if !assignment.moves_dot());
             let at = match plan.steps.iter().position(is_anchor) {
                 Some(at) => at + 1 + plan.steps[at + 1..].iter().take_while(is_symbol).count(),

@@ -42,7 +42,10 @@ impl<'a> Program<'a> {
         let all = scripts.iter().copied().chain(is_default.then(|| default_script(options)));
         let mut statements: Vec<&Statement> = all.flat_map(|script| &script.commands.statements).collect();
         // An insertion goes after those that came before it at the same place.
-        let (after, before): (Vec<_>, Vec<_>) = scripts.iter().flat_map(|script| &script.commands.insertions).partition(|insertion| insertion.after);
+        let (after, before): (Vec<_>, Vec<_>) = scripts
+            .iter()
+            .flat_map(|script| &script.commands.insertions)
+            .partition(|insertion| insertion.after);
         let mut pending: Vec<_> = after.into_iter().rev().chain(before).collect();
         while !pending.is_empty() {
             let count = pending.len();
@@ -55,7 +58,11 @@ impl<'a> Program<'a> {
             });
             if pending.len() == count {
                 for Word { text, span } in pending.drain(..).map(|insertion| &insertion.anchor) {
-                    found.push(Diagnostic::error(codes::SCRIPT_LAYOUT, *span, format!("there is no output section `{text}` to insert at")));
+                    found.push(Diagnostic::error(
+                        codes::SCRIPT_LAYOUT,
+                        *span,
+                        format!("there is no output section `{text}` to insert at"),
+                    ));
                 }
             }
         }

@@ -1,6 +1,5 @@
 //! Groups the sections into ELF's segments, and gives each its place in the file.
 
-use addend_isa::Os;
 use addend_syntax::Diagnostic;
 use object::elf::{self, ProgramType};
 
@@ -38,7 +37,9 @@ impl Draft {
 
 fn access(section: &Section) -> u32 {
     let bit = |flag, bit| if section.flags.contains(flag) { bit } else { 0 };
-    (READ - bit(BlockFlags::EXECUTE_ONLY, READ)) | bit(BlockFlags::WRITE, WRITE) | bit(BlockFlags::EXECUTE, EXECUTE)
+    (READ - bit(BlockFlags::EXECUTE_ONLY, READ))
+        | bit(BlockFlags::WRITE, WRITE)
+        | bit(BlockFlags::EXECUTE, EXECUTE)
 }
 
 /// How far a section is stored from where it runs. Zero fill is stored nowhere.
@@ -49,7 +50,8 @@ fn displacement(section: &Section) -> u64 {
 impl Pass<'_> {
     pub(super) fn build_segments(&mut self, program: &Program<'_>, plan: &Plan<'_>) {
         let is_listed = program.scripts.iter().any(|script| !script.commands.segments.is_empty());
-        let drafts = if is_listed { self.listed_segments(program, plan) } else { self.link.usual_segments(program) };
+        let drafts =
+            if is_listed { self.listed_segments(program, plan) } else { self.link.usual_segments(program) };
         let link = &mut *self.link;
         let records = Records(link.options.target.arch);
         let size = records.file_header_size() + records.program_header_size() * drafts.len() as u64;
@@ -57,10 +59,23 @@ impl Pass<'_> {
         link.number_sections(plan);
         link.assign_offsets(&drafts);
         link.layout.segments = drafts.iter().map(|draft| link.program_header(draft, &drafts)).collect();
-        let loads = link.layout.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD && segment.size > 0);
-        link.layout.start = if link.options.is_windows() { link.options.image_base() } else { loads.map(|segment| segment.address).min().unwrap_or(0) };
-        let template = link.program_header(&Draft::new(elf::PT_TLS, link.loaded_where(|section| section.flags.contains(BlockFlags::TLS))), &drafts);
-        link.layout.thread_locals = ThreadLocals { address: template.address, file_size: template.file_size, size: template.size, align: template.align };
+        let loads =
+            link.layout.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD && segment.size > 0);
+        link.layout.start = if link.options.is_windows() {
+            link.options.image_base()
+        } else {
+            loads.map(|segment| segment.address).min().unwrap_or(0)
+        };
+        let template = link.program_header(
+            &Draft::new(elf::PT_TLS, link.loaded_where(|section| section.flags.contains(BlockFlags::TLS))),
+            &drafts,
+        );
+        link.layout.thread_locals = ThreadLocals {
+            address: template.address,
+            file_size: template.file_size,
+            size: template.size,
+            align: template.align,
+        };
     }
 
     /// The segments of a `PHDRS` command. A section that names none goes where the one before it went.
@@ -71,16 +86,28 @@ impl Pass<'_> {
             let flags = segment.flags.as_ref().map(|flags| self.amount(flags) as u32);
             let load_address = segment.load_address.as_ref().map(|address| self.amount(address));
             let has_headers = segment.has_file_header || segment.has_program_headers;
-            drafts.push(Draft { kind: ProgramType(segment.kind), sections: Vec::new(), has_headers, flags, load_address });
+            drafts.push(Draft {
+                kind: ProgramType(segment.kind),
+                sections: Vec::new(),
+                has_headers,
+                flags,
+                load_address,
+            });
         }
-        let mut current: Vec<usize> = drafts.iter().position(|draft| draft.kind == elf::PT_LOAD).into_iter().collect();
+        let mut current: Vec<usize> =
+            drafts.iter().position(|draft| draft.kind == elf::PT_LOAD).into_iter().collect();
         for index in plan.section_order() {
-            let names: &[Word] = plan.sections[index as usize].source.map_or(&[], |source| &source.placement.segments);
+            let names: &[Word] =
+                plan.sections[index as usize].source.map_or(&[], |source| &source.placement.segments);
             if !names.is_empty() {
                 current.clear();
             } else if plan.sections[index as usize].source.is_none() {
                 // An orphan is loaded with its neighbour, but is no part of that one's note or dynamic section.
-                let loads = current.iter().filter(|at| drafts[**at].kind == elf::PT_LOAD).copied().collect::<Vec<_>>();
+                let loads = current
+                    .iter()
+                    .filter(|at| drafts[**at].kind == elf::PT_LOAD)
+                    .copied()
+                    .collect::<Vec<_>>();
                 self.link.join_segments(index, &loads, &mut drafts);
                 continue;
             }
@@ -88,8 +115,16 @@ impl Pass<'_> {
                 match listed.iter().position(|segment| segment.name.text == name.text) {
                     Some(at) => current.push(at),
                     None => {
-                        let error = Diagnostic::error(codes::SCRIPT_LAYOUT, name.span, format!("`PHDRS` has no program header `{}`", name.text));
-                        self.found.push(suggest(error, name, listed.iter().map(|segment| segment.name.text.as_str())));
+                        let error = Diagnostic::error(
+                            codes::SCRIPT_LAYOUT,
+                            name.span,
+                            format!("`PHDRS` has no program header `{}`", name.text),
+                        );
+                        self.found.push(suggest(
+                            error,
+                            name,
+                            listed.iter().map(|segment| segment.name.text.as_str()),
+                        ));
                     }
                 }
             }
@@ -110,7 +145,12 @@ impl Link {
     }
 
     fn loaded_where(&self, wanted: impl Fn(&Section) -> bool) -> Vec<u32> {
-        self.layout.order.iter().copied().filter(|index| self.out(*index).is_loaded() && wanted(self.out(*index))).collect()
+        self.layout
+            .order
+            .iter()
+            .copied()
+            .filter(|index| self.out(*index).is_loaded() && wanted(self.out(*index)))
+            .collect()
     }
 
     fn join_segments(&self, index: u32, segments: &[usize], drafts: &mut [Draft]) {
@@ -126,27 +166,49 @@ impl Link {
     fn unloadable(&self, draft: &Draft) -> Option<String> {
         let first = self.out(*draft.sections.first()?);
         if draft.has_headers && first.address < self.layout.headers_size {
-            return Some(format!("there is no room for the file's headers before `{}`: add `SIZEOF_HEADERS` to `.`", first.name));
+            return Some(format!(
+                "there is no room for the file's headers before `{}`: add `SIZEOF_HEADERS` to `.`",
+                first.name
+            ));
         }
-        draft.sections.windows(2).map(|pair| (self.out(pair[0]), self.out(pair[1]))).find_map(|(before, after)| {
-            if after.address < before.address {
-                Some(format!("`{}` has a lower address than `{}`, which comes before it in this segment", after.name, before.name))
-            } else {
-                let is_apart = !after.zero_fill && displacement(after) != displacement(first) && draft.load_address.is_none();
-                is_apart.then(|| format!("`{}` is not stored in step with `{}`, so it needs a segment of its own", after.name, first.name))
-            }
-        })
+        draft.sections.windows(2).map(|pair| (self.out(pair[0]), self.out(pair[1]))).find_map(
+            |(before, after)| {
+                if after.address < before.address {
+                    Some(format!(
+                        "`{}` has a lower address than `{}`, which comes before it in this segment",
+                        after.name, before.name
+                    ))
+                } else {
+                    let is_apart = !after.zero_fill
+                        && displacement(after) != displacement(first)
+                        && draft.load_address.is_none();
+                    is_apart.then(|| {
+                        format!(
+                            "`{}` is not stored in step with `{}`, so it needs a segment of its own",
+                            after.name, first.name
+                        )
+                    })
+                }
+            },
+        )
     }
 
     /// Whether `next` can be loaded by the segment that ends with `last`.
     fn continues(&self, last: &Section, next: &Section) -> bool {
         let page = self.options.max_page_size();
-        let is_hosted = self.options.target.os == Os::Linux;
+        let is_hosted = self.is_hosted();
         let shares_page = last.end().wrapping_sub(1) / page == next.address / page;
-        let is_close = next.address >= last.end() && next.address - last.end() < page.max(next.align) && last.region == next.region;
+        let is_close = next.address >= last.end()
+            && next.address - last.end() < page.max(next.align)
+            && last.region == next.region;
         // An operating system maps whole pages, so sections that share one must share a segment.
-        let is_alike = access(last) == access(next) && (next.zero_fill || !last.zero_fill) && next.address.wrapping_sub(last.end()) < next.align.max(if is_hosted { page } else { 16 });
-        is_close && displacement(last) == displacement(next) && last.overlay.is_none() && (is_alike || shares_page && is_hosted && last.region.is_none())
+        let is_alike = access(last) == access(next)
+            && (next.zero_fill || !last.zero_fill)
+            && next.address.wrapping_sub(last.end()) < next.align.max(if is_hosted { page } else { 16 });
+        is_close
+            && displacement(last) == displacement(next)
+            && last.overlay.is_none()
+            && (is_alike || shares_page && is_hosted)
     }
 
     fn usual_loads(&self, program: &Program<'_>) -> Vec<Draft> {
@@ -156,12 +218,16 @@ impl Link {
         let mut loads: Vec<Draft> = runs.map(|run| Draft::new(elf::PT_LOAD, run.to_vec())).collect();
         if let Some(first) = loads.first_mut() {
             let section = self.out(first.sections[0]);
-            let is_hosted = self.options.target.os == Os::Linux && self.layout.regions.is_empty();
+            let is_hosted = self.is_hosted();
             let is_asked = program.scripts.iter().any(|script| script.commands.uses_header_size);
-            let is_usual = program.is_default && self.options.layout.section_starts.is_empty() && !self.options.is_windows();
+            let is_usual = program.is_default
+                && self.options.layout.section_starts.is_empty()
+                && !self.options.is_windows();
             // Code that must have pages to itself leaves the headers a page of their own.
             let has_room = section.address % self.options.max_page_size() >= self.layout.headers_size.max(1)
-                || is_usual && !self.options.layout.unpaged && section.address >= self.layout.headers_size.max(1);
+                || is_usual
+                    && !self.options.layout.unpaged
+                    && section.address >= self.layout.headers_size.max(1);
             first.has_headers = (is_hosted || is_asked || is_usual) && has_room && displacement(section) == 0;
         }
         loads
@@ -171,7 +237,8 @@ impl Link {
         let loads = self.usual_loads(program);
         let of_table = |kind, table| {
             let placed = self.placed(self.table(table));
-            (placed.is_kept() && self.layout.order.contains(&placed.section)).then(|| Draft::new(kind, vec![placed.section]))
+            (placed.is_kept() && self.layout.order.contains(&placed.section))
+                .then(|| Draft::new(kind, vec![placed.section]))
         };
         let mut drafts = Vec::new();
         if self.is_dynamic() && loads.first().is_some_and(|first| first.has_headers) {
@@ -181,17 +248,27 @@ impl Link {
         drafts.extend(loads);
         drafts.extend(of_table(elf::PT_DYNAMIC, Table::Dynamic));
         let notes = self.loaded_where(|section| section.elf_type == elf::SHT_NOTE.0);
-        let adjoins = |last: &u32, next: &u32| self.out(*last).end() == self.out(*next).address && self.out(*last).align == self.out(*next).align;
+        let adjoins = |last: &u32, next: &u32| {
+            self.out(*last).end() == self.out(*next).address && self.out(*last).align == self.out(*next).align
+        };
         drafts.extend(notes.chunk_by(adjoins).map(|run| Draft::new(elf::PT_NOTE, run.to_vec())));
         let if_any = |kind, sections: Vec<u32>| (!sections.is_empty()).then(|| Draft::new(kind, sections));
-        drafts.extend(if_any(elf::PT_TLS, self.loaded_where(|section| section.flags.contains(BlockFlags::TLS))));
+        drafts.extend(if_any(
+            elf::PT_TLS,
+            self.loaded_where(|section| section.flags.contains(BlockFlags::TLS)),
+        ));
         drafts.extend(of_table(elf::PT_GNU_PROPERTY, Table::Properties));
         drafts.extend(of_table(elf::PT_GNU_EH_FRAME, Table::EhFrameHeader));
         drafts.extend(of_table(ARM_EXIDX, Table::UnwindIndex));
         let flags = READ | WRITE | if self.platform.executable_stack { EXECUTE } else { 0 };
         drafts.push(Draft { flags: Some(flags), ..Draft::new(elf::PT_GNU_STACK, Vec::new()) });
         if let Some((start, end)) = self.layout.relro {
-            drafts.extend(if_any(elf::PT_GNU_RELRO, self.loaded_where(|section| section.takes_memory() && (start..end).contains(&section.address))));
+            drafts.extend(if_any(
+                elf::PT_GNU_RELRO,
+                self.loaded_where(|section| {
+                    section.takes_memory() && (start..end).contains(&section.address)
+                }),
+            ));
         }
         drafts
     }
@@ -209,9 +286,19 @@ impl Link {
     }
 
     fn load_align(&self, draft: &Draft) -> u64 {
-        let largest = draft.sections.iter().map(|index| self.out(*index).align).filter(|align| align.is_power_of_two()).max().unwrap_or(1);
+        let largest = draft
+            .sections
+            .iter()
+            .map(|index| self.out(*index).align)
+            .filter(|align| align.is_power_of_two())
+            .max()
+            .unwrap_or(1);
         // Only an image that moves needs its loader to know of an alignment beyond a page.
-        self.options.max_page_size().max(if self.options.is_position_independent() { largest } else { largest.min(16) })
+        self.options.max_page_size().max(if self.options.is_position_independent() {
+            largest
+        } else {
+            largest.min(16)
+        })
     }
 
     /// Where the file's headers are loaded, in a segment that has them.
@@ -234,7 +321,11 @@ impl Link {
                 let section = &mut self.layout.sections[index as usize];
                 if !std::mem::replace(&mut is_placed[index as usize], true) {
                     section.offset = start.saturating_add(section.address.saturating_sub(first));
-                    end = end.max(if section.zero_fill { 0 } else { section.offset.saturating_add(section.size) });
+                    end = end.max(if section.zero_fill {
+                        0
+                    } else {
+                        section.offset.saturating_add(section.size)
+                    });
                 }
             }
         }
@@ -248,22 +339,34 @@ impl Link {
 
     fn program_header(&self, draft: &Draft, all: &[Draft]) -> ProgramHeader {
         let sections = || draft.sections.iter().map(|index| self.out(*index));
-        let mut header = ProgramHeader { kind: draft.kind, align: sections().map(|section| section.align).max().unwrap_or(1), ..ProgramHeader::default() };
+        let mut header = ProgramHeader {
+            kind: draft.kind,
+            align: sections().map(|section| section.align).max().unwrap_or(1),
+            ..ProgramHeader::default()
+        };
         if let Some(first) = sections().next() {
-            let lead = if draft.has_headers && draft.kind == elf::PT_LOAD { first.address - self.headers_address(draft) } else { 0 };
+            let lead = if draft.has_headers && draft.kind == elf::PT_LOAD {
+                first.address - self.headers_address(draft)
+            } else {
+                0
+            };
             header.address = first.address - lead;
             header.load_address = header.address.wrapping_add(displacement(first));
             header.offset = first.offset.saturating_sub(lead);
             let extent = |section: &Section| section.end().saturating_sub(header.address);
             header.size = sections().map(extent).max().unwrap_or(0);
-            header.file_size = sections().filter(|section| !section.zero_fill).map(extent).max().unwrap_or(lead);
-            header.flags = sections().fold(if lead > 0 { READ } else { 0 }, |flags, section| flags | access(section));
+            header.file_size =
+                sections().filter(|section| !section.zero_fill).map(extent).max().unwrap_or(lead);
+            header.flags =
+                sections().fold(if lead > 0 { READ } else { 0 }, |flags, section| flags | access(section));
         }
         match draft.kind {
             elf::PT_LOAD => {
                 header.align = self.load_align(draft);
                 // The padding up to the end of the protected pages has to be mapped too.
-                if let Some((_, end)) = self.layout.relro.filter(|(start, end)| (*start..*end).contains(&header.address)) {
+                if let Some((_, end)) =
+                    self.layout.relro.filter(|(start, end)| (*start..*end).contains(&header.address))
+                {
                     header.size = header.size.max(end - header.address);
                 }
             }
@@ -271,13 +374,18 @@ impl Link {
                 let records = Records(self.options.target.arch);
                 let holder = all.iter().find(|other| other.has_headers && other.kind == elf::PT_LOAD);
                 header.offset = records.file_header_size();
-                header.address = holder.map_or(0, |holder| self.headers_address(holder)).wrapping_add(header.offset);
+                header.address =
+                    holder.map_or(0, |holder| self.headers_address(holder)).wrapping_add(header.offset);
                 header.size = records.program_header_size() * all.len() as u64;
-                (header.load_address, header.file_size, header.flags, header.align) = (header.address, header.size, READ, records.word_size());
+                (header.load_address, header.file_size, header.flags, header.align) =
+                    (header.address, header.size, READ, records.word_size());
             }
-            elf::PT_GNU_STACK => (header.size, header.flags, header.align) = (self.options.layout.stack_size, READ | WRITE, 16),
+            elf::PT_GNU_STACK => {
+                (header.size, header.flags, header.align) = (self.options.layout.stack_size, READ | WRITE, 16)
+            }
             elf::PT_GNU_RELRO => {
-                header.size = self.layout.relro.map_or(header.size, |(_, end)| end.saturating_sub(header.address));
+                header.size =
+                    self.layout.relro.map_or(header.size, |(_, end)| end.saturating_sub(header.address));
                 (header.flags, header.align) = (READ, 1);
             }
             elf::PT_TLS => header.flags = READ,

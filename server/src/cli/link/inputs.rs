@@ -1,0 +1,262 @@
+//! Finds and reads the files that the command line names, and those that its scripts add.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use addend_isa::{Options, Target};
+use addend_linker_core::script::Script;
+use addend_linker_core::{Input, ReadError, codes};
+use addend_syntax::{Diagnostic, Disk, FileId, Files, SourceFile, Span};
+use rayon::prelude::*;
+
+use super::options::{Command, Entry, State, output_format};
+
+/// Smaller files are quicker to read than to map.
+const MAP_SIZE: u64 = 64 << 10;
+const MAX_SCRIPTS: usize = 1000;
+
+#[derive(Default)]
+pub struct Loaded {
+    pub inputs: Vec<Input>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub paths: Vec<PathBuf>,
+    pub texts: Texts,
+}
+
+/// The scripts that the command line makes, and the disk.
+#[derive(Default)]
+pub struct Texts(Vec<SourceFile>);
+
+impl Files for Texts {
+    fn read(&self, path: &Path) -> io::Result<SourceFile> {
+        self.0
+            .iter()
+            .find(|file| file.id.path() == path)
+            .map_or_else(|| Disk.read(path), |file| Ok(file.clone()))
+    }
+}
+
+impl Loaded {
+    pub fn includes(&self, output: &Path) -> bool {
+        let named_alike = self.paths.iter().filter(|path| path.file_name() == output.file_name());
+        named_alike
+            .filter_map(|path| path.canonicalize().ok())
+            .any(|path| output.canonicalize().is_ok_and(|output| output == path))
+    }
+}
+
+struct Loader<'a> {
+    command: &'a mut Command,
+    loaded: Loaded,
+    /// Its `library_dirs` are where libraries and scripts are looked for.
+    search: Options,
+    binaries: Vec<(SourceFile, State)>,
+}
+
+pub fn load(command: &mut Command) -> Loaded {
+    let entries = std::mem::take(&mut command.entries);
+    let mut loader =
+        Loader { command, loaded: Loaded::default(), search: Options::default(), binaries: Vec::new() };
+    loader.search.library_dirs =
+        loader.command.library_dirs.iter().map(|folder| loader.rooted(folder)).collect();
+    for (entry, state) in &entries {
+        if let Err(error) = loader.entry(entry, *state) {
+            loader.loaded.diagnostics.push(error);
+        }
+    }
+    loader.finish()
+}
+
+#[allow(unsafe_code)]
+fn read(path: &Path) -> io::Result<SourceFile> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() || metadata.len() < MAP_SIZE {
+        return Disk.read(path);
+    }
+    // SAFETY: like every linker, this relies on its inputs not being changed while it runs.
+    let map = unsafe { memmap2::Mmap::map(&fs::File::open(path)?) }?;
+    Ok(SourceFile::new(path, bytes::Bytes::from_owner(map)))
+}
+
+fn whole(path: impl AsRef<Path>) -> Span {
+    Span::new(FileId::new(path), 0..0)
+}
+
+impl Loader<'_> {
+    /// A leading `=` or `$SYSROOT` stands for the system root.
+    fn rooted(&self, path: &str) -> PathBuf {
+        let Some(rest) = path.strip_prefix('=').or(path.strip_prefix("$SYSROOT")) else { return path.into() };
+        self.command.sysroot.as_deref().unwrap_or(Path::new("/")).join(rest.trim_start_matches('/'))
+    }
+
+    fn in_library_dirs(&self, names: &[String]) -> Option<PathBuf> {
+        self.search
+            .library_dirs
+            .iter()
+            .flat_map(|folder| names.iter().map(move |name| folder.join(name)))
+            .find(|path| path.is_file())
+    }
+
+    fn open(&mut self, path: &Path, span: Span) -> Result<SourceFile, Diagnostic> {
+        self.loaded.paths.push(path.to_owned());
+        read(path).map_err(|error| {
+            Diagnostic::error(codes::MISSING_INPUT, span, format!("cannot read {}: {error}", path.display()))
+        })
+    }
+
+    fn open_script(&mut self, name: &str) -> Result<SourceFile, Diagnostic> {
+        let path = Some(self.rooted(name))
+            .filter(|path| path.exists())
+            .or_else(|| self.in_library_dirs(&[name.to_owned()]));
+        self.open(&path.unwrap_or_else(|| name.into()), whole(name))
+    }
+
+    fn entry(&mut self, entry: &Entry, state: State) -> Result<(), Diagnostic> {
+        let script = match entry {
+            Entry::File(path) => return self.file(&self.rooted(path), state, whole(path)),
+            Entry::Library(name) => return self.library(name, state, whole(format!("-l{name}"))),
+            Entry::Script(name) => Script::parse(self.open_script(name)?, &self.search, &Disk),
+            Entry::Versions(name) => Script::parse_versions(self.open_script(name)?, &Disk),
+            Entry::DynamicList(name) => {
+                let list = Script::parse_versions(self.open_script(name)?, &Disk);
+                let dynamic = &mut self.command.options.dynamic;
+                dynamic.exports.extend(list.exported_patterns().map(str::to_owned));
+                dynamic.only_listed_are_preemptible = true;
+                self.loaded.diagnostics.extend(list.diagnostics);
+                return Ok(());
+            }
+            Entry::Definition(text) => {
+                let (name, value) = text.split_once('=').unwrap_or((text, ""));
+                let file = SourceFile::new(format!("--defsym {name}"), format!("\"{name}\" = {value};"));
+                self.loaded.texts.0.push(file.clone());
+                Script::parse(file, &Options::default(), &Disk)
+            }
+        };
+        self.script(script, state);
+        Ok(())
+    }
+
+    fn library(&mut self, name: &str, state: State, span: Span) -> Result<(), Diagnostic> {
+        let kinds = [
+            format!("lib{name}.so"),
+            format!("lib{name}.dll.a"),
+            format!("lib{name}.a"),
+            format!("{name}.lib"),
+        ];
+        let names = name
+            .strip_prefix(':')
+            .map_or(kinds[if state.only_static { 2 } else { 0 }..].to_vec(), |exact| vec![exact.to_owned()]);
+        let missing = || {
+            Diagnostic::error(
+                codes::MISSING_INPUT,
+                span,
+                format!("cannot find `-l{name}` in any folder given by -L"),
+            )
+        };
+        self.file(&self.in_library_dirs(&names).ok_or_else(missing)?, state, span)
+    }
+
+    fn file(&mut self, path: &Path, state: State, span: Span) -> Result<(), Diagnostic> {
+        let file = self.open(path, span)?;
+        let bad = |reason| {
+            Diagnostic::error(codes::BAD_INPUT, span, format!("cannot link {}: {reason}", path.display()))
+        };
+        let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+        let is_text = !file.text.iter().take(512).any(|byte| matches!(byte, 0..9 | 0x7f));
+        if state.is_raw || Input::is_binary(&file.text) || !is_text {
+            self.binaries.push((file, state));
+        } else if ["s", "S", "ll", "c"].contains(&extension) && !path.to_string_lossy().ends_with(".lds.S") {
+            return Err(bad("it is source text; `addend build` assembles and links in one step"));
+        } else if file.text.is_empty() && ["o", "obj"].contains(&extension) {
+            return Err(bad("it is empty"));
+        } else if self.command.options.scripts.len() >= MAX_SCRIPTS {
+            return Err(bad("too many scripts name other scripts; does this one name itself?"));
+        } else {
+            self.script(Script::parse(file, &self.search, &Disk), state);
+        }
+        Ok(())
+    }
+
+    fn script(&mut self, script: Script, state: State) {
+        let script = Arc::new(script);
+        self.command.options.scripts.push(script.clone());
+        self.loaded.diagnostics.extend(script.diagnostics.iter().cloned());
+        self.loaded.paths.extend(script.includes.iter().map(|(_, file)| file.path().to_owned()));
+        let folders: Vec<PathBuf> =
+            script.search_dirs.iter().map(|folder| self.rooted(&folder.to_string_lossy())).collect();
+        self.search.library_dirs.extend(folders);
+        self.command.output =
+            self.command.output.take().or(script.output.as_ref().map(|path| path.text.as_str().into()));
+        if let Some(name) = &script.output_format {
+            match output_format(&name.text) {
+                Some(format) => {
+                    self.command.format =
+                        self.command.format.or(Some(format).filter(|format| *format != Default::default()))
+                }
+                None => self.loaded.diagnostics.push(Diagnostic::error(
+                    codes::UNSUPPORTED_LINK,
+                    name.span,
+                    format!("the format `{}` is not supported", name.text),
+                )),
+            }
+        }
+        for input in script.inputs.iter().filter(|_| !script.has_errors()) {
+            let (name, known) = (input.name.text.as_str(), self.binaries.len());
+            let state = State { as_needed: state.as_needed || input.as_needed, ..state };
+            let added = match name.strip_prefix("-l") {
+                Some(library) => self.library(library, state, input.name.span),
+                None => self.file(&self.named_by_script(script.file.path(), name), state, input.name.span),
+            };
+            self.loaded.diagnostics.extend(added.err());
+            if input.first {
+                let count = self.binaries.len() - known;
+                self.binaries.rotate_right(count);
+            }
+        }
+    }
+
+    fn named_by_script(&self, script: &Path, name: &str) -> PathBuf {
+        let is_under = |root: &&PathBuf| {
+            script
+                .canonicalize()
+                .is_ok_and(|script| root.canonicalize().is_ok_and(|root| script.starts_with(root)))
+        };
+        if let (Some(root), Some(rest)) =
+            (self.command.sysroot.as_ref().filter(is_under), name.strip_prefix('/'))
+        {
+            return root.join(rest);
+        }
+        let nearby =
+            [script.with_file_name("").join(name), self.rooted(name)].into_iter().find(|path| path.is_file());
+        nearby.or_else(|| self.in_library_dirs(&[name.to_owned()])).unwrap_or_else(|| name.into())
+    }
+
+    fn finish(mut self) -> Loaded {
+        let parse = |(file, state): &(SourceFile, State)| (!state.is_raw).then(|| Input::read(file));
+        let parsed: Vec<Option<Result<Input, ReadError>>> = self.binaries.par_iter().map(parse).collect();
+        let first = parsed.iter().flatten().flatten().find_map(Input::target);
+        let target: Target = self.command.target.take().or(first).unwrap_or_default();
+        for ((file, state), input) in self.binaries.iter().zip(parsed) {
+            let reason = match input.unwrap_or_else(|| Ok(Input::raw(file, &target))) {
+                Ok(input) if state.only_static && input.is_shared_library() => {
+                    "it is a shared library, and the link is static".to_owned()
+                }
+                Ok(mut input) => {
+                    (input.whole_archive, input.as_needed) = (state.whole_archive, state.as_needed);
+                    self.loaded.inputs.push(input);
+                    continue;
+                }
+                Err(error) => error.0,
+            };
+            let message = format!("cannot link {}: {reason}", file.id.path().display());
+            self.loaded.diagnostics.push(Diagnostic::error(
+                codes::BAD_INPUT,
+                Span::new(file.id, 0..0),
+                message,
+            ));
+        }
+        self.command.options.target = target;
+        self.loaded
+    }
+}
