@@ -148,6 +148,7 @@ impl LinkOptions {
             _ if self.is_position_independent() => 0,
             Arch::AArch64 => 0x40_0000,
             Arch::Arm => 0x1_0000,
+            Arch::Custom(_) => 0,
         })
     }
 }

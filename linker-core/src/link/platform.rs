@@ -83,6 +83,7 @@ impl Link {
                 platform.features = all.filter(|all| *all != u32::MAX).unwrap_or(0);
             }
             Arch::Arm => self.merge_attributes(&mut platform, &described),
+            Arch::Custom(_) => {}
         }
         platform.executable_stack = self.options.layout.executable_stack.unwrap_or(platform.executable_stack);
         let is_bare = platform.m_profile || self.options.target.os == Os::None;

@@ -166,7 +166,7 @@ impl Link {
         let name = || self.target_name(target);
         let (through_got, by_distance) = match self.options.target.arch {
             Arch::AArch64 => ("`:got:` and `:got_lo12:`", "`adrp` and `add`"),
-            Arch::Arm => ("the GOT", "its distance from the PC"),
+            Arch::Arm | Arch::Custom(_) => ("the GOT", "its distance from the PC"),
         };
         let message = match row.formula.base {
             Base::Zero if moves => format!(

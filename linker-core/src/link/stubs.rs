@@ -159,8 +159,9 @@ impl Stub {
 }
 
 /// The veneer for a branch of this instruction set.
-pub(super) fn veneer(link: &Link, mode: Mode) -> &'static Stub {
+pub(super) fn veneer(link: &Link, mode: Mode) -> Option<&'static Stub> {
     let (absolute, relative) = match mode {
+        Mode::Custom(_) => return None,
         Mode::A64 => (&A64_ABSOLUTE, &A64_RELATIVE),
         Mode::A32 if link.platform.has_movw => (&ARM_ABSOLUTE, &ARM_RELATIVE),
         Mode::A32 => (&OLD_ARM_ABSOLUTE, &OLD_ARM_RELATIVE),
@@ -169,11 +170,8 @@ pub(super) fn veneer(link: &Link, mode: Mode) -> &'static Stub {
         Mode::T32 => (&OLD_THUMB_ABSOLUTE, &OLD_THUMB_RELATIVE),
     };
     let options = &link.options;
-    if options.is_position_independent() || options.layout.pic_veneers || options.is_windows() {
-        relative
-    } else {
-        absolute
-    }
+    let moves = options.is_position_independent() || options.layout.pic_veneers || options.is_windows();
+    Some(if moves { relative } else { absolute })
 }
 
 pub(crate) fn plt_header(link: &Link) -> &'static Stub {
@@ -184,6 +182,6 @@ pub(crate) fn plt_entry(link: &Link) -> &'static Stub {
     match link.options.target.arch {
         Arch::AArch64 if link.platform.features & BTI != 0 => &A64_GUARDED_ENTRY,
         Arch::AArch64 => &A64_ENTRY,
-        Arch::Arm => &ARM_ENTRY,
+        _ => &ARM_ENTRY,
     }
 }

@@ -62,7 +62,6 @@ pub(crate) enum Place {
 /// A symbol whose value comes from the layout.
 #[derive(Clone, Debug)]
 pub(crate) struct Computed {
-    pub global: GlobalIndex,
     pub value: Value,
     pub rule: Rule,
     /// What it was before a script took it over, which the script can read until it assigns it.
@@ -142,14 +141,7 @@ impl Symbols {
             (global.kind, global.thumb) = (SymbolKind::Untyped, false);
         }
         self.imports.remove(&index);
-        self.computed.push(Computed {
-            global: index,
-            value: Value::number(0),
-            rule,
-            shadowed,
-            alias: None,
-            changed: false,
-        });
+        self.computed.push(Computed { value: Value::number(0), rule, shadowed, alias: None, changed: false });
     }
 }
 

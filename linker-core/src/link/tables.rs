@@ -190,6 +190,7 @@ impl Link {
                     TLSDESC,
                 ]
             }
+            Arch::Custom(_) => [RelocKind(0); 10],
             Arch::Arm => {
                 use arm::*;
                 [
@@ -340,8 +341,10 @@ impl Link {
                 ));
             }
         }
-        if self.platform.m_profile && (self.has_table(Plt) || self.has_table(IndirectPlt)) {
-            let message = "calls to shared libraries and indirect functions are not supported on Cortex-M";
+        let is_described = self.options.target.custom().is_some();
+        let has_stubs = self.has_table(Plt) || self.has_table(IndirectPlt);
+        if (self.platform.m_profile || is_described) && has_stubs || is_described && self.is_dynamic() {
+            let message = "dynamic linking and indirect functions are not supported on this processor";
             self.diagnostics.push(Diagnostic::error(codes::UNSUPPORTED_LINK, self.program_span(), message));
         }
     }

@@ -143,7 +143,7 @@ impl Link {
             None => {
                 let veneer = Veneer {
                     offset: 0,
-                    stub: stubs::veneer(self, mode),
+                    stub: stubs::veneer(self, mode)?,
                     block: index,
                     purpose: Purpose::Branch(*edge),
                 };

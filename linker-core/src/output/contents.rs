@@ -47,7 +47,10 @@ impl Link {
                 let start = offset + (address - section.address);
                 let overlap =
                     || OutputError(format!("`{}` overlaps another section in the file", section.name));
-                rest.split_off_mut(..start.checked_sub(taken).ok_or_else(overlap)? as usize);
+                start
+                    .checked_sub(taken)
+                    .and_then(|gap| rest.split_off_mut(..gap as usize))
+                    .ok_or_else(overlap)?;
                 jobs.push((part, rest.split_off_mut(..size as usize).ok_or_else(overlap)?));
                 taken = start + size;
             }

@@ -1,7 +1,6 @@
 //! The formats that programmers and boot loaders take: the stored bytes, each at its load address.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use super::{OutputError, zeros};
 use crate::formats::Put;
@@ -154,6 +153,7 @@ fn sum(bytes: &[u8]) -> u8 {
 
 fn hex_line(out: &mut String, start: &str, fields: &[u8], checksum: u8) {
     out.push_str(start);
-    fields.iter().chain([&checksum]).for_each(|byte| drop(write!(out, "{byte:02X}")));
+    let digits = fields.iter().chain([&checksum]).flat_map(|byte| [byte >> 4, byte & 15]);
+    out.extend(digits.map(|digit| char::from(b"0123456789ABCDEF"[usize::from(digit)])));
     out.push_str("\r\n");
 }

@@ -121,7 +121,6 @@ pub(crate) struct Placement {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct OverlayRole {
-    pub first: bool,
     pub last: bool,
 }
 
@@ -141,7 +140,6 @@ pub(crate) struct InputRule {
     pub with_flags: u64,
     pub without_flags: u64,
     pub keep: bool,
-    pub span: Span,
 }
 
 #[derive(Clone, Debug)]

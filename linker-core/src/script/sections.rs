@@ -91,7 +91,7 @@ impl Reader<'_> {
             if !own.segments.is_empty() {
                 member.placement.segments = own.segments;
             }
-            member.overlay = Some(OverlayRole { first: index == 0, last: index + 1 == names.len() });
+            member.overlay = Some(OverlayRole { last: index + 1 == names.len() });
             out.push(Statement::Section(Box::new(member)));
         }
         for name in &names {
@@ -167,8 +167,7 @@ impl Reader<'_> {
         } else if sections.is_empty() {
             sections.push(Wildcard { glob: Glob::new("*"), sorts: Vec::new(), excluded_files: Vec::new() });
         }
-        let mut rule =
-            InputRule { file, sections, with_flags: 0, without_flags: 0, keep, span: self.span(outer) };
+        let mut rule = InputRule { file, sections, with_flags: 0, without_flags: 0, keep };
         for flag in children(node).filter(|child| child.kind() == "section_flags").flat_map(children) {
             let Word { text, span } = self.word(flag);
             let set = if text.starts_with('!') { &mut rule.without_flags } else { &mut rule.with_flags };

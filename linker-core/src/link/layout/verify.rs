@@ -174,6 +174,7 @@ impl Link {
         let own = match target.arch {
             Arch::AArch64 => "aarch64",
             Arch::Arm => "arm",
+            Arch::Custom(_) => return None,
         };
         let mut named = program.scripts.iter().filter_map(|script| script.commands.architecture.as_ref());
         let other = named.find(|name| !name.text.to_ascii_lowercase().starts_with(own))?;

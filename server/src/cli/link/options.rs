@@ -156,7 +156,7 @@ impl Command {
 
     /// Applies an option that takes no value, and returns whether it is one.
     fn switch(&mut self, name: &str) -> bool {
-        let LinkOptions { layout, dynamic, contents, .. } = &mut self.options;
+        let LinkOptions { layout, dynamic, contents, output, .. } = &mut self.options;
         let on = !name.starts_with("no-");
         match name {
             "help" => self.wants_help = true,
@@ -168,11 +168,9 @@ impl Command {
             "as-needed" | "no-as-needed" => self.state.as_needed = on,
             "push-state" => self.saved.push(self.state),
             "pop-state" => self.state = self.saved.pop().unwrap_or(self.state),
-            "shared" | "Bshareable" => self.options.output = OutputKind::Shared,
-            "pie" | "pic-executable" => self.options.output = OutputKind::Pie,
-            "no-pie" if self.options.output == OutputKind::Pie => {
-                self.options.output = OutputKind::Executable
-            }
+            "shared" | "Bshareable" => *output = OutputKind::Shared,
+            "pie" | "pic-executable" => *output = OutputKind::Pie,
+            "no-pie" if *output == OutputKind::Pie => *output = OutputKind::Executable,
             "no-pie" => {}
             "gc-sections" | "no-gc-sections" => self.options.gc_sections = on,
             "allow-multiple-definition" | "no-allow-multiple-definition" => {
