@@ -1,6 +1,6 @@
 //! A linked program, as a loader and a debugger see it.
 
-use addend_isa::{Mode, Target};
+use addend_isa::{Custom, Mode, Target};
 use bytes::Bytes;
 use smol_str::SmolStr;
 
@@ -103,10 +103,20 @@ impl Image {
 
     /// Reads a linked ELF file. Its target is Linux, unless its build attributes name a Cortex-M.
     pub fn read(data: &Bytes) -> Result<Image, ReadError> {
+        Image::read_for(data, None)
+    }
+
+    /// As [`Image::read`]. For a described processor, it may also be in that processor's own format.
+    pub fn read_for(data: &Bytes, custom: Option<Custom>) -> Result<Image, ReadError> {
+        if let Some(custom) = custom.filter(|_| !Image::is_elf(data))
+            && let Some(format) = &custom.format
+        {
+            return crate::load_executable(format, data, &Target::described(custom));
+        }
         if !Image::is_elf(data) {
             return Err(ReadError("it is not an ELF file".into()));
         }
-        elf::read_image(data)
+        elf::read_image(&elf::to_little_endian(data, custom)?, custom)
     }
 
     pub fn section(&self, name: &str) -> Option<&ImageSection> {

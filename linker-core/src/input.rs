@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use addend_isa::reloc::{Operand, Reloc, aarch64};
-use addend_isa::{Arch, Mode, Target};
+use addend_isa::{Arch, Custom, Mode, Target};
 use addend_syntax::{FileId, Loc, SourceFile, SourceMap, Span};
 use bytes::Bytes;
 use object::elf::{ET_DYN, ET_REL};
@@ -52,15 +52,21 @@ impl Input {
 
     /// Reads an ELF or COFF object, an archive, an import library or a shared library.
     pub fn read(file: &SourceFile) -> Result<Input, ReadError> {
+        Input::read_for(file, None)
+    }
+
+    /// As [`Input::read`]. A described processor's files cannot be read without its description.
+    pub fn read_for(file: &SourceFile, custom: Option<Custom>) -> Result<Input, ReadError> {
         let (name, data) = (file.id.path().display().to_string(), &file.text);
         Ok(Input::new(if is_archive(data) {
-            InputKind::Archive(Arc::new(Archive::read(file.id, data.clone())?))
+            InputKind::Archive(Arc::new(Archive::read(file.id, data.clone(), custom)?))
         } else if data.starts_with(elf::MAGIC)
-            && let (arch, ET_DYN) = elf::identify(data)?
+            && custom.is_none()
+            && let (arch, ET_DYN) = elf::identify(data, None)?
         {
             InputKind::Shared(Arc::new(elf::read_shared(name, &file.id.name(), data, arch)?))
         } else {
-            InputKind::Object(Arc::new(read_unit(name, file.id, data)?))
+            InputKind::Object(Arc::new(read_unit(name, file.id, data, custom)?))
         }))
     }
 
@@ -119,9 +125,15 @@ impl Input {
 
 const BITCODE: &[u8] = b"BC\xc0\xde";
 
-pub(crate) fn read_unit(name: String, file: FileId, data: &Bytes) -> Result<Unit, ReadError> {
+pub(crate) fn read_unit(
+    name: String,
+    file: FileId,
+    data: &Bytes,
+    custom: Option<Custom>,
+) -> Result<Unit, ReadError> {
     if data.starts_with(elf::MAGIC) {
-        match elf::identify(data)? {
+        let data = &elf::to_little_endian(data, custom)?;
+        match elf::identify(data, custom)? {
             (arch, ET_REL) => Ok(Unit::new(Arc::new(elf::read_object(name, file, data, arch)?))),
             _ => Err(ReadError("it is a linked program, not an object file".into())),
         }

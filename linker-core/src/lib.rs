@@ -19,6 +19,7 @@ pub mod script;
 mod wording;
 
 pub use formats::coff::relocation_type as coff_relocation_type;
+pub use formats::described::{load_executable, write_executable};
 pub use formats::{ReadError, WriteError, write_object};
 pub use image::Image;
 pub use input::Input;

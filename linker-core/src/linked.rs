@@ -219,7 +219,8 @@ impl Linked {
     pub fn image(&self) -> Result<Image, OutputError> {
         self.check_complete()?;
         let image =
-            Image::read(&output::write_elf(&self.link)?.into()).map_err(|error| OutputError(error.0))?;
+            Image::read_for(&output::write_elf(&self.link)?.into(), self.link.options.target.custom())
+                .map_err(|error| OutputError(error.0))?;
         Ok(Image { target: self.link.options.target.clone(), ..image })
     }
 }

@@ -135,7 +135,8 @@ impl LinkOptions {
     }
 
     pub(crate) fn max_page_size(&self) -> u64 {
-        if self.layout.unpaged { 1 } else { self.layout.max_page_size.unwrap_or(0x10000) }
+        let usual = if self.target.custom().is_some() { 1 } else { 0x10000 };
+        if self.layout.unpaged { 1 } else { self.layout.max_page_size.unwrap_or(usual) }
     }
 
     pub(crate) fn common_page_size(&self) -> u64 {
@@ -148,7 +149,7 @@ impl LinkOptions {
             _ if self.is_position_independent() => 0,
             Arch::AArch64 => 0x40_0000,
             Arch::Arm => 0x1_0000,
-            Arch::Custom(_) => 0,
+            Arch::Custom(custom) => custom.settings.origin,
         })
     }
 }

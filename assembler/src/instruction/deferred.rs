@@ -160,7 +160,9 @@ impl Assembler<'_> {
                 }
             }
             let relocated = encoder.encode(text, &request, &mut replay).ok();
-            relocated.filter(|it| it.fixup.as_ref().is_some_and(|fixup| fixup.kind.is_some())).map_or(encoding, Ok)
+            relocated
+                .filter(|it| it.fixup.as_ref().is_some_and(|fixup| fixup.kind.is_some()))
+                .map_or(encoding, Ok)
         })
     }
 

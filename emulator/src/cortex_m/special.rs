@@ -62,7 +62,9 @@ impl Cpu {
                 self[slots::BASEPRI] = value & 0xff;
             }
             18 => {}
-            19 if register >> 10 != 0 => (self[slots::PRIMASK], self[slots::FAULTMASK]) = (value & 1, value & 1),
+            19 if register >> 10 != 0 => {
+                (self[slots::PRIMASK], self[slots::FAULTMASK]) = (value & 1, value & 1)
+            }
             19 => self[slots::FAULTMASK] = value & 1,
             20 => {
                 self.select_stack(value & 2 != 0 && !in_handler);

@@ -12,4 +12,10 @@ addend_syntax::codes! {
     /// A field that no operand sets is always assembled as 0, and any other value of it does not decode.
     /// Draw such bits as zeros, or give the row a setting such as `mode=00`.
     DOUBTFUL_DESCRIPTION = "doubtful-description";
+
+    /// A linked program does not suit the executable format that it is to be written in.
+    ///
+    /// A value is too large for its field, a symbol or section that the format names is missing, or the
+    /// program is longer than a `pad` allows.
+    EXECUTABLE_FORMAT = "executable-format";
 }

@@ -95,6 +95,10 @@ impl Variable {
         ("flags", Variable::Flags),
     ];
 
+    pub fn name(self) -> &'static str {
+        Variable::ALL.iter().find(|(_, own)| *own == self).map_or("", |(name, _)| name)
+    }
+
     pub fn is_of_segment(self) -> bool {
         !matches!(self, Variable::Entry | Variable::Segments | Variable::Base | Variable::ImageSize)
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use addend_isa::Custom;
 use addend_syntax::{Disk, FileId, Files};
 use bytes::Bytes;
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
@@ -17,6 +18,7 @@ const MAGICS: [&[u8]; 2] = [b"!<arch>\n", b"!<thin>\n"];
 pub struct Archive {
     pub file: FileId,
     data: Bytes,
+    custom: Option<Custom>,
     members: Vec<Member>,
     /// Each name that a member defines, in the members' order.
     pub(crate) index: Vec<(Name, u32)>,
@@ -35,9 +37,9 @@ impl fmt::Debug for Archive {
 }
 
 impl Archive {
-    pub(crate) fn read(file: FileId, data: Bytes) -> Result<Archive, ReadError> {
+    pub(crate) fn read(file: FileId, data: Bytes, custom: Option<Custom>) -> Result<Archive, ReadError> {
         let parsed = ArchiveFile::parse(&data[..])?;
-        let Some(symbols) = parsed.symbols()? else { return Archive::read_without_index(file, data) };
+        let Some(symbols) = parsed.symbols()? else { return Archive::read_without_index(file, data, custom) };
         let (mut members, mut names, mut owners) = (Vec::new(), Vec::new(), Vec::new());
         let mut by_offset = FxHashMap::default();
         for symbol in symbols {
@@ -53,11 +55,11 @@ impl Archive {
             names.push(symbol.name());
         }
         let index = Name::all(names.into_iter().map(Some)).into_iter().zip(owners).collect();
-        Ok(Archive { file, data, members, index })
+        Ok(Archive { file, data, custom, members, index })
     }
 
-    fn read_without_index(file: FileId, data: Bytes) -> Result<Archive, ReadError> {
-        let mut archive = Archive { file, data, members: Vec::new(), index: Vec::new() };
+    fn read_without_index(file: FileId, data: Bytes, custom: Option<Custom>) -> Result<Archive, ReadError> {
+        let mut archive = Archive { file, data, custom, members: Vec::new(), index: Vec::new() };
         for unit in archive.all_members()? {
             archive.index.extend(unit.defined_names().map(|name| (name, archive.members.len() as u32)));
             archive.members.push(Member { offset: 0, unit: OnceLock::from(Ok(unit)) });
@@ -88,7 +90,8 @@ impl Archive {
 
     fn read_member(&self, member: &ArchiveMember<'_>) -> Result<Arc<Unit>, ReadError> {
         let (name, data) = member_contents(self.file, &self.data, member)?;
-        let unit = read_unit(format!("{}({name})", self.file.path().display()), self.file, &data);
+        let unit =
+            read_unit(format!("{}({name})", self.file.path().display()), self.file, &data, self.custom);
         unit.map(Arc::new).map_err(|error| member_error(&name, error))
     }
 }

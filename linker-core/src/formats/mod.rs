@@ -2,15 +2,17 @@
 
 pub(crate) mod archive;
 pub(crate) mod coff;
+pub(crate) mod described;
 pub(crate) mod elf;
 
 use std::fmt;
 
 use addend_isa::reloc::Reloc;
 use addend_isa::{Format, Target};
-use addend_syntax::Loc;
+use addend_syntax::{FileId, Loc, SourceMap};
 
-use crate::graph::{BlockFlags, BlockId, Edge, Object};
+use crate::graph::{Block, BlockFlags, BlockId, Content, Edge, Object};
+use crate::image::Image;
 
 /// Why a binary file cannot be used. The caller adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +40,34 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
+    /// For a file that has nothing but segments.
+    pub fn of_image(image: Image, file: FileId) -> Contents {
+        let mut object =
+            Object::new(file.path().display().to_string(), image.target, SourceMap::without_text(file));
+        for (index, segment) in image.segments.iter().enumerate() {
+            let mut flags = BlockFlags::ALLOC;
+            flags.set(BlockFlags::WRITE, segment.write);
+            flags.set(BlockFlags::EXECUTE, segment.execute);
+            let content = if segment.data.is_empty() {
+                Content::Zero(segment.size)
+            } else {
+                Content::Bytes(segment.data.clone())
+            };
+            object.blocks.push(Block {
+                name: format!("segment{index}").into(),
+                flags,
+                align: 1,
+                content,
+                ..Block::default()
+            });
+        }
+        Contents {
+            object,
+            addresses: image.segments.iter().map(|segment| segment.address).collect(),
+            entry: image.entry,
+        }
+    }
+
     fn locate(&self, address: u64) -> Option<(BlockId, u64)> {
         locate(&self.object, &self.addresses, address)
     }
@@ -69,7 +99,7 @@ pub struct WriteError {
 /// Writes a relocatable object file in the format of the object's target.
 pub fn write_object(object: &Object) -> Result<Vec<u8>, WriteError> {
     match object.target.format() {
-        Format::Elf => elf::write_object(object),
+        Format::Elf => Ok(elf::in_byte_order(elf::write_object(object)?, &object.target)),
         Format::Coff => coff::write_object(object),
         Format::MachO => {
             Err(WriteError { message: "writing Mach-O objects is not supported".into(), loc: Loc::default() })

@@ -67,7 +67,7 @@ impl Part {
         }
         let mut modes = vec![(0, Some(usual))];
         modes.extend(block.modes.iter().map(|(offset, mode)| (u64::from(*offset), *mode)));
-        if block.modes.is_empty() && usual != Mode::A64 {
+        if block.modes.is_empty() && matches!(usual, Mode::A32 | Mode::T32) {
             let symbols = self.labels[id.0 as usize]
                 .iter()
                 .map(|label| (label.offset, self.object.symbol(label.symbol)));

@@ -8,7 +8,7 @@ mod names;
 use std::ops::Range;
 use std::sync::Arc;
 
-use addend_isa::Format;
+use addend_isa::{Custom, Format};
 use addend_syntax::SourceFile;
 use object::elf::{ET_DYN, ET_REL};
 use rustc_hash::FxHashSet;
@@ -21,6 +21,7 @@ use crate::formats::{Contents, ReadError, archive, coff, elf};
 use crate::graph::{
     Binding, Block, BlockFlags, BlockId, Definition, Edge, Object, Symbol, SymbolId, SymbolKind,
 };
+use crate::image::Image;
 use crate::input::read_unit;
 
 /// A file, or one member of an archive.
@@ -47,18 +48,27 @@ pub struct Label {
 
 /// Reads an ELF, COFF or PE file, or each member of an archive.
 pub fn read(file: &SourceFile) -> Result<Vec<Part>, ReadError> {
+    read_for(file, None)
+}
+
+/// As [`read`], for a described processor if there is one. That may have a format of its own.
+pub fn read_for(file: &SourceFile, custom: Option<Custom>) -> Result<Vec<Part>, ReadError> {
     let (path, data) = (file.id.path().display(), &file.text);
-    let object = |name, data| read_unit(name, file.id, data).map(|unit| Part::of_object(unit.object));
+    let object = |name, data| read_unit(name, file.id, data, custom).map(|unit| Part::of_object(unit.object));
     if archive::is_archive(data) {
         let members = archive::contents(file.id, data)?;
         let member = |(name, data): &(String, _)| {
-            let unit = read_unit(format!("{path}({name})"), file.id, data);
+            let unit = read_unit(format!("{path}({name})"), file.id, data, custom);
             unit.map(|unit| Part::of_object(unit.object)).map_err(|error| archive::member_error(name, error))
         };
         return members.iter().map(member).collect();
     }
-    let identity = data.starts_with(elf::MAGIC).then(|| elf::identify(data)).transpose()?;
+    let file = &SourceFile { id: file.id, text: elf::to_little_endian(data, custom)? };
+    let identity = data.starts_with(elf::MAGIC).then(|| elf::identify(&file.text, custom)).transpose()?;
     Ok(vec![match identity {
+        None if custom.is_some_and(|custom| custom.format.is_some()) => {
+            Part::of_linked(Contents::of_image(Image::read_for(data, custom)?, file.id), "executable")
+        }
         None if data.starts_with(coff::PE_MAGIC) => Part::of_linked(coff::read_pe(file)?, "PE image"),
         None | Some((_, ET_REL)) => object(path.to_string(), data)?,
         Some((arch, ET_DYN)) => Part::of_linked(elf::read_contents(file, arch)?, "ELF shared object"),

@@ -83,6 +83,16 @@ impl Link {
                 platform.features = all.filter(|all| *all != u32::MAX).unwrap_or(0);
             }
             Arch::Arm => self.merge_attributes(&mut platform, &described),
+            Arch::Custom(custom) if self.options.is_position_independent() => {
+                let message =
+                    "a program for a described processor is static: it cannot be a PIE or a shared library";
+                let span = self.options.origin.unwrap_or(addend_syntax::Span::new(custom.source.id, 0..0));
+                self.diagnostics.push(addend_syntax::Diagnostic::error(
+                    crate::codes::BAD_INPUT,
+                    span,
+                    message,
+                ));
+            }
             Arch::Custom(_) => {}
         }
         platform.executable_stack = self.options.layout.executable_stack.unwrap_or(platform.executable_stack);

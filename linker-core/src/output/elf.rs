@@ -29,7 +29,7 @@ pub(crate) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
     file[..headers.len()].copy_from_slice(&headers);
     file.extend_from_slice(&tail);
     stamp(link, &mut file);
-    Ok(file)
+    Ok(crate::formats::elf::in_byte_order(file, &link.options.target))
 }
 
 /// The file header, and what follows the sections: the symbols and the table of sections.

@@ -3,6 +3,7 @@
 //! A verb exits with 0 for no error, 1 for errors in the input, and 2 for wrong usage.
 
 mod assemble;
+mod convert;
 mod explain;
 mod inspect;
 mod link;
@@ -13,6 +14,8 @@ mod run;
 
 use std::process::ExitCode;
 
+use addend_isa::custom::LoadError;
+use addend_syntax::Disk;
 use clap::{Parser, Subcommand};
 
 #[derive(Parser)]
@@ -39,6 +42,8 @@ enum Verb {
     /// List, extract or pack the images of LLVM's offload containers
     #[command(subcommand)]
     Offload(offload::Verb),
+    /// Write a linked ELF file in an executable format of your own
+    Convert(convert::Args),
     /// Explain a diagnostic code, or list them all
     Explain(explain::Args),
     /// Run the debug adapter, on the standard input and output
@@ -56,6 +61,9 @@ pub struct Usage(pub String);
 
 pub fn main() -> ExitCode {
     dispatch().unwrap_or_else(|error| {
+        if let Some(LoadError::Faulty { diagnostics, .. }) = error.downcast_ref() {
+            report::report(diagnostics, &Disk, report::Format::default());
+        }
         eprintln!("error: {error:#}");
         ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
     })
@@ -71,6 +79,7 @@ fn dispatch() -> anyhow::Result<ExitCode> {
         Verb::Run(args) => run::run(args),
         Verb::Inspect(args) => inspect::run(args),
         Verb::Offload(verb) => offload::run(verb),
+        Verb::Convert(args) => convert::run(args),
         Verb::Explain(args) => explain::run(args),
         Verb::Dap { relay } => relay.map_or_else(crate::dap::serve, crate::dap::relay),
     }

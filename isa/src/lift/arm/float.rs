@@ -94,7 +94,8 @@ fn unary(l: &mut Lifter, name: &str) -> Option<()> {
 }
 
 fn to_integer(l: &mut Lifter, mode: &str, signed: bool) -> Option<()> {
-    let (op, bits) = (conversion(&format!("fcvt{mode}{}", if signed { 's' } else { 'u' }), 32, 0)?, l.size_bits());
+    let (op, bits) =
+        (conversion(&format!("fcvt{mode}{}", if signed { 's' } else { 'u' }), 32, 0)?, l.size_bits());
     let m = l.f(M, bits);
     let result = l.compute(op, bits, &[m]);
     l.set_f(D, 32, result)
@@ -196,7 +197,13 @@ pub(super) fn halves(l: &mut Lifter) -> Option<()> {
 }
 
 /// Moves `count` registers that lie one after the other in memory.
-fn transfer(l: &mut Lifter, bits: u8, count: u32, address: Address, (base, start): (Value, u64)) -> Option<()> {
+fn transfer(
+    l: &mut Lifter,
+    bits: u8,
+    count: u32,
+    address: Address,
+    (base, start): (Value, u64),
+) -> Option<()> {
     let first = l.float_number(D, bits == 64);
     if bits > 16 {
         address.require_words(l, (base, start));

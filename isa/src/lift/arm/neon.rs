@@ -46,9 +46,9 @@ fn integer_name(mnemonic: &str, signed: bool) -> String {
         "qmovun" => "sqxtun".to_owned(),
         "qabs" | "qneg" | "qshlu" | "qshrun" | "qrshrun" => format!("s{name}"),
         _ if name.starts_with("qd") || name.starts_with("qrd") => format!("s{name}"),
-        "add" | "sub" | "mul" | "mla" | "mls" | "and" | "bic" | "orr" | "orn" | "eor" | "bsl" | "bit" | "bif"
-        | "abs" | "neg" | "mvn" | "cls" | "clz" | "cnt" | "rev16" | "rev32" | "rev64" | "sri" | "sli"
-        | "shrn" | "rshrn" | "addhn" | "raddhn" | "subhn" | "rsubhn" => name.to_owned(),
+        "add" | "sub" | "mul" | "mla" | "mls" | "and" | "bic" | "orr" | "orn" | "eor" | "bsl" | "bit"
+        | "bif" | "abs" | "neg" | "mvn" | "cls" | "clz" | "cnt" | "rev16" | "rev32" | "rev64" | "sri"
+        | "sli" | "shrn" | "rshrn" | "addhn" | "raddhn" | "subhn" | "rsubhn" => name.to_owned(),
         _ => format!("{sign}{name}"),
     }
 }
@@ -63,7 +63,13 @@ fn float_name(mnemonic: &str) -> String {
     }
 }
 
-pub(super) fn float_binary(simd: &mut Simd, mnemonic: &str, d: Vector, n: Vector, m: Vector) -> Option<Vector> {
+pub(super) fn float_binary(
+    simd: &mut Simd,
+    mnemonic: &str,
+    d: Vector,
+    n: Vector,
+    m: Vector,
+) -> Option<Vector> {
     match mnemonic {
         "vmla" | "vmls" => Some(simd.mul_then_add(mnemonic == "vmls", d, n, m)),
         _ => simd.binary(&float_name(mnemonic), d, n, m),
@@ -121,7 +127,8 @@ pub(super) fn three_different(l: &mut Lifter) -> Option<()> {
 /// The lane of 16 or 32 bits that `Vm` and `M` pick, in every lane.
 fn indexed(l: &mut Lifter, bits: u8, full: bool) -> Vector {
     let (register, index) = (l.number("Vm"), l.small("M"));
-    let (register, index) = if bits == 16 { (register & 7, index << 1 | (register >> 3) as u8) } else { (register, index) };
+    let (register, index) =
+        if bits == 16 { (register & 7, index << 1 | (register >> 3) as u8) } else { (register, index) };
     l.neon(bits, full).duplicate(low(double(register).into()), index)
 }
 
@@ -279,7 +286,11 @@ pub(super) fn products(l: &mut Lifter) -> Option<()> {
         return mul_add_halves(l);
     }
     let full = top || name == "fma";
-    let m = if l.flag("scalar") { indexed(l, if name == "fma" { 16 } else { 32 }, full) } else { l.vector(M, full) };
+    let m = if l.flag("scalar") {
+        indexed(l, if name == "fma" { 16 } else { 32 }, full)
+    } else {
+        l.vector(M, full)
+    };
     let (d, n) = (l.vector(D, full), l.vector(N, full));
     let mut simd = l.neon(32, full);
     let result = match name {

@@ -30,7 +30,8 @@ fn aligned_base(l: &mut Lifter, alignment: u8) -> Value {
 /// Moves the base on: by `size`, by a register or not at all, as `Rm` says.
 fn finish(l: &mut Lifter, size: u32) -> Option<()> {
     let offset = if l.number("Rm") == SP { u64::from(size).into() } else { l.r("Rm") };
-    Address { base: l.number("Rn"), offset, up: true, before: false, write_back: l.number("Rm") != PC }.finish(l)
+    Address { base: l.number("Rn"), offset, up: true, before: false, write_back: l.number("Rm") != PC }
+        .finish(l)
 }
 
 pub(super) fn multiple(l: &mut Lifter) -> Option<()> {
@@ -56,7 +57,8 @@ pub(super) fn multiple(l: &mut Lifter) -> Option<()> {
 }
 
 pub(super) fn one_lane(l: &mut Lifter) -> Option<()> {
-    let (size, count, code, load) = (l.small("size"), l.small("count") + 1, l.small("index_align"), l.flag("L"));
+    let (size, count, code, load) =
+        (l.small("size"), l.small("count") + 1, l.small("index_align"), l.flag("L"));
     let alignment = match (count, size) {
         (4, 2) if code & 3 != 0 => 4 << (code & 3),
         _ if code & 1 != 0 => count << size,
@@ -64,7 +66,8 @@ pub(super) fn one_lane(l: &mut Lifter) -> Option<()> {
     };
     let registers = list(l, 0, count.into(), 1 + u32::from(size > 0 && code >> size & 1 != 0))?;
     let base = aligned_base(l, alignment);
-    let loaded = l.neon(8 << size, false).transfer_lane(&values(&registers), Some(code >> (size + 1)), load, base);
+    let loaded =
+        l.neon(8 << size, false).transfer_lane(&values(&registers), Some(code >> (size + 1)), load, base);
     set_all(l, &registers, loaded);
     finish(l, u32::from(count) << size)
 }
@@ -77,9 +80,11 @@ pub(super) fn all_lanes(l: &mut Lifter) -> Option<()> {
         _ => count << size,
     };
     // With one member `T` adds a second register, and with more it spaces them.
-    let registers = if count == 1 { list(l, 0, 1 + second, 1) } else { list(l, 0, count.into(), 1 + second) }?;
+    let registers =
+        if count == 1 { list(l, 0, 1 + second, 1) } else { list(l, 0, count.into(), 1 + second) }?;
     let base = aligned_base(l, alignment);
-    let loaded = l.neon(8 << size, false).transfer_lane(&values(&registers[..count.into()]), None, true, base);
+    let loaded =
+        l.neon(8 << size, false).transfer_lane(&values(&registers[..count.into()]), None, true, base);
     set_all(l, &registers, loaded.into_iter().cycle());
     finish(l, u32::from(count) << size)
 }

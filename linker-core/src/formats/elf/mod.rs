@@ -1,16 +1,18 @@
 //! Little-endian ELF, in both its widths.
 
 pub(crate) mod attributes;
+mod byte_order;
 mod read_contents;
 mod read_linked;
 mod read_object;
 pub(crate) mod records;
 mod write_object;
 
-use addend_isa::{Arch, Mode};
+use addend_isa::{Arch, Custom, Mode, Target};
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 
+pub(crate) use byte_order::{in_byte_order, to_little_endian};
 pub(crate) use read_contents::read_contents;
 pub(crate) use read_linked::{read_image, read_shared};
 pub(crate) use read_object::read_object;
@@ -57,7 +59,10 @@ pub(crate) fn mapping_symbol(mode: Option<Mode>) -> &'static str {
     MAPPING_SYMBOLS.iter().find(|(known, _)| *known == mode).map_or("$d", |(_, name)| name)
 }
 
-fn mapped_mode(name: &[u8]) -> Option<Option<Mode>> {
+fn mapped_mode(name: &[u8], arch: Arch) -> Option<Option<Mode>> {
+    if let (Arch::Custom(custom), [b'$', b'x', ..]) = (arch, name) {
+        return Some(Some(Mode::Custom(custom)));
+    }
     let ([b'$', letter] | [b'$', letter, b'.', ..]) = name else { return None };
     MAPPING_SYMBOLS.iter().find(|(_, known)| known.as_bytes()[1] == *letter).map(|(mode, _)| *mode)
 }
@@ -101,8 +106,17 @@ fn read_symbol<S: Sym<Endian = LE>>(raw: &S, name: &[u8], arch: Arch) -> (Symbol
     (symbol, value - u64::from(thumb))
 }
 
-/// The architecture and the type of an ELF file.
-pub(crate) fn identify(data: &[u8]) -> Result<(Arch, elf::FileType), ReadError> {
+/// The target of a file that says nothing of itself but its architecture.
+fn usual_target(arch: Arch) -> Target {
+    match arch {
+        Arch::AArch64 => Target::default(),
+        Arch::Arm => attributes::Attributes::default().target(true),
+        Arch::Custom(custom) => Target::described(custom),
+    }
+}
+
+/// The architecture and the type of an ELF file, which is for `custom` if there is one.
+pub(crate) fn identify(data: &[u8], custom: Option<Custom>) -> Result<(Arch, elf::FileType), ReadError> {
     let Some(header) = data.first_chunk::<20>() else {
         return Err(ReadError::corrupt("the ELF header is cut short"));
     };
@@ -111,6 +125,20 @@ pub(crate) fn identify(data: &[u8]) -> Result<(Arch, elf::FileType), ReadError> 
     }
     let half = |at: usize| u16::from_le_bytes([header[at], header[at + 1]]);
     let arch = match (elf::Machine(half(18)), elf::FileClass(header[4])) {
+        (machine, class) if let Some(custom) = custom => {
+            let (own, bits) = (custom.settings.elf_machine, custom.settings.pointer_size() * 8);
+            if machine.0 != own {
+                return Err(ReadError(format!(
+                    "its ELF machine is {}, and that of {custom:?} is {own}",
+                    machine.0
+                )));
+            } else if (class == elf::ELFCLASS64) != (bits == 64) {
+                return Err(ReadError(format!(
+                    "it is not a {bits}-bit ELF file, as those of {custom:?} are"
+                )));
+            }
+            Arch::Custom(custom)
+        }
         (elf::EM_AARCH64, elf::ELFCLASS64) => Arch::AArch64,
         (elf::EM_ARM, elf::ELFCLASS32) => Arch::Arm,
         (elf::EM_AARCH64, _) => {

@@ -1,6 +1,6 @@
 //! Reads a linked ELF file back into the link graph, to be looked at. Its edges are the dynamic relocations.
 
-use addend_isa::{Arch, RelocKind, Target};
+use addend_isa::{Arch, RelocKind};
 use addend_syntax::{Loc, SourceFile, SourceMap};
 use object::read::elf::{Crel, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, elf};
@@ -25,7 +25,7 @@ fn read<H: Header>(file: &SourceFile, arch: Arch) -> Result<Contents, ReadError>
     let sections = header.sections(LE, data)?;
     let object = Object::new(
         file.id.path().display().to_string(),
-        Target::default(),
+        super::usual_target(arch),
         SourceMap::without_text(file.id),
     );
     let mut contents = Contents { object, addresses: Vec::new(), entry: header.e_entry(LE).into() };
@@ -80,7 +80,9 @@ fn read_symbols<H: Header>(
         }
         let block = table.symbol_section(LE, raw, index)?.and_then(|section| section.0.checked_sub(1));
         let place = block.and_then(|block| Some((block, address.checked_sub(*addresses.get(block)?)?)));
-        if let (Some(mode), Some((block, offset)), elf::SHT_SYMTAB) = (mapped_mode(name), place, kind) {
+        if let (Some(mode), Some((block, offset)), elf::SHT_SYMTAB) =
+            (mapped_mode(name, object.target.arch), place, kind)
+        {
             object.blocks[block].modes.push((offset as u32, mode));
             continue;
         }

@@ -1,6 +1,6 @@
 //! Reads linked ELF files: a program to run, or a shared library for its symbols.
 
-use addend_isa::{Arch, Target};
+use addend_isa::{Arch, Custom};
 use bytes::Bytes;
 use object::read::elf::{ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, elf};
@@ -13,8 +13,8 @@ use crate::image::{Image, ImageSection, ImageSymbol, ProgramHeaders, Segment, Th
 use crate::input::{SharedLibrary, SharedSymbol};
 use crate::name::Name;
 
-pub(crate) fn read_image(data: &Bytes) -> Result<Image, ReadError> {
-    match identify(data)? {
+pub(crate) fn read_image(data: &Bytes, custom: Option<Custom>) -> Result<Image, ReadError> {
+    match identify(data, custom)? {
         (_, elf::ET_REL) => Err(ReadError("it is an object file, which has to be linked first".into())),
         (arch, _) if arch.pointer_size() == 8 => image::<Header64>(data, arch),
         (arch, _) => image::<Header32>(data, arch),
@@ -24,7 +24,7 @@ pub(crate) fn read_image(data: &Bytes) -> Result<Image, ReadError> {
 fn image<H: Header>(file: &Bytes, arch: Arch) -> Result<Image, ReadError> {
     let data: &[u8] = file;
     let header = H::parse(data)?;
-    let mut image = Image::new(Target::default(), header.e_entry(LE).into());
+    let mut image = Image::new(super::usual_target(arch), header.e_entry(LE).into());
     image.position_independent = header.e_type(LE) == elf::ET_DYN;
     read_segments(&mut image, header, file)?;
 
@@ -51,7 +51,7 @@ fn image<H: Header>(file: &Bytes, arch: Arch) -> Result<Image, ReadError> {
     for raw in table.iter().filter(|raw| !raw.is_undefined(LE)) {
         let name = table.symbol_name(LE, raw)?;
         let (symbol, address) = read_symbol(raw, name, arch);
-        if let Some(mode) = mapped_mode(name) {
+        if let Some(mode) = mapped_mode(name, arch) {
             let section = image.sections.get(usize::from(raw.st_shndx(LE).0).wrapping_sub(1));
             if section.is_some_and(|section| section.flags.contains(BlockFlags::ALLOC)) {
                 image.modes.push((address, mode));

@@ -1,12 +1,11 @@
 //! Reads a relocatable ELF file. Blocks share the file's bytes.
 
-use addend_isa::{Arch, RelocKind, Target};
+use addend_isa::{Arch, RelocKind};
 use addend_syntax::{FileId, Loc, SourceMap};
 use bytes::Bytes;
 use object::read::elf::{CompressionHeader, Crel, SectionHeader, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian as LE, elf};
 
-use super::attributes::Attributes;
 use super::{Header, Header32, Header64, block_kind, mapped_mode, read_symbol};
 use crate::formats::{ReadError, text};
 use crate::graph::{
@@ -18,8 +17,7 @@ use crate::graph::{
 const LLVM_TABLES: [u32; 2] = [0x6fff_4c03, 0x6fff_4c09];
 
 pub(crate) fn read_object(name: String, file: FileId, data: &Bytes, arch: Arch) -> Result<Object, ReadError> {
-    let target = if arch == Arch::Arm { Attributes::default().target(true) } else { Target::default() };
-    let object = Object::new(name, target, SourceMap::without_text(file));
+    let object = Object::new(name, super::usual_target(arch), SourceMap::without_text(file));
     match arch.pointer_size() {
         8 => read::<Header64>(object, data),
         _ => read::<Header32>(object, data),
@@ -105,7 +103,9 @@ impl<'a, H: Header> Reader<'a, H> {
         for (index, raw) in self.table.enumerate() {
             let name = self.table.symbol_name(LE, raw)?;
             let block = self.table.symbol_section(LE, raw, index)?.and_then(|section| self.block(section.0));
-            if let (Some(mode), Some(block), elf::STB_LOCAL) = (mapped_mode(name), block, raw.st_bind()) {
+            if let (Some(mode), Some(block), elf::STB_LOCAL) =
+                (mapped_mode(name, self.object.target.arch), block, raw.st_bind())
+            {
                 self.object.blocks[block.0 as usize].modes.push((raw.st_value(LE).into() as u32, mode));
                 self.symbols.push(SymbolId(0));
                 continue;

@@ -159,7 +159,9 @@ impl<'a> Pass<'a> {
                 // A function's name alone is a pointer to it, as it would be in `.word`.
                 let is_thumb = self.aliased(value).is_some_and(|index| self.link.symbols[index].thumb);
                 let amount = self.amount(value) | u64::from(is_thumb);
-                self.data(amount.to_le_bytes()[..usize::from(*size)].to_vec());
+                let order =
+                    addend_isa::Order { unit: *size, big_endian: self.link.options.target.is_big_endian() };
+                self.data(order.store(amount, (*size).into()).to_vec());
             }
             Statement::Text(bytes) => self.data(bytes.clone()),
             Statement::Fill(fill) => self.fill = self.pattern(fill),

@@ -24,7 +24,12 @@ fn default_script(options: &LinkOptions) -> &'static Script {
     }
     static FOR_ELF: LazyLock<Script> = LazyLock::new(|| parse(ELF));
     static FOR_WINDOWS: LazyLock<Script> = LazyLock::new(|| parse(WINDOWS));
-    if options.is_windows() { &FOR_WINDOWS } else { &FOR_ELF }
+    static FOR_DESCRIBED: LazyLock<Script> = LazyLock::new(|| parse(include_str!("described.ld")));
+    match options.target.custom() {
+        Some(_) => &FOR_DESCRIBED,
+        None if options.is_windows() => &FOR_WINDOWS,
+        None => &FOR_ELF,
+    }
 }
 
 pub(crate) struct Program<'a> {

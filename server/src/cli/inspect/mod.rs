@@ -15,6 +15,9 @@ use anyhow::{Context, ensure};
 pub struct Args {
     /// An ELF, COFF or PE file, or an archive
     file: PathBuf,
+    /// The description of its processor, if that is not Arm
+    #[arg(long, value_name = "FILE.isa")]
+    target: Option<PathBuf>,
     #[command(flatten)]
     shown: Shown,
     /// Keep to the symbols with this name, and to their bytes
@@ -50,8 +53,9 @@ pub enum Format {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let cannot_read = || format!("cannot read {}", args.file.display());
-    let mut parts =
-        inspect::read(&Disk.read(&args.file).with_context(cannot_read)?).with_context(cannot_read)?;
+    let target = args.target.as_deref().map(|path| addend_isa::Target::load(path, &Disk)).transpose()?;
+    let file = Disk.read(&args.file).with_context(cannot_read)?;
+    let mut parts = inspect::read_for(&file, target.and_then(|it| it.custom())).with_context(cannot_read)?;
     if let Some(name) = &args.symbol {
         parts.retain(|part| part.symbols().any(|symbol| symbol.name == name));
         ensure!(!parts.is_empty(), "{} has no symbol `{name}`", args.file.display());

@@ -233,7 +233,9 @@ impl Loader<'_> {
     }
 
     fn finish(mut self) -> Loaded {
-        let parse = |(file, state): &(SourceFile, State)| (!state.is_raw).then(|| Input::read(file));
+        let custom = self.command.target.as_ref().and_then(Target::custom);
+        let parse =
+            |(file, state): &(SourceFile, State)| (!state.is_raw).then(|| Input::read_for(file, custom));
         let parsed: Vec<Option<Result<Input, ReadError>>> = self.binaries.par_iter().map(parse).collect();
         let first = parsed.iter().flatten().flatten().find_map(Input::target);
         let target: Target = self.command.target.take().or(first).unwrap_or_default();

@@ -10,8 +10,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
+use addend_isa::Target;
 use addend_linker_core::{Linked, OutputFormat};
-use addend_syntax::{Diagnostic, Severity};
+use addend_syntax::{Diagnostic, Disk, Severity};
 use anyhow::Context;
 
 pub use output::write_file;
@@ -47,6 +48,9 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
         (false, _) => {}
     }
 
+    if let Some(description) = &command.description {
+        command.target = Some(Target::load(description, &Disk)?);
+    }
     let loaded = inputs::load(&mut command);
     if loaded.diagnostics.iter().any(Diagnostic::is_error) {
         return Ok(report(&loaded.diagnostics, &loaded.texts, command.report_format));

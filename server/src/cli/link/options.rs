@@ -50,6 +50,8 @@ const EMULATIONS: [(&str, &str); 6] = [
 pub struct Command {
     pub options: LinkOptions,
     pub target: Option<Target>,
+    /// The file that describes the target.
+    pub description: Option<PathBuf>,
     pub entries: Vec<(Entry, State)>,
     pub library_dirs: Vec<String>,
     pub sysroot: Option<PathBuf>,
@@ -273,6 +275,7 @@ fn setter(name: &str) -> Option<Setter> {
         "b" | "format" => set!(|it, name| it.state.is_raw = one_of(name, &[("binary", true)])
             .or((output_format(name)? == OutputFormat::Native).then_some(false))?),
         "m" => set!(|it, name| it.target = Some(one_of(name, &EMULATIONS)?.parse().ok()?)),
+        "target" => set!(|it, path| it.description = Some(path.into())),
         "e" | "entry" => set!(|it, name| it.options.entry = Some(name.into())),
         "u" | "undefined" => set!(|it, name| it.options.undefined.push(name.into())),
         "require-defined" => set!(|it, name| it.options.required.push(name.into())),
