@@ -24,6 +24,8 @@ pub struct Options {
     pub float_abi: Option<FloatAbi>,
     /// From `-mthumb` or `-marm`. [`Options::start_mode`] gives the one that a file starts in.
     pub mode: Option<Mode>,
+    /// Whether the mode came through `-Wa,`, so that it holds for a preprocessed file too.
+    pub mode_is_for_assembler: bool,
     /// `-mimplicit-it=always` or `thumb`: a conditional Thumb instruction gets the `it` that it lacks.
     pub implicit_it: bool,
     pub branch_protection: BranchProtection,
@@ -133,6 +135,7 @@ impl Options {
                 let value = if joined.is_empty() { args.next() } else { Some(joined.to_owned()) };
                 self.set(flag, &value.ok_or_else(|| OptionError::MissingValue(arg.clone()))?)?;
             } else if let Some(passed) = arg.strip_prefix("-Wa,").or_else(|| arg.strip_prefix("-Wp,")) {
+                self.mode_is_for_assembler |= passed.split(',').any(|flag| flag == "-mthumb");
                 let unknown = self.apply(passed.split(',').collect::<Vec<_>>())?;
                 if !unknown.is_empty() {
                     rest.push(format!("{}{}", &arg[..4], unknown.join(",")));

@@ -57,6 +57,11 @@ impl Assembler<'_> {
             .map_err(|unknown| Problem::error(codes::BAD_OPERAND, Loc::default(), unknown.to_string()))?;
         self.environment.features = core.accepted();
         self.arm.core = Some(core);
+        // To clang and GCC, `-mthumb` only defines `__thumb__`, and the file then chooses its own state.
+        let is_preprocessed = self.options.preprocesses(self.sources.root().id.path());
+        if is_preprocessed && !self.options.mode_is_for_assembler && self.environment.mode == Mode::T32 {
+            self.environment.mode = self.target.mode();
+        }
         self.leave_missing_mode();
         Ok(())
     }

@@ -33,11 +33,8 @@ impl Assembler<'_> {
         {
             self.record_alias_use(written, written_at);
             let text =
-                [b"mov", condition, b" ", written, format!(", #{}", number as u32).as_bytes()].concat();
-            let mut instruction = self.rewritten_instruction(cursor, &text);
-            // A 16-bit move could set the flags.
-            instruction.request.min_size = 4;
-            return self.assemble_arm(instruction);
+                [b"mov", condition, b".w ", written, format!(", #{}", number as u32).as_bytes()].concat();
+            return self.assemble_arm(self.rewritten_instruction(cursor, &text));
         }
         let is_double = register.starts_with(b"d") || name.starts_with(b"ldrd");
         self.load_literal(cursor, sign, (value, loc), if is_double { 8 } else { 4 }, Self::assemble_arm)
