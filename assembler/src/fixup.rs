@@ -185,10 +185,12 @@ impl Assembler<'_> {
         }
         let symbol = match (value.as_address(), value.as_number()) {
             (Some(term), _) => term.symbol,
-            (_, Some(_)) => {
-                let zero = self.symbols.temporary(SmolStr::default(), loc);
-                self.symbols[zero].meaning = Meaning::Value(Expr::Number(0));
-                zero
+            (_, Some(number)) => {
+                // An Arm branch keeps its addend in its own field, which has no room for an address.
+                let branch = self.target.arch.reloc(kind).filter(|it| it.branch.is_some() && it.bias != 0);
+                let address = branch.map_or(0, |reloc| number.wrapping_add(reloc.bias.into()));
+                let symbol = self.absolute_symbol(address, loc);
+                return Ok(Reference { kind, symbol, addend: number.wrapping_sub(address) });
             }
             _ => return Err(self.explain_sum(value, loc)),
         };
@@ -196,6 +198,13 @@ impl Assembler<'_> {
             self.check_relocation(kind, symbol, loc)?;
         }
         Ok(Reference { kind, symbol, addend: value.number })
+    }
+
+    /// A nameless symbol for an address that is a number.
+    pub fn absolute_symbol(&mut self, address: i64, loc: Loc) -> Sym {
+        let symbol = self.symbols.temporary(SmolStr::default(), loc);
+        self.symbols[symbol].meaning = Meaning::Value(Expr::Number(address));
+        symbol
     }
 
     fn check_relocation(&mut self, kind: RelocKind, symbol: Sym, loc: Loc) -> Result {

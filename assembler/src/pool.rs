@@ -54,15 +54,22 @@ impl Assembler<'_> {
         assemble: impl FnOnce(&mut Self, Instruction) -> Result,
     ) -> Result {
         let label = self.add_literal(value, size, loc);
+        self.with_last_operand(cursor, sign, Expr::Symbol(label, 0), assemble)
+    }
+
+    /// Gives `assemble` the instruction with `expr` in the place of its text from `start` on.
+    pub fn with_last_operand(
+        &mut self,
+        cursor: &Cursor,
+        start: usize,
+        expr: Expr,
+        assemble: impl FnOnce(&mut Self, Instruction) -> Result,
+    ) -> Result {
         let mut text = cursor.text.to_vec();
-        text[sign..].fill(b'_');
+        text[start..].fill(b'_');
         let mut instruction = self.instruction_at(&Cursor::new(&text, cursor.base));
         let modifier = SmolStr::default();
-        instruction.operands.push(Operand {
-            range: sign..text.len(),
-            expr: Expr::Symbol(label, 0),
-            modifier,
-        });
+        instruction.operands.push(Operand { range: start..text.len(), expr, modifier });
         assemble(self, instruction)
     }
 

@@ -38,6 +38,8 @@ impl Assembler<'_> {
             [b'l', b'd', b'r'] | [b'v' | b'f', b'l', b'd'] if let Some(sign) = literal_sign(cursor.text) => {
                 return self.arm_literal_load(cursor, sign);
             }
+            [b'b', b'k', b'p'] => {}
+            [b'b', ..] if self.may_branch_to_number(cursor) => return self.branch_to_expression(cursor),
             [b'a', b'd', b'r'] if self.is_long_address(cursor) => return self.long_address(cursor),
             [b'i', b't', _] if instruction.mode == Mode::A32 && self.is_if_then(cursor) => return Ok(()),
             // The hint is for a processor that is known to have it.

@@ -1,8 +1,9 @@
 //! Which symbols are Thumb functions, and which references the linker has to see.
 
 use addend_isa::reloc::{Reloc, arm};
-use addend_isa::{Encoding, Mode, RelocKind};
+use addend_isa::{Encoding, Fixup, Mode, RelocKind};
 use addend_linker_core::graph::{SymbolFlags, SymbolKind};
+use addend_syntax::Loc;
 
 use crate::assembler::Assembler;
 use crate::directives::{Directive, directive};
@@ -136,23 +137,54 @@ impl Assembler<'_> {
         }
     }
 
-    /// Stores an instruction of a fixed size. Two calls share their relocation with a branch that is resolved
-    /// in place, and are not: Arm's conditional `bl`, and Thumb's `blx`.
+    /// Stores an instruction of a fixed size.
     #[inline]
     pub(super) fn emit_arm(&mut self, instruction: &Instruction, encoding: &Encoding) {
-        let call = match (encoding.fixup.as_ref().and_then(|fixup| fixup.kind), &*encoding.bytes) {
-            (Some(kind @ arm::JUMP24), [.., top]) if top & 1 == 1 => Some((kind, 8)),
-            (Some(kind @ arm::THM_CALL), [.., top]) if top & 0x10 == 0 => Some((kind, 4)),
-            _ => None,
-        };
-        let Some(((kind, ahead), fixup)) = call.zip(encoding.fixup.clone()) else {
+        let Some(Fixup { id, range, kind: Some(kind) }) = &encoding.fixup else {
             return self.emit_instruction(instruction, encoding, false);
         };
         self.begin_encoded(instruction, encoding);
-        let (target, loc) = (instruction.operands[fixup.id as usize].expr, instruction.loc_of(fixup.range));
+        let (target, loc) = (instruction.operands[*id as usize].expr, instruction.loc_of(range.clone()));
+        match (*kind, &*encoding.bytes) {
+            // These calls share their relocation with a branch that is resolved in place, and are not:
+            // Arm's conditional `bl`, and Thumb's `blx`.
+            (arm::JUMP24, [.., top]) if top & 1 == 1 => self.leave_to_linker(*kind, target, 8, loc),
+            (arm::THM_CALL, [.., top]) if top & 0x10 == 0 => self.leave_to_linker(*kind, target, 4, loc),
+            // An assembler gives `adr` the smallest rotation, which is not the one that a linker gives it.
+            (arm::ALU_PC_G0, _) => self.encode_later(instruction, encoding, target, loc),
+            _ => self.add_fixup(FixupKind::Relocation(*kind), target, loc),
+        }
+        self.emit(&encoding.bytes);
+    }
+
+    fn leave_to_linker(&mut self, kind: RelocKind, target: Expr, ahead: i64, loc: Loc) {
         let (place, target) =
             (self.label_here(loc), self.combine(Operator::Subtract, target, Expr::Number(ahead)));
         self.add_fixup(FixupKind::Explicit(kind, place), target, loc);
-        self.emit(&encoding.bytes);
+    }
+
+    /// Whether this is a branch whose operand starts with a number, or a name for one, and has no `#`.
+    #[inline]
+    pub(super) fn may_branch_to_number(&self, cursor: &Cursor) -> bool {
+        let is_number = |word| {
+            let symbol = self.symbols.find(word);
+            symbol.is_some_and(|symbol| matches!(self.symbols[symbol].meaning, Meaning::Value(_)))
+        };
+        let mut ahead = cursor.clone();
+        let first = ahead.peek();
+        !cursor.text.contains(&b',') && (first.is_ascii_digit() || first == b'(' || is_number(ahead.word().0))
+    }
+
+    /// As in GNU as, a branch to a number goes to that address. With a `#` the number is a distance.
+    pub(super) fn branch_to_expression(&mut self, cursor: &mut Cursor) -> Result {
+        let start = cursor.token_start();
+        let (target, _) = self.modified_expression(cursor)?;
+        cursor.expect_end()?;
+        self.commit_mentions();
+        let target = match target {
+            Expr::Number(address) => Expr::Symbol(self.absolute_symbol(address, cursor.since(start)), 0),
+            _ => target,
+        };
+        self.with_last_operand(cursor, start, target, Self::assemble_arm)
     }
 }

@@ -98,8 +98,13 @@ impl Assembler<'_> {
     fn emit_choice(&mut self, instruction: &Instruction, encoding: &Encoding, choice: Choice, loc: Loc) {
         self.begin_encoded(instruction, encoding);
         // As in LLVM, a load from a label with an offset starts wide.
-        let is_plain = choice.narrow.kind != arm::THM_PC8 || matches!(choice.target, Expr::Symbol(_, 0));
-        self.emit_gap(GapKind::Thumb(self.arm.widening.choices.len() as u32), if is_plain { 2 } else { 4 }, loc);
+        let is_plain = choice.narrow.kind != arm::THM_PC8
+            || matches!(choice.target, Expr::Symbol(symbol, offset) if offset == 0 || self.symbols[symbol].name.is_empty());
+        self.emit_gap(
+            GapKind::Thumb(self.arm.widening.choices.len() as u32),
+            if is_plain { 2 } else { 4 },
+            loc,
+        );
         self.arm.widening.choices.push(choice);
     }
 

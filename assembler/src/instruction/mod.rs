@@ -125,16 +125,15 @@ impl Assembler<'_> {
                 return self.emit_gap(GapKind::Instruction(deferred), encoding.bytes.len() as u64, loc);
             }
             Some(kind) => self.add_fixup(FixupKind::Relocation(kind), expr, loc),
-            None => {
-                let deferred = self.defer(instruction, encoding);
-                self.add_fixup(
-                    FixupKind::Instruction { deferred, size: encoding.bytes.len() as u8 },
-                    expr,
-                    loc,
-                );
-            }
+            None => self.encode_later(instruction, encoding, expr, loc),
         }
         self.emit(&encoding.bytes);
+    }
+
+    /// Has the bytes that come next encoded again, once `expr` has its value.
+    pub fn encode_later(&mut self, instruction: &Instruction, encoding: &Encoding, expr: Expr, loc: Loc) {
+        let deferred = self.defer(instruction, encoding);
+        self.add_fixup(FixupKind::Instruction { deferred, size: encoding.bytes.len() as u8 }, expr, loc);
     }
 
     /// All that comes before an instruction's bytes.
