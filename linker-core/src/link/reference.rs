@@ -427,7 +427,8 @@ impl Link {
 
 /// Whether a stub may stand in for the target without anybody seeing its address.
 pub(super) fn is_call(row: &Reloc) -> bool {
-    row.branch.is_some() || row.kind == aarch64::PLT32
+    // Exception tables name their personality routine with `R_ARM_PREL31`.
+    row.branch.is_some() || matches!(row.name, "R_AARCH64_PLT32" | "R_ARM_PREL31")
 }
 
 impl Reference {
