@@ -4,6 +4,7 @@
 //! once, and an [`Image`] or a file on request.
 
 pub mod codes;
+pub mod command;
 mod formats;
 pub mod graph;
 pub mod image;

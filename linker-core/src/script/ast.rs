@@ -28,6 +28,8 @@ pub(crate) struct Commands {
     /// `LD_FEATURE("SANE_EXPR")`.
     pub sane_expressions: bool,
     pub uses_header_size: bool,
+    /// The sections that `LOADADDR` asks about.
+    pub load_addresses: Vec<SmolStr>,
     pub architecture: Option<Word>,
 }
 

@@ -151,6 +151,9 @@ impl Reader<'_> {
                 return Some(Expr::Query(self.one_of(&name, "a constant", &constants)?, name));
             }
         };
+        if query == Query::LoadAddress {
+            self.script.commands.load_addresses.push(name.text.clone());
+        }
         Some(Expr::Query(query, self.uses(name, kind)))
     }
 

@@ -28,6 +28,8 @@ pub(super) struct Pass<'a> {
     pub unknowns: u32,
     pub data_start: Option<u64>,
     pub sane: bool,
+    /// A region's bounds are worked out as if after every assignment.
+    pub in_region: bool,
     pub is_default: bool,
     /// The latest section in each region, and then the latest in none.
     latest_in: Vec<Option<u32>>,
@@ -110,6 +112,7 @@ impl<'a> Pass<'a> {
             assigned: vec![false; link.symbols.computed.len()],
             unknowns: 0,
             data_start: None,
+            in_region: false,
             sane: program.scripts.iter().any(|script| script.commands.sane_expressions),
             is_default: program.is_default,
             latest_in: vec![None; link.layout.regions.len() + 1],
@@ -141,7 +144,9 @@ impl<'a> Pass<'a> {
             Statement::Assign(assignment) => self.assign(assignment),
             Statement::Evaluate(expression) => drop(self.amount(expression)),
             Statement::Region(declared) => {
+                self.in_region = true;
                 let (origin, length) = (self.amount(&declared.origin), self.amount(&declared.length));
+                self.in_region = false;
                 if let Some(region) = self
                     .link
                     .layout
@@ -277,7 +282,14 @@ impl<'a> Pass<'a> {
         let (size, parts) = (self.dot - start, std::mem::take(&mut self.parts));
         let section = self.section(index);
         (section.size, section.parts) = (size, parts);
-        self.leave_section(index, before, placement.no_alloc);
+        // An empty section is passed over, unless it defines a symbol.
+        let is_assignment = |item: &Item<'_>| matches!(item, Item::Statement(Statement::Assign(assignment)) if !assignment.provide);
+        let holds_place = self.section(index).is_void && planned.items.iter().any(is_assignment);
+        self.leave_section(index, before, placement.no_alloc || holds_place);
+        if holds_place && !placement.no_alloc {
+            let region = self.section(index).region;
+            self.advance(region, start);
+        }
 
         if let Some(role) = role {
             let section = self.section(index);
@@ -340,7 +352,16 @@ impl<'a> Pass<'a> {
             (.., Some(region)) if placement.align_with_input => {
                 layout.regions[region].next.wrapping_add(address.wrapping_sub(free))
             }
-            (.., Some(region)) => align_up(layout.regions[region].next, align),
+            (.., Some(region)) => {
+                // With no `LOADADDR`, start-up code takes the end of the section before for this one's
+                // start, which holds only if there is no padding. GNU ld adds none.
+                let mut named =
+                    self.link.options.scripts.iter().flat_map(|script| &script.commands.load_addresses);
+                align_up(
+                    layout.regions[region].next,
+                    if named.any(|name| *name == section.name) { align } else { asked },
+                )
+            }
             _ => match follows {
                 Some(previous) if previous.overlay.is_none() && address >= previous.address => {
                     address.wrapping_add(previous.load_address.wrapping_sub(previous.address))

@@ -156,6 +156,13 @@ impl Link {
         }
         if self.options.layout.writable_text && section.is_loaded() {
             section.flags |= BlockFlags::WRITE;
+        } else if section.name == ".text"
+            && planned
+                .blocks()
+                .all(|index| !self.block(index).flags.contains(BlockFlags::WRITE | BlockFlags::EXECUTE))
+        {
+            // Firmware keeps its constructor tables here, which compilers mark writable.
+            section.flags.remove(BlockFlags::WRITE);
         }
         let placement = planned.source.map(|source| &source.placement);
         if let Some(placement) = placement {

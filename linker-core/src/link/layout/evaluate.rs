@@ -244,7 +244,10 @@ impl Pass<'_> {
                         let computed = &link.symbols.computed[at as usize];
                         self.assigned[at as usize]
                             || computed.shadowed != Place::Undefined
-                            || matches!(computed.rule, Rule::Marker(_))
+                            || match computed.rule {
+                                Rule::Marker(_) => true,
+                                Rule::Script { provided, .. } => self.in_region && !provided,
+                            }
                     }
                     place => place != Place::Undefined,
                 };

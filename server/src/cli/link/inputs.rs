@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use addend_isa::{Options, Target};
+use addend_linker_core::command::{Command, Entry, State, output_format};
 use addend_linker_core::script::Script;
 use addend_linker_core::{Input, ReadError, codes};
 use addend_syntax::{Diagnostic, Disk, FileId, Files, SourceFile, Span};
 use rayon::prelude::*;
-
-use super::options::{Command, Entry, State, output_format};
 
 /// Smaller files are quicker to read than to map.
 const MAP_SIZE: u64 = 64 << 10;

@@ -1,8 +1,6 @@
 //! `addend link`: the linker, with GNU ld's command line.
 
-mod arguments;
 mod inputs;
-mod options;
 mod output;
 
 use std::ffi::OsString;
@@ -11,6 +9,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use addend_isa::Target;
+use addend_linker_core::command::{Command, expand};
 use addend_linker_core::{Linked, OutputFormat};
 use addend_syntax::{Diagnostic, Disk, Severity};
 use anyhow::Context;
@@ -18,8 +17,7 @@ use anyhow::Context;
 pub use output::write_file;
 
 use super::Usage;
-use super::report::report;
-use options::Command;
+use super::report::{Format, report};
 
 /// The linker's arguments, if the process was started as `addend link` or under a name such as `ld.addend`.
 pub fn arguments() -> Option<Vec<OsString>> {
@@ -31,7 +29,7 @@ pub fn arguments() -> Option<Vec<OsString>> {
 }
 
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
-    let mut command = Command::parse(arguments::expand(arguments)?)?;
+    let mut command = expand(arguments).and_then(Command::parse).map_err(|error| Usage(error.0))?;
     if command.wants_help {
         print(include_str!("help.txt"));
         return Ok(ExitCode::SUCCESS);
@@ -51,9 +49,10 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     if let Some(description) = &command.description {
         command.target = Some(Target::load(description, &Disk)?);
     }
+    let format = if command.reports_json { Format::Json } else { Format::Text };
     let loaded = inputs::load(&mut command);
     if loaded.diagnostics.iter().any(Diagnostic::is_error) {
-        return Ok(report(&loaded.diagnostics, &loaded.texts, command.report_format));
+        return Ok(report(&loaded.diagnostics, &loaded.texts, format));
     }
     let mut linked = addend_linker_core::link(&loaded.inputs, &command.options);
     for diagnostic in &mut linked.diagnostics {
@@ -63,7 +62,7 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     }
     let mut shown: Vec<Diagnostic> = loaded.diagnostics.iter().chain(&linked.diagnostics).cloned().collect();
     shown.retain(|diagnostic| diagnostic.is_error() || !command.no_warnings);
-    let status = report(&shown, &loaded.texts, command.report_format);
+    let status = report(&shown, &loaded.texts, format);
 
     write_reports(&command, &linked)?;
     if !linked.has_errors() {

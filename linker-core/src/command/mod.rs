@@ -1,15 +1,22 @@
-//! What each of ld's options means.
+//! GNU ld's command line: what each option means. Finding and reading the files is the caller's job.
+
+mod arguments;
 
 use std::path::PathBuf;
 
 use addend_isa::Target;
-use addend_linker_core::options::BuildId;
-use addend_linker_core::script::{Sort, parse_number};
-use addend_linker_core::{LinkOptions, OutputFormat, OutputKind};
 
-use super::arguments::spellings;
-use crate::cli::Usage;
-use crate::cli::report::Format;
+pub use arguments::expand;
+use arguments::spellings;
+
+use crate::options::BuildId;
+use crate::script::{Sort, parse_number};
+use crate::{LinkOptions, OutputFormat, OutputKind};
+
+/// What is wrong with a command line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct CommandError(pub String);
 
 /// Options that cannot change what the program does: they tune the linker, or ask for what it does anyway.
 const IGNORED: &str = "( ) start-group end-group EL X discard-locals g nostdlib relax no-relax no-undefined-version undefined-version \
@@ -63,7 +70,7 @@ pub struct Command {
     pub prints_unused: bool,
     pub fatal_warnings: bool,
     pub no_warnings: bool,
-    pub report_format: Format,
+    pub reports_json: bool,
     pub wants_help: bool,
     pub shows_version: bool,
     pub stops_after_version: bool,
@@ -120,7 +127,7 @@ fn address(text: &str) -> Option<u64> {
 type Setter = fn(&mut Command, &str) -> Option<()>;
 
 impl Command {
-    pub fn parse(arguments: Vec<String>) -> Result<Command, Usage> {
+    pub fn parse(arguments: Vec<String>) -> Result<Command, CommandError> {
         let mut command = Command::default();
         command.options.contents.merge_debug_strings = true;
         let mut arguments = arguments.into_iter();
@@ -138,7 +145,11 @@ impl Command {
         self.entries.push((entry, self.state));
     }
 
-    fn option(&mut self, argument: &str, rest: &mut impl Iterator<Item = String>) -> Result<(), Usage> {
+    fn option(
+        &mut self,
+        argument: &str,
+        rest: &mut impl Iterator<Item = String>,
+    ) -> Result<(), CommandError> {
         for (name, joined) in spellings(argument).take_while(|(name, _)| !lists(REFUSED, name)) {
             if joined.is_none() && self.switch(name)
                 || name.len() > 1 && joined.is_some() && lists("sort-common demangle color-diagnostics", name)
@@ -147,13 +158,13 @@ impl Command {
             }
             if let Some(set) = setter(name) {
                 let value = joined.map(str::to_owned).or_else(|| rest.next());
-                let value = value.ok_or_else(|| Usage(format!("`{argument}` needs a value")))?;
+                let value = value.ok_or_else(|| CommandError(format!("`{argument}` needs a value")))?;
                 let shown =
                     if joined.is_some() { argument.to_owned() } else { format!("{argument} {value}") };
-                return set(self, &value).ok_or_else(|| Usage(format!("`{shown}` is not supported")));
+                return set(self, &value).ok_or_else(|| CommandError(format!("`{shown}` is not supported")));
             }
         }
-        Err(Usage(format!("the option `{argument}` is not supported")))
+        Err(CommandError(format!("the option `{argument}` is not supported")))
     }
 
     /// Applies an option that takes no value, and returns whether it is one.
@@ -322,8 +333,7 @@ fn setter(name: &str) -> Option<Setter> {
         "Map" => set!(|it, path| it.map = Some(path.into())),
         "dependency-file" => set!(|it, path| it.dependency_file = Some(path.into())),
         "diagnostics-format" => {
-            set!(|it, name| it.report_format =
-                one_of(name, &[("text", Format::Text), ("json", Format::Json)])?)
+            set!(|it, name| it.reports_json = one_of(name, &[("text", false), ("json", true)])?)
         }
         "target2" => set!(|it, kind| it.options.layout.direct_type_references =
             one_of(kind, &[("rel", true), ("got-rel", false)]).map(Some)?),

@@ -2,16 +2,18 @@
 
 use std::ffi::OsString;
 
-use crate::cli::Usage;
+use addend_syntax::{Disk, Files};
+
+use super::CommandError;
 
 const MAX_RESPONSE_FILES: usize = 1000;
 
 /// Replaces each `@FILE` with the arguments in that file.
-pub fn expand(arguments: Vec<OsString>) -> Result<Vec<String>, Usage> {
+pub fn expand(arguments: Vec<OsString>) -> Result<Vec<String>, CommandError> {
     let text = |argument: OsString| {
         argument
             .into_string()
-            .map_err(|argument| Usage(format!("`{}` is not valid UTF-8", argument.display())))
+            .map_err(|argument| CommandError(format!("`{}` is not valid UTF-8", argument.display())))
     };
     let mut pending = arguments.into_iter().rev().map(text).collect::<Result<Vec<_>, _>>()?;
     let (mut expanded, mut files) = (Vec::new(), 0);
@@ -22,12 +24,13 @@ pub fn expand(arguments: Vec<OsString>) -> Result<Vec<String>, Usage> {
         };
         files += 1;
         if files > MAX_RESPONSE_FILES {
-            return Err(Usage(format!(
+            return Err(CommandError(format!(
                 "`{argument}` is past the limit of {MAX_RESPONSE_FILES} response files; does it name itself?"
             )));
         }
-        let file = addend_syntax::Files::read(&addend_syntax::Disk, path.as_ref());
-        let file = file.map_err(|error| Usage(format!("cannot read the response file `{path}`: {error}")))?;
+        let file = Disk.read(path.as_ref());
+        let file =
+            file.map_err(|error| CommandError(format!("cannot read the response file `{path}`: {error}")))?;
         pending.extend(split(&String::from_utf8_lossy(&file.text[file.start()..])).into_iter().rev());
     }
     Ok(expanded)
@@ -54,7 +57,7 @@ fn split(text: &str) -> Vec<String> {
 
 /// An option's name, without its dashes, and the value that is joined to it. A long name may follow one
 /// dash or two, and wins over a letter with a joined value.
-pub fn spellings(argument: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+pub(super) fn spellings(argument: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
     let body = argument.strip_prefix("--").unwrap_or(&argument[1..]);
     let long = body.split_once('=').map_or((body, None), |(name, value)| (name, Some(value)));
     let letter = body.split_at_checked(1).filter(|(_, rest)| !rest.is_empty() && !argument.starts_with("--"));
