@@ -64,6 +64,9 @@ pub struct Checks {
     /// On Cortex-M, stop at a fault and not in the firmware's handler for it. This one does change what the
     /// program does, since it cannot go on while the check is set.
     pub hard_fault: bool,
+    /// [`Fault::UndefinedBehavior`](crate::Fault::UndefinedBehavior) for poison and for division. Without it,
+    /// IR goes on with the value that a processor would give.
+    pub undefined_behavior: bool,
 }
 
 pub struct Config {
@@ -82,6 +85,8 @@ pub struct Config {
     pub regions: Vec<Range<u64>>,
     /// Reports each write to a Cortex-M peripheral as a note on the console.
     pub trace_peripherals: bool,
+    /// The LLVM IR that was linked into the image.
+    pub modules: Vec<addend_ir::Module>,
     pub checks: Checks,
     /// Set it from any thread to stop the machine soon.
     pub interrupt: Arc<AtomicBool>,
@@ -98,7 +103,8 @@ impl Default for Config {
             history_limit: None,
             regions: Vec::new(),
             trace_peripherals: false,
-            checks: Checks { stack_alignment: true, ..Checks::default() },
+            modules: Vec::new(),
+            checks: Checks { stack_alignment: true, undefined_behavior: true, ..Checks::default() },
             interrupt: Arc::default(),
         }
     }

@@ -22,6 +22,8 @@ pub enum LoadError {
     Dynamic,
     #[error("the segment at {0:#x} does not fit in the address space")]
     Segment(u64),
+    #[error("the IR in {file} cannot be run: {why}")]
+    Module { file: String, why: &'static str },
     #[error("cannot load the program: {0}")]
     Memory(#[from] Fault),
     #[error("cannot open the folder {0}")]

@@ -112,6 +112,11 @@ pub enum Fault {
     MaskedSystemCall,
     #[error("the program waits forever: nothing can wake it or end its loop")]
     Stuck,
+    /// In LLVM IR. `origin` is the address of the instruction that made the poison, if there is some.
+    #[error("undefined behavior: {what}")]
+    UndefinedBehavior { what: String, origin: Option<u64> },
+    #[error("the program called `@llvm.trap`, as it does when a check fails")]
+    IrTrap,
 }
 
 impl Fault {
@@ -120,7 +125,7 @@ impl Fault {
         match self {
             Fault::Unmapped { .. } | Fault::Protected { .. } | Fault::StackOverflow { .. } => 11,
             Fault::Misaligned { .. } | Fault::MisalignedStack { .. } | Fault::MisalignedJump { .. } => 7,
-            Fault::Trap(_) => 5,
+            Fault::Trap(_) | Fault::IrTrap => 5,
             Fault::OutOfMemory { .. } | Fault::Stuck => 9,
             Fault::Signal(signal) => *signal,
             Fault::Library(_) => 6,

@@ -64,7 +64,9 @@ impl Analysis {
                 diagnostics.push(diagnostic);
             }
         }
-        let assembled = modules.iter().filter_map(|module| object::assemble(module, &module.target()?));
+        let assembled = modules
+            .iter()
+            .filter_map(|module| object::assemble(module, &module.target()?, object::Purpose::Check));
         diagnostics.extend(assembled.flat_map(|(_, found)| found));
         diagnostics.sort_by_key(|diagnostic| diagnostic.span);
         diagnostics.dedup();

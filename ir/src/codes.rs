@@ -61,8 +61,6 @@ addend_syntax::codes! {
     /// A call passes other types, or uses another calling convention, than the function that another file
     /// defines. The program links, but the function reads its arguments from the wrong places.
     SIGNATURE_MISMATCH = "signature-mismatch";
-    /// A declaration and its definition disagree on whether a variable is `thread_local`.
-    TLS_MISMATCH = "tls-mismatch";
     /// A constant is valid, but addend cannot turn it into bytes and relocations. `addend build` is not
     /// affected, since it leaves that to `llc`.
     UNSUPPORTED = "ir-unsupported";

@@ -47,7 +47,11 @@ pub fn all() -> impl Iterator<Item = &'static Intrinsic> {
 
 /// The intrinsic that a global's name stands for, whatever types end the name.
 pub fn find(name: &str) -> Option<&'static Intrinsic> {
-    let name = name.strip_prefix("llvm.")?;
+    find_unprefixed(name.strip_prefix("llvm.")?)
+}
+
+/// As [`find`], for a name without its `llvm.`.
+pub fn find_unprefixed(name: &str) -> Option<&'static Intrinsic> {
     let mut ends =
         name.match_indices('.').map(|(dot, _)| dot).filter(|dot| starts_with_type(&name[dot + 1..]));
     TABLE.get(&name[..ends.next().unwrap_or(name.len())])

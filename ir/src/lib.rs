@@ -23,5 +23,7 @@ pub use flow::Flow;
 pub use layout::{DataLayout, Offset, StructLayout};
 pub use model::*;
 pub use names::{Entity, Reference, Usage};
-pub use object::{Member, check_program};
+pub use object::{
+    AssemblyOperand, Cell, Cells, Filling, Header, JumpTable, Linked, Member, Purpose, check_program,
+};
 pub use read::{MAX_DEPTH, is_type_word, lexer, schema};

@@ -55,6 +55,9 @@ pub(crate) struct Probes {
     pub stack_alignment: bool,
     /// Treat a branch to itself as waiting for an interrupt.
     pub idle_loops: bool,
+    /// The LLVM IR in the image, and whether its undefined behavior stops the machine.
+    pub ir: Option<crate::ir::Program>,
+    pub undefined_behavior: bool,
 }
 
 pub(crate) struct Code {
@@ -125,7 +128,7 @@ impl Code {
         let mut places = vec![start];
         let (mut place, mut stack_is_aligned, mut alone) = (start, false, false);
         while places.len() <= most && steps.steps.len() < MOST_STEPS && !alone {
-            let lifted = match fetch(self.processor, memory, place) {
+            let lifted = match fetch(self.processor, &self.probes, memory, place) {
                 Ok(lifted) => lifted,
                 Err(fault) if place == start => return Err(fault),
                 Err(_) => break,
@@ -188,6 +191,7 @@ impl Code {
 /// Lifts the instruction at a place, if it may be run.
 pub(crate) fn fetch(
     processor: Processor,
+    probes: &Probes,
     memory: &Memory,
     Place { address, context }: Place,
 ) -> Result<Lifted, Fault> {
@@ -201,6 +205,11 @@ pub(crate) fn fetch(
     }
     if address % unit != 0 {
         return Err(Fault::MisalignedJump { address });
+    }
+    if let Some(lifted) =
+        probes.ir.as_ref().and_then(|ir| ir.lift(Place { address, context }, probes.undefined_behavior))
+    {
+        return lifted;
     }
     let mut bytes = [0; 4];
     memory.peek(address, &mut bytes);

@@ -6,7 +6,7 @@ use addend_isa::Os;
 use addend_isa::lift::{Processor, slots};
 use addend_isa::uop::sign_extend;
 
-use super::Call;
+use super::{Call, Library};
 use crate::cpu::Cpu;
 use crate::host::Outcome;
 
@@ -22,11 +22,14 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    pub fn of_call(cpu: &Cpu, hard_float: bool) -> Arguments {
+    pub fn of_call(cpu: &Cpu, library: &Library) -> Arguments {
         let (count, stride) = if cpu.processor == Processor::AArch64 { (8, 2) } else { (4, 1) };
+        let count = if library.system_v { 6 } else { count };
         Arguments {
             words: (0..count).map(|number| cpu.general(number)).collect(),
-            floats: hard_float.then(|| (0..8).map(|number| cpu[slots::double(number * stride)]).collect()),
+            floats: library
+                .hard_float
+                .then(|| (0..8).map(|number| cpu[slots::double(number * stride)]).collect()),
             spare_float: None,
             stack: cpu.sp(),
         }
@@ -121,6 +124,22 @@ impl Call<'_> {
         let list = self.word()?;
         if self.word_size() == 4 || matches!(self.library.os, Os::Apple | Os::Windows) {
             self.arguments = Arguments::on_stack(list);
+            return Ok(self);
+        }
+        if self.library.system_v {
+            // It holds the offsets of the next two saved registers, the stack pointer, and where they count from.
+            let memory = self.memory();
+            let (stack, area) = (memory.load(list + 8, 8)?, memory.load(list + 16, 8)?);
+            let mut saved = |next, end, stride| -> Outcome<VecDeque<u64>> {
+                let offsets = (memory.load(list + next, 4)?..end).step_by(stride);
+                offsets.map(|offset| Ok(memory.load(area.wrapping_add(offset), 8)?)).collect()
+            };
+            self.arguments = Arguments {
+                words: saved(0, 48, 8)?,
+                floats: Some(saved(4, 176, 16)?),
+                spare_float: None,
+                stack,
+            };
             return Ok(self);
         }
         // It holds the stack pointer, the ends of the two areas where registers were saved, and how far below

@@ -24,9 +24,10 @@ use addend_linker_core::Image;
 use self::arguments::Arguments;
 pub use self::stubs::object;
 use crate::calls::CallStack;
+use crate::cpu::Cpu;
 use crate::host::{Failure, Outcome};
 use crate::linux::Kernel;
-use crate::memory::Memory;
+use crate::memory::{Memory, PAGE_SIZE, Permissions, RegionKind, round_up_to_page};
 use crate::{Fault, Stop};
 
 /// The names of a function, separated by spaces, and what it does.
@@ -53,6 +54,26 @@ pub fn defines(target: &Target, symbol: &str) -> bool {
     name.is_some_and(|name| names.flat_map(|names| names.split(' ')).any(|own| own == name))
 }
 
+/// Gives the program's one thread its thread-local variables, as a C library's start-up code does.
+pub(crate) fn start_thread(cpu: &mut Cpu, image: &Image) -> Result<(), Fault> {
+    let Some(template) = image.thread_locals.filter(|_| cpu.processor != Processor::CortexM) else {
+        return Ok(());
+    };
+    let align = template.align.max(PAGE_SIZE);
+    let offset = (2 * cpu.word_size() as u64).next_multiple_of(template.align.max(1));
+    let size = round_up_to_page(offset.saturating_add(template.size).saturating_add(align).min(1 << 40));
+    let start = cpu
+        .memory
+        .map()
+        .find_free(size, 0xa000_0000)
+        .ok_or(Fault::OutOfMemory { limit: cpu.memory.limit() })?;
+    cpu.memory.set_region(start..start + size, Permissions::DATA, RegionKind::Plain);
+    let pointer = start.next_multiple_of(align);
+    (cpu[slots::THREAD_POINTER], cpu[slots::READ_ONLY_THREAD_POINTER]) = (pointer, pointer);
+    let bytes = image.bytes_at(template.address).and_then(|bytes| bytes.get(..template.file_size as usize));
+    cpu.memory.poke(pointer + offset, bytes.unwrap_or_default())
+}
+
 /// A function's result, by its C type.
 #[derive(Clone, Copy)]
 enum Returned {
@@ -73,6 +94,8 @@ pub(crate) struct Library {
     data: u64,
     os: Os,
     hard_float: bool,
+    /// Whether the callers are x86-64's IR, which has six registers for arguments and its own `va_list`.
+    system_v: bool,
     main: Option<u64>,
     /// The addresses of the pointers to constructors, and to destructors.
     constructors: Vec<u64>,
@@ -103,7 +126,7 @@ struct Call<'a> {
 
 impl Library {
     /// Finds the library in an image that was linked with it.
-    pub fn find(image: &Image) -> Option<Library> {
+    pub fn find(image: &Image, system_v: bool) -> Option<Library> {
         let address = |name: &str| image.symbol(name).map(|symbol| symbol.address | u64::from(symbol.thumb));
         let pointers = |name| {
             let range = image
@@ -121,6 +144,7 @@ impl Library {
             data: address(stubs::DATA)?,
             os: image.target.os,
             hard_float: image.target.is_hard_float(),
+            system_v,
             main,
             constructors: pointers(".preinit_array").chain(pointers(".init_array")).collect(),
             destructors: pointers(".fini_array").collect(),
@@ -145,7 +169,7 @@ impl Library {
         calls: &mut CallStack,
     ) -> Result<(), Stop> {
         let (_, function) = self.function(stub).ok_or(Fault::Undefined)?;
-        let arguments = Arguments::of_call(kernel.cpu, self.hard_float);
+        let arguments = Arguments::of_call(kernel.cpu, self);
         let mut call = Call { kernel, library: self, state, calls, arguments, stub };
         let returned = match function(&mut call) {
             Ok(returned) => returned,

@@ -10,6 +10,8 @@ use crate::memory::{PAGE_SIZE, Permissions, RegionKind, round_up_to_page};
 use crate::{Config, Fault};
 
 pub(crate) const STACK_SIZE: u64 = 8 << 20;
+/// LLVM IR keeps every value in its frame, so the same recursion takes more room.
+const IR_STACK_SIZE: u64 = 128 << 20;
 const GUARD_SIZE: u64 = 1 << 20;
 
 /// `AT_HWCAP` and `AT_HWCAP2`: the optional instructions that we run. We leave out the bit that invites a
@@ -26,9 +28,10 @@ fn capabilities(processor: Processor) -> [u64; 2] {
 
 pub(crate) fn start(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Process, Fault> {
     let ceiling = if cpu.processor == Processor::AArch64 { 0x7fff_ffff_0000 } else { 0xbf00_0000 };
-    let guard = cpu.memory.map().find_free(GUARD_SIZE + STACK_SIZE, ceiling);
+    let size = if config.modules.is_empty() { STACK_SIZE } else { IR_STACK_SIZE };
+    let guard = cpu.memory.map().find_free(GUARD_SIZE + size, ceiling);
     let guard = guard.ok_or(Fault::OutOfMemory { limit: cpu.memory.limit() })?;
-    let stack = guard + GUARD_SIZE..guard + GUARD_SIZE + STACK_SIZE;
+    let stack = guard + GUARD_SIZE..guard + GUARD_SIZE + size;
     cpu.memory.set_region(guard..stack.start, Permissions::empty(), RegionKind::Guard);
     cpu.memory.set_region(stack.clone(), Permissions::DATA, RegionKind::Stack);
     // A spare page on top forgives the hand-written program that pops more than it pushed.

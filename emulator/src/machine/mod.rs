@@ -1,6 +1,7 @@
 //! The machine as its users see it.
 
 mod history;
+mod ir;
 mod run;
 mod traps;
 
@@ -83,13 +84,18 @@ impl Machine {
             code: Code::new(processor),
             world,
             host: Host::new(config.console, &config.folders, config.history_limit.is_some())?,
-            library: Library::find(image),
+            library: Library::find(image, crate::ir::uses_system_v(&config.modules)),
             history: config.history_limit.map(History::new),
             os: if processor == Processor::CortexM { Os::None } else { image.target.os },
             checks: config.checks,
             interrupt: config.interrupt,
         };
         machine.code.probes_mut().idle_loops = machine.os == Os::None;
+        machine.code.probes_mut().ir =
+            crate::ir::Program::find(image, &config.modules, machine.history.is_some())?;
+        if machine.library.is_some() {
+            library::start_thread(&mut machine.cpu, image)?;
+        }
         machine.set_checks(config.checks);
         machine.keep_history();
         Ok(machine)
@@ -137,7 +143,7 @@ impl Machine {
     }
 
     pub fn next_instruction(&self) -> Result<Lifted, Fault> {
-        fetch(self.cpu.processor, &self.cpu.memory, self.cpu.place())
+        fetch(self.cpu.processor, self.code.probes(), &self.cpu.memory, self.cpu.place())
     }
 
     /// Every register's bits, for [`Register::read`].
@@ -248,6 +254,11 @@ impl Machine {
         let alignment = checks.stack_alignment && self.cpu.processor == Processor::AArch64;
         if alignment != self.code.probes().stack_alignment {
             self.code.probes_mut().stack_alignment = alignment;
+        }
+        if self.code.probes().ir.is_some()
+            && checks.undefined_behavior != self.code.probes().undefined_behavior
+        {
+            self.code.probes_mut().undefined_behavior = checks.undefined_behavior;
         }
     }
 }

@@ -62,6 +62,9 @@ impl Machine {
     }
 
     fn serve(&mut self, trap: Trap, pc: u64) -> Result<(), Stop> {
+        if let Some(ir) = self.code.probes().ir.as_ref().filter(|ir| ir.contains(pc)) {
+            return Ok(ir.serve(&mut self.cpu, trap, pc, self.checks.undefined_behavior)?);
+        }
         let (processor, is_thumb) = (self.cpu.processor, self.context().is_thumb());
         let is_semihosting = match (processor, trap) {
             (Processor::AArch64, _) => trap == Trap::Halt(0xf000),

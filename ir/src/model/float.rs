@@ -47,6 +47,22 @@ impl FloatKind {
         }
     }
 
+    /// The bits of the value nearest to a decimal number, `inf` or `NaN`.
+    pub fn parse_decimal(self, text: &str) -> Option<u128> {
+        fn parse<F: Float>(text: &str) -> Option<u128> {
+            text.parse().ok().map(F::to_bits)
+        }
+        match self {
+            FloatKind::Half => parse::<Half>(text),
+            FloatKind::Brain => parse::<BFloat>(text),
+            FloatKind::Single => parse::<Single>(text),
+            FloatKind::Double => parse::<Double>(text),
+            FloatKind::X87 => parse::<X87DoubleExtended>(text),
+            FloatKind::Quad => parse::<Quad>(text),
+            FloatKind::DoubleDouble => parse::<DoubleDouble>(text),
+        }
+    }
+
     /// The nearest value to a `double`: its bits in this format, and as a `double` again. `None` for
     /// the formats that are wider, whose constants are never written as a `double`.
     pub(crate) fn narrow(self, double: u64) -> Option<(u128, u64)> {

@@ -1,15 +1,18 @@
 //! Sends a module's assembly through the assembler, and leads what comes back into the strings.
 //!
 //! The `module asm` lines and then each inline statement make one text, as in a compiler's output, so a
-//! macro or a label from one serves the others.
+//! macro or a label from one serves the others. To be run, a statement gets a name to be entered by, and
+//! ends with a branch back to its function.
 
 use addend_isa::{Mode, Options, Target};
 use addend_linker_core::graph::Object;
 use addend_syntax::{Diagnostic, Loc, MemoryFiles, Severity, SourceFile, Span};
 use memchr::memmem;
+use smol_str::{SmolStr, format_smolstr};
 
+use super::Purpose;
 use super::loc;
-use super::template::{LABEL, Statement};
+use super::template::{Statement, label};
 use crate::model::*;
 
 /// Assembly text, and for each byte, what it came from in the file.
@@ -52,7 +55,11 @@ impl Text {
 }
 
 /// The module's assembly as an object, whose locations are offsets in the module's file. `None` if it has none.
-pub(crate) fn assemble(module: &Module, target: &Target) -> Option<(Object, Vec<Diagnostic>)> {
+pub(crate) fn assemble(
+    module: &Module,
+    target: &Target,
+    purpose: Purpose,
+) -> Option<(Object, Vec<Diagnostic>)> {
     let (mut text, mut diagnostics, mut is_whole) = (Text::default(), Vec::new(), true);
     let start = Span { file: module.file.id, start: module.range.start, end: module.range.start };
     for line in &module.assembly {
@@ -67,9 +74,19 @@ pub(crate) fn assemble(module: &Module, target: &Target) -> Option<(Object, Vec<
                     Mode::A32 => ".syntax unified\n.arm\n",
                     Mode::T32 => ".syntax unified\n.thumb\n",
                 };
-                text.push(&format!(".text\n{mode}.p2align 2\n"), view.span(template.at));
+                let (place, is_run) = (view.span(template.at), purpose == Purpose::Run);
+                text.push(&format!(".text\n{mode}.p2align 2\n"), place);
+                if is_run {
+                    text.push(&format!("{}:\n", statement_name(view, statement.it)), place);
+                }
                 text.push_string(view, template, filled.into_iter());
-                text.push(&format!("{}:\n", LABEL.trim_end_matches('f')), view.span(template.at));
+                let labels = view.body()?.operands(statement.it).iter().filter(|it| it.ty == Type::LABEL);
+                for exit in 0..labels.count().max(1) {
+                    text.push(&format!("{}:\n", label(exit)), place);
+                    if is_run {
+                        text.push(&format!("b {}\n", exit_name(view, statement.it, exit)), place);
+                    }
+                }
             }
             // Other statements may need a label or a macro that this one defines.
             Ok(None) => is_whole &= !defines_name(&template.bytes),
@@ -102,6 +119,16 @@ pub(crate) fn assemble(module: &Module, target: &Target) -> Option<(Object, Vec<
     Some((relocated(&assembly.object, &text), diagnostics))
 }
 
+/// The symbol at the start of a statement's machine code.
+pub(super) fn statement_name(view: View<'_>, it: &Instruction) -> SmolStr {
+    format_smolstr!("inline_assembly.{}", view.span(it.at).start)
+}
+
+/// The symbol that a statement goes to at its end, which is exit 0, or for one of its labels.
+pub(super) fn exit_name(view: View<'_>, it: &Instruction, exit: usize) -> SmolStr {
+    format_smolstr!("{}.{exit}", statement_name(view, it))
+}
+
 fn defines_name(template: &[u8]) -> bool {
     let ends_label = |pair: &[u8]| pair[0] == b':' && pair[1].is_ascii_whitespace();
     template.ends_with(b":")
@@ -115,13 +142,11 @@ fn statements<'a>(view: View<'a>, target: &'a Target) -> impl Iterator<Item = St
     let has_assembly =
         |body: &&Body| body.pool.constants.iter().any(|constant| matches!(constant, Constant::Assembly(_)));
     let is_emitted = |_: &&Body| view.function().is_some_and(|id| view.module[id].is_emitted());
-    view.body().filter(has_assembly).filter(is_emitted).into_iter().flat_map(move |body| {
-        body.instructions.iter().filter_map(move |it| {
-            let (_, callee, arguments) = body.call(it)?;
-            let Constant::Assembly(assembly) = body.pool.constant(callee)? else { return None };
-            Some(Statement { view, target, it, arguments, assembly })
-        })
-    })
+    view.body()
+        .filter(has_assembly)
+        .filter(is_emitted)
+        .into_iter()
+        .flat_map(move |body| body.instructions.iter().filter_map(move |it| Statement::of(view, target, it)))
 }
 
 /// A fix would name our stand-ins for the operands, so none is kept.

@@ -2,9 +2,10 @@
 //!
 //! Each global gets a block of its own. No code is generated, so a function is only the least room that
 //! any function takes, with an edge that patches nothing for each symbol that it uses. A link that has
-//! such an object must therefore treat sizes as lower bounds.
+//! such an object must therefore treat sizes as lower bounds. For the emulator, a function is [`Cells`].
 
 mod assembly;
+mod cells;
 mod data;
 mod program;
 mod template;
@@ -17,12 +18,21 @@ use addend_linker_core::graph::{
 use addend_linker_core::graph::{Selection, Symbol, SymbolFlags, SymbolId, SymbolKind};
 use addend_syntax::{Diagnostic, Loc, SourceMap, Span};
 pub(crate) use assembly::assemble;
+pub use cells::{Cell, Cells, Header, JumpTable, Linked};
 pub use program::{Member, check_program};
 use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
+pub use template::{AssemblyOperand, Filling};
 
 use crate::DataLayout;
 use crate::model::*;
+
+/// What an object is made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Check,
+    Run,
+}
 
 impl Module {
     /// The target that the triple names, if it is one of Arm's.
@@ -45,17 +55,23 @@ impl Module {
         }
     }
 
-    /// The module as an object for its own target or, if it names none of Arm's, for `fallback`. The
-    /// diagnostics say which constants have no bytes in it.
-    pub fn object(&self, fallback: &Target) -> (Object, Vec<Diagnostic>) {
-        let target = self.target().unwrap_or_else(|| fallback.clone());
-        let layout = match self.layout == DataLayout::default() {
+    /// The module's data layout or, if it has neither one nor a triple, that of `target`.
+    pub fn layout_on(&self, target: &Target) -> DataLayout {
+        match self.layout == DataLayout::default() {
             true => DataLayout::for_triple(&target.to_string()),
             false => self.layout.clone(),
-        };
+        }
+    }
+
+    /// The module as an object for its own target or, if it names none of Arm's, for `fallback`. The
+    /// diagnostics say which constants have no bytes in it.
+    pub fn object(&self, fallback: &Target, purpose: Purpose) -> (Object, Vec<Diagnostic>) {
+        let target = self.target().unwrap_or_else(|| fallback.clone());
+        let layout = self.layout_on(&target);
         let name = self.file.id.path().display().to_string();
         let mut object = Object::new(name, target, SourceMap::new(self.file.clone()));
-        if let Some((assembled, _)) = assemble(self, &object.target) {
+        let is_foreign = self.triple().is_some() && self.target().is_none();
+        if !is_foreign && let Some((assembled, _)) = assemble(self, &object.target, purpose) {
             (object.blocks, object.symbols, object.groups) =
                 (assembled.blocks, assembled.symbols, assembled.groups);
         }
@@ -63,8 +79,16 @@ impl Module {
             object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.kind != SymbolKind::Section);
         let by_name = named.map(|(index, symbol)| (symbol.name.clone(), SymbolId(index as u32))).collect();
         let (symbols, groups) = (vec![None; self.globals.len()], FxHashMap::default());
-        let mut builder =
-            Builder { module: self, layout, object, by_name, symbols, groups, diagnostics: Vec::new() };
+        let mut builder = Builder {
+            module: self,
+            purpose,
+            layout,
+            object,
+            by_name,
+            symbols,
+            groups,
+            diagnostics: Vec::new(),
+        };
         builder.globals();
         (builder.object, builder.diagnostics)
     }
@@ -83,6 +107,7 @@ impl Module {
 
 struct Builder<'a> {
     module: &'a Module,
+    purpose: Purpose,
     layout: DataLayout,
     object: Object,
     /// The symbols that the module's assembly defines or uses.
@@ -95,6 +120,15 @@ struct Builder<'a> {
 
 fn loc(span: Span) -> Loc {
     Loc { start: span.start, end: span.end }
+}
+
+/// What stands in for a function's code, so that a processor which gets there stops.
+fn undefined_instruction(mode: Mode) -> &'static [u8] {
+    match mode {
+        Mode::A64 | Mode::Custom(_) => &[0; 4],
+        Mode::A32 => &[0xf0, 0x00, 0xf0, 0xe7],
+        Mode::T32 => &[0x00, 0xde],
+    }
 }
 
 impl Builder<'_> {
@@ -198,7 +232,9 @@ impl Builder<'_> {
             _ => BlockKind::Plain,
         };
         block.loc = loc(self.module.span(global.name_at));
-        block.statements = vec![graph::Statement { offset: 0, loc: block.loc }];
+        if block.statements.is_empty() {
+            block.statements.push(graph::Statement { offset: 0, loc: block.loc });
+        }
         block.flags |= BlockFlags::ALLOC;
         block.group = global.comdat.map(|comdat| self.group(comdat));
         self.object.blocks.push(block);
@@ -238,6 +274,23 @@ impl Builder<'_> {
     fn function(&mut self, id: Id<Global>, function: &Function) {
         let (module, global) = (self.module, &self.module[id]);
         let Some(view) = module.body_view(id) else { return };
+        let mode = module.mode(global, &self.object.target);
+        let (block, size, least_align) = match self.purpose {
+            Purpose::Check => {
+                (self.placeholder(view, function, mode), 0, undefined_instruction(mode).len() as u64)
+            }
+            Purpose::Run => {
+                let block = self.cells(view, id, mode);
+                let size = block.content.size();
+                (block, size, Cells::SIZE)
+            }
+        };
+        let align = global.align.unwrap_or(1).max(least_align);
+        self.place(id, ".text", graph::Block { flags: BlockFlags::EXECUTE, align, ..block }, size);
+    }
+
+    fn placeholder(&mut self, view: View<'_>, function: &Function, mode: Mode) -> graph::Block {
+        let module = self.module;
         let kind = if self.object.target.arch == Arch::AArch64 { aarch64::NONE } else { arm::NONE };
         let mut edges = Vec::new();
         for operand in view.emitted_operands().chain(&module.pool[function.personality]) {
@@ -254,24 +307,8 @@ impl Builder<'_> {
                 });
             }
         }
-        let mode = module.mode(global, &self.object.target);
-        // One instruction, and an undefined one, so that a processor which gets here stops.
-        let code: &[u8] = match mode {
-            Mode::A64 | Mode::Custom(_) => &[0; 4],
-            Mode::A32 => &[0xf0, 0x00, 0xf0, 0xe7],
-            Mode::T32 => &[0x00, 0xde],
-        };
-        let (align, content) =
-            (global.align.unwrap_or(1).max(code.len() as u64), Content::Bytes(code.into()));
-        let block = graph::Block {
-            flags: BlockFlags::EXECUTE,
-            align,
-            content,
-            edges,
-            modes: vec![(0, Some(mode))],
-            ..Default::default()
-        };
-        self.place(id, ".text", block, 0);
+        let content = Content::Bytes(undefined_instruction(mode).into());
+        graph::Block { content, edges, modes: vec![(0, Some(mode))], ..Default::default() }
     }
 }
 

@@ -108,7 +108,7 @@ fn storage_mismatch(
         _ => return None,
     };
     let error = Diagnostic::error(
-        codes::TLS_MISMATCH,
+        addend_linker_core::codes::TLS_MISMATCH,
         view.span(operand.at),
         format!("`@{}` {message}", global.name),
     );

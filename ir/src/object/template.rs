@@ -1,6 +1,6 @@
 //! Fills in the operands of inline assembly, as a compiler would, so that the assembler can check it.
 //!
-//! Which registers a compiler picks is unknown. Each operand gets the next free one of its class, which
+//! Which registers a compiler picks is unknown. Each operand gets the first free one of its class, which
 //! suits the instructions that need distinct or consecutive registers.
 
 use addend_isa::{Arch, Format, Target};
@@ -9,8 +9,8 @@ use crate::model::*;
 use crate::{Constraint, Role, codes};
 
 /// What an operand stands for.
-#[derive(Clone)]
-enum Filling {
+#[derive(Clone, Debug)]
+pub enum Filling {
     /// The number, and the width of the value.
     General(u32, u64),
     Vector(u32, u64),
@@ -23,6 +23,26 @@ enum Filling {
     Unknown,
 }
 
+/// One operand of inline assembly.
+#[derive(Clone, Debug)]
+pub struct AssemblyOperand<'a> {
+    pub filling: Filling,
+    /// What the call passes for it. An output that has none is part of the call's result.
+    pub argument: Option<&'a Operand>,
+    pub role: Role,
+}
+
+impl<'a> View<'a> {
+    /// The operands of a call to inline assembly, with the registers that its machine code has them in.
+    pub fn assembly_operands(
+        self,
+        target: &'a Target,
+        it: &'a Instruction,
+    ) -> Option<Vec<AssemblyOperand<'a>>> {
+        Statement::of(self, target, it)?.operands().ok()?
+    }
+}
+
 pub(super) struct Statement<'a> {
     pub view: View<'a>,
     pub target: &'a Target,
@@ -31,13 +51,26 @@ pub(super) struct Statement<'a> {
     pub assembly: &'a InlineAssembly,
 }
 
-/// What a label operand becomes. The caller defines it.
-pub(super) const LABEL: &str = "987654321f";
+/// The numeric label that stands for a statement's label operand, counting from 1. The caller defines it.
+pub(super) fn label(number: usize) -> usize {
+    987_650_000 + number
+}
 
-impl Statement<'_> {
+impl<'a> Statement<'a> {
+    pub fn of(view: View<'a>, target: &'a Target, it: &'a Instruction) -> Option<Statement<'a>> {
+        Some(Statement {
+            view,
+            target,
+            it,
+            assembly: view.inline_assembly(it)?,
+            arguments: view.body()?.call(it)?.2,
+        })
+    }
+
     /// The text, each byte with the offset in the template that it came from. `Ok(None)` if it cannot be told.
     pub fn fill(&self) -> Result<Option<Vec<(u8, usize)>>, Problem> {
-        let Some(fillings) = self.fillings()? else { return Ok(None) };
+        let Some(operands) = self.operands()? else { return Ok(None) };
+        let fillings: Vec<_> = operands.into_iter().map(|operand| operand.filling).collect();
         let (template, mut text, mut at) = (&self.assembly.template.bytes, Vec::new(), 0);
         while at < template.len() {
             let rest = &template[at..];
@@ -104,28 +137,42 @@ impl Statement<'_> {
         }))
     }
 
-    fn fillings(&self) -> Result<Option<Vec<Filling>>, Problem> {
+    fn operands(&self) -> Result<Option<Vec<AssemblyOperand<'a>>>, Problem> {
         let text = String::from_utf8_lossy(&self.assembly.constraints.bytes);
         let Ok(constraints) = Constraint::parse_all(&text) else { return Ok(None) };
         let mut results = match self.it.ty.kind() {
             TypeKind::Struct { fields, .. } => fields.iter(),
             _ => std::slice::from_ref(&self.it.ty).iter(),
         };
-        let (mut arguments, mut fillings, mut used) = (self.arguments.iter(), Vec::<Filling>::new(), [0; 2]);
+        let (mut arguments, mut operands, mut used) =
+            (self.arguments.iter(), Vec::<AssemblyOperand<'a>>::new(), [0; 2]);
+        for name in constraints.iter().filter_map(|constraint| constraint.codes[0].strip_prefix('{')) {
+            match named_register(name.trim_end_matches('}'), 0) {
+                Filling::General(number @ ..32, _) => used[0] |= 1 << number,
+                Filling::Vector(number @ ..32, _) if self.target.arch == Arch::AArch64 => {
+                    used[1] |= 1 << number
+                }
+                Filling::Vector(number @ ..32, _) => used[1] |= singles(name.as_bytes()[0], number),
+                _ => {}
+            }
+        }
         for constraint in constraints.iter().filter(|constraint| constraint.role != Role::Clobber) {
             let argument = constraint.takes_argument().then(|| arguments.next()).flatten();
             let ty = argument
                 .map(|argument| argument.ty)
                 .or_else(|| (constraint.role == Role::Output).then(|| results.next().copied())?);
             let filling = match (constraint.codes[0].parse::<usize>(), ty) {
-                _ if constraint.role == Role::Label => Filling::Symbol(LABEL.to_owned()),
-                (Ok(tied), _) => fillings.get(tied).cloned().unwrap_or(Filling::Unknown),
+                _ if constraint.role == Role::Label => {
+                    let earlier = operands.iter().filter(|operand| operand.role == Role::Label).count();
+                    Filling::Symbol(format!("{}f", label(earlier + 1)))
+                }
+                (Ok(tied), _) => operands.get(tied).map_or(Filling::Unknown, |tied| tied.filling.clone()),
                 (_, Some(ty)) => self.filling(constraint, ty, argument, &mut used)?,
                 _ => return Ok(None),
             };
-            fillings.push(filling);
+            operands.push(AssemblyOperand { filling, argument, role: constraint.role });
         }
-        Ok(Some(fillings))
+        Ok(Some(operands))
     }
 
     fn filling(
@@ -133,15 +180,17 @@ impl Statement<'_> {
         constraint: &Constraint<'_>,
         ty: Type,
         argument: Option<&Operand>,
-        used: &mut [u32; 2],
+        used: &mut [u128; 2],
     ) -> Result<Filling, Problem> {
         let (module, is_a64) = (self.view.module, self.target.arch == Arch::AArch64);
         let (bits, number) =
             (module.layout.bits(ty), argument.and_then(|argument| self.view.pool().int(argument)));
         let bits = if ty.is_pointer() { u64::from(self.target.pointer_size()) * 8 } else { bits };
         let mut next = |class: usize, count: u32| {
-            let first = used[class].next_multiple_of(count);
-            used[class] = first + count;
+            let run = |first: u32| ((1 << count) - 1) << first;
+            let first =
+                (0..64).step_by(count as usize).find(|first| used[class] & run(*first) == 0).unwrap_or(64);
+            used[class] |= run(first);
             first
         };
         let has =
@@ -166,7 +215,10 @@ impl Statement<'_> {
                 }
             }
             _ if has("wxyt") && ty.is_scalable() => Filling::Scalable('z', next(1, 1)),
-            _ if has("wxyt") => Filling::Vector(next(1, 1), bits),
+            _ if has("wxyt") => {
+                let singles = if is_a64 { 1 } else { bits.div_ceil(32).clamp(1, 4) as u32 };
+                Filling::Vector(next(1, singles) / singles, bits)
+            }
             ("Upa" | "Upl", ..) if ty.is_vector() => Filling::Scalable('p', next(1, 1)),
             (code, ..)
                 if constraint.codes.len() == 1 && code.len() == 1 && !has("inXsEFmoV<>pgIJKLMNOQSYZzjh") =>
@@ -181,6 +233,16 @@ impl Statement<'_> {
             _ => Filling::Unknown,
         })
     }
+}
+
+/// The `s` registers that a register of 32-bit Arm covers, as a set of bits.
+fn singles(letter: u8, number: u32) -> u128 {
+    let count = match letter {
+        b's' => 1,
+        b'd' => 2,
+        _ => 4,
+    };
+    ((1 << count) - 1) << (number * count)
 }
 
 fn named_register(name: &str, bits: u64) -> Filling {

@@ -1,0 +1,334 @@
+//! Runs LLVM IR in the same machine and memory as machine code.
+//!
+//! The linker has given each step of each function an address: see [`Cells`]. Such an address is lifted to
+//! micro-operations as a machine instruction would be, and a function's values live on the guest's stack, so
+//! breakpoints, history, `longjmp` and calls in both directions need nothing of their own. What
+//! micro-operations cannot say, such as a `memcpy` or dividing 128 bits, is a trap that `host` serves.
+
+mod abi;
+mod assembly;
+mod calls;
+mod control;
+mod emit;
+mod float;
+mod frame;
+mod host;
+mod inspect;
+mod intrinsics;
+mod memory;
+mod numbers;
+mod parts;
+mod poison;
+mod values;
+mod variadic;
+mod vectors;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use addend_ir::{
+    Access, Body, Cell, Cells, DataLayout, Global, Header, Id, Instruction, Linked, Module, View,
+};
+use addend_isa::lift::{Lifted, Processor, slots};
+use addend_isa::uop::Slot;
+use addend_isa::{Arch, Os, Target};
+use addend_linker_core::Image;
+use addend_linker_core::image::Segment;
+use rustc_hash::FxHashMap;
+
+use self::abi::{Convention, Described, Signature};
+use self::emit::Emitter;
+use self::frame::Frame;
+pub use self::inspect::{IrLocal, IrValue};
+use crate::interpreter::Place;
+use crate::{Fault, LoadError};
+
+/// The functions of an image that are IR.
+pub(crate) struct Program {
+    target: Target,
+    processor: Processor,
+    /// Whether every value must stay where a debugger can read it.
+    is_debugged: bool,
+    units: Vec<Unit>,
+    /// By ascending address.
+    functions: Vec<Function>,
+    segments: Vec<Segment>,
+}
+
+struct Unit {
+    module: Module,
+    layout: DataLayout,
+    convention: Convention,
+}
+
+struct Function {
+    addresses: Range<u64>,
+    unit: usize,
+    id: Id<Global>,
+    segment: usize,
+    // These are made when the function is first run.
+    cells: OnceLock<(Cells, FxHashMap<Linked, u64>)>,
+    frame: OnceLock<Frame>,
+    gives_poison: OnceLock<bool>,
+}
+
+/// A function, with all that lifting it needs at hand.
+#[derive(Clone, Copy)]
+struct Routine<'a> {
+    program: &'a Program,
+    function: &'a Function,
+    view: View<'a>,
+    body: &'a Body,
+    global: &'a Global,
+    layout: &'a DataLayout,
+    convention: Convention,
+}
+
+fn is_system_v(module: &Module) -> bool {
+    module.triple().is_some_and(|triple| triple.starts_with("x86_64") && !triple.contains("windows"))
+}
+
+/// Whether a program is x86-64's IR, whose calls to the built-in library follow [`Convention::SystemV`].
+pub(crate) fn uses_system_v(modules: &[Module]) -> bool {
+    modules.iter().any(is_system_v)
+}
+
+impl Unit {
+    fn new(module: Module, target: &Target) -> Result<Unit, LoadError> {
+        let layout = module.layout_on(target);
+        let refuse = |why| Err(LoadError::Module { file: module.file.id.name(), why });
+        if matches!(target.arch, Arch::Custom(_)) {
+ return refuse("a processor of your own has no convention for calls to IR");
+} else if layout.big_endian {
+            return refuse("it is for a big-endian target");
+        } else if layout.pointer_bits(0) != u32::from(target.pointer_size()) * 8 {
+            return refuse("its pointers are not the size of the program's");
+        } else if module.triple().is_some() && module.target().is_none() && !module.assembly.is_empty() {
+            return refuse("it has `module asm` for another processor");
+        }
+        let convention = match (target.arch, target.os) {
+            (Arch::Arm, _) => Convention::Arm { hard_float: target.is_hard_float() },
+            _ if is_system_v(&module) => Convention::SystemV,
+            (_, Os::Apple) => Convention::Apple,
+            (_, Os::Windows) => Convention::Windows,
+            _ => Convention::AArch64,
+        };
+        Ok(Unit { module, layout, convention })
+    }
+}
+
+impl Program {
+    /// Finds the functions of `modules` in an image. `None` if there are no modules.
+    pub fn find(image: &Image, modules: &[Module], is_debugged: bool) -> Result<Option<Program>, LoadError> {
+        if modules.is_empty() {
+            return Ok(None);
+        }
+        let units = modules.iter().map(|module| Unit::new(module.clone(), &image.target));
+        let units = units.collect::<Result<Vec<_>, _>>()?;
+        let by_identity: FxHashMap<_, _> = modules.iter().map(Module::identity).zip(0..).collect();
+        let mut functions = Vec::new();
+        for (index, segment) in image.segments.iter().enumerate() {
+            let found = memchr::memmem::find_iter(&segment.data, Header::MAGIC).filter_map(|offset| {
+                let (header, end) = (Header::read(&segment.data[offset..])?, segment.address + offset as u64);
+                let unit: usize = *by_identity.get(&header.module)?;
+                modules[unit].globals.get(header.function.index())?.function()?.body?;
+                let addresses = segment.address + (offset as u64).checked_sub(header.offset.into())?..end;
+                let (cells, frame, gives_poison) = Default::default();
+                Some(Function {
+                    addresses,
+                    unit,
+                    id: header.function,
+                    segment: index,
+                    cells,
+                    frame,
+                    gives_poison,
+                })
+            });
+            functions.extend(found);
+        }
+        functions.sort_by_key(|function| function.addresses.start);
+        let (target, segments) = (image.target.clone(), image.segments.clone());
+        Ok(Some(Program {
+            processor: Processor::of(&target),
+            target,
+            is_debugged,
+            units,
+            functions,
+            segments,
+        }))
+    }
+
+    fn routine(&self, address: u64) -> Option<Routine<'_>> {
+        let index = self.functions.partition_point(|function| function.addresses.end <= address);
+        let function = self.functions.get(index).filter(|function| function.addresses.contains(&address))?;
+        let Unit { module, layout, convention } = &self.units[function.unit];
+        let (view, global) = (module.body_view(function.id)?, &module[function.id]);
+        Some(Routine {
+            program: self,
+            function,
+            view,
+            body: view.body()?,
+            global,
+            layout,
+            convention: *convention,
+        })
+    }
+
+    pub fn contains(&self, address: u64) -> bool {
+        self.routine(address).is_some()
+    }
+
+    /// What the IR at a place does, or `None` if there is none. `checks` is whether undefined behavior stops it.
+    pub fn lift(&self, place: Place, checks: bool) -> Option<Result<Lifted, Fault>> {
+        let routine = self.routine(place.address)?;
+        let cell = routine.cell(place.address).ok_or(Fault::MisalignedJump { address: place.address });
+        let ops = cell.and_then(|cell| Emitter::new(routine, place, checks).cell(cell));
+        Some(ops.map(|ops| Lifted { size: Cells::SIZE as u8, ops, next_context: place.context }))
+    }
+
+    pub fn frame_pointer(&self) -> Slot {
+        slots::general(if self.processor == Processor::AArch64 { 29 } else { 11 })
+    }
+}
+
+impl<'a> Routine<'a> {
+    fn start(self) -> u64 {
+        self.function.addresses.start
+    }
+
+    fn linked(self) -> &'a (Cells, FxHashMap<Linked, u64>) {
+        self.function.cells.get_or_init(|| {
+            let (cells, segment) = (Cells::of(self.view), &self.program.segments[self.function.segment]);
+            let bytes = &segment.data[(self.start() - segment.address) as usize..];
+            let addresses = cells.addresses(self.view.module, self.program.target.arch, bytes, self.start());
+            (cells, addresses)
+        })
+    }
+
+    fn cells(self) -> &'a Cells {
+        &self.linked().0
+    }
+
+    fn cell(self, address: u64) -> Option<Cell> {
+        let offset = address - self.start();
+        offset
+            .is_multiple_of(Cells::SIZE)
+            .then(|| self.cells().cells.get((offset / Cells::SIZE) as usize).copied())?
+    }
+
+    fn address_of(self, linked: Linked) -> Option<u64> {
+        self.linked().1.get(&linked).copied()
+    }
+
+    fn frame(self) -> &'a Frame {
+        self.function.frame.get_or_init(|| Frame::new(self))
+    }
+
+    /// The IR function that a call names, if the link chose one.
+    fn callee(self, it: &Instruction) -> Option<Routine<'a>> {
+        let addend_ir::Value::Global(id) = self.body.call(it)?.1.value else { return None };
+        let address = self.address_of(Linked::Global(id))? & !1;
+        self.program.routine(address).filter(|callee| callee.start() == address)
+    }
+
+    /// The first type of an instruction that no value can have here.
+    fn unsupported_type(self, it: &Instruction) -> Option<addend_ir::Type> {
+        let call = self
+            .body
+            .call(it)
+            .map(|(call, ..)| self.view.module.attributes(&self.body.pool, call.attributes));
+        let copied = call.into_iter().flatten().filter_map(|attribute| match attribute.value {
+            addend_ir::AttributeValue::Type(ty) if attribute.is("byval") => Some(ty),
+            _ => None,
+        });
+        let operands = self.body.operands(it).iter().map(|operand| operand.ty);
+        operands.chain([it.ty]).chain(copied).find(|ty| !parts::is_supported(self.layout, *ty))
+    }
+
+    fn is_supported(self, it: &Instruction) -> bool {
+        self.unsupported_type(it).is_none()
+    }
+
+    /// The function's own attributes in one position.
+    fn attributes(self, slot: addend_ir::Slot) -> impl Iterator<Item = &'a addend_ir::Attribute> {
+        let module = self.view.module;
+        module
+            .attributes(&module.top.pool, self.global.attributes)
+            .filter(move |attribute| attribute.slot == slot)
+    }
+
+    fn parameters(self) -> Vec<Described> {
+        let describe = |(index, ty): (u32, &addend_ir::Type)| {
+            Described::new(*ty, self.attributes(addend_ir::Slot::Parameter(index)))
+        };
+        (0..).zip(self.global.ty.signature().1).map(describe).collect()
+    }
+
+    /// How the function is called. `None` if one of its types is not supported.
+    fn signature(self) -> Option<Signature> {
+        let ((result, _, variadic), parameters) = (self.global.ty.signature(), self.parameters());
+        let mut types =
+            parameters.iter().map(|parameter| parameter.by_value.unwrap_or(parameter.ty)).chain([result]);
+        types.all(|ty| parts::is_supported(self.layout, ty)).then_some(())?;
+        let convention = self.convention.for_call(self.global.function()?.convention, variadic);
+        let result = Described::new(result, self.attributes(addend_ir::Slot::Result));
+        Some(Signature::new(
+            convention,
+            self.layout,
+            &parameters,
+            result,
+            variadic.then_some(parameters.len()),
+        ))
+    }
+
+    fn call_signature(self, it: &Instruction) -> Option<Signature> {
+        let (call, _, arguments) = self.body.call(it)?;
+        let attributes = self.view.module.attributes(&self.body.pool, call.attributes);
+        let describe =
+            |ty, slot| Described::new(ty, attributes.clone().filter(|attribute| attribute.slot == slot));
+        let arguments: Vec<_> = (0..)
+            .zip(arguments)
+            .map(|(index, argument)| describe(argument.ty, addend_ir::Slot::Parameter(index)))
+            .collect();
+        let (_, parameters, variadic) = call.ty.signature();
+        let (convention, result) =
+            (self.convention.for_call(call.convention, variadic), describe(it.ty, addend_ir::Slot::Result));
+        Some(Signature::new(
+            convention,
+            self.layout,
+            &arguments,
+            result,
+            variadic.then_some(parameters.len()),
+        ))
+    }
+
+    /// How many bytes of general registers the function puts just below its arguments on the stack, to make
+    /// one run of them.
+    fn spilled_registers(self) -> u64 {
+        let variadic = self.global.ty.signature().2;
+        match self.convention {
+            Convention::Arm { .. }
+                if variadic || self.parameters().iter().any(|it| it.by_value.is_some()) =>
+            {
+                16
+            }
+            Convention::Windows if variadic => 64,
+            _ => 0,
+        }
+    }
+
+    fn alloca_align(self, access: Access) -> u64 {
+        access.align_log2.map_or_else(|| self.layout.preferred_align(access.ty), |log| 1 << log)
+    }
+
+    /// The intrinsic that an instruction calls, without `llvm.` or the types at its end.
+    fn intrinsic(self, it: &Instruction) -> Option<&'a str> {
+        let name = self.view.intrinsic(it)?;
+        Some(addend_ir::intrinsics::find_unprefixed(name).map_or(name, |intrinsic| intrinsic.name))
+    }
+
+    /// What an instruction computes from: for a call, its arguments.
+    fn inputs(self, it: &'a Instruction) -> &'a [addend_ir::Operand] {
+        self.body.call(it).map_or_else(|| self.body.operands(it), |(.., arguments)| arguments)
+    }
+}
