@@ -166,6 +166,7 @@ impl Session {
             return_address: self.filters.contains(&Filter::WrongReturn),
             callee_saved: self.filters.contains(&Filter::CalleeSaved),
             hard_fault: self.is_debugged,
+            undefined_behavior: true,
         }
     }
 

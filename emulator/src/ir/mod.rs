@@ -98,8 +98,8 @@ impl Unit {
         let layout = module.layout_on(target);
         let refuse = |why| Err(LoadError::Module { file: module.file.id.name(), why });
         if matches!(target.arch, Arch::Custom(_)) {
- return refuse("a processor of your own has no convention for calls to IR");
-} else if layout.big_endian {
+            return refuse("a processor of your own has no convention for calls to IR");
+        } else if layout.big_endian {
             return refuse("it is for a big-endian target");
         } else if layout.pointer_bits(0) != u32::from(target.pointer_size()) * 8 {
             return refuse("its pointers are not the size of the program's");

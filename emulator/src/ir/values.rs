@@ -140,6 +140,7 @@ impl<'a> Emitter<'a> {
                 let (a, b) = (self.read(a, Layer::Bits, index), self.read(b, Layer::Bits, index));
                 self.b.int(int_op(it.opcode), 64, a, b)
             }
+            (Call | Invoke, _) => self.intrinsic_part(it, index),
             (GetElementPtr, _) => self.element_pointer(it, index),
             _ if self.limbs(it.ty) > 1 => {
                 self.wide(it, index).unwrap_or_else(|| self.unsupported("this constant expression"))
@@ -159,7 +160,6 @@ impl<'a> Emitter<'a> {
                 let (a, b) = (self.lane(a, index), self.lane(b, index));
                 self.b.int(int_op(it.opcode), bits, a, b)
             }
-            (Call | Invoke, _) => self.intrinsic_part(it, index),
             _ => self.float_part(it, index),
         }
     }
@@ -190,10 +190,14 @@ impl<'a> Emitter<'a> {
                 self.b.xor(64, high, sign)
             }
             (IntOp::Sub, false) => self.b.int(IntOp::Less(false), 64, a, b),
-            _ => {
-                let flags =
-                    self.b.int(if op == IntOp::Add { IntOp::AddFlags } else { IntOp::SubFlags }, bits, a, b);
-                self.b.and(64, flags, if signed { 1 } else { 2 })
+            (_, false) => {
+                let sum = self.b.add(bits, a, b);
+                self.b.int(IntOp::Less(false), 64, sum, a)
+            }
+            (_, true) => {
+                let flags = if op == IntOp::Add { IntOp::AddFlags } else { IntOp::SubFlags };
+                let flags = self.b.int(flags, bits, a, b);
+                self.b.and(64, flags, 1)
             }
         }
     }

@@ -76,6 +76,8 @@ pub(super) struct Control {
 
 #[derive(Clone)]
 enum Task {
+    /// Counts the resolvers of ifuncs that have been called.
+    Resolve(usize),
     /// Counts the constructors, and then `main`, that have been called.
     Start(usize),
     Exit {
@@ -136,6 +138,18 @@ impl Call<'_> {
     fn advance(&mut self, task: &mut Task, result: Option<i32>) -> Outcome<Progress> {
         let (word, library, arguments) = (self.word_size(), self.library, self.state.control.main_arguments);
         match task {
+            Task::Resolve(called) => {
+                if let Some(done) = called.checked_sub(1) {
+                    let address = self.kernel.cpu.general(0);
+                    self.memory().poke(library.resolvers[done].0, &address.to_le_bytes()[..word])?;
+                }
+                let Some(&(_, resolver)) = library.resolvers.get(*called) else {
+                    *task = Task::Start(0);
+                    return self.advance(task, None);
+                };
+                *called += 1;
+                Ok(Progress::Call(resolver, [0; 3]))
+            }
             Task::Start(called) if *called > library.constructors.len() => {
                 *task = Task::Exit { status: result.unwrap_or(0), destructors: library.destructors.clone() };
                 self.advance(task, None)
@@ -247,7 +261,7 @@ fn start(call: &mut Call) -> Outcome<Returned> {
     let count = call.memory().load(sp, word)?;
     let after = |words: u64| sp.wrapping_add(words.wrapping_mul(word as u64));
     call.state.control.main_arguments = [count, after(1), after(count.wrapping_add(2))];
-    call.begin(Task::Start(0))
+    call.begin(Task::Resolve(0))
 }
 
 fn getenv(call: &mut Call) -> Outcome<Returned> {

@@ -54,6 +54,31 @@ pub fn defines(target: &Target, symbol: &str) -> bool {
     name.is_some_and(|name| names.flat_map(|names| names.split(' ')).any(|own| own == name))
 }
 
+/// Reads the `IRELATIVE` relocations of a static image.
+fn resolvers(image: &Image) -> Vec<(u64, u64)> {
+    let records = |name| image.section(name).map_or(&[][..], |section| &section.data);
+    let wide = records(".rela.dyn")
+        .as_chunks::<8>()
+        .0
+        .as_chunks()
+        .0
+        .iter()
+        .map(|record| record.map(u64::from_le_bytes));
+    let narrow = records(".rel.dyn")
+        .as_chunks::<4>()
+        .0
+        .as_chunks()
+        .0
+        .iter()
+        .map(|record| record.map(u32::from_le_bytes));
+    let in_place = |place: u32| {
+        Some((place.into(), u32::from_le_bytes(*image.bytes_at(place.into())?.first_chunk()?).into()))
+    };
+    (wide.filter(|[_, kind, _]| *kind == 1032).map(|[place, _, resolver]| (place, resolver)))
+        .chain(narrow.filter(|[_, kind]| *kind == 160).filter_map(|[place, _]| in_place(place)))
+        .collect()
+}
+
 /// Gives the program's one thread its thread-local variables, as a C library's start-up code does.
 pub(crate) fn start_thread(cpu: &mut Cpu, image: &Image) -> Result<(), Fault> {
     let Some(template) = image.thread_locals.filter(|_| cpu.processor != Processor::CortexM) else {
@@ -100,6 +125,8 @@ pub(crate) struct Library {
     /// The addresses of the pointers to constructors, and to destructors.
     constructors: Vec<u64>,
     destructors: Vec<u64>,
+    /// For each ifunc: where its address goes, and the resolver that gives it.
+    resolvers: Vec<(u64, u64)>,
 }
 
 /// What the library remembers. It is part of each snapshot.
@@ -148,6 +175,7 @@ impl Library {
             main,
             constructors: pointers(".preinit_array").chain(pointers(".init_array")).collect(),
             destructors: pointers(".fini_array").collect(),
+            resolvers: resolvers(image),
         })
     }
 

@@ -1,2 +1,3 @@
+mod ir;
 mod reference;
 mod support;

@@ -1,0 +1,269 @@
+//! Control flow, memory, linkage and calls.
+
+use super::{A64, ARM, Source, check, output, with_show};
+
+#[test]
+fn phis_take_their_values_all_at_once() {
+    check(
+        "define i32 @main() {
+entry:
+  br label %loop
+loop:
+  %a = phi i32 [ 1, %entry ], [ %b, %loop ]
+  %b = phi i32 [ 2, %entry ], [ %a, %loop ]
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  call void @show(i32 %a)
+  %next = add i32 %i, 1
+  %done = icmp eq i32 %next, 3
+  br i1 %done, label %end, label %loop
+end:
+  call void @show(i32 %i)
+  ret i32 0
+}",
+        "1 2 1 2",
+    );
+}
+
+#[test]
+fn a_switch_is_the_same_by_table_and_by_comparison() {
+    for far in [9, 100_000] {
+        let text = format!(
+            "define void @pick(i32 %n) {{
+entry:
+  switch i32 %n, label %end [ i32 2, label %a  i32 3, label %b  i32 5, label %a  i32 6, label %end  i32 {far}, label %b ]
+a:
+  br label %end
+b:
+  br label %end
+end:
+  %r = phi i32 [ 0, %entry ], [ 0, %entry ], [ 1, %a ], [ 2, %b ]
+  call void @show(i32 %r)
+  ret void
+}}
+define i32 @main() {{
+{}  ret i32 0
+}}",
+            [-1, 2, 3, 4, 5, 6, far, far + 1].map(|n| format!("  call void @pick(i32 {n})\n")).concat()
+        );
+        check(&text, "0 1 2 0 1 0 2 0");
+    }
+}
+
+#[test]
+fn block_addresses_in_data_and_code_lead_to_their_blocks() {
+    check(
+        "@table = constant [2 x ptr] [ptr blockaddress(@main, %b), ptr blockaddress(@main, %e)]
+define i32 @main() {
+entry:
+  br label %go
+go:
+  %to = phi ptr [ blockaddress(@main, %a), %entry ], [ %first, %a ], [ %second, %b ]
+  indirectbr ptr %to, [label %a, label %b, label %c, label %d, label %e]
+a:
+  %first = load ptr, ptr @table
+  call void @show(i32 1)
+  br label %go
+b:
+  %n = phi i32 [ 2, %go ]
+  %second = load ptr, ptr getelementptr (ptr, ptr @table, i32 1)
+  call void @show(i32 %n)
+  br label %go
+c:
+  unreachable
+d:
+  unreachable
+e:
+  ret i32 0
+}",
+        "1 2",
+    );
+}
+
+#[test]
+fn constructors_ifuncs_aliases_and_thread_locals_work() {
+    check(
+        "@counter = thread_local global i32 40
+@pair = global [2 x i32] [i32 7, i32 8]
+@second = alias i32, getelementptr (i32, ptr @pair, i32 1)
+@absent = extern_weak global i32
+@chosen = ifunc i32 (), ptr @choose
+@llvm.global_ctors = appending global [2 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 200, ptr @late, ptr null }, { i32, ptr, ptr } { i32 101, ptr @early, ptr null }]
+@llvm.global_dtors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 65535, ptr @late, ptr null }]
+define internal i32 @nine() { ret i32 9 }
+define internal ptr @choose() { ret ptr @nine }
+define internal void @early() { call void @show(i32 1) ret void }
+define internal void @late() { call void @show(i32 2) ret void }
+define i32 @main() {
+  %p = call ptr @llvm.threadlocal.address(ptr @counter)
+  atomicrmw add ptr %p, i32 2 seq_cst
+  %n = load i32, ptr @counter
+  call void @show(i32 %n)
+  %s = load i32, ptr @second
+  call void @show(i32 %s)
+  %c = call i32 @chosen()
+  call void @show(i32 %c)
+  %a = ptrtoint ptr @absent to i32
+  ret i32 %a
+}",
+        "1 2 42 8 9 2",
+    );
+}
+
+#[test]
+fn variadic_functions_take_arguments_from_registers_and_the_stack() {
+    let arguments: String = (1..=10).map(|n| format!(", i32 {n}, double {n}.5, i64 {n}00")).collect();
+    let text = format!(
+        "define void @sum(i32 %count, ...) {{
+entry:
+  %list = alloca [32 x i8], align 8
+  %copy = alloca [32 x i8], align 8
+  call void @llvm.va_start(ptr %list)
+  call void @llvm.va_copy(ptr %copy, ptr %list)
+  br label %loop
+loop:
+  %i = phi i32 [ %count, %entry ], [ %left, %loop ]
+  %total = phi i32 [ 0, %entry ], [ %t3, %loop ]
+  %a = va_arg ptr %copy, i32
+  %b = va_arg ptr %copy, double
+  %c = va_arg ptr %copy, i64
+  %twice = fadd double %b, %b
+  %b32 = fptosi double %twice to i32
+  %c32 = trunc i64 %c to i32
+  %t1 = add i32 %total, %a
+  %t2 = add i32 %t1, %b32
+  %t3 = add i32 %t2, %c32
+  %left = sub i32 %i, 1
+  %done = icmp eq i32 %left, 0
+  br i1 %done, label %end, label %loop
+end:
+  call void @show(i32 %t3)
+  call i32 @vprintf(ptr @format, ptr %list)
+  ret void
+}}
+@format = constant [1 x i8] zeroinitializer
+declare i32 @vprintf(ptr, ptr)
+define i32 @main() {{
+  call void (i32, ...) @sum(i32 10{arguments})
+  ret i32 0
+}}"
+    );
+    check(&text, "5675");
+    let printing =
+        text.replace("[1 x i8] zeroinitializer", "[36 x i8] c\"%d %g %ld %d %g %ld %d %g %ld %d %g\\00\"");
+    for triple in ["", "target triple = \"x86_64-pc-linux-gnu\"\n"] {
+        let printed = output(A64, &[Source::Ir(&with_show(&format!("{triple}{printing}")))]);
+        assert_eq!(printed, "5675 1 1.5 100 2 2.5 200 3 3.5 300 4 4.5");
+    }
+}
+
+#[test]
+fn the_library_calls_back_and_jumps_out() {
+    check(
+        "@numbers = global [3 x i32] [i32 3, i32 1, i32 2]
+@place = global [64 x i64] zeroinitializer
+declare void @qsort(ptr, ptr, ptr, ptr)
+declare i32 @setjmp(ptr) returns_twice
+declare void @longjmp(ptr, i32)
+define i32 @compare(ptr %a, ptr %b) {
+  %x = load i32, ptr %a
+  %y = load i32, ptr %b
+  %order = call i32 @llvm.scmp.i32.i32(i32 %x, i32 %y)
+  ret i32 %order
+}
+define void @leave(i32 %size) {
+  %room = alloca i8, i32 %size, align 64
+  call void @qsort(ptr @numbers, ptr inttoptr (i32 3 to ptr), ptr inttoptr (i32 4 to ptr), ptr @compare)
+  call void @llvm.memset.p0.i32(ptr %room, i8 1, i32 %size, i1 false)
+  call void @llvm.memmove.p0.p0.i32(ptr %room, ptr @numbers, i32 12, i1 false)
+  %least = load i32, ptr %room
+  call void @longjmp(ptr @place, i32 %least)
+  unreachable
+}
+define i32 @main() {
+  %r = call i32 @setjmp(ptr @place)
+  call void @show(i32 %r)
+  %first = icmp eq i32 %r, 0
+  br i1 %first, label %go, label %end
+go:
+  call void @leave(i32 1000)
+  unreachable
+end:
+  ret i32 0
+}",
+        "0 1",
+    );
+}
+
+#[test]
+fn a_musttail_call_does_not_grow_the_stack() {
+    check(
+        "define ptr @down(i32 %n) {
+  %done = icmp eq i32 %n, 0
+  br i1 %done, label %end, label %again
+again:
+  %less = sub i32 %n, 1
+  %r = musttail call ptr @down(i32 %less)
+  ret ptr %r
+end:
+  %sp = call ptr @llvm.stacksave()
+  ret ptr %sp
+}
+define i32 @main() {
+  %near = call ptr @down(i32 0)
+  %far = call ptr @down(i32 100)
+  %same = icmp eq ptr %near, %far
+  %n = zext i1 %same to i32
+  call void @show(i32 %n)
+  ret i32 0
+}",
+        "1",
+    );
+}
+
+#[test]
+fn inline_assembly_runs_with_its_operands_and_labels() {
+    let text = |add: &str, test: &str, clobber: &str| {
+        with_show(&format!(
+            "define i32 @main() {{
+  %sum = call i32 asm \"{add}\", \"=&r,r,r,~{{{clobber}}}\"(i32 40, i32 2)
+  call void @show(i32 %sum)
+  %same = call i32 asm \"\", \"=r,0\"(i32 %sum)
+  callbr void asm \"{test}\", \"r,!i\"(i32 %same) to label %wrong [label %right]
+wrong:
+  ret i32 1
+right:
+  %n = phi i32 [ 7, %0 ]
+  call void @show(i32 %n)
+  ret i32 0
+}}"
+        ))
+    };
+    let a64 = text("mov w19, ${1:w}; add ${0:w}, w19, ${2:w}", "cmp ${0:w}, #42; b.eq $1", "x19");
+    assert_eq!(output(A64, &[Source::Ir(&a64)]), "42 7 ");
+    for triple in ARM {
+        assert_eq!(
+            output(triple, &[Source::Ir(&text("mov r0, $1; add $0, r0, $2", "cmp $0, #42; beq $1", "r0"))]),
+            "42 7 "
+        );
+    }
+}
+
+#[test]
+fn assembly_calls_ir_and_is_called_by_it() {
+    let assembly = ".global main, twice
+main:   stp x29, x30, [sp, #-16]!
+        mov x0, #5
+        bl square_twice
+        sub x0, x0, #50
+        ldp x29, x30, [sp], #16
+        ret
+twice:  add x0, x0, x0
+        ret";
+    let ir = "declare i64 @twice(i64)
+define i64 @square_twice(i64 %n) {
+  %square = mul i64 %n, %n
+  %r = call i64 @twice(i64 %square)
+  ret i64 %r
+}";
+    assert_eq!(output(A64, &[Source::Assembly(assembly), Source::Ir(ir)]), "");
+}
