@@ -3,7 +3,13 @@
 use addend_syntax::{Code, nearest_name};
 
 /// The codes, under the name of the stage that reports them.
-pub const STAGES: &[(&str, &[Code])] = &[("Workspace", crate::codes::ALL)];
+pub const STAGES: &[(&str, &[Code])] = &[
+    ("Preprocessor", addend_syntax::preprocess::codes::ALL),
+    ("Assembler", addend_assembler::codes::ALL),
+    ("LLVM IR", addend_ir::codes::ALL),
+    ("Linker", addend_linker_core::codes::ALL),
+    ("Workspace and lints", crate::codes::ALL),
+];
 
 pub fn all() -> impl Iterator<Item = Code> {
     STAGES.iter().flat_map(|(_, codes)| codes.iter().copied())

@@ -2,5 +2,42 @@
 
 addend_syntax::codes! {
     /// `addend.toml` cannot be understood: it is not TOML, or it has an unknown key or a wrong value.
+    /// Until it is mended, the files in its folder are checked one at a time and not linked together.
     INVALID_CONFIGURATION = "invalid-configuration";
+
+    /// A flag in `addend.toml` is not one that addend knows, so it has no effect.
+    IGNORED_FLAG = "ignored-flag";
+
+    /// The file is not GNU-style assembly for Arm: it is for another processor, or for armasm. It is not
+    /// checked, and keeps its outline. If the guess is wrong, give the file a `target` in `addend.toml`.
+    UNKNOWN_DIALECT = "unknown-dialect";
+
+    /// addend failed on this file, which is a fault in addend and not in the file. Please report it.
+    INTERNAL_ERROR = "internal-error";
+
+    /// A public function changes a register that belongs to its caller, and returns without restoring it.
+    /// Those are `x19` to `x29` on AArch64, `r4` to `r11` on 32-bit Arm, and `d8` to `d15` on both. Save it on
+    /// the stack, or use a scratch register. Local and hidden functions may keep their own conventions.
+    CALLEE_SAVED_LOST = "callee-saved-lost";
+
+    /// A function calls another, which overwrites the link register, and then returns through that register.
+    /// It comes back to just after its own call, usually for ever. Save `x30` or `lr` before the call and
+    /// restore it afterwards.
+    RETURN_ADDRESS_LOST = "return-address-lost";
+
+    /// A public function returns with the stack pointer somewhere other than where it found it. Every push or
+    /// `sub sp` needs its pop or `add sp`, on every path.
+    STACK_UNBALANCED = "stack-unbalanced";
+
+    /// The stack pointer is not aligned where it has to be. On AArch64 that is 16 bytes, at a call and at any
+    /// access through `sp`. On 32-bit Arm it is 8 bytes, at a call to the C library.
+    STACK_MISALIGNED = "stack-misaligned";
+
+    /// A register is set before a call to the C library and read after it, but the call is free to change it.
+    /// Keep the value in a callee-saved register, or on the stack.
+    SCRATCH_AFTER_CALL = "scratch-after-call";
+
+    /// Nothing stops execution before the data that follows, or before the end of the section. A return, a
+    /// branch or an exit is missing.
+    RUNS_INTO_DATA = "runs-into-data";
 }

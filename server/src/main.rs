@@ -3,6 +3,7 @@
 mod cli;
 mod dap;
 mod framing;
+mod lsp;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -3,4 +3,5 @@
 
 mod command_line;
 mod inspect;
+mod language_server;
 mod offload;

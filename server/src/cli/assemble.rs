@@ -12,23 +12,8 @@ use anyhow::Context;
 use super::{Usage, report};
 
 #[derive(clap::Args)]
-#[command(after_help = "\
-It takes clang's flags: --target TRIPLE, -I, -D, -U, -include, -g, -march=, -mcpu=, -mfpu=, -mfloat-abi=, -mthumb,
--marm, -mbranch-protection= and -x assembler-with-cpp.
-
-Examples:
-  addend as hello.s -o hello.o
-  addend as --target thumbv7em-none-eabi -I include -DBOARD=2 startup.S -o startup.o")]
 pub struct Args {
-    /// The source file, `-o OUT`, `--format text|json`, and flags
-    #[arg(required = true, allow_hyphen_values = true, trailing_var_arg = true, value_name = "ARGS")]
-    arguments: Vec<String>,
-}
-
-/// What is left of the arguments after clang's flags.
-#[derive(clap::Parser)]
-#[command(name = "addend as", no_binary_name = true)]
-struct Own {
+    /// The source file
     file: PathBuf,
     /// The object file. The default is the source's name with `.o`, in the working folder
     #[arg(short)]
@@ -40,18 +25,17 @@ struct Own {
     _compile_only: bool,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (options, rest) = Options::parse(&args.arguments).map_err(|error| Usage(error.to_string()))?;
-    let own = <Own as clap::Parser>::parse_from(rest);
+pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
+    let (options, _) = Options::parse(flags).map_err(|error| Usage(error.to_string()))?;
     if options.target.format() == Format::MachO {
         let message =
             "writing Mach-O objects is not supported; `addend check` and `addend run` take Apple's dialect";
         return Err(Usage(message.to_owned()).into());
     }
-    let default = || Path::new(own.file.file_name().unwrap_or_default()).with_extension("o");
-    let output = own.output.clone().unwrap_or_else(default);
-    let source = Disk.read(&own.file).with_context(|| format!("cannot read {}", own.file.display()))?;
-    if output.canonicalize().is_ok_and(|output| own.file.canonicalize().is_ok_and(|file| file == output)) {
+    let default = || Path::new(args.file.file_name().unwrap_or_default()).with_extension("o");
+    let output = args.output.clone().unwrap_or_else(default);
+    let source = Disk.read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
+    if output.canonicalize().is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output)) {
         return Err(Usage(format!("{} is the source, and would be overwritten", output.display())).into());
     }
     let mut assembly = assemble(source, &options, &Disk);
@@ -68,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         }
     }
-    let status = report::report(&assembly.diagnostics, &Disk, own.format);
+    let status = report::report(&assembly.diagnostics, &Disk, args.format);
     // The process is about to end, which frees it faster.
     std::mem::forget(assembly);
     Ok(status)

@@ -3,17 +3,20 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use addend_analysis::BuildRequest;
 use addend_emulator::{Config, Machine, Stop};
 use addend_linker_core::Image;
 use anyhow::Context;
+
+use super::report::{Format, report};
 
 /// As `timeout` exits.
 const LIMIT_REACHED: u8 = 124;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A linked ELF file
-    program: String,
+    /// A program's name, its source files, or a linked ELF file. With none, the one program in this folder
+    programs: Vec<String>,
     /// Let the program use the files in this folder, besides those in the working folder
     #[arg(long, value_name = "FOLDER")]
     allow: Vec<PathBuf>,
@@ -37,18 +40,41 @@ pub struct Args {
     arguments: Vec<String>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let bytes = std::fs::read(&args.program).with_context(|| format!("cannot read {}", args.program))?;
-    let image = Image::read(&bytes.into()).with_context(|| format!("cannot run {}", args.program))?;
+pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
+    let request = BuildRequest {
+        folder: std::env::current_dir()?,
+        what: args.programs.clone(),
+        flags: flags.to_vec(),
+        library: Some(addend_emulator::library::object),
+        ..BuildRequest::default()
+    };
+    if let Some(file) = request.linked_file() {
+        let name = args.programs[0].clone();
+        let image = Image::read(&file.text).with_context(|| format!("cannot run `{name}`"))?;
+        return execute(&image, name, args);
+    }
+    let built = match request.build() {
+        Ok(built) => built,
+        Err(error) => return super::build::failure(error, Format::Text),
+    };
+    let status = report(&built.diagnostics, &built.files, Format::Text);
+    if built.has_errors() {
+        return Ok(status);
+    }
+    let image = built.linked.image().with_context(|| format!("cannot run `{}`", built.name))?;
+    execute(&image, built.name.clone(), args)
+}
+
+fn execute(image: &Image, name: String, args: Args) -> anyhow::Result<ExitCode> {
     let config = Config {
-        arguments: [vec![args.program], args.arguments].concat(),
+        arguments: [vec![name], args.arguments].concat(),
         environment: args.env,
         folders: [vec![std::env::current_dir()?], args.allow].concat(),
         memory_limit: args.max_memory << 20,
         trace_peripherals: args.trace_peripherals,
         ..Config::default()
     };
-    let mut machine = Machine::new(&image, config)?;
+    let mut machine = Machine::new(image, config)?;
     let stop = machine.run(args.max_instructions.unwrap_or(u64::MAX));
     if args.count {
         eprintln!("{} instructions", machine.time());

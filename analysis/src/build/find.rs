@@ -1,0 +1,135 @@
+//! Works out which program a request means, reading no more of the disk than that takes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use addend_isa::Options;
+use addend_syntax::{Disk, FileId, Files, SourceFile, nearest_name};
+
+use super::{BuildError, BuildRequest};
+use crate::model::program::Program;
+use crate::workspace::Scope;
+use crate::{CONFIGURATION_FILE, Language, Snapshot, Workspace, paths};
+
+/// At least one program, and the snapshot that holds them.
+type Found = (Snapshot, Vec<Arc<Program>>);
+
+fn programs(snapshot: Snapshot, is_wanted: impl Fn(&Program) -> bool) -> Option<Found> {
+    let found: Vec<_> =
+        snapshot.model().whole_programs().filter(|program| is_wanted(program)).cloned().collect();
+    (!found.is_empty()).then_some((snapshot, found))
+}
+
+/// The nearest folder, from `start` up, that has an `addend.toml`.
+fn configured_folder(start: &Path) -> Option<PathBuf> {
+    start.ancestors().find(|folder| folder.join(CONFIGURATION_FILE).is_file()).map(Path::to_owned)
+}
+
+impl BuildRequest {
+    /// The file, if the request names a program that is linked already and so needs no build.
+    pub fn linked_file(&self) -> Option<SourceFile> {
+        let [name] = &self.what[..] else { return None };
+        let path = self.folder.join(name);
+        Disk.read(&path).ok().filter(|file| Language::of(&path).is_none() && file.text.contains(&0))
+    }
+
+    pub(super) fn find(&self) -> Result<Found, BuildError> {
+        let files: Vec<FileId> =
+            self.what.iter().map(|path| paths::file_id(self.folder.join(path))).collect();
+        let exists = |file: &FileId| {
+            file.path().is_file() || self.documents.iter().any(|it| paths::file_id(it.id.path()) == *file)
+        };
+        match files[..] {
+            [] => return self.by_name(None),
+            [file] if !exists(&file) || Language::of(file.path()).is_none() => {
+                return self.by_name(self.what.first());
+            }
+            _ => {}
+        }
+        if let Some((name, _)) = self.what.iter().zip(&files).find(|(_, file)| !exists(file)) {
+            return Err(BuildError::Unknown(name.clone(), None));
+        }
+        if let Some(file) = files.iter().find(|file| Language::of(file.path()) == Some(Language::C)) {
+            return Err(BuildError::NeedsCompiler(file.name()));
+        }
+        let alone = self.snapshot(Scope { files: files.clone(), is_program: true, ..Scope::default() });
+        if let [file] = files[..]
+            && let Some(found) = self.around(file, &alone)
+        {
+            return Ok(found);
+        }
+        if let Some((file, name)) =
+            alone.model().units.iter().find_map(|unit| Some((unit.file(), unit.recipe.foreign?)))
+        {
+            return Err(BuildError::Foreign(file.name(), name));
+        }
+        programs(alone, |program| !program.members.is_empty())
+            .ok_or_else(|| BuildError::NoProgram(files[0].path().to_owned()))
+    }
+
+    fn snapshot(&self, mut scope: Scope) -> Snapshot {
+        scope.files.extend(
+            Options::parse(&self.flags).ok().and_then(|(options, _)| options.script).map(paths::file_id),
+        );
+        let mut workspace =
+            Workspace::of_scope(Scope { flags: self.flags.clone(), is_batch: !self.index, ..scope });
+        for document in &self.documents {
+            workspace.open(
+                paths::file_id(document.id.path()),
+                None,
+                &String::from_utf8_lossy(&document.text),
+            );
+        }
+        workspace.snapshot()
+    }
+
+    fn by_name(&self, name: Option<&String>) -> Result<Found, BuildError> {
+        let folder = paths::normalize(&self.folder);
+        let folder = configured_folder(&folder).unwrap_or(folder);
+        let snapshot = self.snapshot(Scope { folders: vec![folder.clone()], ..Scope::default() });
+        programs(snapshot.clone(), |program| name.is_none_or(|name| program.spec.name == *name)).ok_or_else(
+            || {
+                let faults = snapshot.model().plan.configs.iter().flat_map(|config| &config.diagnostics);
+                let faults: Vec<_> = faults.filter(|fault| fault.is_error()).cloned().collect();
+                let names = snapshot.model().whole_programs().map(|program| program.spec.name.as_str());
+                match name {
+                    _ if !faults.is_empty() => BuildError::Configuration(faults),
+                    Some(name) => {
+                        BuildError::Unknown(name.clone(), nearest_name(name, names).map(str::to_owned))
+                    }
+                    None => BuildError::NoProgram(folder),
+                }
+            },
+        )
+    }
+
+    /// The programs of the surrounding folder that a file is in. `alone` has just that file.
+    fn around(&self, file: FileId, alone: &Snapshot) -> Option<Found> {
+        let (own, given) = (paths::folder(file), paths::normalize(&self.folder));
+        let configured = configured_folder(own);
+        let is_whole = || {
+            let interface = alone.model().units_of(file).next().map(|unit| unit.interface());
+            let mut siblings = std::fs::read_dir(own).into_iter().flatten().flatten();
+            interface.is_some_and(|it| it.has_start && it.imports.is_empty())
+                && !siblings.any(|entry| Language::of(&entry.path()) == Some(Language::Script))
+        };
+        if configured.is_none() && is_whole() {
+            return None;
+        }
+        let within = |folder: &Path| {
+            self.snapshot(Scope {
+                folders: vec![folder.to_owned()],
+                root: Some(file).filter(|_| self.needs_no_entry),
+                ..Scope::default()
+            })
+        };
+        let mut wider =
+            within(configured.as_deref().unwrap_or(if own.starts_with(&given) { &given } else { own }));
+        // An ignore file may hide it from above.
+        if !wider.model().plan.by_file.contains_key(&file) {
+            wider = within(own);
+        }
+        let rooted = programs(wider.clone(), |program| program.root() == Some(file));
+        rooted.or_else(|| programs(wider, |program| program.units().any(|unit| unit.file() == file)))
+    }
+}

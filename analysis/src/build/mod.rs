@@ -1,0 +1,170 @@
+//! Finds a program and links it for real, for `run`, `build` and the debugger.
+//!
+//! Unlike the editor's link, this one leaves nothing open: a name that nothing defines is an error.
+
+mod find;
+mod runtime;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use addend_assembler::Assembly;
+use addend_isa::{Os, Target};
+use addend_linker_core::Linked;
+use addend_linker_core::graph::Object;
+use addend_syntax::{Diagnostic, FileId, Severity, SourceFile};
+
+use crate::config::Output;
+use crate::model::program::{Origin, Program};
+use crate::model::unit::Content;
+use crate::{Language, Snapshot, diagnostics, paths};
+
+/// A linked program. If `diagnostics` has an error, it must not be run or written.
+pub struct Built {
+    pub name: String,
+    /// The folder of its `addend.toml`, or else the one that it was looked for in.
+    pub folder: PathBuf,
+    pub linked: Linked,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Each LLVM IR input, as the object that was linked and as the module.
+    pub modules: Vec<(Arc<Object>, Arc<addend_ir::Analysis>)>,
+    /// The text that it was built from.
+    pub files: Snapshot,
+    program: Arc<Program>,
+}
+
+impl Built {
+    pub fn assemblies(&self) -> impl Iterator<Item = &Assembly> {
+        self.program.members.iter().filter_map(|unit| unit.assembly())
+    }
+
+    /// What its output file is called.
+    pub fn file_name(&self) -> String {
+        let target = self.program.link_options().target;
+        let extension = match (target.os, self.program.spec.output) {
+            (Os::Windows, Output::Shared) => ".dll",
+            (Os::Windows, _) => ".exe",
+            (_, Output::Shared) => ".so",
+            (Os::None, _) => ".elf",
+            _ => "",
+        };
+        format!("{}{extension}", self.name.strip_suffix(extension).unwrap_or(&self.name))
+    }
+
+    /// Whether a file went into it.
+    pub fn was_read(&self, file: FileId) -> bool {
+        self.program.units().any(|unit| unit.reads.files().any(|read| read == file))
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    #[error("there is no program in {0}: no `addend.toml` lists one, and no file defines `_start` or `main`")]
+    NoProgram(PathBuf),
+    #[error("there are several programs, so name one: {}", .0.join(", "))]
+    Ambiguous(Vec<String>),
+    #[error("`{0}` is neither a file nor the name of a program{hint}", hint = .1.as_ref().map(|it| format!("; did you mean `{it}`?")).unwrap_or_default())]
+    Unknown(String, Option<String>),
+    #[error("`{0}` is C, which addend does not compile: list its object file instead")]
+    NeedsCompiler(String),
+    #[error("`{0}` looks like assembly for {1}, which addend does not assemble")]
+    Foreign(String, &'static str),
+    #[error(
+        "`{name}` needs the C library for `{symbol}`, and no static one for {system} is installed: install it, or name its folder with `-L`"
+    )]
+    NeedsLibrary { name: String, symbol: String, system: &'static str },
+    /// `addend.toml` has errors, which are these.
+    #[error("`addend.toml` has errors")]
+    Configuration(Vec<Diagnostic>),
+}
+
+/// Which program to build, and how.
+#[derive(Clone, Default)]
+pub struct BuildRequest {
+    /// Where names and relative paths are looked up.
+    pub folder: PathBuf,
+    /// Nothing, if there is only one program; a program's name; one file, which stands for the program that it
+    /// is in; or several files, which are linked together in that order.
+    pub what: Vec<String>,
+    /// A command line, whose flags in clang's spellings go on top of the program's own.
+    pub flags: Vec<String>,
+    /// For a program that will only be emulated: makes the emulator's C library, with or without a `_start`.
+    pub library: Option<fn(&Target, bool) -> Object>,
+    /// Text to use in place of what is on the disk.
+    pub documents: Vec<SourceFile>,
+    /// Whether [`Built::assemblies`] need their indexes.
+    pub index: bool,
+    /// For calling one function: a file with no entry point still roots a program.
+    pub needs_no_entry: bool,
+}
+
+impl BuildRequest {
+    /// Builds the one program that is meant.
+    pub fn build(&self) -> Result<Built, BuildError> {
+        let (snapshot, programs) = self.find()?;
+        let folder = paths::normalize(&self.folder);
+        let shown = |program: &Arc<Program>| match (&program.spec.origin, program.root()) {
+            (Origin::Inferred, Some(root)) => {
+                root.path().strip_prefix(&folder).unwrap_or(root.path()).display().to_string()
+            }
+            _ => program.spec.name.clone(),
+        };
+        match &programs[..] {
+            [program] => link(&snapshot, program, self),
+            _ => Err(BuildError::Ambiguous(programs.iter().map(shown).collect())),
+        }
+    }
+
+    /// Builds every program that fits.
+    pub fn build_all(&self) -> Result<Vec<Built>, BuildError> {
+        let (snapshot, programs) = self.find()?;
+        programs.iter().map(|program| link(&snapshot, program, self)).collect()
+    }
+}
+
+fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> Result<Built, BuildError> {
+    if let Some(unit) = program.members.iter().find(|unit| unit.recipe.language == Language::C) {
+        return Err(BuildError::NeedsCompiler(unit.file().name()));
+    }
+    let mut found = diagnostics::missing_inputs(program);
+    let mut folder = paths::normalize(&request.folder);
+    if let Origin::Configured { place, .. } = program.spec.origin {
+        let configs = snapshot.model().plan.configs.iter().filter(|config| config.file == place.file);
+        found.extend(configs.flat_map(|config| config.diagnostics.iter().cloned()));
+        folder = paths::folder(place.file).to_owned();
+    }
+    for unit in program.units() {
+        // What the editor gives the benefit of the doubt stops a build.
+        let harden = |it: &Diagnostic| {
+            it.clone().with_severity(if unit.is_incomplete { Severity::Error } else { it.severity })
+        };
+        found.extend(unit.diagnostics.iter().map(harden));
+    }
+    found.extend(crate::ir::check_program(program));
+    let inputs = runtime::inputs(program, request.library)?;
+    let linked = addend_linker_core::link(&inputs, &program.link_options());
+    if !program.units().any(|unit| unit.is_incomplete) {
+        found.extend(linked.diagnostics.iter().cloned());
+    }
+    found.retain(|it| it.is_error() || !diagnostics::is_silenced(snapshot, it));
+    found.retain(|it| !request.needs_no_entry || it.code != addend_linker_core::codes::MISSING_ENTRY);
+    diagnostics::tidy(&mut found);
+    let modules = program.members.iter().filter_map(|unit| match &unit.content {
+        Content::Ir(analysis) => Some((Arc::clone(unit.object()?), Arc::clone(analysis))),
+        _ => None,
+    });
+    let name = program.spec.name.clone();
+    Ok(Built {
+        name,
+        folder,
+        linked,
+        diagnostics: found,
+        modules: modules.collect(),
+        files: snapshot.clone(),
+        program: Arc::clone(program),
+    })
+}

@@ -1,0 +1,295 @@
+//! What a file's own text says about the target that it is for.
+//!
+//! This runs at every keystroke, before the assembler, so it looks only at the words of the first few
+//! hundred statements. Each one that names Arm's registers is a vote for an architecture, and each one
+//! with another processor's registers or mnemonics is a vote against them all.
+
+use addend_isa::{Arch, Format};
+use addend_syntax::preprocess::first_directive;
+use memchr::memmem;
+
+use crate::Language;
+
+const MAX_VOTES: u32 = 300;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Arm(Arch),
+    /// With words that complete "this looks like assembly for".
+    Foreign(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Evidence {
+    pub dialect: Option<Dialect>,
+    pub format: Option<Format>,
+    /// The first part of a triple, where the file is for a Cortex-M.
+    pub m_profile: Option<&'static str>,
+    /// It uses what a Cortex-M lacks, or does not say that it is Thumb.
+    pub has_arm_state: bool,
+    pub needs_preprocessor: bool,
+    /// It has `RUN:` lines, as the tests of LLVM do.
+    pub is_compiler_test: bool,
+}
+
+impl Evidence {
+    pub const MAX_BYTES: usize = 64 << 10;
+
+    pub fn of(language: Option<Language>, text: &[u8]) -> Evidence {
+        let head = &text[..text.len().min(Evidence::MAX_BYTES)];
+        let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
+        let evidence = match language {
+            Some(Language::Assembly) => Evidence::of_assembly(&String::from_utf8_lossy(head)),
+            _ => Evidence::default(),
+        };
+        Evidence { is_compiler_test: has_run_lines(head), ..evidence }
+    }
+
+    /// With what the flags add: that the code is 32-bit, or the name of its core or architecture.
+    pub fn with_flags(self, is_32_bit: bool, core: Option<&str>) -> Evidence {
+        let m_profile = core.and_then(m_profile);
+        let dialect = (is_32_bit || m_profile.is_some()).then_some(Dialect::Arm(Arch::Arm));
+        Evidence { dialect: dialect.or(self.dialect), m_profile: m_profile.or(self.m_profile), ..self }
+    }
+
+    pub fn foreign(self) -> Option<&'static str> {
+        match self.dialect {
+            Some(Dialect::Foreign(name)) => Some(name),
+            _ => None,
+        }
+    }
+
+    fn of_assembly(text: &str) -> Evidence {
+        let needs_preprocessor = first_directive(text.as_bytes()).is_some();
+        let mut tally = Tally { has_includes: needs_preprocessor, ..Tally::default() };
+        for line in text.split("/*").enumerate().flat_map(|(index, part)| code_lines(index, part)) {
+            tally.line(line);
+            if tally.a64 + tally.arm + tally.foreign >= MAX_VOTES {
+                break;
+            }
+        }
+        Evidence {
+            dialect: tally.dialect(),
+            format: [Format::Elf, Format::Coff, Format::MachO]
+                .into_iter()
+                .find(|it| tally.formats.contains(it)),
+            m_profile: tally.named_profile.unwrap_or(tally.has_m_signs.then_some("thumbv7em")),
+            has_arm_state: tally.named_profile == Some(None) || tally.arm > 0 && !tally.is_thumb,
+            needs_preprocessor,
+            is_compiler_test: false,
+        }
+    }
+}
+
+/// The lines of the text after one `/*`, without the comment.
+fn code_lines(index: usize, part: &str) -> std::str::Lines<'_> {
+    if index == 0 { part } else { part.split_once("*/").map_or("", |(_, code)| code) }.lines()
+}
+
+fn has_run_lines(text: &[u8]) -> bool {
+    memmem::find_iter(text, b"RUN:").any(|at| {
+        let line = text[..at].rsplit(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii();
+        !line.is_empty() && line.iter().all(|byte| b";#/@*".contains(byte))
+    })
+}
+
+/// Mnemonics and directives that Arm's GNU syntax lacks.
+const FOREIGN_WORDS: &[(&str, &str)] = &[
+    ("armasm", "area export import preserve8 require8 dcd dcb dcw endp proc rseg pubweak module"),
+    (
+        "x86",
+        ".intel_syntax .att_syntax .code64 movq movl pushq popq leaq lea xorl retq jmp jne jz jnz int syscall",
+    ),
+    ("x86", "%macro %define %include %if db dw dd dq resb segment bits"),
+    ("RISC-V", ".option addi addiw auipc jal jalr lui ecall beqz bnez csrr csrw lw sw sd mv slli srli"),
+    ("PowerPC", ".abiversion lwz stw stwu stdu mflr mtlr mtctr bctr bctrl lis"),
+    ("another processor", ".functype ldi rjmp rcall reti lda sta jsr rts move.l moveq.l l32i s32i stmg lmg"),
+];
+
+#[derive(Default)]
+struct Tally<'a> {
+    a64: u32,
+    arm: u32,
+    foreign: u32,
+    foreign_name: &'static str,
+    /// Statements that voted for nothing.
+    unclear: u32,
+    /// What a directive or a predefined macro names, which outweighs votes against Arm.
+    declared: Option<Arch>,
+    formats: Vec<Format>,
+    /// From `.arch` or `.cpu`: `Some(None)` is a core that is not a Cortex-M.
+    named_profile: Option<Option<&'static str>>,
+    has_m_signs: bool,
+    is_thumb: bool,
+    has_includes: bool,
+    macros: Vec<&'a str>,
+}
+
+impl<'a> Tally<'a> {
+    fn dialect(&self) -> Option<Dialect> {
+        let voted = match (self.a64, self.arm) {
+            (0, 0) => None,
+            (a64, arm) => Some(if a64 >= arm { Arch::AArch64 } else { Arch::Arm }),
+        };
+        let is_armasm = self.foreign_name == "armasm" && self.foreign >= 2;
+        if self.declared.is_none() && (is_armasm || self.foreign * 4 > self.a64 + self.arm) {
+            return Some(Dialect::Foreign(self.foreign_name));
+        }
+        let is_strange = self.unclear >= 8 && !self.has_includes;
+        voted
+            .or(self.declared)
+            .map(Dialect::Arm)
+            .or(is_strange.then_some(Dialect::Foreign("another processor")))
+    }
+
+    fn line(&mut self, line: &'a str) {
+        let line = line.trim_start();
+        if let Some(rest) = line.strip_prefix('#') {
+            return self.preprocessor_line(rest);
+        }
+        let line = line.split("//").next().unwrap_or_default().split([';', '"']).next().unwrap_or_default();
+        let (mut word, mut rest) = split_word(line);
+        while let Some((label, after)) = word.split_once(':') {
+            self.has_m_signs |= label == "Reset_Handler" || label == "HardFault_Handler";
+            (word, rest) = if after.is_empty() { split_word(rest) } else { (after, rest) };
+        }
+        if word.starts_with('.') {
+            self.directive(word, rest);
+        } else if word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '%') {
+            self.instruction(
+                word,
+                rest.split(" @").next().unwrap_or_default().split("\t@").next().unwrap_or_default(),
+            );
+        }
+    }
+
+    fn preprocessor_line(&mut self, line: &'a str) {
+        let (word, rest) = split_word(line);
+        if word == "define" {
+            self.macros.push(split_word(rest).0);
+        } else if rest.contains("__aarch64__") {
+            self.declared.get_or_insert(Arch::AArch64);
+        } else if rest.contains("__arm__") {
+            self.declared.get_or_insert(Arch::Arm);
+        }
+    }
+
+    fn directive(&mut self, word: &'a str, rest: &'a str) {
+        let mut format = |format| {
+            if !self.formats.contains(&format) {
+                self.formats.push(format);
+            }
+        };
+        match word {
+            ".macro" => self.macros.push(split_word(rest).0),
+            ".include" => self.has_includes = true,
+            ".thumb" | ".thumb_func" | ".arm" | ".syntax" | ".fpu" | ".eabi_attribute" => {
+                self.declared = Some(Arch::Arm);
+                self.is_thumb = word != ".arm" && (self.is_thumb || word.starts_with(".thumb"));
+            }
+            ".arch" | ".cpu" => self.core(&split_word(rest).0.to_ascii_lowercase()),
+            ".size" | ".hidden" => format(Format::Elf),
+            ".type" if rest.contains(',') => format(Format::Elf),
+            ".def" | ".scl" | ".endef" | ".seh_proc" | ".linkonce" => format(Format::Coff),
+            ".subsections_via_symbols" | ".private_extern" | ".build_version" => format(Format::MachO),
+            ".section" if rest.starts_with("__TEXT") || rest.starts_with("__DATA") => format(Format::MachO),
+            ".section" => self.has_m_signs |= rest.starts_with(".isr_vector"),
+            _ => drop(self.vote_if_foreign(word)),
+        }
+    }
+
+    fn core(&mut self, name: &str) {
+        let profile = m_profile(name);
+        if profile.is_some() || ["armv4", "armv5", "armv6", "armv7"].iter().any(|old| name.starts_with(old)) {
+            self.declared = Some(Arch::Arm);
+        }
+        self.named_profile.get_or_insert(profile);
+    }
+
+    fn vote_if_foreign(&mut self, word: &str) -> bool {
+        let lists = |words: &str| words.split(' ').any(|foreign| foreign.eq_ignore_ascii_case(word));
+        FOREIGN_WORDS
+            .iter()
+            .find(|(_, words)| lists(words))
+            .map(|(name, _)| self.vote_foreign(name))
+            .is_some()
+    }
+
+    fn vote_foreign(&mut self, name: &'static str) {
+        self.foreign += 1;
+        if self.foreign_name.is_empty() {
+            self.foreign_name = name;
+        }
+    }
+
+    fn instruction(&mut self, mnemonic: &str, operands: &str) {
+        const SURELY_ARM: &[&str] = &["ldr", "str", "ldp", "stp", "add", "sub", "mov", "cmp", "bl", "b"];
+        if self.macros.contains(&mnemonic)
+            || !SURELY_ARM.contains(&mnemonic) && self.vote_if_foreign(mnemonic)
+        {
+            return;
+        }
+        if mnemonic.eq_ignore_ascii_case("bx") || mnemonic.eq_ignore_ascii_case("swi") {
+            return self.arm += 1;
+        }
+        let words = operands.split(|c: char| !c.is_ascii_alphanumeric() && !"_%$.".contains(c));
+        let mut vote = None;
+        for word in words.filter(|word| !word.is_empty()) {
+            self.has_m_signs |=
+                ["msp", "psp", "primask", "basepri"].iter().any(|it| it.eq_ignore_ascii_case(word));
+            match register(word) {
+                Some(Dialect::Foreign(name)) => return self.vote_foreign(name),
+                found => vote = vote.or(found),
+            }
+        }
+        match vote {
+            Some(Dialect::Arm(Arch::AArch64)) => self.a64 += 1,
+            Some(_) => self.arm += 1,
+            None if mnemonic.starts_with(['v', 'V']) && mnemonic.contains('.') => self.arm += 1,
+            None if mnemonic == "TEXT" && operands.contains("(SB)") => self.vote_foreign("Go's assembler"),
+            None => self.unclear += u32::from(!operands.is_empty() && !mnemonic.starts_with(['b', 'B'])),
+        }
+    }
+}
+
+/// The first part of the triple for a Cortex-M core or architecture.
+fn m_profile(name: &str) -> Option<&'static str> {
+    const PROFILES: &[(&str, &[&str])] = &[
+        ("thumbv8.1m.main", &["armv8.1-m", "cortex-m5", "cortex-m85"]),
+        ("thumbv8m.base", &["armv8-m.base", "cortex-m23"]),
+        ("thumbv8m.main", &["armv8-m", "cortex-m33", "cortex-m35"]),
+        ("thumbv7em", &["armv7e-m", "armv7em", "cortex-m4", "cortex-m7"]),
+        ("thumbv7m", &["armv7-m", "armv7m", "cortex-m3"]),
+        ("thumbv6m", &["armv6-m", "armv6m", "armv6s-m", "cortex-m0", "cortex-m1"]),
+    ];
+    PROFILES
+        .iter()
+        .find(|(_, names)| names.iter().any(|start| name.starts_with(start)))
+        .map(|(triple, _)| *triple)
+}
+
+/// Whose register `word` is, where its name alone tells.
+fn register(word: &str) -> Option<Dialect> {
+    let lower = smol_str::StrExt::to_ascii_lowercase_smolstr(word);
+    let number = |text: &str, most: u8| text.parse().is_ok_and(|number: u8| number <= most);
+    Some(match (lower.split_at_checked(1)?, lower.as_str()) {
+        (("%", rest), _) if rest.starts_with(['r', 'e', 'x']) && rest.len() <= 5 => Dialect::Foreign("x86"),
+        (("$", "sp" | "ra" | "zero" | "a0" | "t0" | "v0"), _) => Dialect::Foreign("another processor"),
+        (
+            _,
+            "eax" | "ebx" | "ecx" | "edx" | "rax" | "rbx" | "rcx" | "rdx" | "rdi" | "rsi" | "rsp" | "rbp",
+        ) => Dialect::Foreign("x86"),
+        (("x" | "w", rest), _) if rest == "zr" || number(rest, 30) => Dialect::Arm(Arch::AArch64),
+        (("v" | "z", rest), _) if rest.split_once('.').is_some_and(|(n, _)| number(n, 31)) => {
+            Dialect::Arm(Arch::AArch64)
+        }
+        (("r", rest), _) if number(rest, 15) => Dialect::Arm(Arch::Arm),
+        (_, "pc") => Dialect::Arm(Arch::Arm),
+        _ => return None,
+    })
+}
+
+fn split_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    text.split_once([' ', '\t', ',', '(']).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}

@@ -1,0 +1,66 @@
+//! The names that the C library or a compiler's own runtime may define.
+
+/// ISO C and the commoner parts of POSIX.
+const NAMES: &str = "\
+    abort abs accept access alarm aligned_alloc asctime asprintf atexit atof atoi atol atoll bcmp bcopy bind brk \
+    bsearch bzero calloc chdir chmod clearerr clock clock_gettime close closedir connect creat ctime difftime div \
+    dlclose dlerror dlopen dlsym dprintf dup dup2 environ errno execl execlp execv execve execvp exit fclose fcntl \
+    fdopen feof ferror fflush fgetc fgetpos fgets fileno flockfile fopen fork fprintf fputc fputs fread free freopen \
+    fscanf fseek fseeko fsetpos fstat fsync ftell ftello ftruncate funlockfile fwrite getauxval getc getc_unlocked \
+    getchar getcwd getdelim getenv geteuid getline getopt getpid getppid getrandom gets gettimeofday getuid gmtime \
+    gmtime_r htonl htons ioctl isalnum isalpha isatty isblank iscntrl isdigit isgraph islower isprint ispunct isspace \
+    isupper isxdigit kill labs ldiv listen llabs localeconv localtime localtime_r longjmp lseek lstat malloc mbstowcs \
+    memalign memchr memcmp memcpy memmove memrchr memset mkdir mkstemp mktime mmap mprotect mremap munmap nanosleep \
+    ntohl ntohs open opendir optarg optind pause pclose perror pipe poll popen posix_memalign pread printf putc putchar \
+    puts pwrite qsort raise rand random read readdir readlink realloc realpath recv remove rename rewind rmdir sbrk \
+    scanf sched_yield select send setbuf setenv setjmp setlocale setvbuf sigaction signal sleep snprintf socket sprintf \
+    srand srandom sscanf stat stderr stdin stdout stpcpy strcasecmp strcat strchr strcmp strcoll strcpy strcspn strdup \
+    strerror strftime strlen strncasecmp strncat strncmp strncpy strndup strnlen strpbrk strrchr strsep strspn strstr \
+    strtod strtof strtok strtok_r strtol strtold strtoll strtoul strtoull syscall sysconf system tcgetattr tcsetattr \
+    time times tmpfile tmpnam tolower toupper ungetc unlink usleep utimes vfprintf vprintf vsnprintf vsprintf vsscanf \
+    wait waitpid wcslen wprintf write _exit _Exit _longjmp _setjmp _mcount _impure_ptr _ctype_";
+
+/// Each also with `f` or `l` after it.
+const MATH: &str = "\
+    acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf exp exp2 expm1 fabs floor fma fmax fmin fmod \
+    frexp hypot ldexp log log10 log1p log2 lrint lround modf nan nearbyint pow remainder rint round sin sincos sinh sqrt \
+    tan tanh trunc";
+
+const PREFIXES: &[&str] = &[
+    "__aeabi_",
+    "__aarch64_",
+    "__gnu_",
+    "__cxa_",
+    "__gxx_",
+    "__libc_",
+    "__stack_chk_",
+    "__isoc",
+    "__ctype_",
+    "__errno",
+    "__assert",
+    "__tls_",
+    "__dso_",
+    "__chkstk",
+    "__security_",
+    "__imp_",
+    "__clear_cache",
+    "__getauxval",
+    "_Unwind_",
+    "_IO_",
+    "_Z",
+    "pthread_",
+    "sem_",
+];
+
+pub(crate) fn may_define(name: &str) -> bool {
+    let lists = |names: &str, name: &str| names.split(' ').any(|known| known == name);
+    // Helpers are named after their operands' machine modes, as `__udivti3` and `__floatsitf` are.
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_helper = name.starts_with("__")
+        && ["si", "di", "ti", "sf", "df", "tf", "_chk"].iter().any(|it| stem.ends_with(it));
+    is_helper
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || lists(NAMES, name.strip_suffix("64").unwrap_or(name))
+        || lists(MATH, name)
+        || name.strip_suffix(['f', 'l']).is_some_and(|name| lists(MATH, name))
+}

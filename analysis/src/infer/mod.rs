@@ -1,0 +1,9 @@
+//! What nobody has configured: each file's target, and which files make a program.
+//!
+//! The rule throughout is that a guess may cost a diagnostic but must never make an error.
+
+pub(crate) mod evidence;
+pub(crate) mod libc;
+pub(crate) mod outside;
+pub(crate) mod programs;
+pub(crate) mod target;

@@ -1,0 +1,47 @@
+//! Which language a file is in.
+
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    Assembly,
+    Ir,
+    Script,
+    /// `addend.toml`.
+    Configuration,
+    /// A C source or header, which is indexed but never checked.
+    C,
+    /// An object file, an archive or a shared library.
+    Binary,
+    /// Something that we cannot read but that may define symbols, such as C++, Rust or a makefile.
+    Other,
+}
+
+impl Language {
+    /// `None` is a file that has nothing to do with a link.
+    pub fn of(path: &Path) -> Option<Language> {
+        let name = path.file_name()?.to_str()?;
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        Some(match extension {
+            _ if name == crate::config::FILE_NAME => Language::Configuration,
+            "S" if stem.ends_with(".lds") || stem.ends_with(".ld") => Language::Script,
+            "ld" | "lds" | "x" => Language::Script,
+            "s" | "S" | "sx" | "asm" => Language::Assembly,
+            "ll" => Language::Ir,
+            "c" | "h" => Language::C,
+            "o" | "obj" | "a" | "lib" | "so" => Language::Binary,
+            _ if name.contains(".so.") => Language::Binary,
+            "cc" | "cpp" | "cxx" | "hpp" | "m" | "mm" | "rs" | "zig" | "go" | "swift" | "d" | "adb"
+            | "f90" | "pl" | "mk" | "cmake" | "bc" => Language::Other,
+            _ if ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"].contains(&name) => {
+                Language::Other
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether addend checks files of this language.
+    pub fn is_source(self) -> bool {
+        matches!(self, Language::Assembly | Language::Ir | Language::Script)
+    }
+}

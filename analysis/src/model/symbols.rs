@@ -1,0 +1,153 @@
+//! Which files define and use a symbol that the linker sees, from the point of view of one file.
+
+use std::sync::Arc;
+
+use addend_syntax::FileId;
+
+use super::Model;
+use super::unit::{Unit, name_hash};
+use crate::{Language, Runnable, Snapshot, paths};
+
+impl Model {
+    /// The units that count by themselves.
+    pub fn standing(&self) -> impl Iterator<Item = &Arc<Unit>> {
+        self.units.iter().enumerate().filter(|(index, _)| self.stands_alone(*index)).map(|(_, unit)| unit)
+    }
+
+    /// Of `definers`, those that `user` is linked with; or else all that it could be linked with.
+    fn reached<'a>(&self, user: &Arc<Unit>, definers: &[&'a Arc<Unit>]) -> Vec<&'a Arc<Unit>> {
+        if definers.len() <= 1 {
+            return definers.to_vec();
+        }
+        let arch = |unit: &Unit| unit.object().map(|object| object.target.arch);
+        let programs: Vec<_> = self.programs_of(user).collect();
+        let is_linked =
+            |unit: &Arc<Unit>| programs.iter().any(|it| it.units().any(|other| Arc::ptr_eq(other, unit)));
+        let is_possible = |unit: &Arc<Unit>| arch(unit).zip(arch(user)).is_none_or(|(a, b)| a == b);
+        let linked: Vec<_> = definers.iter().copied().filter(|unit| is_linked(unit)).collect();
+        if linked.is_empty() {
+            definers.iter().copied().filter(|unit| is_possible(unit)).collect()
+        } else {
+            linked
+        }
+    }
+
+    /// All the units that define a name, and those of them that `file` means by it.
+    fn definers(&self, file: FileId, name: u64) -> (Vec<&Arc<Unit>>, Vec<&Arc<Unit>>) {
+        let all: Vec<_> = self.standing().filter(|unit| unit.exports(name)).collect();
+        let mut users = self.units_of(file).peekable();
+        let meant = if users.peek().is_none() {
+            all.clone()
+        } else {
+            users.flat_map(|user| self.reached(user, &all)).collect()
+        };
+        (all, meant)
+    }
+}
+
+impl Snapshot {
+    /// The files whose definition of `name` a use in `file` can lead to.
+    pub(crate) fn definers(&self, file: FileId, name: &str) -> Vec<FileId> {
+        let (_, meant) = self.model().definers(file, name_hash(name));
+        let is_settled = meant.iter().any(|unit| {
+            unit.recipe.language.is_source() && unit.interface().exports.contains(&(name_hash(name), false))
+        });
+        let mut files: Vec<FileId> = meant.iter().map(|unit| unit.file()).collect();
+        files.extend(if is_settled { Vec::new() } else { self.c_files(file, name) });
+        files
+    }
+
+    /// The files that have the same symbol in mind by `name` as `file` does.
+    pub(crate) fn users(&self, file: FileId, name: &str) -> Vec<FileId> {
+        let (model, hash) = (self.model(), name_hash(name));
+        let (all, meant) = model.definers(file, hash);
+        let is_meant = |unit: &&Arc<Unit>| meant.iter().any(|other| Arc::ptr_eq(other, unit));
+        let users = model.standing().filter(|unit| {
+            is_meant(unit)
+                || unit.imports(hash) && (all.is_empty() || model.reached(unit, &all).iter().any(is_meant))
+        });
+        users.map(|unit| unit.file()).chain(self.c_files(file, name)).collect()
+    }
+
+    /// The C files that mention `name`, the nearest to `file` first.
+    fn c_files(&self, file: FileId, name: &str) -> Vec<FileId> {
+        let mentions = self.model().plan.mentions(self, name).into_iter();
+        let mut files: Vec<_> =
+            mentions.filter(|(_, language)| *language == Language::C).map(|(file, _)| file).collect();
+        files.sort_by_cached_key(|other| paths::distance(file, *other));
+        files
+    }
+
+    /// A file that has `name` and that a rename could not change.
+    pub(crate) fn unreadable_user(&self, file: FileId, name: &str) -> Option<FileId> {
+        let plan = &self.model().plan;
+        let is_code = |file: &FileId| file.path().extension().is_some_and(|it| it != "mk" && it != "txt");
+        let outside =
+            plan.mentions(self, name).into_iter().filter(|(_, language)| *language == Language::Other);
+        let mut linked = self.users(file, name).into_iter();
+        linked
+            .find(|user| self.language(*user) == Some(Language::Binary))
+            .or_else(|| outside.map(|(file, _)| file).find(is_code))
+    }
+
+    /// The names that the other files of `file`'s programs, or else of the workspace, define.
+    pub(crate) fn visible_units(&self, file: FileId) -> Vec<&Arc<Unit>> {
+        let model = self.model();
+        let own: Vec<_> = model.units_of(file).take(1).collect();
+        let linked = own.iter().flat_map(|unit| model.programs_of(unit)).flat_map(|program| program.units());
+        let free =
+            model.standing().filter(|unit| !unit.interface().has_start && unit.recipe.language.is_source());
+        let mut seen: rustc_hash::FxHashSet<_> = own.iter().map(|unit| unit.file()).collect();
+        linked.chain(free).filter(|unit| seen.insert(unit.file())).collect()
+    }
+
+    /// The assembly, IR and script files that are checked, by path.
+    pub fn source_files(&self) -> Vec<FileId> {
+        let recipes = self.model().plan.slots.iter().map(|slot| &slot.recipe);
+        let mut files: Vec<FileId> =
+            recipes.filter(|it| it.language.is_source()).map(|recipe| recipe.file).collect();
+        files.sort_by_key(|file| file.path());
+        files.dedup();
+        files
+    }
+
+    pub(crate) fn ir(&self, file: FileId) -> Option<Arc<addend_ir::Analysis>> {
+        self.model().units_of(file).find_map(|unit| unit.ir()).cloned()
+    }
+
+    /// The entry points that are defined in a file.
+    pub fn runnables(&self, file: FileId) -> Vec<Runnable> {
+        let model = self.model();
+        let mut runnables = Vec::new();
+        for unit in model.units_of(file).filter(|unit| unit.file() == file) {
+            for program in
+                model.programs_of(unit).filter(|it| it.spec.output != crate::config::Output::Shared)
+            {
+                let script = program.script.as_ref().and_then(|script| script.script_entry());
+                let entry = program.spec.entry.as_deref().or(script).unwrap_or("_start");
+                let is_entry = |it: &&addend_linker_core::graph::Symbol| {
+                    (it.name == entry || it.name == "main")
+                        && it.definition != addend_linker_core::graph::Definition::Undefined
+                };
+                let Some(object) = unit.object() else { continue };
+                let Some(symbol) = object.symbols.iter().find(is_entry) else { continue };
+                let (program, folder) = match &program.spec.origin {
+                    super::program::Origin::Configured { place, .. } => {
+                        (program.spec.name.clone(), paths::folder(place.file))
+                    }
+                    _ => {
+                        let root =
+                            self.inputs().scope.folders.iter().find(|folder| file.path().starts_with(folder));
+                        (file.path().display().to_string(), root.map_or(paths::folder(file), |root| root))
+                    }
+                };
+                runnables.push(Runnable {
+                    span: object.sources.site(symbol.loc),
+                    program,
+                    folder: folder.to_owned(),
+                });
+            }
+        }
+        runnables
+    }
+}

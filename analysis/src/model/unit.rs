@@ -1,0 +1,234 @@
+//! One file, read with one set of options. A unit never changes, and lasts until something it read does.
+
+use std::hash::BuildHasher;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use addend_assembler::Assembly;
+use addend_linker_core::Input;
+use addend_linker_core::graph::{Binding, Definition, Object, Symbol, SymbolId};
+use addend_linker_core::script::{NameKind, Script};
+use addend_syntax::{Diagnostic, FileId, Files, Severity, SourceFile, Span, preprocess};
+use rustc_hash::FxBuildHasher;
+
+use super::plan::Recipe;
+use super::reads::{Reads, Recorder};
+use crate::{Language, Snapshot, codes};
+
+pub(crate) struct Unit {
+    pub recipe: Arc<Recipe>,
+    pub reads: Reads,
+    pub content: Content,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Whether part of it could not be read, so that it may define any name.
+    pub is_incomplete: bool,
+    input: OnceLock<Option<Input>>,
+    interface: OnceLock<Interface>,
+    pub lints: OnceLock<Vec<Diagnostic>>,
+    pub lazy: crate::assembly::Lazy,
+}
+
+pub(crate) enum Content {
+    Assembly(Box<Assembly>),
+    Ir(Arc<addend_ir::Analysis>),
+    Script(Arc<Script>),
+    Binary(Input),
+    /// With the reason, where it is one that the user should hear.
+    Unread(Option<String>),
+}
+
+/// The names that a unit shares with others, as hashes.
+#[derive(Default)]
+pub(crate) struct Interface {
+    /// Each with whether it gives way to another definition.
+    pub exports: Vec<(u64, bool)>,
+    pub imports: Vec<(u64, SymbolId)>,
+    /// Whether it has a `_start`, global or not.
+    pub has_start: bool,
+}
+
+pub(crate) fn name_hash(name: impl AsRef<[u8]>) -> u64 {
+    FxBuildHasher.hash_one(name.as_ref())
+}
+
+pub(crate) fn is_export(symbol: &Symbol) -> bool {
+    symbol.binding != Binding::Local && symbol.definition != Definition::Undefined
+}
+
+impl Unit {
+    /// `None` if the snapshot went stale first.
+    pub fn make(recipe: &Arc<Recipe>, snapshot: &Snapshot, previous: Option<&Unit>) -> Option<Unit> {
+        let files = Recorder::new(snapshot, recipe.file);
+        let whole = Span::new(recipe.file, 0..0);
+        let mut diagnostics = Vec::new();
+        let content = match recipe.foreign {
+            _ if recipe.language == Language::C => Content::Unread(None),
+            Some(name) => {
+                let message = format!("this looks like assembly for {name}, which addend does not check");
+                diagnostics.push(
+                    Diagnostic::error(codes::UNKNOWN_DIALECT, whole, message).with_severity(Severity::Info),
+                );
+                Content::Unread(None)
+            }
+            None => match files.read(recipe.file.path()) {
+                Err(error) => Content::Unread(Some(error.to_string())),
+                // A fault of ours in one file should not take the rest of the workspace with it.
+                Ok(source) => {
+                    catch_unwind(AssertUnwindSafe(|| read(recipe, source, &files, snapshot, previous)))
+                        .unwrap_or_else(|_| {
+                            diagnostics.push(crate::diagnostics::internal_error(recipe.file));
+                            Some(Content::Unread(None))
+                        })?
+                }
+            },
+        };
+        diagnostics.extend_from_slice(match &content {
+            Content::Assembly(assembly) => &assembly.diagnostics,
+            Content::Ir(analysis) => &analysis.diagnostics,
+            Content::Script(script) => &script.diagnostics,
+            Content::Binary(_) | Content::Unread(_) => &[],
+        });
+        let is_incomplete =
+            keep_only_the_cause(&mut diagnostics, recipe) || matches!(content, Content::Unread(_));
+        let (input, interface, lints, lazy) = Default::default();
+        let (recipe, reads) = (Arc::clone(recipe), files.finish());
+        Some(Unit { recipe, reads, content, diagnostics, is_incomplete, input, interface, lints, lazy })
+    }
+
+    pub fn file(&self) -> FileId {
+        self.recipe.file
+    }
+
+    pub fn assembly(&self) -> Option<&Assembly> {
+        if let Content::Assembly(assembly) = &self.content { Some(assembly) } else { None }
+    }
+
+    pub fn ir(&self) -> Option<&Arc<addend_ir::Analysis>> {
+        if let Content::Ir(analysis) = &self.content { Some(analysis) } else { None }
+    }
+
+    pub fn script(&self) -> Option<&Arc<Script>> {
+        if let Content::Script(script) = &self.content { Some(script) } else { None }
+    }
+
+    /// The symbol that a script's `ENTRY` names.
+    pub fn script_entry(&self) -> Option<&str> {
+        Some(&self.script()?.entry()?.text)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn input(&self) -> Option<&Input> {
+        let make = || match &self.content {
+            Content::Assembly(assembly) => Some(Input::object(Arc::clone(&assembly.object))),
+            Content::Ir(analysis) => crate::ir::object(analysis, &self.recipe.options).map(Input::object),
+            Content::Binary(input) => Some(input.clone()),
+            Content::Script(_) | Content::Unread(_) => None,
+        };
+        self.input.get_or_init(make).as_ref()
+    }
+
+    pub fn object(&self) -> Option<&Arc<Object>> {
+        self.assembly().map(|assembly| &assembly.object).or_else(|| self.input()?.as_object())
+    }
+
+    pub fn interface(&self) -> &Interface {
+        self.interface.get_or_init(|| {
+            let mut interface = Interface::default();
+            if let Some(script) = self.script() {
+                for found in script.occurrences.iter().filter(|found| found.kind == NameKind::Symbol) {
+                    match found.is_definition {
+                        true => interface.exports.push((name_hash(found.name.as_bytes()), true)),
+                        false => interface.imports.push((name_hash(found.name.as_bytes()), SymbolId(0))),
+                    }
+                }
+            } else if let Some(object) = self.object() {
+                for (id, symbol) in object.symbols.iter().enumerate() {
+                    let hash = || name_hash(symbol.name.as_bytes());
+                    match (symbol.binding, symbol.definition) {
+                        (Binding::Local, _) => {}
+                        (_, Definition::Undefined) => interface.imports.push((hash(), SymbolId(id as u32))),
+                        (Binding::Global, Definition::InBlock { block, .. }) => {
+                            interface.exports.push((hash(), object.block(block).group.is_some()));
+                        }
+                        (binding, kind) => {
+                            interface.exports.push((
+                                hash(),
+                                binding == Binding::Weak || !matches!(kind, Definition::Absolute(_)),
+                            ));
+                        }
+                    }
+                    interface.has_start |=
+                        symbol.name == "_start" && symbol.definition != Definition::Undefined;
+                }
+            } else if let Some(input) = self.input() {
+                interface
+                    .exports
+                    .extend(input.defined_names().into_iter().map(|name| (name_hash(name), true)));
+            }
+            interface
+        })
+    }
+
+    pub fn exports(&self, hash: u64) -> bool {
+        self.interface().exports.iter().any(|(export, _)| *export == hash)
+    }
+
+    pub fn imports(&self, hash: u64) -> bool {
+        self.interface().imports.iter().any(|(import, _)| *import == hash)
+    }
+}
+
+fn read(
+    recipe: &Recipe,
+    source: SourceFile,
+    files: &Recorder,
+    snapshot: &Snapshot,
+    previous: Option<&Unit>,
+) -> Option<Content> {
+    let options = &recipe.options;
+    Some(match recipe.language {
+        Language::Assembly if snapshot.inputs().scope.is_batch => {
+            Content::Assembly(addend_assembler::assemble(source, options, files).into())
+        }
+        Language::Assembly => {
+            let previous = previous.and_then(Unit::assembly);
+            Content::Assembly(
+                addend_assembler::reassemble(source, options, files, previous, snapshot.stale_flag())?.into(),
+            )
+        }
+        Language::Ir => Content::Ir(Arc::new(match previous.and_then(Unit::ir) {
+            Some(previous) => previous.update(source),
+            None => addend_ir::analyze(source),
+        })),
+        Language::Script => Content::Script(Arc::new(Script::parse_fragment(source, options, files))),
+        _ => Input::read(&source)
+            .map_or_else(|error| Content::Unread(Some(error.to_string())), Content::Binary),
+    })
+}
+
+/// After a missing include, or an `#error` that a flag would avoid, other errors are mere consequences. Keeps
+/// only the first such cause, which is a warning unless the flags were stated. Says whether there was one.
+fn keep_only_the_cause(diagnostics: &mut Vec<Diagnostic>, recipe: &Recipe) -> bool {
+    let is_cause = |diagnostic: &&Diagnostic| {
+        let is_missing = [
+            preprocess::codes::MISSING_HEADER,
+            addend_assembler::codes::MISSING_FILE,
+            addend_linker_core::codes::MISSING_INPUT,
+        ]
+        .contains(&diagnostic.code);
+        diagnostic.is_error()
+            && (is_missing || diagnostic.code == preprocess::codes::USER_MESSAGE && !recipe.is_stated)
+    };
+    let Some(cause) = diagnostics.iter().find(is_cause).cloned() else { return false };
+    *diagnostics = vec![match recipe.is_stated {
+        true => cause,
+        false => {
+            let message = format!("{} (the rest of this file is not checked)", cause.message);
+            Diagnostic { message, severity: Severity::Warning, ..cause }
+        }
+    }];
+    true
+}

@@ -1,0 +1,300 @@
+use expect_test::expect;
+
+use crate::fixture::Query::*;
+use crate::fixture::check;
+
+#[test]
+fn only_instructions_that_the_core_has_are_offered() {
+    check(
+        Completions(3),
+        r"    crc32<|>
+    mov x0, x0
+",
+        expect!["crc32b crc32h crc32w"],
+    );
+    check(
+        Completions(3),
+        r".arch armv8-a
+    crc32<|>
+    mov x0, x0
+",
+        expect!["crc32b crc32h crc32w"],
+    );
+    check(
+        Completions(2),
+        r".macro loadpair
+.endm
+    mov x0, x0
+label: loa<|>
+",
+        expect!["loadpair ldeora"],
+    );
+    check(
+        Completions(2),
+        r"    mov x0, x0
+    LD<|>
+",
+        expect!["LD1 LD2"],
+    );
+}
+
+#[test]
+fn only_operands_that_fit_are_offered() {
+    check(
+        Completions(3),
+        r"    add w0, <|>
+",
+        expect!["w0 w1 w2"],
+    );
+    check(
+        Completions(3),
+        r"sum .req x3
+narrow .req w3
+    ldr w0, [<|>
+",
+        expect!["sum x0 x1"],
+    );
+    check(
+        Completions(20),
+        r"    csel x0, x1, x2, l<|>
+",
+        expect!["lo ls lt le last"],
+    );
+    check(
+        Completions(20),
+        r"    add v0.4s, v1.<|>
+",
+        expect![".4s"],
+    );
+    check(
+        Completions(9),
+        r"//- a.s
+.equ NUMBER, 1
+near: bl n<|>
+//- b.s
+.global next
+next: ret x30
+not_global: ret
+",
+        expect!["near NUMBER next"],
+    );
+}
+
+#[test]
+fn directives_and_parameters_are_offered() {
+    check(
+        Completions(2),
+        r"    .bali<|>
+",
+        expect![".balign .balignl"],
+    );
+    check(
+        Completions(9),
+        r".macro m first, second
+    mov \<|>
+.endm
+",
+        expect!["first second"],
+    );
+    check(
+        Completions(9),
+        r"    ret // re<|>
+",
+        expect![],
+    );
+}
+
+#[test]
+fn signature_help_follows_the_operand() {
+    check(
+        Signature,
+        r"    madd x0, x1, <|>
+",
+        expect![[r#"
+            madd Rd, Rn, Rm, Ra at `Rm`
+        "#]],
+    );
+    check(
+        Signature,
+        r".macro copy to, from, count=1
+.endm
+    copy x0, <|>
+",
+        expect![[r#"
+            copy to, from, count=1 at `from`
+        "#]],
+    );
+}
+
+#[test]
+fn the_formatter_follows_the_files_own_style() {
+    check(
+        Format,
+        r"  f:
+    mov   x0,x1   
+  add x0 , x0,#1     // sum
+    ldr   x0,[x1,#8]
+      .word 1,2
+    ret",
+        expect![[r#"
+            f:
+                mov   x0, x1
+                add   x0, x0, #1 // sum
+                ldr   x0, [x1, #8]
+                .word 1,2
+                ret
+        "#]],
+    );
+    check(
+        Format,
+        r"f:
+	mov	x0, x1
+	add	x0,  x0, x1
+  sub x0, x0, x1
+",
+        expect![[r#"
+            f:
+            	mov	x0, x1
+            	add	x0,  x0, x1
+            	sub	x0, x0, x1
+        "#]],
+    );
+}
+
+#[test]
+fn the_formatter_leaves_blanks_that_matter() {
+    check(
+        Format,
+        r#"
+//- a.S
+#define NAME(a,b) .ascii #a , #b
+.macro text words:vararg
+        .ascii "\words"
+.endm
+    text a ,b
+    NAME(x,y)
+    .ascii "a,b  "
+"#,
+        expect![[r##"
+            #define NAME(a,b) .ascii #a , #b
+            .macro text words:vararg
+                    .ascii "\words"
+            .endm
+                text a ,b
+                NAME(x,y)
+                .ascii "a,b  "
+        "##]],
+    );
+}
+
+#[test]
+fn a_fix_mends_the_error() {
+    check(
+        Fix("global"),
+        r"//- a.s
+.global _start
+_start: b hel<|>per
+//- b.s
+helper: ret
+",
+        expect![[r#"
+            //- b.s
+                .global helper
+            helper: ret
+        "#]],
+    );
+    check(
+        Fix("finish"),
+        r".global _start
+_start: b fini<|>hs
+finish: svc #0
+",
+        expect![[r#"
+            //- a.s
+            .global _start
+            _start: b finish
+            finish: svc #0
+        "#]],
+    );
+    check(
+        Fix("align"),
+        r"//- a.s
+.global _start
+_start: ldr x0, [x1, :lo12:to<|>tal]
+    b .
+//- b.s
+.data
+.balign 8
+.byte 1
+.global total
+total: .quad 0
+",
+        expect![[r#"
+            //- b.s
+            .data
+            .balign 8
+            .byte 1
+            .global total
+                .balign 8
+            total: .quad 0
+        "#]],
+    );
+    check(
+        Fix("Allow"),
+        r".global f
+f:  mov x19<|>, #1
+    ret
+",
+        expect![[r#"
+            //- a.s
+            .global f
+            /* addend: allow callee-saved-lost */
+            f:  mov x19, #1
+                ret
+        "#]],
+    );
+}
+
+#[test]
+fn thumb_is_completed_for_its_core() {
+    check(Completions(6), ".cpu cortex-m0\n.syntax unified\n.thumb\n    ud<|>\n", expect!["udf udfal"]);
+    check(
+        Completions(6),
+        ".cpu cortex-m4\n.syntax unified\n.thumb\n    ud<|>\n",
+        expect!["udf udiv udfal udival uadd8 usad8"],
+    );
+    check(
+        Completions(20),
+        ".cpu cortex-m0\n.syntax unified\n.thumb\n    ands r0, <|>\n",
+        expect!["r0 r1 r2 r3 r4 r5 r6 r7 a1 a2 a3 a4 v1 v2 v3 v4"],
+    );
+    check(
+        Signature,
+        ".syntax unified\n.thumb\n    ubfx r0, r1, <|>\n",
+        expect![[r#"
+        ubfx Gd, Gn, #imm, #imm at `#imm`
+    "#]],
+    );
+}
+
+#[test]
+fn a_fix_mends_thumb_code() {
+    let start = ".syntax unified\n.thumb\n.global _start\n.thumb_func\n_start:\n";
+    check(
+        Fix("handler"),
+        &format!("{start}    b .\nhandler: bx lr\n.data\n.word hand<|>ler\n"),
+        expect![[r#"
+        //- a.s
+        .syntax unified
+        .thumb
+        .global _start
+        .thumb_func
+        _start:
+            b .
+            .type handler, %function
+        handler: bx lr
+        .data
+        .word handler
+    "#]],
+    );
+}

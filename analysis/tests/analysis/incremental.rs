@@ -1,0 +1,157 @@
+//! Whatever was edited on the way, a workspace answers as a fresh one does.
+
+use addend_analysis::{Cursor, HintSettings, Stale, Workspace};
+use addend_syntax::FileId;
+
+use crate::fixture::{Fixture, Query};
+
+const FILES: &str = r#"
+//- main.S
+#include "shared.h"
+.global _start
+_start:
+    bl helper
+    adrp x1, total
+    ldr x0, [x1, :lo12:total]
+    twice nop
+1:  b 1b
+//- helper.s
+.global helper, total
+helper: ret
+.data
+.balign 8
+total: .quad stack_top
+//- shared.h
+#define LIMIT 4
+.macro twice what
+    \what
+    \what
+.endm
+//- link.ld
+MEMORY { ROM : ORIGIN = 0x1000, LENGTH = 64 }
+SECTIONS { .text : { *(.text) } > ROM .data : { *(.data) } > ROM stack_top = .; }
+//- addend.toml
+silence = []
+"#;
+
+const INSERTIONS: &[&str] = &[
+    "\n",
+    "\r\n",
+    ";",
+    "\"",
+    "/*",
+    "(",
+    "\\",
+    "é",
+    "😀",
+    " x19",
+    "\n.byte 1\n",
+    "\n.space 64\n",
+    "\nhelper:\n",
+    "\n.global _start\n_start:\n",
+    "\n bl nowhere\n",
+    "\n mov r0, r1\n",
+    "\n.if 0\n",
+    "\n.macro m a\n",
+    "\n#define ret nop\n",
+    "\n#include \"helper.s\"\n",
+    "\n// RUN: x\n",
+    "\n[[program]]\nname = \"p\"\nsources = [\"*.s\"]\n",
+];
+
+#[test]
+fn random_edits_give_what_a_fresh_workspace_does_and_no_query_panics() {
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let Fixture { root, workspace, .. } = &mut Fixture::new(FILES);
+        let files = ["main.S", "helper.s", "shared.h", "link.ld", "addend.toml"]
+            .map(|name| FileId::new(root.join(name)));
+        let mut texts = files.map(|file| std::fs::read_to_string(file.path()).unwrap());
+        files.iter().zip(&texts).for_each(|(file, text)| workspace.open(*file, None, text));
+        for _ in 0..12 {
+            let which = random.usize(..files.len());
+            let text = &mut texts[which];
+            let start = text.floor_char_boundary(random.usize(..=text.len()));
+            let end = text.floor_char_boundary(start + random.usize(..3) * random.usize(..12));
+            let inserted = INSERTIONS[random.usize(..INSERTIONS.len())];
+            text.replace_range(start..end, inserted);
+            workspace.edit(files[which], start..end, inserted);
+
+            let mut fresh = Workspace::default();
+            fresh.change_folders(std::slice::from_ref(root), &[]);
+            files.iter().zip(&texts).for_each(|(file, text)| fresh.open(*file, None, text));
+            let offsets = [start, start + inserted.len(), random.usize(..=texts[which].len())];
+            let cursors = offsets.map(|offset| Cursor {
+                file: files[which],
+                offset: texts[which].floor_char_boundary(offset) as u32,
+            });
+            assert_eq!(answers(workspace, &cursors), answers(&fresh, &cursors), "seed {seed}: {texts:#?}");
+        }
+    }
+}
+
+fn answers(workspace: &Workspace, cursors: &[Cursor]) -> Vec<String> {
+    let (snapshot, file) = (workspace.snapshot(), cursors[0].file);
+    let whole = snapshot.document(file).unwrap().whole();
+    let settings = HintSettings { bytes: true, sizes: true, veneers: true, regions: true };
+    let of_file = (
+        snapshot.diagnostics(),
+        snapshot.outline(file),
+        snapshot.folds(file),
+        snapshot.tokens(whole),
+        snapshot.hints(whole, settings),
+    );
+    let mut answers = vec![
+        format!("{of_file:?}"),
+        format!("{:?}", (snapshot.format(file), snapshot.fixes(whole), snapshot.runnables(file))),
+    ];
+    for &at in cursors {
+        answers.push(format!(
+            "{:?}",
+            (
+                snapshot.hover(at),
+                snapshot.references(at),
+                snapshot.rename(at, "other"),
+                snapshot.expansion(at)
+            )
+        ));
+        answers.push(format!(
+            "{:?}",
+            (
+                snapshot.completions(at),
+                snapshot.signature_help(at),
+                snapshot.selections(at),
+                snapshot.outgoing_calls(at)
+            )
+        ));
+    }
+    answers
+}
+
+#[test]
+fn an_edit_stops_work_on_the_snapshot_before_it() {
+    let mut fixture = Fixture::new(FILES);
+    let old = fixture.workspace.snapshot();
+    fixture.workspace.edit(fixture.cursor.file, 0..0, "\n");
+    assert!(Stale::catch(std::panic::AssertUnwindSafe(|| old.diagnostics().len())).is_err());
+    assert!(fixture.workspace.snapshot().diagnostics().is_empty());
+}
+
+#[test]
+fn an_edit_in_a_tree_of_5000_files_reads_one_again() {
+    let names: Vec<String> = (0..5000).map(|index| format!("part{}/f{index}.s", index / 50)).collect();
+    let files = names.iter().enumerate().map(|(index, name)| {
+        let text = match index % 50 {
+            0 => format!(".global _start\n_start: b f{}\n", index + 1),
+            49 => format!(".global f{index}\nf{index}: ret\n"),
+            _ => format!(".global f{index}\nf{index}: b f{}\n", index + 1),
+        };
+        (name.as_str(), text)
+    });
+    let mut fixture = Fixture::of_files(files);
+    assert_eq!(fixture.answer(Query::Diagnostics), "");
+    assert_eq!(fixture.workspace.progress(), (5000, 5000));
+    fixture.workspace.edit(fixture.cursor.file, 25..27, "gone");
+    assert_eq!(fixture.answer(Query::Diagnostics), "part0/f0.s:2 error[undefined-symbol]\n");
+    assert_eq!(fixture.workspace.progress(), (1, 1));
+}

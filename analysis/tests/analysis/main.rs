@@ -1,0 +1,13 @@
+//! Every test gives `check` a query, a fixture of files, and the text that the answer should come to.
+
+mod assembly_display;
+mod assembly_editing;
+mod assembly_navigation;
+mod configuration;
+mod fixture;
+mod incremental;
+mod inference;
+mod lints;
+mod reference;
+mod saved_forms;
+mod scripts;

@@ -1,0 +1,79 @@
+//! Requests that help to write or change text.
+
+use addend_analysis::RenameError;
+use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
+use tower_lsp::lsp_types::*;
+
+use super::convert::{View, completion_kind};
+
+pub fn prepare_rename(
+    view: &View,
+    params: &TextDocumentPositionParams,
+) -> Option<Result<PrepareRenameResponse>> {
+    let prepared = view.snapshot.prepare_rename(view.cursor(params)?);
+    Some(prepared.map(|(name, _)| PrepareRenameResponse::Range(view.range(name.span))).map_err(refusal))
+}
+
+pub fn rename(view: &View, params: &RenameParams) -> Option<Result<WorkspaceEdit>> {
+    let edits = view.snapshot.rename(view.cursor(&params.text_document_position)?, &params.new_name);
+    edits.map(|edits| view.workspace_edit(&edits)).map_err(refusal).transpose()
+}
+
+fn refusal(error: RenameError) -> Error {
+    const REQUEST_FAILED: i64 = -32803;
+    Error { code: ErrorCode::ServerError(REQUEST_FAILED), message: error.to_string().into(), data: None }
+}
+
+pub fn completions(view: &View, params: &CompletionParams) -> Option<CompletionResponse> {
+    let completions = view.snapshot.completions(view.cursor(&params.text_document_position)?)?;
+    let range = view.range(completions.replaces);
+    let items = completions.items.into_iter().enumerate().map(|(rank, item)| CompletionItem {
+        label: item.text.to_string(),
+        kind: Some(completion_kind(item.kind)),
+        detail: item.detail,
+        sort_text: Some(format!("{rank:04}")),
+        text_edit: Some(TextEdit::new(range, item.text.into()).into()),
+        ..Default::default()
+    });
+    Some(CompletionList { is_incomplete: completions.is_incomplete, items: items.collect() }.into())
+}
+
+pub fn signature_help(view: &View, params: &SignatureHelpParams) -> Option<SignatureHelp> {
+    let help = view.snapshot.signature_help(view.cursor(&params.text_document_position_params)?)?;
+    let signatures = help.signatures.into_iter().map(|signature| {
+        let column = |offset: usize| view.encoding().width(&signature.label.as_bytes()[..offset]);
+        let parameters = signature.parameters.iter().map(|range| ParameterInformation {
+            label: ParameterLabel::LabelOffsets([column(range.start), column(range.end)]),
+            documentation: None,
+        });
+        SignatureInformation {
+            parameters: Some(parameters.collect()),
+            label: signature.label,
+            documentation: signature.documentation.map(Documentation::String),
+            active_parameter: None,
+        }
+    });
+    let active_parameter = Some(help.active_parameter as u32);
+    Some(SignatureHelp { signatures: signatures.collect(), active_signature: Some(0), active_parameter })
+}
+
+pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionResponse> {
+    let fixes = view.snapshot.fixes(view.span(&params.text_document.uri, params.range)?);
+    let actions = fixes.into_iter().map(|(diagnostic, fix)| CodeAction {
+        is_preferred: Some(diagnostic.fixes.first() == Some(&fix)),
+        kind: Some(CodeActionKind::QUICKFIX),
+        diagnostics: Some(vec![view.diagnostic(&diagnostic)]),
+        edit: view.workspace_edit(&fix.edits),
+        title: fix.title,
+        ..Default::default()
+    });
+    Some(actions.map(CodeActionOrCommand::from).collect())
+}
+
+pub fn format(view: &View, document: &TextDocumentIdentifier, lines: Option<Range>) -> Option<Vec<TextEdit>> {
+    let edits = view.snapshot.format(view.session.file(&document.uri))?;
+    let is_wanted = |edit: &TextEdit| {
+        lines.is_none_or(|lines| lines.start.line <= edit.range.start.line && edit.range.start < lines.end)
+    };
+    Some(edits.iter().map(|edit| view.text_edit(edit)).filter(is_wanted).collect())
+}

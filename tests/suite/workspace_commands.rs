@@ -1,0 +1,106 @@
+//! `check`, `build`, `fmt`, `init` and `explain`.
+
+use std::process::Output;
+
+use addend_tests::Project;
+use serde_json::{Value, json};
+
+const MAIN: &str = ".global _start\n_start:\n    bl seven\n    mov x8, #93\n    svc #0\n";
+const SEVEN: &str = ".global seven\nseven:\n    mov x0, #7\n    ret\n";
+
+fn status_and_errors(output: Output) -> (i32, String) {
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn json_counts_characters_from_one_whatever_the_line_endings() {
+    let project = Project::new(&[("main.s", "\u{feff}.global _start\r\n_start: /* é */ b gone")]);
+    let output = project.addend(&["check", "--format", "json"]);
+    let mut found: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(found["message"].take().as_str().unwrap().contains("gone"));
+    let expected = json!({ "file": "main.s", "line": 2, "column": 19, "end_line": 2, "end_column": 23,
+        "severity": "error", "code": "undefined-symbol", "message": null, "related": [] });
+    assert_eq!((found, output.status.code()), (expected, Some(1)));
+}
+
+#[test]
+fn what_is_checked_depends_on_the_paths() {
+    let project = Project::new(&[("main.s", MAIN), ("seven.s", SEVEN), ("other.s", "    nop\n")]);
+    for (paths, status) in [(&[][..], 0), (&["."], 0), (&["main.s"], 0), (&["main.s", "seven.s"], 0), (&["main.s", "other.s"], 1), (&["absent.s"], 2)] {
+        assert_eq!(project.addend(&[&["check"], paths].concat()).status.code(), Some(status), "{paths:?}");
+    }
+}
+
+#[test]
+fn clangs_flags_are_taken_joined_or_apart() {
+    let project = Project::new(&[("a.s", "#include \"b.h\"\n    mov REGISTER, VALUE\n    ret\n"), ("inc/b.h", "#define VALUE 1\n")]);
+    let check = |flags: &[&str]| project.addend(&[&["check", "-x", "assembler-with-cpp", "a.s"], flags].concat()).status.code();
+    assert_eq!(check(&["-Iinc", "-D", "REGISTER=x0"]), Some(0));
+    assert_eq!(check(&["-Ielsewhere", "-DREGISTER=x0"]), Some(1));
+    assert_eq!(check(&["--target", "x86_64-linux-gnu"]), Some(2));
+}
+
+#[test]
+fn text_output_survives_bytes_that_are_not_text() {
+    let project = Project::new(&[]);
+    project.write("a.s", b"    mov x0, x1\n\xff\x1b[2J /* \xe9 */ add x0,\n");
+    let (status, shown) = status_and_errors(project.addend(&["check"]));
+    assert!(status == 1 && shown.contains("a.s:2") && !shown.contains('\x1b'), "{shown}");
+}
+
+#[test]
+fn build_writes_each_program_under_its_own_name() {
+    let project = Project::new(&[("one/main.s", MAIN), ("two/main.s", MAIN), ("seven.s", SEVEN)]);
+    assert_eq!(status_and_errors(project.addend(&["build"])), (0, "wrote build/one-main\nwrote build/two-main\n".into()));
+    assert_eq!(project.addend(&["run", "build/one-main"]).status.code(), Some(7));
+    assert_eq!(project.addend(&["build", "-o", "out"]).status.code(), Some(2));
+    assert_eq!(project.addend(&["build", "two/main.s", "-o", "out", "--emit", "map"]).status.code(), Some(0));
+    assert!(String::from_utf8_lossy(&project.read("out.map")).contains("seven"));
+}
+
+#[test]
+fn build_writes_nothing_after_an_error_and_never_over_a_source() {
+    let project = Project::new(&[("main.s", MAIN)]);
+    assert_eq!(project.addend(&["build"]).status.code(), Some(1));
+    assert!(!project.root().join("build").exists());
+    project.write("seven.s", SEVEN);
+    assert_eq!(project.addend(&["build", "-o", "seven.s"]).status.code(), Some(1));
+    assert_eq!(project.read("seven.s"), SEVEN.as_bytes());
+}
+
+#[test]
+fn a_program_may_start_at_main() {
+    let project = Project::new(&[("a.s", &SEVEN.replace("seven", "main"))]);
+    assert_eq!(project.addend(&["build"]).status.code(), Some(0));
+    assert_eq!(project.addend(&["run", "build/a"]).status.code(), Some(7));
+    assert_eq!(project.addend(&["run", "a.s"]).status.code(), Some(7));
+}
+
+#[test]
+fn init_writes_a_configuration_that_works_and_keeps_one_that_exists() {
+    let project = Project::new(&[("src/main.S", &format!("#include \"empty.h\"\n{MAIN}")), ("inc/empty.h", ""), ("seven.s", SEVEN)]);
+    assert_eq!(project.addend(&["init"]).status.code(), Some(0));
+    assert_eq!(status_and_errors(project.addend(&["check"])), (0, String::new()));
+    assert_eq!(project.addend(&["run", "main"]).status.code(), Some(7));
+    project.write("addend.toml", "# mine\n");
+    assert_eq!(project.addend(&["init"]).status.code(), Some(1));
+    assert_eq!(project.read("addend.toml"), b"# mine\n");
+}
+
+#[test]
+fn fmt_keeps_line_endings_and_bytes_that_are_not_text() {
+    let (before, after) = (b"f:\r\n  mov x0,x1  \r\n  .ascii \"\xe9 \"", b"f:\r\n  mov x0, x1\r\n  .ascii \"\xe9 \"\r\n");
+    let project = Project::new(&[]);
+    project.write("a.s", before);
+    assert_eq!((project.addend(&["fmt", "--check"]).status.code(), project.read("a.s")), (Some(1), before.to_vec()));
+    assert_eq!((project.addend(&["fmt"]).status.code(), project.read("a.s")), (Some(0), after.to_vec()));
+    assert_eq!(project.addend(&["fmt", "--check"]).status.code(), Some(0));
+}
+
+#[test]
+fn explain_knows_each_code_and_suggests_one_for_a_slip() {
+    let project = Project::new(&[]);
+    assert!(String::from_utf8_lossy(&project.addend(&["explain", "stack-unbalanced"]).stdout).contains("stack pointer"));
+    let (status, shown) = status_and_errors(project.addend(&["explain", "undefined-symbl"]));
+    assert!(status == 2 && shown.contains("`undefined-symbol`"), "{shown}");
+}
