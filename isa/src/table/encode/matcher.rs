@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::line::{Expression, Line};
 use super::spell::Candidate;
 use super::{Request, Value};
-use crate::RelocKind;
+use crate::{Arch, RelocKind};
 use crate::table::bits::{Bits, CONTEXT_SHIFT, Slot};
 use crate::table::codec::small_float;
 use crate::table::features::{Clause, Need};
@@ -261,6 +261,10 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
             return self.miss(op, at);
         };
         let (value, is_distance) = match (found.value, label) {
+            // To GNU as for 32-bit Arm, an offset of 0xfffffffc is -4.
+            (Value::Number(value @ 0x8000_0000..=0xffff_ffff), _) if number.sign.is_some() && self.isa.arch == Some(Arch::Arm) => {
+                ((value as i32).into(), false)
+            }
             (Value::Number(value), _) => (value, false),
             // A label's page is not known until the link.
             (Value::Distance(distance), Some(label)) if label.rounded <= 4 => {
@@ -292,11 +296,15 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
         }
     }
 
-    /// A hexadecimal operand is the field itself.
+    /// A hexadecimal operand is the field itself or, if it is too large for that, a single-precision number.
     fn small_float(&mut self, op: &'i Op, slot: &'i Slot, at: Progress) -> Option<Progress> {
+        let field_of = |value: f64| (0..256).find(|field| small_float(*field) == value);
         let (field, next) = match (self.line.float(at.token), self.line.is_hexadecimal(at.token)) {
-            (Some((value, next)), false) => ((0..256).find(|field| small_float(*field) == value), next),
+            (Some((value, next)), false) => (field_of(value), next),
             (_, true) => match self.line.expression(at.token, false) {
+                Some(Expression { value: Value::Number(bits @ 256..=0xffff_ffff), next, .. }) => {
+                    (field_of(f32::from_bits(bits as u32).into()), next)
+                }
                 Some(Expression { value: Value::Number(field), next, .. }) => (Some(field as u64), next),
                 _ => return self.miss(op, at),
             },
