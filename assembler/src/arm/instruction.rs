@@ -1,6 +1,6 @@
 //! Takes an Arm or Thumb instruction to its table with the right context, and explains a refusal.
 
-use addend_isa::{Encoding, Features, Mode, Predicate, RejectionKind};
+use addend_isa::{Encoder, Encoding, Features, Mode, Predicate, RejectionKind};
 
 use crate::assembler::Assembler;
 use crate::assembler::Stop;
@@ -140,9 +140,32 @@ impl Assembler<'_> {
                 let wanted = Predicate::from_bits(*wanted);
                 return self.refuse_predicate(instruction, refusal, predicate, wanted);
             }
+            RejectionKind::Immediate if name.starts_with("mov") && !name.starts_with("movt") => {
+                rejection.message += "; `ldr r, =value` loads any value";
+            }
+            RejectionKind::UnknownMnemonic if self.has_time_for_advice() => {
+                if let Some(message) = self.explain_mnemonic(&name) {
+                    (rejection.message, rejection.replacement) = (message, None);
+                }
+            }
             _ => {}
         }
         self.refuse(instruction, refusal)
+    }
+
+    /// What is wrong with a mnemonic that is not misspelled.
+    fn explain_mnemonic(&mut self, name: &str) -> Option<String> {
+        let typed =
+            |kind: &&str| !name.contains('.') && self.is_mnemonic(format!("{name}.{kind}").as_bytes());
+        if let Some(kind) = ["f32", "i32", "s32", "s16", "8", "f32.s32"].into_iter().find(typed) {
+            return Some(format!("`{name}` needs a type, as in `{name}.{kind}`"));
+        }
+        let (other, state) = match self.environment.mode {
+            Mode::A32 => (Mode::T32, "Thumb code, after `.thumb`"),
+            _ => (Mode::A32, "Arm code, after `.arm`"),
+        };
+        let is_other = Encoder::new(other.isa()).is_mnemonic(name.as_bytes());
+        is_other.then(|| format!("`{name}` exists only in {state}"))
     }
 
     fn raw_arm(&mut self, cursor: &mut Cursor, size: Option<u8>) -> Result {

@@ -84,6 +84,8 @@ pub struct Number {
     pub bounds: Option<[Formula; 2]>,
     /// A field that is 1 to add and 0 to subtract. The formula then gives the magnitude.
     pub sign: Option<Slot>,
+    /// Whether a name that has no value yet is refused, being more likely a misspelled keyword.
+    pub is_known: bool,
     pub relocations: Relocations,
     /// What a `does` line calls its value.
     pub name: Option<SmolStr>,
@@ -91,7 +93,15 @@ pub struct Number {
 
 impl Number {
     pub fn new(formula: Formula, style: Style) -> Number {
-        Number { formula, style, bounds: None, sign: None, relocations: Relocations::default(), name: None }
+        Number {
+            formula,
+            style,
+            bounds: None,
+            sign: None,
+            is_known: false,
+            relocations: Relocations::default(),
+            name: None,
+        }
     }
 
     pub fn mask(&self) -> u128 {

@@ -8,7 +8,6 @@ use std::ops::Range;
 use super::line::{Expression, Line};
 use super::spell::Candidate;
 use super::{Request, Value};
-use crate::{Arch, RelocKind};
 use crate::table::bits::{Bits, CONTEXT_SHIFT, Slot};
 use crate::table::codec::small_float;
 use crate::table::features::{Clause, Need};
@@ -17,6 +16,7 @@ use crate::table::names::Names;
 use crate::table::program::{Condition, Number, Op, Relocations, Style};
 use crate::table::word::Key;
 use crate::table::{Head, Isa, RowId};
+use crate::{Arch, RelocKind};
 
 /// How many faults a lenient match may pass over.
 const MAX_FAULTS: usize = 3;
@@ -262,7 +262,9 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
         };
         let (value, is_distance) = match (found.value, label) {
             // To GNU as for 32-bit Arm, an offset of 0xfffffffc is -4.
-            (Value::Number(value @ 0x8000_0000..=0xffff_ffff), _) if number.sign.is_some() && self.isa.arch == Some(Arch::Arm) => {
+            (Value::Number(value @ 0x8000_0000..=0xffff_ffff), _)
+                if number.sign.is_some() && self.isa.arch == Some(Arch::Arm) =>
+            {
                 ((value as i32).into(), false)
             }
             (Value::Number(value), _) => (value, false),
@@ -271,6 +273,7 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
                 (distance.wrapping_sub(label.origin(self.request.address)), true)
             }
             (Value::Distance(_), _) => return self.miss(op, at),
+            (Value::Symbolic { .. }, _) if number.is_known => return self.miss(op, at),
             (Value::Symbolic { modifier, .. }, _) => {
                 let relocations = Some(&number.relocations).filter(|own| own.0.is_some());
                 return match relocations.and_then(|relocations| relocations.find(&modifier)) {

@@ -253,6 +253,7 @@ impl<'t> Compiler<'t> {
                     expect(&mut text, "..")?;
                     number.bounds = Some([low, formula::read(&mut text, scope)?].map(scaled));
                 }
+                ("known", _) => (number.is_known, text) = (true, rest),
                 ("sign", _) => number.sign = Some(scope.slot(value)?),
                 ("ahead", Style::Label(label)) => label.ahead = i64::from(amount()?) * scale,
                 ("rounded", Style::Label(label)) => label.rounded = amount()?.into(),
