@@ -6,7 +6,7 @@ use crate::Suspect;
 use crate::cpu::Cpu;
 
 /// Code that uses `bl` as a jump never returns. Past this depth the older half of the frames is dropped.
-const MOST_FRAMES: usize = 1 << 16;
+pub(crate) const MOST_FRAMES: usize = 1 << 16;
 
 /// A call, or an exception, that has not returned yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +28,10 @@ pub struct Frame {
 pub(crate) struct CallStack {
     pub frames: Vec<Frame>,
     /// How many frames were dropped from the bottom.
-    dropped: usize,
+    pub dropped: usize,
     /// The slots that are recorded at each call, and their values for each frame in turn.
-    recorded: Vec<Slot>,
-    values: Vec<u64>,
+    pub recorded: Vec<Slot>,
+    pub values: Vec<u64>,
 }
 
 /// Which suspect returns stop the machine.

@@ -69,6 +69,17 @@ pub struct Checks {
     pub undefined_behavior: bool,
 }
 
+/// How guest code is run. A program does exactly the same with each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Engine {
+    /// Interprets, and has another thread compile what runs often, if the host is one that can be compiled for.
+    #[default]
+    Adaptive,
+    Interpreter,
+    /// Compiles everything before it runs. That is slow, and is for checking the compiler.
+    Compiler,
+}
+
 pub struct Config {
     /// The command line, from the program's name on.
     pub arguments: Vec<String>,
@@ -77,7 +88,7 @@ pub struct Config {
     /// The folders that the guest may use. The first is its working folder.
     pub folders: Vec<PathBuf>,
     pub console: Box<dyn Console>,
-    /// The most memory that the guest may write to, in bytes, up to 4 GiB.
+    /// The most memory that the guest may write to, in bytes.
     pub memory_limit: u64,
     /// About how many bytes history may take, or `None` to keep none.
     pub history_limit: Option<usize>,
@@ -88,6 +99,7 @@ pub struct Config {
     /// The LLVM IR that was linked into the image.
     pub modules: Vec<addend_ir::Module>,
     pub checks: Checks,
+    pub engine: Engine,
     /// Set it from any thread to stop the machine soon.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -105,6 +117,7 @@ impl Default for Config {
             trace_peripherals: false,
             modules: Vec::new(),
             checks: Checks { stack_alignment: true, undefined_behavior: true, ..Checks::default() },
+            engine: Engine::default(),
             interrupt: Arc::default(),
         }
     }

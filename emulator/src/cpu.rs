@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use addend_isa::lift::{Context, Processor, slots};
 use addend_isa::uop::{FloatEnv, Slot, Trap, mask};
 
+use crate::compiler::Link;
 use crate::cortex_m::Board;
 use crate::interpreter::{Ending, Place};
 use crate::memory::Memory;
@@ -24,6 +25,7 @@ pub(crate) struct Cpu {
     pub last: u64,
     pub trap: Trap,
     pub fault: Option<Fault>,
+    pub link: Link,
 }
 
 impl Index<Slot> for Cpu {
@@ -60,6 +62,7 @@ impl Cpu {
             last: 0,
             trap: Trap::Undefined,
             fault: None,
+            link: Link::default(),
         }
     }
 

@@ -1,10 +1,11 @@
 //! Runs linked programs, forwards and backwards.
 //!
-//! A [`Machine`] lifts guest code to micro-operations and interprets them over guest memory. Around the
+//! A [`Machine`] lifts guest code to micro-operations and interprets or compiles those. Around the
 //! processor stands a Linux process or a Cortex-M board, and outside those the host, which a guest reaches
 //! only through a journal. With nothing else to depend on, a snapshot and a replay give any earlier state.
 
 mod calls;
+mod compiler;
 mod config;
 mod cortex_m;
 mod cpu;
@@ -21,7 +22,7 @@ mod stop;
 
 pub use addend_isa::lift::{Processor, Register, RegisterGroup};
 pub use calls::Frame;
-pub use config::{Checks, Config, Console, Stdio, Stream};
+pub use config::{Checks, Config, Console, Engine, Stdio, Stream};
 pub use ir::{IrLocal, IrValue};
 pub use load::LoadError;
 pub use machine::{Machine, Watch, WatchId};

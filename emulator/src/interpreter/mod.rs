@@ -4,7 +4,11 @@
 //! that the machine has to look at, because it has a breakpoint or writes a watched register, is a block of
 //! its own, so the others run with no checks at all.
 
+mod heat;
 mod step;
+
+use std::cell::Cell;
+use std::sync::Arc;
 
 use addend_isa::lift::{Context, Lifted, Processor, lift};
 use addend_isa::uop::{IntOp, Op, Slot, Transfer, Trap, Value};
@@ -13,14 +17,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use step::{Ending, Exit};
 use step::{Step, Steps};
 
+use self::heat::Heat;
+use crate::compiler::{Compiler, Entry};
 use crate::cpu::Cpu;
 use crate::memory::Memory;
-use crate::{Access, Fault, WatchId};
+use crate::{Access, Engine, Fault, WatchId};
 
 const MOST_INSTRUCTIONS: usize = 48;
 const MOST_STEPS: usize = 160;
 /// Past this many blocks we start afresh, which bounds memory for a guest that keeps jumping to new places.
-const MOST_BLOCKS: usize = 200_000;
+const MOST_BLOCKS: usize = 100_000;
 const RECENT: usize = 1 << 13;
 
 /// Where an instruction is, and how to decode it.
@@ -30,14 +36,24 @@ pub(crate) struct Place {
     pub context: Context,
 }
 
+/// A lifted instruction. The blocks and regions that it is in share it.
+pub(crate) struct Instruction {
+    pub place: Place,
+    /// Where control goes if it reaches the end of the operations.
+    pub next: Place,
+    pub ops: Box<[Op]>,
+}
+
 pub(crate) struct Block {
     start: Place,
     steps: Box<[Step]>,
-    /// Of each instruction, and of the one after the last.
-    pub places: Box<[Place]>,
+    pub instructions: Box<[Arc<Instruction>]>,
     /// How many instructions must be allowed for this block to be run freely: all there are, if it is one
     /// that the machine has to look at.
     pub needs: u64,
+    pub heat: Heat,
+    /// The compiled region that starts here.
+    pub entry: Cell<Option<Entry>>,
 }
 
 impl Block {
@@ -53,6 +69,7 @@ pub(crate) struct Probes {
     pub breakpoints: FxHashSet<u64>,
     pub watched_slots: Vec<(Slot, WatchId)>,
     pub stack_alignment: bool,
+    pub callee_saved: bool,
     /// Treat a branch to itself as waiting for an interrupt.
     pub idle_loops: bool,
     /// The LLVM IR in the image, and whether its undefined behavior stops the machine.
@@ -62,19 +79,48 @@ pub(crate) struct Probes {
 
 pub(crate) struct Code {
     processor: Processor,
+    engine: Engine,
+    /// The slots that are recorded at each call.
+    recorded: Vec<Slot>,
     probes: Probes,
-    blocks: Vec<Block>,
-    /// By where they start, and whether they are cut to one instruction.
-    index: FxHashMap<(Place, bool), u32>,
-    /// A guess at the block for each address, to be checked.
-    recent: Box<[u32; RECENT]>,
+    instructions: FxHashMap<Place, Arc<Instruction>>,
+    pub blocks: Blocks,
+    /// Made when it is first needed, and dropped with the blocks, which have its entries.
+    pub compiler: Option<Compiler>,
     stale: bool,
 }
 
+pub(crate) struct Blocks {
+    all: Vec<Block>,
+    /// By where they start, and whether they are cut to one instruction.
+    index: FxHashMap<(Place, bool), u32>,
+    /// A guess at the block for each address, to be checked.
+    recent: Box<[Cell<u32>; RECENT]>,
+}
+
+impl Blocks {
+    /// The block of full length at a place, if there is one.
+    #[inline(always)]
+    pub fn get(&self, place: Place) -> Option<&Block> {
+        let guess = &self.recent[(place.address / 2) as usize % RECENT];
+        self.all
+            .get(guess.get() as usize)
+            .filter(|block| block.start == place)
+            .or_else(|| self.search(place, guess))
+    }
+
+    #[cold]
+    fn search(&self, place: Place, guess: &Cell<u32>) -> Option<&Block> {
+        guess.set(*self.index.get(&(place, false))?);
+        self.all.get(guess.get() as usize)
+    }
+}
+
 impl Code {
-    pub fn new(processor: Processor) -> Code {
-        let (blocks, index, probes) = Default::default();
-        Code { processor, probes, blocks, index, recent: Box::new([0; RECENT]), stale: false }
+    pub fn new(processor: Processor, engine: Engine, recorded: Vec<Slot>) -> Code {
+        let (all, index, probes, instructions) = Default::default();
+        let blocks = Blocks { all, index, recent: Box::new([const { Cell::new(u32::MAX) }; RECENT]) };
+        Code { processor, engine, recorded, probes, instructions, blocks, compiler: None, stale: false }
     }
 
     pub fn probes(&self) -> &Probes {
@@ -89,103 +135,123 @@ impl Code {
     /// Drops every block if any is out of date.
     #[inline]
     pub fn refresh(&mut self, memory: &mut Memory) {
-        if self.stale || memory.code_changed || self.blocks.len() > MOST_BLOCKS {
-            self.blocks.clear();
-            self.index.clear();
-            self.stale = false;
+        if memory.code_changed || self.blocks.all.len() > MOST_BLOCKS {
+            self.instructions.clear();
+            self.stale = true;
             memory.forget_code();
         }
+        if std::mem::take(&mut self.stale) {
+            for block in self.blocks.all.drain(..) {
+                self.blocks.recent[(block.start.address / 2) as usize % RECENT].set(u32::MAX);
+            }
+            self.blocks.index.clear();
+            self.compiler = None;
+        }
+        self.install_regions();
     }
 
-    #[inline(always)]
-    pub fn recent(&self, place: Place) -> Option<&Block> {
-        let guess = self.recent[(place.address / 2) as usize % RECENT];
-        self.blocks.get(guess as usize).filter(|block| block.start == place)
+    /// Sees to it that there is a block at the processor's place, if that can be run.
+    pub fn prepare(&mut self, cpu: &mut Cpu) -> Option<()> {
+        let place = cpu.place();
+        (self.blocks.get(place).is_some() || self.block(&mut cpu.memory, place, false).is_ok()).then_some(())
     }
 
     /// The block at a place: as long as can be, or else `single`, of one instruction.
     pub fn block(&mut self, memory: &mut Memory, place: Place, single: bool) -> Result<&Block, Fault> {
-        let index = match self.index.get(&(place, single)) {
+        let index = match self.blocks.index.get(&(place, single)) {
             Some(&index) => index,
             None => {
-                self.blocks.push(self.translate(
-                    memory,
-                    place,
-                    if single { 1 } else { MOST_INSTRUCTIONS },
-                )?);
-                self.index.insert((place, single), self.blocks.len() as u32 - 1);
-                self.blocks.len() as u32 - 1
+                let block = self.translate(memory, place, if single { 1 } else { MOST_INSTRUCTIONS })?;
+                self.blocks.all.push(block);
+                self.blocks.index.insert((place, single), self.blocks.all.len() as u32 - 1);
+                self.blocks.all.len() as u32 - 1
             }
         };
-        if !single {
-            self.recent[(place.address / 2) as usize % RECENT] = index;
-        }
-        Ok(&self.blocks[index as usize])
+        Ok(&self.blocks.all[index as usize])
     }
 
-    fn translate(&self, memory: &mut Memory, start: Place, most: usize) -> Result<Block, Fault> {
-        let mut steps = Steps::default();
-        let mut places = vec![start];
-        let (mut place, mut stack_is_aligned, mut alone) = (start, false, false);
-        while places.len() <= most && steps.steps.len() < MOST_STEPS && !alone {
-            let lifted = match fetch(self.processor, &self.probes, memory, place) {
-                Ok(lifted) => lifted,
+    fn instruction(&mut self, memory: &mut Memory, place: Place) -> Result<Arc<Instruction>, Fault> {
+        if let Some(instruction) = self.instructions.get(&place) {
+            return Ok(Arc::clone(instruction));
+        }
+        let Lifted { size, mut ops, next_context } = fetch(self.processor, &self.probes, memory, place)?;
+        let mut next = Place { address: place.address + u64::from(size), context: next_context };
+        memory.mark_code(place.address..next.address);
+        if self.probes.idle_loops
+            && ops == [Op::Jump { target: place.address.into(), transfer: Transfer::Jump }]
+        {
+            (ops, next) = (vec![Op::Trap { when: Value::Const(1), trap: Trap::Wait }], place);
+        }
+        let instruction = Arc::new(Instruction { place, next, ops: ops.into() });
+        self.instructions.insert(place, Arc::clone(&instruction));
+        Ok(instruction)
+    }
+
+    fn translate(&mut self, memory: &mut Memory, start: Place, most: usize) -> Result<Block, Fault> {
+        let (mut instructions, mut place, mut size, mut alone) = (Vec::new(), start, 0, false);
+        while instructions.len() < most && size < MOST_STEPS && !alone {
+            let instruction = match self.instruction(memory, place) {
+                Ok(instruction) => instruction,
                 Err(fault) if place == start => return Err(fault),
                 Err(_) => break,
             };
-            let watched = lifted.ops.iter().any(|op| self.watcher(op).is_some());
-            if watched || self.probes.breakpoints.contains(&place.address) {
+            if instruction.ops.iter().any(|op| self.watcher(op).is_some())
+                || self.probes.breakpoints.contains(&place.address)
+            {
                 if place != start {
                     break;
                 }
                 alone = true;
             }
-            steps.instruction = places.len() as u8 - 1;
-            let spin = Op::Jump { target: place.address.into(), transfer: Transfer::Jump };
-            if self.probes.idle_loops && lifted.ops == [spin] {
-                steps.add(Op::Trap { when: Value::Const(1), trap: Trap::Wait });
-                memory.mark_code(place.address..place.address + u64::from(lifted.size));
-                places.push(place);
+            (place, size) = (instruction.next, size + instruction.ops.len());
+            if instructions.push_mut(instruction).ops.last().is_some_and(Op::always_leaves) {
                 break;
             }
-            for op in &lifted.ops {
-                self.check_stack(op, &mut stack_is_aligned, &mut steps);
+        }
+        let needs = if alone { u64::MAX } else { instructions.len() as u64 };
+        Ok(Block { needs, ..self.join(instructions, 0) })
+    }
+
+    /// What is left of an instruction that compiled code has run the first `done` operations of.
+    pub fn remainder(&self, place: Place, done: usize) -> Block {
+        self.join(vec![Arc::clone(&self.instructions[&place])], done)
+    }
+
+    fn join(&self, instructions: Vec<Arc<Instruction>>, mut skipped: usize) -> Block {
+        let (mut steps, mut stack_is_aligned) = (Steps::default(), false);
+        let (start, end) = (instructions[0].place, instructions[instructions.len() - 1].next);
+        for (index, instruction) in (0..).zip(&instructions) {
+            steps.instruction = index;
+            for op in &instruction.ops[std::mem::take(&mut skipped)..] {
+                let sp = self.processor.stack_pointer();
+                if self.probes.stack_alignment && needs_stack_check(op, sp, &mut stack_is_aligned) {
+                    steps.check_stack_alignment(sp);
+                }
                 steps.add(*op);
                 if let Some(id) = self.watcher(op) {
                     steps.hit_watch(id);
                 }
             }
-            place = Place { address: place.address + u64::from(lifted.size), context: lifted.next_context };
-            places.push(place);
-            if lifted.ops.last().is_some_and(Op::always_leaves) {
-                break;
-            }
         }
-        steps.add(Op::Jump { target: place.address.into(), transfer: Transfer::Jump });
-        memory.mark_code(start.address..place.address);
-        let needs = if alone { u64::MAX } else { places.len() as u64 - 1 };
-        Ok(Block { start, steps: steps.steps.into(), places: places.into(), needs })
+        steps.add(Op::Jump { target: end.address.into(), transfer: Transfer::Jump });
+        let (heat, entry) = (Heat::new(self.engine), Cell::new(None));
+        Block { start, steps: steps.steps.into(), instructions: instructions.into(), needs: 1, heat, entry }
     }
 
     fn watcher(&self, op: &Op) -> Option<WatchId> {
         self.probes.watched_slots.iter().find(|(slot, _)| op.writes().contains(slot)).map(|(_, id)| *id)
     }
+}
 
-    /// Checks the stack pointer before an access through it, unless this block already knows that it is aligned.
-    fn check_stack(&self, op: &Op, is_aligned: &mut bool, steps: &mut Steps) {
-        let sp = self.processor.stack_pointer();
-        if let Op::Load { base, .. } | Op::Store { base, .. } = *op
-            && self.probes.stack_alignment
-            && base == sp.into()
-            && !std::mem::replace(is_aligned, true)
-        {
-            steps.check_stack_alignment(sp);
-        }
-        if op.writes().contains(&sp) {
-            *is_aligned &= matches!(*op, Op::Int { op: IntOp::Add | IntOp::Sub, a, b: Value::Const(b), .. }
-                if a == sp.into() && b % 16 == 0);
-        }
+/// Whether an operation is an access through a stack pointer that is not known to be aligned.
+pub(crate) fn needs_stack_check(op: &Op, sp: Slot, is_aligned: &mut bool) -> bool {
+    let is_access = matches!(*op, Op::Load { base, .. } | Op::Store { base, .. } if base == sp.into());
+    let needs_check = is_access && !std::mem::replace(is_aligned, true);
+    if op.writes().contains(&sp) {
+        *is_aligned &= matches!(*op, Op::Int { op: IntOp::Add | IntOp::Sub, a, b: Value::Const(b), .. }
+            if a == sp.into() && b % 16 == 0);
     }
+    needs_check
 }
 
 /// Lifts the instruction at a place, if it may be run.

@@ -119,7 +119,7 @@ impl Kernel<'_> {
             return Err(Errno::NO_MEMORY.into());
         }
         let start = self.process.mappings.allocate(memory, new_size, permissions).ok_or(Errno::NO_MEMORY)?;
-        memory.move_pages(old, start);
+        memory.move_pages(old, start)?;
         Ok(start)
     }
 }

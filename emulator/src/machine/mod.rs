@@ -81,7 +81,7 @@ impl Machine {
         };
         let mut machine = Machine {
             cpu,
-            code: Code::new(processor),
+            code: Code::new(processor, config.engine, world.calls.recorded.clone()),
             world,
             host: Host::new(config.console, &config.folders, config.history_limit.is_some())?,
             library: Library::find(image, crate::ir::uses_system_v(&config.modules)),
@@ -259,6 +259,11 @@ impl Machine {
             && checks.undefined_behavior != self.code.probes().undefined_behavior
         {
             self.code.probes_mut().undefined_behavior = checks.undefined_behavior;
+            // IR is lifted with its checks in it.
+            self.cpu.memory.code_changed = true;
+        }
+        if checks.callee_saved != self.code.probes().callee_saved {
+            self.code.probes_mut().callee_saved = checks.callee_saved;
         }
     }
 }

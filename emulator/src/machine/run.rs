@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering;
 
 use super::Machine;
 use crate::calls::{CallStack, ReturnChecks};
+use crate::compiler::MOST_INSTRUCTIONS;
 use crate::cpu::Cpu;
 use crate::interpreter::{Block, Ending, Place};
 use crate::{Stop, WatchHit};
 
 /// We look at the interrupt flag at least once in this many instructions.
-const LONGEST_BURST: u64 = 1 << 20;
+const LONGEST_BURST: u64 = 1 << 19;
 
 /// Why a run of blocks cannot simply go on to the next.
 enum Pause {
@@ -85,18 +86,47 @@ impl Machine {
     }
 
     fn run_blocks(&mut self, horizon: u64, returns: Returns) -> Option<Pause> {
-        let (place, cpu, calls) = (self.cpu.place(), &mut *self.cpu, &mut self.world.calls);
-        if horizon - cpu.time == 1
-            || self.code.recent(place).is_none() && self.code.block(&mut cpu.memory, place, false).is_err()
-        {
+        let (code, cpu, calls) = (&mut self.code, &mut *self.cpu, &mut self.world.calls);
+        if horizon - cpu.time == 1 {
             return None;
         }
-        while let Some(block) =
-            self.code.recent(cpu.place()).filter(|block| block.needs <= horizon - cpu.time)
+        code.prepare(cpu)?;
+        // Compiled code has just left this place to the interpreter.
+        let mut declined = false;
+        while let Some(block) = code.blocks.get(cpu.place()).filter(|block| block.needs <= horizon - cpu.time)
         {
-            if let Some(pause) = run_block(block, cpu, calls, returns) {
-                return Some(pause);
+            let pause = match (block.entry.get(), &mut code.compiler) {
+                (Some(entry), Some(compiler))
+                    if !declined && horizon - cpu.time > MOST_INSTRUCTIONS as u64 =>
+                {
+                    let Some(exit) = compiler.runner.run(entry, cpu, calls, horizon, returns.depth) else {
+                        continue;
+                    };
+                    cpu.time += exit.uncounted;
+                    cpu.trap = exit.trap.unwrap_or(cpu.trap);
+                    match exit.ending {
+                        Some(ending) => conclude(ending, || [exit.place, exit.next], cpu, calls, returns),
+                        None if exit.done > 0 => {
+                            run_block(&code.remainder(exit.place, exit.done), cpu, calls, returns)
+                        }
+                        None => {
+                            cpu.set_place(exit.place);
+                            declined = true;
+                            code.prepare(cpu)?;
+                            continue;
+                        }
+                    }
+                }
+                (None, _) if block.heat.is_due() => {
+                    code.consider(cpu);
+                    continue;
+                }
+                _ => run_block(block, cpu, calls, returns),
+            };
+            if pause.is_some() {
+                return pause;
             }
+            declined = false;
         }
         None
     }
@@ -120,7 +150,21 @@ impl Machine {
 fn run_block(block: &Block, cpu: &mut Cpu, calls: &mut CallStack, returns: Returns) -> Option<Pause> {
     let (ending, index) = block.run(cpu);
     cpu.time += u64::from(index) + 1;
-    let place = |offset| block.places[usize::from(index) + offset];
+    block.heat.note_run(index);
+    let instruction = || &block.instructions[usize::from(index)];
+    conclude(ending, || [instruction().place, instruction().next], cpu, calls, returns)
+}
+
+/// Deals with how an instruction ended. `places` gives its own place and the one after it.
+#[inline(always)]
+fn conclude(
+    ending: Ending,
+    places: impl Fn() -> [Place; 2],
+    cpu: &mut Cpu,
+    calls: &mut CallStack,
+    returns: Returns,
+) -> Option<Pause> {
+    let place = |index: usize| places()[index];
     match ending {
         Ending::Jump => None,
         Ending::IndirectJump if !calls.is_back(cpu) => None,

@@ -1,23 +1,25 @@
-//! Guest memory. A guest address is only ever an index into our own vector, so no guest can reach the host's.
+//! Guest memory. A guest address is only ever an index into our own frames, so no guest can reach the host's.
 //!
-//! A page gets a frame of that vector when it is first written. Two small caches, one for reads and one for
-//! writes, map recent pages to their frames, and a hit skips every check. So a page that needs attention
-//! stays out of them: one that is watched, holds translated code, or has not been saved for history yet.
+//! A page gets a frame when it is first written. Two caches, one for reads and one for writes, map pages to
+//! their frames, and a hit skips every check. So a page that needs attention stays out of them: one that is
+//! watched, holds translated code, or has not been saved for history yet.
 
+mod cache;
+mod frames;
 mod map;
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use map::Map;
-pub use map::{Permissions, Region, RegionKind};
-
+pub(crate) use self::cache::PageCaches;
+use self::frames::Frames;
+pub(crate) use self::map::Map;
+pub use self::map::{Permissions, Region, RegionKind};
 use crate::{Access, Fault, WatchId};
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
 const FRAME_SIZE: usize = PAGE_SIZE as usize;
-const CACHED_PAGES: usize = 1024;
 
 /// What pages held before they were first changed, by page address. `None` is a page without a frame.
 pub(crate) type Undo = FxHashMap<u64, Option<Box<[u8]>>>;
@@ -28,35 +30,6 @@ pub(crate) fn page_of(address: u64) -> u64 {
 
 pub(crate) fn round_up_to_page(address: u64) -> u64 {
     page_of(address.saturating_add(PAGE_SIZE - 1))
-}
-
-/// Holds a page's address, and what to add to an address in it to get an index.
-struct PageCache([(u64, u64); CACHED_PAGES]);
-
-impl PageCache {
-    /// No page starts at an odd address.
-    const EMPTY: (u64, u64) = (1, 0);
-
-    #[inline(always)]
-    fn place(address: u64) -> usize {
-        (address / PAGE_SIZE) as usize % CACHED_PAGES
-    }
-
-    /// An access that crosses into the next page misses, since that page has another place.
-    #[inline(always)]
-    fn find(&self, address: u64, size: usize) -> Option<Range<usize>> {
-        let (page, distance) = self.0[Self::place(address)];
-        let start = address.wrapping_add(distance) as u32 as usize;
-        (page_of(address.wrapping_add(size as u64 - 1)) == page).then_some(start..start + size)
-    }
-
-    fn insert(&mut self, page: u64, frame: usize) {
-        self.0[Self::place(page)] = (page, (frame as u64).wrapping_sub(page));
-    }
-
-    fn remove(&mut self, page: u64) {
-        self.0[Self::place(page)] = Self::EMPTY;
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -78,12 +51,8 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 }
 
 pub(crate) struct Memory {
-    readable: PageCache,
-    writable: PageCache,
-    /// The first frame stays zero, and stands for every page that was never written.
-    frames: Vec<u8>,
-    free_frames: Vec<usize>,
-    pages: FxHashMap<u64, usize>,
+    caches: PageCaches,
+    frames: Frames,
     map: Map,
     /// The bits of an address that count.
     address_mask: u64,
@@ -99,19 +68,13 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    /// The largest limit, which lets an index into the frames fit 32 bits.
-    pub const MOST: u64 = (4 << 30) - 2 * PAGE_SIZE;
-
     pub fn new(address_mask: u64, limit: u64) -> Memory {
         Memory {
-            readable: PageCache([PageCache::EMPTY; CACHED_PAGES]),
-            writable: PageCache([PageCache::EMPTY; CACHED_PAGES]),
-            frames: vec![0; FRAME_SIZE],
-            free_frames: Vec::new(),
-            pages: FxHashMap::default(),
+            caches: PageCaches::new(),
+            frames: Frames::new(),
             map: Map::default(),
             address_mask,
-            limit: limit.min(Memory::MOST),
+            limit,
             code: FxHashMap::default(),
             code_changed: false,
             watched: Vec::new(),
@@ -120,17 +83,32 @@ impl Memory {
         }
     }
 
+    /// The indices of an access's bytes among the frames, if its page is in the cache.
+    #[inline(always)]
+    fn cached(&self, writes: bool, address: u64, size: usize) -> Option<Range<usize>> {
+        let start =
+            self.caches.find(writes, address, size as u64)?.wrapping_sub(self.frames.bytes.as_ptr().addr());
+        Some(start..start.wrapping_add(size))
+    }
+
     #[inline(always)]
     pub fn load_cached<const N: usize>(&self, address: u64) -> Option<u64> {
         let mut bytes = [0; 8];
-        bytes[..N].copy_from_slice(self.frames.get(self.readable.find(address, N)?)?);
+        bytes[..N].copy_from_slice(self.frames.bytes.get(self.cached(false, address, N)?)?);
         Some(u64::from_le_bytes(bytes))
     }
 
     #[inline(always)]
     pub fn store_cached<const N: usize>(&mut self, address: u64, value: u64) -> Option<()> {
-        self.frames.get_mut(self.writable.find(address, N)?)?.copy_from_slice(&value.to_le_bytes()[..N]);
+        let range = self.cached(true, address, N)?;
+        self.frames.bytes.get_mut(range)?.copy_from_slice(&value.to_le_bytes()[..N]);
         Some(())
+    }
+
+    /// The caches, for compiled code, which reaches the frames through them.
+    pub fn expose_caches(&mut self) -> *const u8 {
+        self.frames.bytes.as_mut_ptr().expose_provenance();
+        self.caches.as_ptr()
     }
 
     pub fn limit(&self) -> u64 {
@@ -155,28 +133,23 @@ impl Memory {
 
     /// Removes whole pages, and what they hold.
     pub fn unmap(&mut self, range: Range<u64>) {
-        let taken = self.take_pages(range);
-        self.free_frames.extend(taken.into_iter().map(|(_, frame)| frame));
-    }
-
-    /// Removes whole pages, and gives what they hold to untouched pages from `to` on.
-    pub fn move_pages(&mut self, range: Range<u64>, to: u64) {
-        for (page, frame) in self.take_pages(range.clone()) {
-            self.save(page - range.start + to);
-            self.pages.insert(page - range.start + to, frame);
+        self.forget(&range);
+        self.map.remove(&range);
+        for page in self.frames.within(range) {
+            self.save(page);
+            self.frames.remove(page);
         }
     }
 
-    fn take_pages(&mut self, range: Range<u64>) -> Vec<(u64, usize)> {
-        self.forget(&range);
-        self.map.remove(&range);
-        let pages: Vec<u64> = if (range.end - range.start) / PAGE_SIZE < self.pages.len() as u64 {
-            range.step_by(FRAME_SIZE).filter(|page| self.pages.contains_key(page)).collect()
-        } else {
-            self.pages.keys().copied().filter(|page| range.contains(page)).collect()
-        };
-        pages.iter().for_each(|&page| self.save(page));
-        pages.iter().filter_map(|page| self.pages.remove_entry(page)).collect()
+    /// Removes whole pages, and gives what they hold to untouched pages from `to` on.
+    pub fn move_pages(&mut self, range: Range<u64>, to: u64) -> Result<(), Fault> {
+        let mut contents = [0; FRAME_SIZE];
+        for page in self.frames.within(range.clone()) {
+            self.peek(page, &mut contents);
+            self.poke(page - range.start + to, &contents)?;
+        }
+        self.unmap(range);
+        Ok(())
     }
 
     fn forget(&mut self, range: &Range<u64>) {
@@ -185,8 +158,8 @@ impl Memory {
     }
 
     fn empty_caches(&mut self) {
-        self.readable.0.fill(PageCache::EMPTY);
-        self.writable.0.fill(PageCache::EMPTY);
+        self.caches.empty(false);
+        self.caches.empty(true);
     }
 
     fn span(&self, address: u64, size: usize) -> Range<u64> {
@@ -236,10 +209,7 @@ impl Memory {
         let range = self.span(address, bytes.len());
         self.watch_hit = self.watch_hit.or(self.watcher(Access::Read, &range));
         self.peek(address, bytes);
-        let page = page_of(range.start);
-        if self.may_cache(Access::Read, page) {
-            self.readable.insert(page, self.pages.get(&page).copied().unwrap_or(0));
-        }
+        pieces(range).for_each(|piece| self.cache(page_of(piece.start)));
         Ok(())
     }
 
@@ -249,25 +219,33 @@ impl Memory {
         let range = self.span(address, bytes.len());
         self.watch_hit = self.watch_hit.or(self.watcher(Access::Write, &range));
         self.poke(address, bytes)?;
-        let page = page_of(range.start);
-        if !bytes.is_empty() && self.may_cache(Access::Write, page) && !self.code.contains_key(&page) {
-            self.writable.insert(page, self.pages[&page]);
-        }
+        pieces(range).for_each(|piece| self.cache(page_of(piece.start)));
         Ok(())
     }
 
-    fn may_cache(&self, access: Access, page: u64) -> bool {
+    /// Puts a page in each cache that it may be in.
+    fn cache(&mut self, page: u64) {
         let range = page..page + PAGE_SIZE;
-        let plain = |region: &Region| region.range.end >= range.end && region.kind != RegionKind::Device;
-        self.map.get(page).is_some_and(plain) && self.watcher(access, &range).is_none()
+        let is_plain = |region: &&Region| region.range.end >= range.end && region.kind != RegionKind::Device;
+        let Some(region) = self.map.get(page).filter(is_plain) else { return };
+        let allows = |access| region.permissions.allow(access) && self.watcher(access, &range).is_none();
+        let (reads, writes, frame) = (allows(Access::Read), allows(Access::Write), self.frames.find(page));
+        let host = self.frames.bytes.as_ptr().addr() + frame.unwrap_or(0);
+        if reads {
+            self.caches.insert(false, page, host);
+        }
+        let is_saved = self.undo.as_ref().is_none_or(|undo| undo.contains_key(&page));
+        if reads && writes && frame.is_some() && is_saved && !self.code.contains_key(&page) {
+            self.caches.insert(true, page, host);
+        }
     }
 
     /// Reads with no checks.
     pub fn peek(&self, address: u64, mut bytes: &mut [u8]) {
         for piece in pieces(self.span(address, bytes.len())) {
-            let frame = self.pages.get(&page_of(piece.start)).copied().unwrap_or(0);
+            let frame = self.frames.find(page_of(piece.start)).unwrap_or(0);
             let (now, later) = bytes.split_at_mut((piece.end - piece.start) as usize);
-            now.copy_from_slice(&self.frames[frame + piece.start as usize % FRAME_SIZE..][..now.len()]);
+            now.copy_from_slice(&self.frames.bytes[frame + piece.start as usize % FRAME_SIZE..][..now.len()]);
             bytes = later;
         }
     }
@@ -278,29 +256,26 @@ impl Memory {
         self.code_changed |= self.holds_code(&range);
         for piece in pieces(range) {
             self.save(page_of(piece.start));
-            let frame = self.frame(page_of(piece.start))?;
+            let frame = self
+                .frame(page_of(piece.start), self.limit)
+                .ok_or(Fault::OutOfMemory { limit: self.limit })?;
             let (now, later) = bytes.split_at((piece.end - piece.start) as usize);
-            self.frames[frame + piece.start as usize % FRAME_SIZE..][..now.len()].copy_from_slice(now);
+            self.frames.bytes[frame + piece.start as usize % FRAME_SIZE..][..now.len()].copy_from_slice(now);
             bytes = later;
         }
         Ok(())
     }
 
-    fn frame(&mut self, page: u64) -> Result<usize, Fault> {
-        if let Some(&frame) = self.pages.get(&page) {
-            return Ok(frame);
-        }
-        if self.pages.len() as u64 >= self.limit / PAGE_SIZE {
-            return Err(Fault::OutOfMemory { limit: self.limit });
-        }
-        let frame = self.free_frames.pop().unwrap_or(self.frames.len());
-        match self.frames.get_mut(frame..frame + FRAME_SIZE) {
-            Some(used) => used.copy_from_slice(&[0; FRAME_SIZE]),
-            None => self.frames.extend_from_slice(&[0; FRAME_SIZE]),
-        }
-        self.pages.insert(page, frame);
-        self.readable.remove(page);
-        Ok(frame)
+    fn frame(&mut self, page: u64, limit: u64) -> Option<usize> {
+        self.frames.find(page).or_else(|| {
+            let (before, frame) = (self.frames.bytes.as_ptr(), self.frames.add(page, limit));
+            if before == self.frames.bytes.as_ptr() {
+                self.caches.remove(false, page)
+            } else {
+                self.empty_caches()
+            }
+            frame
+        })
     }
 
     /// A little-endian number of up to eight bytes, read as the guest does.
@@ -346,7 +321,7 @@ impl Memory {
             let page = page_of(piece.start);
             let code = self.code.entry(page).or_insert(piece.clone());
             *code = code.start.min(piece.start)..code.end.max(piece.end);
-            self.writable.remove(page);
+            self.caches.remove(true, page);
         }
     }
 
@@ -362,31 +337,28 @@ impl Memory {
 
     fn save(&mut self, page: u64) {
         if let Some(undo) = &mut self.undo {
-            let contents = || self.pages.get(&page).map(|&frame| self.frames[frame..][..FRAME_SIZE].into());
+            let contents = || self.frames.find(page).map(|frame| self.frames.contents(frame).into());
             undo.entry(page).or_insert_with(contents);
         }
     }
 
     /// Gives what undoes the changes since the last call, and starts noting changes afresh.
     pub fn take_undo(&mut self) -> Undo {
-        self.writable.0.fill(PageCache::EMPTY);
+        self.caches.empty(true);
         self.undo.replace(Undo::default()).unwrap_or_default()
     }
 
     pub fn apply_undo(&mut self, undo: Undo) {
         for (page, contents) in undo {
             self.code_changed |= self.code.contains_key(&page);
-            match contents {
-                None => self.free_frames.extend(self.pages.remove(&page)),
-                Some(contents) => {
-                    let frame = self.pages.get(&page).copied().or_else(|| self.free_frames.pop());
-                    let frame = frame.unwrap_or(self.frames.len());
-                    self.frames.resize(self.frames.len().max(frame + FRAME_SIZE), 0);
-                    self.frames[frame..][..FRAME_SIZE].copy_from_slice(&contents);
-                    self.pages.insert(page, frame);
+            match contents.and_then(|contents| Some((self.frame(page, u64::MAX)?, contents))) {
+                Some((frame, contents)) => {
+                    self.frames.bytes[frame..][..FRAME_SIZE].copy_from_slice(&contents)
                 }
+                None => self.frames.remove(page),
             }
         }
+        self.empty_caches();
     }
 
     pub fn restore_map(&mut self, map: Map) {

@@ -1,3 +1,5 @@
+mod engines;
 mod ir;
+mod random;
 mod reference;
 mod support;

@@ -6,16 +6,18 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::process::Command;
 
-use addend_emulator::{Access, Checks, Config, Fault, Machine, Processor, Register, Stop};
+use addend_emulator::{Access, Checks, Config, Fault, Machine, Processor, Register, Stop, Watch};
 use addend_isa::lift::{Context, Flow, LiftError, lift, slots};
 use addend_isa::{Disassembler, Encoder, Mode, NoSymbols, Request};
 use fastrand::Rng;
 
+use crate::random::{encoding, lane, lanes, setting};
 use crate::support::{image, segment, succeed};
 
 const INSTRUCTION: u64 = 0x1000_0800;
 const WINDOW: u64 = 0x2000_0800;
 const ILLEGAL_INSTRUCTION: u64 = 4;
+const BUS_ERROR: u64 = 7;
 
 /// As `state` in stepper.c: these six, then the general registers, the vector ones and 512 bytes of memory.
 type State = [u64; 6 + 32 + 64 + 64];
@@ -41,44 +43,16 @@ struct Bench {
     rng: Rng,
 }
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
-}
-
-/// An integer or a float of `bits` bits, often one at an edge.
-fn lane(rng: &mut Rng, bits: u32) -> u64 {
-    let fraction = [3, 10, 23, 52][bits.ilog2() as usize - 3];
-    let (all, sign) = (u64::MAX >> (64 - bits), 1u64 << (bits - 1));
-    let (infinity, one) = ((sign - 1) >> fraction << fraction, (sign - 1) >> (fraction + 1) << fraction);
-    let digits =
-        rng.u64(..1 << fraction) >> rng.u32(..fraction) << rng.u32(..fraction) & ((1 << fraction) - 1);
-    let value = match rng.u8(..16) {
-        0 => 0,
-        1 => rng.u64(..70),
-        2 => rng.u64(1..70).wrapping_neg(),
-        3 => sign.wrapping_add(rng.u64(..3)).wrapping_sub(1),
-        4 => infinity,
-        5 => infinity | digits,
-        6 => rng.u64(..3) << fraction | digits,
-        7 => (infinity - (rng.u64(1..3) << fraction)) | digits,
-        8..11 => one.wrapping_add((rng.i64(-3..6) << fraction) as u64) | digits,
-        11 => one.wrapping_add(rng.u64(..66) << fraction) | digits,
-        12 => rng.u64(..) >> rng.u32(..64),
-        _ => rng.u64(..),
-    };
-    (value ^ if rng.u8(..3) == 0 { sign } else { 0 }) & all
-}
-
-fn lanes(rng: &mut Rng, bits: u32) -> u64 {
-    (0..64).step_by(bits as usize).map(|shift| lane(rng, bits) << shift).sum()
-}
-
 fn machine(mode: Mode) -> Machine {
     let (triple, filler) =
         if mode == Mode::A64 { ("aarch64-linux-gnu", 0) } else { ("armv7-linux-gnueabihf", 0xe7fe_defe_u32) };
     let code = segment(INSTRUCTION - 0x800, filler.to_le_bytes().repeat(1024), true);
     let image = image(triple, INSTRUCTION, vec![code, segment(WINDOW - 0x800, vec![0; 4096], false)]);
-    Machine::new(&image, Config { checks: Checks::default(), ..Config::default() }).unwrap()
+    let mut machine =
+        Machine::new(&image, Config { checks: Checks::default(), ..Config::default() }).unwrap();
+    // The reference has no stack there.
+    machine.set_watches(&[Watch::Memory { range: 0x3000_0000..u64::MAX, reads: true, writes: true }]);
+    machine
 }
 
 impl Bench {
@@ -176,13 +150,6 @@ impl Bench {
         None
     }
 
-    /// Fields are often all zeros or all ones, so that short distances and special registers come up.
-    fn random_bits(&mut self) -> u64 {
-        let run = (u64::MAX >> self.rng.u32(44..64)) << self.rng.u32(..24);
-        [self.rng.u64(..), self.rng.u64(..), self.rng.u64(..) | run, self.rng.u64(..) & !run]
-            [self.rng.usize(..4)]
-    }
-
     fn cases(&mut self, unsupported: &mut BTreeMap<String, String>) -> Vec<Case> {
         let (isa, processor) = (self.mode.isa(), self.machine.processor());
         let (mut disassembler, mut encoder) = (Disassembler::new(isa), Encoder::new(isa));
@@ -191,12 +158,7 @@ impl Bench {
         for pattern in isa.patterns() {
             let (mut wanted, mut untried) = (samples, None);
             for _ in 0..samples * 12 {
-                let word = (self.random_bits() & !pattern.mask | pattern.value) as u32;
-                let stored = match (self.mode, pattern.size) {
-                    (Mode::T32, 2) => word & 0xffff | 0xdefe_0000,
-                    (Mode::T32, _) => word.rotate_left(16),
-                    _ => word,
-                };
+                let stored = encoding(&mut self.rng, self.mode, pattern);
                 let in_block = self.mode == Mode::T32 && self.rng.u8(..4) == 0;
                 let context = Context::of(self.mode).with_if_then(if in_block {
                     self.rng.u8(..14) << 4 | 8
@@ -221,10 +183,11 @@ impl Bench {
                 {
                     break;
                 }
-                // What does not assemble is unpredictable.
+                // What does not assemble is unpredictable, and so is a product in `pc`.
                 let request = Request { min_size: pattern.size, ..request };
                 if encoder.encode(text.as_bytes(), &request, &mut NoSymbols).is_err()
                     || matches!(effects.flow, Flow::SystemCall | Flow::Stop)
+                    || instruction.form().starts_with("multiply") && effects.flow != Flow::Next
                 {
                     continue;
                 }
@@ -259,12 +222,12 @@ impl Bench {
     }
 }
 
-/// Leaves out what depends on the machine and not on the state: identification, counters and the exclusive mark.
+/// Leaves out what depends on the machine and not on the state, and `it`, which could skip the signal after it.
 fn is_comparable(processor: Processor, mnemonic: &str, text: &str) -> bool {
     let is_system =
         processor == Processor::AArch64 && matches!(mnemonic, "mrs" | "msr" | "dc" | "ic" | "sys");
     let is_state = ["nzcv", "fpcr", "fpsr"].iter().any(|name| text.to_lowercase().contains(name));
-    (!is_system || is_state) && !["mrc", "mcr", "mrrc", "mcrr"].contains(&mnemonic)
+    (!is_system || is_state) && !["mrc", "mcr", "mrrc", "mcrr", "it"].contains(&mnemonic)
 }
 
 fn run_reference(mode: Mode, cases: &[Case]) -> Vec<State> {
@@ -313,6 +276,13 @@ fn compare(mode: Mode) -> Vec<String> {
     for (case, mut theirs) in cases.iter().zip(results) {
         // An extension that the reference lacks.
         if (theirs[SIGNAL], theirs[PC]) == (ILLEGAL_INSTRUCTION, INSTRUCTION) {
+            continue;
+        }
+        // We do not check that these two are aligned.
+        if theirs[SIGNAL] == BUS_ERROR
+            && mode != Mode::A64
+            && ["sp", "pc", "push", "pop"].iter().any(|name| case.text.contains(name))
+        {
             continue;
         }
         compared += 1;

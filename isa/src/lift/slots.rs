@@ -64,6 +64,11 @@ impl Processor {
         }
     }
 
+    /// The slots that hold floating-point numbers and vectors.
+    pub fn vector_slots(self) -> std::ops::Range<Slot> {
+        if matches!(self, Processor::Custom(_)) { FLAGS..FLAGS } else { double(0)..FLAGS }
+    }
+
     /// What a function must give back unchanged, besides the stack pointer.
     pub fn callee_saved(self) -> impl Iterator<Item = Slot> {
         let (numbers, doubles, stride, described) = match self {

@@ -205,9 +205,7 @@ fn transfer(
     (base, start): (Value, u64),
 ) -> Option<()> {
     let first = l.float_number(D, bits == 64);
-    if bits > 16 {
-        address.require_words(l, (base, start));
-    }
+    address.require_multiple(l, (bits / 8).min(4), (base, start));
     for index in 0..count {
         let offset = start.wrapping_add(u64::from(index) * u64::from(bits / 8));
         let number = Some(first + index).filter(|&number| number < 32)?;

@@ -37,11 +37,11 @@ impl Address {
         }
     }
 
-    /// Requires a multiple of four, as every access of several words does. The stack pointer is trusted.
-    pub fn require_words(self, l: &mut Lifter, (base, offset): (Value, u64)) {
+    /// Requires an aligned address, as every access of several words does. The stack pointer is trusted.
+    pub fn require_multiple(self, l: &mut Lifter, alignment: u8, (base, offset): (Value, u64)) {
         if self.base != SP && self.base != PC {
             let address = l.b.add(32, base, offset);
-            l.b.require_alignment(address, 4);
+            l.b.require_alignment(address, alignment);
         }
     }
 
@@ -122,7 +122,7 @@ pub(super) fn single(l: &mut Lifter) -> Option<()> {
     let address = Address::of(l, offset);
     let (start, registers) = (address.start(l), pair(l, suffix == "d"));
     if suffix == "d" {
-        address.require_words(l, start);
+        address.require_multiple(l, 4, start);
     }
     transfer(l, &registers, access, address, start)
 }
@@ -151,7 +151,7 @@ pub(super) fn multiple(l: &mut Lifter) -> Option<()> {
     let size = registers.len() as u64 * 4;
     let address = Address { base, offset: size.into(), up, before, write_back };
     let start = (l.base(base), (u64::from(up == before) * 4).wrapping_sub(if up { 0 } else { size }));
-    address.require_words(l, start);
+    address.require_multiple(l, 4, start);
     transfer(l, &registers, Access { load, bytes: 4, signed: false }, address, start)
 }
 
