@@ -6,9 +6,10 @@ use addend_isa::lift::{Context, Processor, slots};
 use addend_isa::uop::{FloatEnv, Slot, Trap, mask};
 
 use crate::compiler::Link;
-use crate::cortex_m::Board;
+use crate::cortex_m::{Board, PERIPHERALS};
+use crate::custom::Ports;
 use crate::interpreter::{Ending, Place};
-use crate::memory::Memory;
+use crate::memory::{Memory, RegionKind};
 use crate::{Access, Fault};
 
 pub(crate) struct Cpu {
@@ -25,6 +26,7 @@ pub(crate) struct Cpu {
     pub last: u64,
     pub trap: Trap,
     pub fault: Option<Fault>,
+    pub ports: Ports,
     pub link: Link,
 }
 
@@ -62,6 +64,7 @@ impl Cpu {
             last: 0,
             trap: Trap::Undefined,
             fault: None,
+            ports: Ports::default(),
             link: Link::default(),
         }
     }
@@ -77,7 +80,7 @@ impl Cpu {
 
     /// Goes to an address whose lowest bit, on 32-bit Arm, picks Thumb.
     pub fn enter(&mut self, address: u64) {
-        let thumb = if self.processor == Processor::AArch64 { 0 } else { address & 1 };
+        let thumb = address & u64::from(matches!(self.processor, Processor::Arm | Processor::CortexM));
         self[Slot::PC] = address - thumb;
         self[Slot::CONTEXT] = self[Slot::CONTEXT] & u64::from(Context::FLOAT_DISABLED) | thumb;
     }
@@ -112,21 +115,31 @@ impl Cpu {
     }
 
     pub fn set_sp(&mut self, value: u64) {
-        self.set_general(self.processor.stack_pointer().0.into(), value);
+        let sp = self.processor.stack_pointer();
+        self[sp] = value & mask(self.processor.bits().into());
     }
 
     /// An instruction's load that missed the cache of pages.
     pub fn load(&mut self, address: u64, size: u8) -> Result<u64, Ending> {
         self.admit(Access::Read, address, size)?;
         let value = self.memory.load(address, size.into()).map_err(|fault| self.fail(fault))?;
-        Ok(self.read_device(address, size).unwrap_or(value))
+        Ok(self
+            .ports
+            .read(address, size, self.time)?
+            .or_else(|| self.read_device(address, size))
+            .unwrap_or(value))
     }
 
     /// An instruction's store that missed the cache of pages.
     pub fn store(&mut self, address: u64, size: u8, value: u64) -> Result<(), Ending> {
         self.admit(Access::Write, address, size)?;
         self.memory.store(address, size.into(), value).map_err(|fault| self.fail(fault))?;
-        self.write_device(address, size, value);
+        if self.alone && self.memory.region(address).is_some_and(|region| region.kind == RegionKind::Device) {
+            if self.ports.is_device(address) || PERIPHERALS.contains(&address) {
+                self.ports.written.push((address, size, value));
+            }
+            self.write_device(address, size, value);
+        }
         Ok(())
     }
 

@@ -9,6 +9,7 @@ mod compiler;
 mod config;
 mod cortex_m;
 mod cpu;
+mod custom;
 mod host;
 mod interpreter;
 mod ir;

@@ -9,7 +9,7 @@ use addend_linker_core::image::{Image, Segment};
 use crate::cpu::Cpu;
 use crate::linux::{Process, start};
 use crate::memory::{PAGE_SIZE, Permissions, RegionKind, page_of, round_up_to_page};
-use crate::{Config, Fault, cortex_m};
+use crate::{Config, Fault, cortex_m, custom};
 
 /// How much memory a bare-metal program with no memory map finds after its image.
 const BARE_MEMORY: u64 = 128 << 20;
@@ -41,6 +41,9 @@ pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Proc
     };
     if let Some(segment) = image.segments.iter().find(|segment| !fits(segment)) {
         return Err(LoadError::Segment(segment.address));
+    }
+    if let Processor::Custom(custom) = cpu.processor {
+        return Ok(custom::load(cpu, custom, image, config).map(|()| Process::default())?);
     }
     if cpu.processor == Processor::CortexM {
         return Ok(cortex_m::load(cpu, image, config)?);

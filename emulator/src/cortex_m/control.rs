@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 use super::exceptions::{NMI, PEND_SV, SYS_TICK};
 use crate::calls::CallStack;
 use crate::cpu::Cpu;
-use crate::memory::RegionKind;
 
 /// Exceptions from this number up are interrupts.
 const FIRST_INTERRUPT: u16 = 16;
@@ -88,8 +87,6 @@ pub(crate) struct Board {
     pub(super) parked: FxHashMap<u64, CallStack>,
     /// Where the frame of the exception that interrupted thread mode is.
     pub(super) thread_frame: u64,
-    /// A write to a traced peripheral: its address, size and value.
-    pub traced: Vec<(u64, u8, u64)>,
 }
 
 impl Board {
@@ -113,7 +110,6 @@ impl Board {
             wants_reset: false,
             parked: FxHashMap::default(),
             thread_frame: 0,
-            traced: Vec::new(),
         }
     }
 
@@ -293,11 +289,7 @@ impl Cpu {
 
     pub fn write_device(&mut self, address: u64, size: u8, value: u64) {
         let Some(board) = &mut self.board else { return };
-        let is_device = |region: &crate::Region| region.kind == RegionKind::Device;
         let value = value & mask(u32::from(size) * 8);
-        if super::PERIPHERALS.contains(&address) && self.memory.region(address).is_some_and(is_device) {
-            board.traced.push((address, size, value));
-        }
         for (at, byte) in (address as u32..).zip(value.to_le_bytes()).take(size.into()) {
             if let Some(exception) = Board::priority_at(at) {
                 board.priorities[exception] = byte;

@@ -23,7 +23,7 @@ use crate::memory::{Permissions, RegionKind};
 use crate::{Config, Fault};
 
 const SRAM: Range<u64> = 0x2000_0000..0x4000_0000;
-const PERIPHERALS: Range<u64> = 0x4000_0000..0x6000_0000;
+pub(crate) const PERIPHERALS: Range<u64> = 0x4000_0000..0x6000_0000;
 const PRIVATE_PERIPHERALS: Range<u64> = 0xe000_0000..0xe010_0000;
 
 pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Process, Fault> {

@@ -264,7 +264,11 @@ pub(crate) fn fetch(
     if processor == Processor::CortexM && !context.is_thumb() {
         return Err(Fault::NotThumb { address });
     }
-    let unit = if context.is_thumb() { 2 } else { 4 };
+    let unit = match processor {
+        Processor::Custom(custom) => custom.settings.word_size.into(),
+        _ if context.is_thumb() => 2,
+        _ => 4,
+    };
     memory.check(Access::Execute, address, 1)?;
     if address >> 56 != 0 {
         return Err(Fault::Unmapped { access: Access::Execute, address });
@@ -277,7 +281,7 @@ pub(crate) fn fetch(
     {
         return lifted;
     }
-    let mut bytes = [0; 4];
+    let mut bytes = [0; 8];
     memory.peek(address, &mut bytes);
     let lifted = lift(processor, &bytes, address, context)?;
     memory.check(Access::Execute, address, lifted.size.into())?;

@@ -250,6 +250,10 @@ impl Machine {
     }
 
     pub fn set_checks(&mut self, checks: Checks) {
+        // A call that pushes its return address leaves the stack pointer lower than its return does.
+        let pushes =
+            matches!(self.cpu.processor, Processor::Custom(custom) if custom.convention.link.is_none());
+        let checks = Checks { callee_saved: checks.callee_saved && !pushes, ..checks };
         self.checks = checks;
         let alignment = checks.stack_alignment && self.cpu.processor == Processor::AArch64;
         if alignment != self.code.probes().stack_alignment {

@@ -10,7 +10,7 @@ use crate::calls::{CallStack, ReturnChecks};
 use crate::compiler::MOST_INSTRUCTIONS;
 use crate::cpu::Cpu;
 use crate::interpreter::{Block, Ending, Place};
-use crate::{Stop, WatchHit};
+use crate::{Stop, WatchHit, custom};
 
 /// We look at the interrupt flag at least once in this many instructions.
 const LONGEST_BURST: u64 = 1 << 19;
@@ -66,7 +66,7 @@ impl Machine {
         let mut pause = self.run_blocks(horizon, returns);
         // Unless it came first, an instruction that needs attention may have a breakpoint or an interrupt before it.
         if self.cpu.time == start && !matches!(pause, Some(Pause::Stop(_) | Pause::Trap(_))) {
-            pause = self.run_alone(returns);
+            pause = self.run_with_devices(returns);
         }
         let pc = self.cpu.last;
         let mut stop = match pause {
@@ -129,6 +129,23 @@ impl Machine {
             declined = false;
         }
         None
+    }
+
+    fn run_with_devices(&mut self, returns: Returns) -> Option<Pause> {
+        let mut pause = self.run_alone(returns);
+        if std::mem::take(&mut self.cpu.ports.wants_input) {
+            match custom::input(&mut self.host) {
+                Ok(byte) => self.cpu.ports.input = Some(byte),
+                Err(stop) => return Some(Pause::Stop(stop)),
+            }
+            pause = self.run_alone(returns);
+            self.cpu.ports.input = None;
+        }
+        let Err(stop) = self.cpu.ports.serve(&mut self.host) else { return pause };
+        if let Stop::Exited(status) = stop {
+            self.world.exit_status = Some(status);
+        }
+        Some(Pause::Stop(stop))
     }
 
     fn run_alone(&mut self, returns: Returns) -> Option<Pause> {

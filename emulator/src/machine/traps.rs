@@ -1,13 +1,14 @@
 //! What the machine does for an instruction that the processor alone cannot finish.
 
 use addend_isa::Os;
+use addend_isa::custom::Service;
 use addend_isa::lift::{Processor, system_register};
 use addend_isa::uop::{Slot, Trap};
 
 use super::Machine;
 use crate::interpreter::Place;
 use crate::linux::Kernel;
-use crate::{Fault, Stop, WatchHit};
+use crate::{Fault, Stop, WatchHit, custom};
 
 /// What any AArch64 program may read: Linux answers for the identification registers.
 fn fixed_register(register: u32, time: u64) -> Option<u64> {
@@ -67,6 +68,12 @@ impl Machine {
         }
         let (processor, is_thumb) = (self.cpu.processor, self.context().is_thumb());
         let is_semihosting = match (processor, trap) {
+            (
+                Processor::Custom(_),
+                Trap::ReadSystem { register, to: slot } | Trap::WriteSystem { register, from: slot },
+            ) => {
+                return custom::serve(&mut self.cpu, &mut self.host, Service::numbered(register), slot);
+            }
             (Processor::AArch64, _) => trap == Trap::Halt(0xf000),
             (Processor::CortexM, _) => trap == Trap::Breakpoint(0xab),
             (_, Trap::Halt(number)) => number == if is_thumb { 0x3c } else { 0xf000 },
@@ -134,12 +141,6 @@ impl Machine {
 
     /// Lets a Cortex-M take what is due after a burst: an exception, or the fault that the burst ended with.
     pub(super) fn serve_board(&mut self, stop: Option<Stop>) -> Option<Stop> {
-        for (address, size, value) in
-            self.cpu.board.as_mut().map(|board| std::mem::take(&mut board.traced)).unwrap_or_default()
-        {
-            self.host
-                .note(&format!("{address:#010x} <- {value:#0width$x}", width = usize::from(size) * 2 + 2));
-        }
         let fault = match stop {
             Some(Stop::Fault(fault)) => fault,
             Some(Stop::NeedsInput | Stop::Exited(_)) => return stop,

@@ -3,6 +3,14 @@
 use super::PAGE_SIZE;
 
 const ENTRIES: usize = 1 << 16;
+const LIMITS: usize = 0;
+const DISTANCES: usize = 1;
+
+/// Where one part of one cache starts.
+#[inline(always)]
+fn table(writes: bool, part: usize) -> usize {
+    (usize::from(writes) * 2 + part) * ENTRIES
+}
 
 /// One cache for reads and one for writes, each with an entry for each page number modulo [`ENTRIES`]. A page
 /// that may be written may be read too.
@@ -12,7 +20,7 @@ const ENTRIES: usize = 1 << 16;
 /// entry's distance is what to add to a guest address to get the host's.
 pub(crate) struct PageCaches {
     /// For each cache, the limits and then the distances. They start as zeros, which take no memory.
-    tables: Box<[[u64; ENTRIES]; 4]>,
+    tables: Box<[u64; 4 * ENTRIES]>,
     /// The entries of each cache whose limit has not stayed zero.
     used: [Vec<u16>; 2],
 }
@@ -23,9 +31,10 @@ impl PageCaches {
     pub const REACH: u64 = 2 * PAGE_SIZE;
 
     pub(super) fn new() -> PageCaches {
-        let zeros: Box<[[u64; ENTRIES]]> = vec![[0; ENTRIES]; 4].into();
-        let mut caches =
-            PageCaches { tables: zeros.try_into().expect("there are four"), used: Default::default() };
+        let mut caches = PageCaches {
+            tables: vec![0; 4 * ENTRIES].try_into().expect("the sizes agree"),
+            used: Default::default(),
+        };
         caches.empty(false);
         caches.empty(true);
         caches
@@ -38,7 +47,7 @@ impl PageCaches {
 
     /// Where a cache's limits and distances are, in bytes from [`PageCaches::as_ptr`].
     pub fn offsets(writes: bool) -> [i32; 2] {
-        [0, 1].map(|part| ((usize::from(writes) * 2 + part) * ENTRIES * 8) as i32)
+        [LIMITS, DISTANCES].map(|part| (table(writes, part) * 8) as i32)
     }
 
     pub(super) fn as_ptr(&self) -> *const u8 {
@@ -48,15 +57,15 @@ impl PageCaches {
     /// The host's address for an access of no more than a page.
     #[inline(always)]
     pub fn find(&self, writes: bool, address: u64, size: u64) -> Option<usize> {
-        let [limit, distance] =
-            [0, 1].map(|part| self.tables[usize::from(writes) * 2 + part][Self::index(address)]);
+        let entry = |part| self.tables[table(writes, part) + Self::index(address)];
+        let (limit, distance) = (entry(LIMITS), entry(DISTANCES));
         let beyond = address.wrapping_add(size).wrapping_sub(limit);
         (beyond >= Self::REACH.wrapping_neg()).then_some(address.wrapping_add(distance) as usize)
     }
 
     fn set_limit(&mut self, writes: bool, page: u64, limit: u64) {
         let index = Self::index(page);
-        if std::mem::replace(&mut self.tables[usize::from(writes) * 2][index], limit) == 0 {
+        if std::mem::replace(&mut self.tables[table(writes, LIMITS) + index], limit) == 0 {
             self.used[usize::from(writes)].push(index as u16);
         }
     }
@@ -67,7 +76,7 @@ impl PageCaches {
             caches.find(writes, other, 1) == Some(host.wrapping_add(other.wrapping_sub(page) as usize))
         };
         self.set_limit(writes, page, after + 1 + if adjoins(self, after) { PAGE_SIZE } else { 0 });
-        self.tables[usize::from(writes) * 2 + 1][Self::index(page)] = (host as u64).wrapping_sub(page);
+        self.tables[table(writes, DISTANCES) + Self::index(page)] = (host as u64).wrapping_sub(page);
         if adjoins(self, before) {
             self.set_limit(writes, before, after + 1);
         }
@@ -89,7 +98,7 @@ impl PageCaches {
 
     pub(super) fn empty(&mut self, writes: bool) {
         for index in self.used[usize::from(writes)].drain(..) {
-            self.tables[usize::from(writes) * 2][usize::from(index)] = 0;
+            self.tables[table(writes, LIMITS) + usize::from(index)] = 0;
         }
         // A limit of zero would let in the addresses just under it.
         (1..=3).for_each(|count| self.vacate(writes, (count * PAGE_SIZE).wrapping_neg()));

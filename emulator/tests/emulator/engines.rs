@@ -83,7 +83,10 @@ impl Writer {
             self.listings.push(String::new());
             self.context = Context::of(self.mode);
             let (mut length, share) = (0, self.rng.u8(2..8));
-            while length < LENGTH {
+            for _ in 0..3 * LENGTH {
+                if length == LENGTH {
+                    break;
+                }
                 let common = self.common[self.rng.usize(..self.common.len())];
                 let pattern = if self.rng.u8(..8) < share { rows.pop().unwrap_or(common) } else { common };
                 length += usize::from(self.add(pattern).is_some());

@@ -2,12 +2,12 @@
 //!
 //! `SEED` and `SAMPLES` in the environment vary the run, and `FORM` keeps it to forms with that in their name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::process::Command;
 
 use addend_emulator::{Access, Checks, Config, Fault, Machine, Processor, Register, Stop, Watch};
-use addend_isa::lift::{Context, Flow, LiftError, lift, slots};
+use addend_isa::lift::{Context, Flow, lift, slots};
 use addend_isa::{Disassembler, Encoder, Mode, NoSymbols, Request};
 use fastrand::Rng;
 
@@ -150,13 +150,13 @@ impl Bench {
         None
     }
 
-    fn cases(&mut self, unsupported: &mut BTreeMap<String, String>) -> Vec<Case> {
+    fn cases(&mut self, unsupported: &mut BTreeSet<String>) -> Vec<Case> {
         let (isa, processor) = (self.mode.isa(), self.machine.processor());
         let (mut disassembler, mut encoder) = (Disassembler::new(isa), Encoder::new(isa));
         let (samples, only) = (setting("SAMPLES", 6), std::env::var("FORM").unwrap_or_default());
         let mut cases = Vec::new();
         for pattern in isa.patterns() {
-            let (mut wanted, mut untried) = (samples, None);
+            let (mut wanted, mut untried, mut lacking) = (samples, None, None);
             for _ in 0..samples * 12 {
                 let stored = encoding(&mut self.rng, self.mode, pattern);
                 let in_block = self.mode == Mode::T32 && self.rng.u8(..4) == 0;
@@ -172,22 +172,24 @@ impl Bench {
                 };
                 let lifted = lift(processor, &bytes, INSTRUCTION, context);
                 let text = disassembler.disassemble(&bytes, &request).unwrap().text;
-                if let Err(LiftError::Unsupported(_)) = lifted {
-                    unsupported
-                        .insert(format!("{} {}", instruction.form(), instruction.mnemonic()), text.clone());
-                }
-                let Ok(effects) = lifted.map(|lifted| lifted.effects(INSTRUCTION)) else { break };
+                let Ok(effects) = lifted.map(|lifted| lifted.effects(INSTRUCTION)) else {
+                    lacking = lacking.or(Some(Some(instruction)));
+                    continue;
+                };
+                lacking = Some(None);
                 if !instruction.form().contains(&only)
                     || wanted == 0
                     || !is_comparable(processor, instruction.mnemonic(), &text)
                 {
                     break;
                 }
-                // What does not assemble is unpredictable, and so is a product in `pc`.
+                // What does not assemble is unpredictable. So are a product in `pc`, and two results in one register.
                 let request = Request { min_size: pattern.size, ..request };
                 if encoder.encode(text.as_bytes(), &request, &mut NoSymbols).is_err()
                     || matches!(effects.flow, Flow::SystemCall | Flow::Stop)
                     || instruction.form().starts_with("multiply") && effects.flow != Flow::Next
+                    || ["vtrn", "vzip", "vuzp"].contains(&instruction.mnemonic())
+                        && effects.writes.iter().count() == 1 << instruction.field("Q").unwrap()
                 {
                     continue;
                 }
@@ -205,6 +207,7 @@ impl Bench {
                     (wanted, untried) = (wanted - 1, None);
                 }
             }
+            unsupported.extend(lacking.flatten().map(|row| format!("{} {}", row.form(), row.mnemonic())));
             untried.inspect(|text| println!("never ran: {text}"));
         }
         cases
@@ -264,11 +267,16 @@ fn mend_reference(case: &Case, theirs: &mut State) {
     if case.text.starts_with("fjcvtzs") && theirs[5] & 0x80 != 0 {
         theirs[FLAGS] = 0;
     }
+    if case.text.starts_with("vjcvt") && theirs[5] & 0x80 != 0 {
+        theirs[5] &= 0x0fff_ffff;
+    }
+    // It keeps the length and stride of short vectors, which Armv8 may leave at zero.
+    theirs[5] &= !0x0037_0000;
 }
 
 /// Gives the rows that are not lifted, each as its form and mnemonic.
 fn compare(mode: Mode) -> Vec<String> {
-    let (mut bench, mut unsupported) = (Bench::new(mode), BTreeMap::new());
+    let (mut bench, mut unsupported) = (Bench::new(mode), BTreeSet::new());
     let cases = bench.cases(&mut unsupported);
     let results = run_reference(mode, &cases);
     assert_eq!(results.len(), cases.len());
@@ -314,7 +322,7 @@ fn compare(mode: Mode) -> Vec<String> {
     println!("compared {compared} of {} cases", cases.len());
     assert!(differences.is_empty(), "{}", differences.into_values().collect::<Vec<_>>().join("\n"));
     assert!(compared * 10 > cases.len() * 8, "the reference ran too few");
-    unsupported.into_keys().collect()
+    unsupported.into_iter().collect()
 }
 
 #[test]

@@ -44,8 +44,8 @@ pub const FLOAT_ACTIVE: Slot = Slot(109);
 pub const EXCEPTION: Slot = Slot(110);
 
 /// Stand for the stack pointer and the link register of a described processor that has none.
-const NO_STACK_POINTER: Slot = Slot(121);
-const NO_LINK_REGISTER: Slot = Slot(122);
+const NO_STACK_POINTER: Slot = Slot(97);
+const NO_LINK_REGISTER: Slot = Slot(98);
 
 impl Processor {
     pub fn stack_pointer(self) -> Slot {

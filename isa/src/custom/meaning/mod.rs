@@ -30,7 +30,7 @@ pub enum Service {
 }
 
 impl Service {
-    pub const LENGTH: Slot = Slot(123);
+    pub const LENGTH: Slot = Slot(120);
 
     fn number(self) -> u32 {
         match self {

@@ -33,7 +33,7 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         "two_source" => integer::two_source,
         "one_source" => integer::one_source,
         "branch" => integer::branch,
-        "branch_register" => integer::branch_register,
+        "branch_register" | "return_from_label" => integer::branch_register,
         "conditional_branch" => integer::conditional_branch,
         "compare_and_branch" => integer::compare_and_branch,
         "test_and_branch" => integer::test_and_branch,
@@ -83,7 +83,10 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         "system_operation" => system::operation,
         "system_register" => system::register,
         // Pointers are never signed, and there is no cache to fill.
-        "pointer_authentication" | "range_prefetch" => |_| Some(()),
+        "pointer_authentication"
+        | "return_address_authentication"
+        | "authenticate_from_label"
+        | "range_prefetch" => |_| Some(()),
         _ => return None,
     };
     lift(l)
