@@ -84,7 +84,7 @@ fn unreadable(file: FileId, span: Span, reason: &str) -> Diagnostic {
 /// The inputs of a configured program that cannot be read.
 pub(crate) fn missing_inputs(program: &Program) -> Vec<Diagnostic> {
     let span = |index: usize, file| match &program.spec.origin {
-        Origin::Configured { inputs, .. } => inputs[index],
+        Origin::Configured { inputs, place } => *inputs.get(index).unwrap_or(place),
         _ => Span::new(file, 0..0),
     };
     let missing = program.units().enumerate().filter_map(|(index, unit)| match &unit.content {
@@ -119,8 +119,8 @@ fn of_program(program: &Program) -> Vec<Diagnostic> {
         // The linker points at a label that lacks only `.global`, which leaves no doubt.
         let is_doubtful = diagnostic.code == link::UNDEFINED_SYMBOL
             && program.spec.certainty == Certainty::Doubtful
-            && diagnostic.related.is_empty();
-        diagnostics.push(diagnostic.clone().with_severity(if is_doubtful {
+            && !diagnostic.fixes.iter().flat_map(|fix| &fix.edits).any(|edit| edit.text.contains(".global"));
+        diagnostics.push(program.placed(diagnostic).with_severity(if is_doubtful {
             Severity::Warning
         } else {
             diagnostic.severity

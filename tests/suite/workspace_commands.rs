@@ -104,3 +104,14 @@ fn explain_knows_each_code_and_suggests_one_for_a_slip() {
     let (status, shown) = status_and_errors(project.addend(&["explain", "undefined-symbl"]));
     assert!(status == 2 && shown.contains("`undefined-symbol`"), "{shown}");
 }
+
+#[test]
+fn a_script_and_a_flag_can_each_add_an_object() {
+    for setting in ["script = \"a.ld\"", "flags = [\"-Lobjects\", \"-l:seven.o\"]"] {
+        let configuration = format!("[[program]]\nname = \"a\"\nsources = [\"main.s\"]\n{setting}\n");
+        let script = "SEARCH_DIR(objects) INPUT(seven.o)\n";
+        let project = Project::new(&[("addend.toml", &configuration), ("main.s", MAIN), ("objects/seven.s", SEVEN), ("a.ld", script)]);
+        assert!(project.addend(&["as", "objects/seven.s", "-o", "objects/seven.o"]).status.success());
+        assert_eq!(status_and_errors(project.addend(&["run"])), (7, String::new()));
+    }
+}

@@ -148,7 +148,7 @@ fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> 
     let inputs = runtime::inputs(program, request.library)?;
     let linked = addend_linker_core::link(&inputs, &program.link_options());
     if !program.units().any(|unit| unit.is_incomplete) {
-        found.extend(linked.diagnostics.iter().cloned());
+        found.extend(linked.diagnostics.iter().map(|it| program.placed(it)));
     }
     found.retain(|it| it.is_error() || !diagnostics::is_silenced(snapshot, it));
     found.retain(|it| !request.needs_no_entry || it.code != addend_linker_core::codes::MISSING_ENTRY);

@@ -4,16 +4,20 @@
 
 pub(crate) mod compile_commands;
 mod globs;
+pub(crate) mod linking;
 mod write;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use addend_isa::Options;
-use addend_syntax::{Diagnostic, FileId, Span};
+use addend_linker_core::OutputKind;
+use addend_syntax::{Diagnostic, FileId, Files, Span};
 use globset::{GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 use toml::Spanned;
 
+use self::linking::Linking;
 use crate::{Document, Language, catalog, codes, paths};
 
 pub const FILE_NAME: &str = "addend.toml";
@@ -67,11 +71,10 @@ pub(crate) struct ProgramConfig {
     pub name: String,
     pub name_span: Span,
     pub options: Options,
-    /// The arguments for the linker, in GNU ld's spelling.
-    pub link_flags: Vec<String>,
+    pub linking: Arc<Linking>,
     /// In link order, each with the pattern that named it.
     pub sources: Vec<(FileId, Span)>,
-    /// Whether a glob matched nothing, so that some input is missing.
+    /// Whether a glob matched nothing or a flag is wrong, so that some input is missing.
     pub lacks_sources: bool,
     pub script: Option<(FileId, Span)>,
     pub entry: Option<(String, Span)>,
@@ -79,9 +82,9 @@ pub(crate) struct ProgramConfig {
 }
 
 impl Config {
-    pub fn read(document: &Document) -> Config {
+    pub fn read(document: &Document, files: &dyn Files) -> Config {
         let start = document.source().start();
-        let mut reader = Reader { file: document.id, start, diagnostics: Vec::new() };
+        let mut reader = Reader { file: document.id, files, start, diagnostics: Vec::new() };
         let parsed = toml::from_slice::<RawConfig>(&document.bytes()[start..]).map_err(|error| {
             reader.error(reader.range(error.span().unwrap_or(0..0)), error.message().trim_end());
         });
@@ -116,14 +119,15 @@ impl Config {
     }
 }
 
-struct Reader {
+struct Reader<'a> {
+    files: &'a dyn Files,
     file: FileId,
     /// The length of the byte-order mark.
     start: usize,
     diagnostics: Vec<Diagnostic>,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn range(&self, range: std::ops::Range<usize>) -> Span {
         Span::new(self.file, range.start + self.start..range.end + self.start)
     }
@@ -136,7 +140,12 @@ impl Reader {
         self.diagnostics.push(Diagnostic::error(codes::INVALID_CONFIGURATION, span, message.to_string()));
     }
 
-    fn program(&mut self, raw: RawProgram, defaults: &Options, link_flags: &[String]) -> ProgramConfig {
+    fn program(
+        &mut self,
+        raw: RawProgram,
+        defaults: &Options,
+        link_flags: &[(String, Span)],
+    ) -> ProgramConfig {
         let (options, own_link_flags) = self.options(defaults.clone(), &raw.target, &raw.flags);
         let name_span = self.span(&raw.name);
         let in_folder = |path: &Path| paths::file_id(paths::folder(self.file).join(path));
@@ -156,16 +165,31 @@ impl Reader {
                 files.into_iter().filter(|file| seen.insert(*file)).map(|file| (file, self.span(pattern))),
             );
         }
+        let (words, spans): (Vec<_>, Vec<_>) = link_flags.iter().cloned().chain(own_link_flags).unzip();
+        let flags_span =
+            spans.last().map_or(name_span, |last| Span { start: spans[0].start.min(last.start), ..*last });
+        let listed: Vec<FileId> = sources.iter().map(|(file, _)| *file).collect();
+        let linking = self.linking(&words, flags_span, &options, &listed);
+        sources
+            .extend(linking.inputs.iter().filter(|file| seen.insert(**file)).map(|file| (*file, flags_span)));
         ProgramConfig {
             name: raw.name.into_inner(),
             name_span,
             options,
-            link_flags: [link_flags, &own_link_flags].concat(),
             sources,
-            lacks_sources,
-            script,
-            entry: raw.entry.map(|entry| (entry.get_ref().clone(), self.span(&entry))),
-            output: raw.output,
+            lacks_sources: lacks_sources || linking.is_faulty,
+            script: script.or(linking.script.map(|file| (file, flags_span))),
+            entry: raw.entry.map(|entry| (entry.get_ref().clone(), self.span(&entry))).or(linking
+                .options
+                .entry
+                .clone()
+                .map(|entry| (entry, flags_span))),
+            output: match linking.options.output {
+                OutputKind::Executable => raw.output,
+                OutputKind::Pie => Output::Pie,
+                OutputKind::Shared => Output::Shared,
+            },
+            linking: Arc::new(linking),
         }
     }
 
@@ -211,7 +235,7 @@ impl Reader {
         mut options: Options,
         target: &Option<Spanned<String>>,
         flags: &[Spanned<String>],
-    ) -> (Options, Vec<String>) {
+    ) -> (Options, Vec<(String, Span)>) {
         if let Some(target) = target
             && let Err(error) = options.apply(["--target", target.get_ref()])
         {
@@ -237,11 +261,13 @@ impl Reader {
         (options, link_flags)
     }
 
-    fn other_flag(&mut self, text: &str, flag: &Spanned<String>, link_flags: &mut Vec<String>) {
+    fn other_flag(&mut self, text: &str, flag: &Spanned<String>, link_flags: &mut Vec<(String, Span)>) {
         const FOR_A_COMPILER: &[&str] =
             &["-O", "-W", "-f", "-std=", "-nostd", "-nostartfiles", "-static", "-pipe"];
         if let Some(passed) = text.strip_prefix("-Wl,") {
-            link_flags.extend(passed.split(',').map(str::to_owned));
+            link_flags.extend(passed.split(',').map(|word| (word.to_owned(), self.span(flag))));
+        } else if text.starts_with("-l") || ["-shared", "-pie", "-no-pie"].contains(&text) {
+            link_flags.push((text.to_owned(), self.span(flag)));
         } else if text.starts_with("-Wa,") || !FOR_A_COMPILER.iter().any(|prefix| text.starts_with(prefix)) {
             let message = format!("`{text}` is not a flag that addend knows, so it has no effect");
             self.diagnostics.push(Diagnostic::warning(codes::IGNORED_FLAG, self.span(flag), message));

@@ -20,6 +20,9 @@ const NAMES: &str = "\
     time times tmpfile tmpnam tolower toupper ungetc unlink usleep utimes vfprintf vprintf vsnprintf vsprintf vsscanf \
     wait waitpid wcslen wprintf write _exit _Exit _longjmp _setjmp _mcount _impure_ptr _ctype_";
 
+/// The start-up code of a bare-metal C library, which a reset handler calls.
+const START_UP: &str = "_start _mainCRTStartup __main __cmsis_start";
+
 /// Each also with `f` or `l` after it.
 const MATH: &str = "\
     acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf exp exp2 expm1 fabs floor fma fmax fmin fmod \
@@ -61,6 +64,22 @@ pub(crate) fn may_define(name: &str) -> bool {
     is_helper
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || lists(NAMES, name.strip_suffix("64").unwrap_or(name))
+        || lists(START_UP, name)
         || lists(MATH, name)
         || name.strip_suffix(['f', 'l']).is_some_and(|name| lists(MATH, name))
+}
+
+pub(crate) fn never_returns(name: &str) -> bool {
+    [
+        "abort",
+        "exit",
+        "_exit",
+        "_Exit",
+        "longjmp",
+        "_longjmp",
+        "pthread_exit",
+        "__assert_fail",
+        "__stack_chk_fail",
+    ]
+    .contains(&name)
 }

@@ -164,7 +164,10 @@ impl<'a> Planner<'a> {
         let mut files: Vec<FileId> = inside.map(|(file, _)| *file).chain(above).collect();
         files.sort_by_key(|file| (std::cmp::Reverse(file.path().components().count()), file.path()));
         files.dedup();
-        files.into_iter().filter_map(|file| Some(Config::read(&*self.snapshot.document(file)?))).collect()
+        files
+            .into_iter()
+            .filter_map(|file| Some(Config::read(&*self.snapshot.document(file)?, self.snapshot)))
+            .collect()
     }
 
     fn read_commands(&mut self) {
@@ -184,6 +187,7 @@ impl<'a> Planner<'a> {
     }
 
     fn add_programs(&mut self, index: usize, config: &Config) {
+        let given = self.with_command_line(Options::default()).script.map(paths::file_id);
         for (number, program) in config.programs.iter().enumerate() {
             let mut options = self.with_command_line(program.options.clone());
             if !options.explicit_target {
@@ -201,7 +205,8 @@ impl<'a> Planner<'a> {
             };
             let language = |file: FileId| Language::of(file.path()).unwrap_or(Language::Binary);
             let members = program.sources.iter().map(|(file, _)| add(*file, language(*file))).collect();
-            let script = program.script.map(|(file, _)| add(file, Language::Script));
+            let script =
+                given.or(program.script.map(|(file, _)| file)).map(|file| add(file, Language::Script));
             self.plan.configured.push(Configured { config: index, program: number, members, script });
             let compiled = program.sources.iter().filter(|(file, _)| language(*file) == Language::C);
             self.plan.outside.extend(compiled.map(|(file, _)| (*file, Language::C)));

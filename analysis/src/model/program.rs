@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 use super::Model;
 use super::unit::{Unit, name_hash};
 use crate::config::Output;
+use crate::config::linking::{self, Linking};
 use crate::infer::libc;
 
 pub(crate) struct Program {
@@ -27,7 +28,7 @@ pub(crate) struct Spec {
     pub origin: Origin,
     pub entry: Option<String>,
     pub output: Output,
-    pub link_flags: Vec<String>,
+    pub linking: Option<Arc<Linking>>,
     /// Whether it starts at `main`, and so is linked with the C library.
     pub is_hosted: bool,
     pub certainty: Certainty,
@@ -62,7 +63,11 @@ pub(crate) enum Certainty {
 
 impl Program {
     pub fn new(mut spec: Spec, members: Vec<Arc<Unit>>, script: Option<Arc<Unit>>) -> Program {
-        let lacks_input = |unit: &Arc<Unit>| unit.is_incomplete || unit.ir().is_some() && unit.has_errors();
+        let lacks_input = |unit: &Arc<Unit>| {
+            unit.is_incomplete
+                || unit.named_inputs.iter().any(Option::is_none)
+                || unit.ir().is_some() && unit.has_errors()
+        };
         if members.iter().chain(&script).any(lacks_input) || script.as_ref().is_some_and(|it| it.has_errors())
         {
             spec.certainty = Certainty::Partial;
@@ -83,6 +88,7 @@ impl Program {
         self.linked.get_or_init(|| {
             let mut options = self.link_options();
             options.lower_bounds = self.is_open();
+            options.contents.merge_debug_strings = false;
             let excused: FxHashSet<SmolStr> = self.spec.excused.iter().cloned().collect();
             let is_partial = self.spec.certainty == Certainty::Partial;
             if self.is_open() {
@@ -93,6 +99,14 @@ impl Program {
             }
             addend_linker_core::link(&self.inputs(), &options)
         })
+    }
+
+    /// One of its link's diagnostics, at a place that the user can see.
+    pub fn placed(&self, diagnostic: &Diagnostic) -> Diagnostic {
+        match self.spec.origin {
+            Origin::Configured { place, .. } => linking::shown_at(place, diagnostic),
+            _ => diagnostic.clone(),
+        }
     }
 
     /// Whether the real link has inputs that this one lacks.
@@ -106,10 +120,13 @@ impl Program {
             _ => None,
         };
         let inputs = self.members.iter().enumerate().filter_map(|(index, unit)| {
-            let input = unit.input()?.clone();
+            let mut input = unit.input()?.clone();
+            input.whole_archive = self.spec.linking.iter().any(|it| it.whole_archives.contains(&unit.file()));
             Some(origin(index).into_iter().fold(input, Input::with_origin))
         });
-        inputs.collect()
+        inputs
+            .chain(self.script.iter().flat_map(|script| script.named_inputs.iter().flatten().cloned()))
+            .collect()
     }
 
     pub fn link_options(&self) -> LinkOptions {
@@ -123,6 +140,7 @@ impl Program {
         };
         // A script with errors would give a layout that is not the one meant.
         let script = self.script.iter().filter(|unit| !unit.has_errors() && !unit.is_incomplete);
+        let flagged = self.spec.linking.as_ref().map(|it| it.options.clone()).unwrap_or_default();
         LinkOptions {
             target: target.unwrap_or_default(),
             output: match self.spec.output {
@@ -131,9 +149,9 @@ impl Program {
                 Output::Shared => OutputKind::Shared,
             },
             entry: self.spec.entry.clone(),
-            scripts: script.filter_map(|unit| unit.script()).cloned().collect(),
+            scripts: flagged.scripts.iter().chain(script.filter_map(|unit| unit.script())).cloned().collect(),
             origin: if let Origin::Configured { place, .. } = self.spec.origin { Some(place) } else { None },
-            ..LinkOptions::default()
+            ..flagged
         }
     }
 }
@@ -166,7 +184,7 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
             },
             entry: config.entry.as_ref().map(|(name, _)| name.clone()),
             output: config.output,
-            link_flags: config.link_flags.clone(),
+            linking: Some(Arc::clone(&config.linking)),
             is_hosted,
             certainty: if config.lacks_sources { Certainty::Partial } else { Certainty::Whole },
             excused: imports.flatten().filter(|name| libc::may_define(name)).cloned().collect(),

@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock};
 use addend_assembler::Assembly;
 use addend_linker_core::Input;
 use addend_linker_core::graph::{Binding, Definition, Object, Symbol, SymbolId};
-use addend_linker_core::script::{NameKind, Script};
+use addend_linker_core::script::{NameKind, Script, ScriptInput};
 use addend_syntax::{Diagnostic, FileId, Files, Severity, SourceFile, Span, preprocess};
 use rustc_hash::FxBuildHasher;
 
 use super::plan::Recipe;
-use super::reads::{Reads, Recorder};
-use crate::{Language, Snapshot, codes};
+use super::reads::{Reads, Recorder, WORKSPACE_FOLDER};
+use crate::config::linking::library_names;
+use crate::{Language, Snapshot, codes, paths};
 
 pub(crate) struct Unit {
     pub recipe: Arc<Recipe>,
@@ -22,6 +23,8 @@ pub(crate) struct Unit {
     pub diagnostics: Vec<Diagnostic>,
     /// Whether part of it could not be read, so that it may define any name.
     pub is_incomplete: bool,
+    /// What a script adds with `INPUT` and `GROUP`. `None` is one that cannot be read.
+    pub named_inputs: Vec<Option<Input>>,
     input: OnceLock<Option<Input>>,
     interface: OnceLock<Interface>,
     pub lints: OnceLock<Vec<Diagnostic>>,
@@ -90,9 +93,26 @@ impl Unit {
         });
         let is_incomplete =
             keep_only_the_cause(&mut diagnostics, recipe) || matches!(content, Content::Unread(_));
+        let named_inputs = match &content {
+            Content::Script(script) => {
+                script.inputs.iter().map(|it| named_input(script, it, recipe, &files)).collect()
+            }
+            _ => Vec::new(),
+        };
         let (input, interface, lints, lazy) = Default::default();
         let (recipe, reads) = (Arc::clone(recipe), files.finish());
-        Some(Unit { recipe, reads, content, diagnostics, is_incomplete, input, interface, lints, lazy })
+        Some(Unit {
+            recipe,
+            reads,
+            content,
+            diagnostics,
+            is_incomplete,
+            named_inputs,
+            input,
+            interface,
+            lints,
+            lazy,
+        })
     }
 
     pub fn file(&self) -> FileId {
@@ -207,6 +227,17 @@ fn read(
         _ => Input::read(&source)
             .map_or_else(|error| Content::Unread(Some(error.to_string())), Content::Binary),
     })
+}
+
+fn named_input(script: &Script, named: &ScriptInput, recipe: &Recipe, files: &Recorder) -> Option<Input> {
+    let name = named.name.text.as_str();
+    let names = name.strip_prefix("-l").map_or_else(|| vec![name.to_owned()], library_names);
+    let stated = recipe.options.library_dirs.iter().filter(|folder| folder.as_os_str() != WORKSPACE_FOLDER);
+    let beside = paths::folder(script.file);
+    let folders =
+        [beside.to_owned()].into_iter().chain(stated.chain(&script.search_dirs).map(|it| beside.join(it)));
+    let mut paths = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
+    Input::read(&paths.find_map(|path| files.read(&path).ok())?).ok()
 }
 
 /// After a missing include, or an `#error` that a flag would avoid, other errors are mere consequences. Keeps

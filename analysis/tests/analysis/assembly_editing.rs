@@ -266,7 +266,7 @@ fn thumb_is_completed_for_its_core() {
     check(
         Completions(20),
         ".cpu cortex-m0\n.syntax unified\n.thumb\n    ands r0, <|>\n",
-        expect!["r0 r1 r2 r3 r4 r5 r6 r7 a1 a2 a3 a4 v1 v2 v3 v4"],
+        expect!["r0 r1 r2 r3 r4 r5 r6 r7 a1 a2 a3 a4 v1 v2 v3 v4 wr"],
     );
     check(
         Signature,

@@ -138,3 +138,44 @@ int main(void) { return 0; }
         expect![],
     );
 }
+
+#[test]
+fn flags_reach_the_linker() {
+    let with = |flags: &str| {
+        format!(
+            "//- addend.toml\n[[program]]\nname = \"a\"\nsources = [\"a.s\"]\nflags = [{flags}]\n\
+             //- a.s\n.global begin\nbegin: ldr x0, =limit\n    b .\n.section .text.unused\n    b gone\n"
+        )
+    };
+    check(Diagnostics, &with(r#""-Wl,-e,begin,--gc-sections", "-Wl,--defsym=limit=4", "-lm""#), expect![""]);
+    check(
+        Diagnostics,
+        &with(r#""-Wl,-e,begin,--defsym=limit=other""#),
+        expect![[r#"
+        a.s:5 error[undefined-symbol]
+        addend.toml:4 error[undefined-symbol]
+    "#]],
+    );
+    check(
+        Diagnostics,
+        &with(r#""-Wl,--frobnicate""#),
+        expect![[r#"
+        addend.toml:4 error[invalid-configuration]: the option `--frobnicate` is not supported
+    "#]],
+    );
+    check(
+        Diagnostics,
+        &with(r#""-lfrob", "-Wl,-Map=a.map""#),
+        expect![[r#"
+        addend.toml:4 warning[ignored-flag]: the linker's output flags have no effect here: `addend build` takes `-o` and `--emit`
+        addend.toml:4 error[missing-input]
+    "#]],
+    );
+    check(
+        Diagnostics,
+        &with(r#""-Wl,-e""#),
+        expect![[r#"
+        addend.toml:4 error[invalid-configuration]: the last of the linker's flags needs a value
+    "#]],
+    );
+}

@@ -368,3 +368,23 @@ f: ret
         expect![],
     );
 }
+
+#[test]
+fn a_reset_handler_may_call_the_start_up_code_of_a_c_library() {
+    check(
+        Diagnostics,
+        r"//- startup.S
+#define NEXT next
+.syntax unified
+.thumb
+.global Reset_Handler
+.thumb_func
+Reset_Handler:
+    bl NEXT
+    bl _start
+",
+        expect![[r#"
+            startup.S:7 warning[undefined-symbol]
+        "#]],
+    );
+}

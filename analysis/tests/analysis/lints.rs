@@ -201,3 +201,28 @@ bad:
         "#]],
     );
 }
+
+#[test]
+fn what_follows_an_exit_is_not_part_of_the_function() {
+    check(
+        Diagnostics,
+        r".global exits, dies, gives_up
+exits:
+    bl first
+    mov x8, #93
+    svc #0
+first:
+    mov x19, #1
+    ret
+dies:
+    bl second
+    bl panic
+second:
+    ret
+gives_up:
+    bl exit
+    ret
+",
+        expect![""],
+    );
+}

@@ -47,10 +47,17 @@ pub(super) fn check(object: &Object, options: &Options) -> Vec<Diagnostic> {
         let section = Section { object, block, bytes, processor, functions: functions.collect(), edges };
         let mut starts: Vec<u32> = section.functions.keys().copied().collect();
         let mut seen: FxHashSet<u32> = starts.iter().copied().collect();
+        let mut functions = Vec::new();
         while let Some(start) = starts.pop() {
-            let Some(function) = Function::follow(&section, start) else { continue };
+            let Some(function) = Function::follow(&section, start, &FxHashSet::default()) else { continue };
             starts.extend(function.helpers.iter().filter(|helper| seen.insert(**helper)));
-            diagnostics.extend(function.report());
+            functions.push((start, function));
+        }
+        // Only now is it known where the helpers start.
+        for (start, function) in functions {
+            let has_helper = function.steps.keys().any(|offset| *offset != start && seen.contains(offset));
+            let function = if has_helper { Function::follow(&section, start, &seen) } else { Some(function) };
+            diagnostics.extend(function.iter().flat_map(Function::report));
         }
     }
     crate::diagnostics::tidy(&mut diagnostics);
@@ -133,9 +140,12 @@ struct Function<'a> {
 const MAX_VISITS: usize = 16;
 
 impl<'a> Function<'a> {
-    fn follow(section: &'a Section<'a>, start: u32) -> Option<Function<'a>> {
+    /// A call or a system call that stands just before one of `starts` is taken not to return.
+    fn follow(section: &'a Section<'a>, start: u32, starts: &FxHashSet<u32>) -> Option<Function<'a>> {
         let symbol = section.functions.get(&start).copied();
-        let public = symbol.filter(|it| it.binding != Binding::Local && it.visibility == Visibility::Default);
+        let public = symbol.filter(|it| {
+            it.binding != Binding::Local && it.visibility == Visibility::Default && it.name != "_start"
+        });
         let mut function = Function { section, public, steps: BTreeMap::new(), helpers: Vec::new() };
         let mut pending =
             vec![(start, lift::Context::of(section.mode(start)?), State::at_entry(section.processor))];
@@ -175,8 +185,13 @@ impl<'a> Function<'a> {
                     function
                         .helpers
                         .extend(target.filter(|_| !is_relocated).map(|target| target as u32 & !1));
-                    go(next, state);
+                    let name =
+                        section.edges.get(&offset).map(|edge| &section.object.symbol(edge.symbol).name);
+                    if !starts.contains(&next) && !name.is_some_and(|name| libc::never_returns(name)) {
+                        go(next, state);
+                    }
                 }
+                Flow::SystemCall if starts.contains(&next) => {}
                 Flow::Next | Flow::SystemCall => go(next, state),
             }
             skipped.into_iter().for_each(|state| go(next, state));

@@ -234,6 +234,10 @@ impl Run<'_> {
             }
             Op::Trap { trap: Trap::SystemCall(_), .. } => {
                 self.set(slots::general(0), computed);
+                // It may be an exit, after which a return is never reached.
+                if let Value::ReturnAddress(_) = self.get(self.state.processor.link_register()) {
+                    self.set(self.state.processor.link_register(), Value::Unknown);
+                }
                 self.state.follows_exit = true;
             }
             Op::Trap { trap: Trap::ReadSystem { to, .. }, .. } => self.set(to, Value::Unknown),
