@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use addend_emulator::{Machine, Processor, Stop};
+use addend_emulator::{Machine, Processor, Register, Stop};
 use addend_isa::{Mode, Os};
 use addend_syntax::{Disk, Files};
 use smol_str::{SmolStr, format_smolstr};
@@ -29,7 +29,7 @@ enum Argument {
     Buffer { name: SmolStr, element: Type, is_text: bool, bytes: Vec<u8> },
 }
 
-/// A call that the machine is running. It has returned when the machine is at [`Machine::CALLER`].
+/// A call that the machine is running.
 pub struct StartedCall {
     name: String,
     /// The first floating-point register before the call, to tell whether a result came back in it.
@@ -42,6 +42,7 @@ impl Call {
     pub fn start(text: &str, program: &mut Program, machine: &mut Machine) -> Result<StartedCall> {
         let call =
             Call::parse(text, program, machine).map_err(|error| error!("in the call `{text}`: {error}"))?;
+        copy_data(program, machine)?;
         prepare_library(program, machine)?;
         let mut values = Vec::new();
         for argument in call.arguments {
@@ -62,10 +63,10 @@ impl Call {
     fn parse(text: &str, program: &Program, machine: &Machine) -> Result<Call> {
         let name = text.split('(').next().unwrap_or(text).trim();
         let Some(&function) = program.functions_named(name).iter().min_by_key(|symbol| !symbol.global) else {
-            Scope::at(program, 0).number(name)?;
+            Scope::at(program, machine, 0).number(name)?;
             return Err(error!("`{name}` is not a function"));
         };
-        let mut parser = Parser::new(Scope::at(program, function.address), text)?;
+        let mut parser = Parser::new(Scope::at(program, machine, function.address), text)?;
         parser.skip(1);
         let mut arguments = Vec::new();
         if parser.eat("(") {
@@ -83,14 +84,22 @@ impl Call {
 }
 
 impl StartedCall {
+    pub fn has_returned(&self, machine: &Machine) -> bool {
+        machine.pc() == Machine::CALLER
+    }
+
     /// What came back, and what each buffer now holds, a line for each.
     pub fn results(&self, program: &Program, machine: &Machine) -> Vec<String> {
         let viewer = Viewer::of(program, machine);
         let show = |expression: &str| viewer.variable(expression, expression).value;
-        let integer = if machine.processor() == Processor::AArch64 { "x0" } else { "r0" };
-        let mut lines = vec![format!("{} returned {}", self.name, show(integer))];
+        let processor = machine.processor();
+        let result = processor.convention().results.first().and_then(|&slot| processor.register_of(slot));
+        let result = result.map(|register| format!(" {}", show(&format!("${}", register.name))));
+        let mut lines = vec![format!("{} returned{}", self.name, result.unwrap_or_default())];
         if first_float(machine) != self.float_before {
-            lines.extend(["s0", "d0"].map(|register| format!("{register} = {}", show(register))));
+            lines.extend(
+                ["s0", "d0"].map(|register| format!("{register} = {}", show(&format!("${register}")))),
+            );
         }
         lines.extend(
             program.buffers.iter().map(|it| format!("{} = {}", it.name, viewer.in_full(&it.expression()))),
@@ -163,6 +172,14 @@ fn place(machine: &mut Machine, bytes: &[u8]) -> Result<u64> {
     Ok(end - size)
 }
 
+/// Does what firmware's start-up code would have done.
+fn copy_data(program: &Program, machine: &mut Machine) -> Result<()> {
+    let mut stored_elsewhere = program.image.segments.iter().filter(|it| it.address != it.load_address);
+    stored_elsewhere
+        .try_for_each(|it| machine.write_memory(it.address, &it.data))
+        .map_err(|fault| error!("{fault}"))
+}
+
 /// A real C library works only once its start-up code has run.
 fn prepare_library(program: &Program, machine: &mut Machine) -> Result<()> {
     let (Some(main), Some(_)) = (program.image.symbol("main"), program.image.symbol("__libc_start_main"))
@@ -179,8 +196,8 @@ fn prepare_library(program: &Program, machine: &mut Machine) -> Result<()> {
 fn pass(values: &[Value], program: &Program, machine: &mut Machine) -> Result<()> {
     let (processor, target) = (machine.processor(), &program.image.target);
     let is_wide = processor == Processor::AArch64;
-    let (word, prefix, most_integers) = if is_wide { (8, 'x', 8) } else { (4, 'r', 4) };
-    let mut registers: Vec<(String, u128)> = Vec::new();
+    let (word, convention) = (usize::from(processor.bits() / 8), processor.convention());
+    let mut registers: Vec<(Option<Register>, u128)> = Vec::new();
     // 32-bit Arm counts floating-point registers in singles, and a later `float` fills a gap.
     let (mut integers, mut taken_floats, mut stack) = (0usize, 0u32, Vec::<u8>::new());
     for &value in values {
@@ -195,17 +212,16 @@ fn pass(values: &[Value], program: &Program, machine: &mut Machine) -> Result<()
             let mask = |at: usize| ((1u32 << width) - 1) << at;
             if let Some(at) = (0..limit).step_by(width).find(|&at| taken_floats & mask(at) == 0) {
                 taken_floats |= mask(at);
-                registers.push((format!("{}{}", if own.bits == 64 { 'd' } else { 's' }, at / width), bits));
+                let name = format!("{}{}", if own.bits == 64 { 'd' } else { 's' }, at / width);
+                registers.push((processor.register(&name), bits));
                 continue;
             }
             taken_floats = u32::MAX;
         } else {
             integers = integers.next_multiple_of(words) + words;
-            if integers <= most_integers {
-                let part = |index: usize| {
-                    (format!("{prefix}{}", integers - words + index), bits >> (index * word * 8))
-                };
-                registers.extend((0..words).map(part));
+            if let Some(slots) = convention.arguments.get(integers - words..integers) {
+                let parts = (0..).step_by(word * 8).map(|shift| bits >> shift);
+                registers.extend(slots.iter().map(|&slot| processor.register_of(slot)).zip(parts));
                 continue;
             }
         }
@@ -213,12 +229,14 @@ fn pass(values: &[Value], program: &Program, machine: &mut Machine) -> Result<()
         stack.resize(stack.len().next_multiple_of(size), 0);
         stack.extend(&bits.to_le_bytes()[..size]);
     }
-    let sp = machine.sp().wrapping_sub(stack.len() as u64) & !15;
+    let sp = machine.sp().wrapping_sub(stack.len() as u64) & !(convention.stack_alignment.max(1) - 1);
     machine
         .write_memory(sp, &stack)
         .map_err(|fault| error!("the arguments do not fit on the stack: {fault}"))?;
-    for (name, value) in registers.into_iter().chain([("sp".to_owned(), sp.into())]) {
-        let register = processor.register(&name).ok_or_else(|| error!("this processor has no `{name}`"))?;
+    registers.push((processor.register_of(processor.stack_pointer()), sp.into()));
+    for (register, value) in registers {
+        let register =
+            register.ok_or_else(|| error!("this processor has no register for such an argument"))?;
         machine.set_register(&register, value);
     }
     Ok(())

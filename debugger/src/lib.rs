@@ -17,7 +17,7 @@ pub use call::{Call, StartedCall};
 pub use console::{Channel, Output};
 pub use explain::{Explanation, Filter};
 pub use inspect::{DisassembledInstruction, Group, StackFrame, Variable};
-pub use program::{Launch, LaunchError, Place, Program};
+pub use program::{Launch, LaunchError, Place, Program, Report};
 pub use session::{
     Breakpoint, BreakpointId, BreakpointSet, Event, Granularity, Motion, Placed, Session, Settings, Site,
 };

@@ -3,10 +3,9 @@
 use addend_emulator::{Access, Fault, Machine, Processor};
 use addend_isa::Mode;
 use addend_isa::lift::Flow;
-use addend_isa::uop::Slot;
 use addend_linker_core::graph::BlockFlags;
 
-use super::{Explanation, Filter, last_writer, slot_name, value_of};
+use super::{Explanation, Filter, general_registers, last_writer, slot_name, value_of};
 use crate::Program;
 use crate::session::visit;
 
@@ -15,6 +14,7 @@ const LONGEST_STRAY: u64 = 64;
 
 pub(crate) fn filter_of(fault: &Fault, program: &Program, machine: &Machine) -> Filter {
     match *fault {
+        Fault::UndefinedBehavior { .. } => Filter::UndefinedBehavior,
         _ if is_in_wrong_mode(program, machine) => Filter::EvenThumb,
         Fault::NotThumb { .. } => Filter::EvenThumb,
         Fault::MisalignedStack { .. } => Filter::MisalignedStack,
@@ -50,6 +50,8 @@ pub(crate) fn is_hard_fault(fault: &Fault, machine: &Machine) -> bool {
             | Fault::Signal(_)
             | Fault::Library(_)
             | Fault::Stuck
+            | Fault::UndefinedBehavior { .. }
+            | Fault::IrTrap
     );
     machine.processor() == Processor::CortexM && !is_ours
 }
@@ -69,6 +71,7 @@ fn is_astray(program: &Program, machine: &Machine) -> bool {
     let is_spelled =
         program.directive(pc).is_some_and(|(name, _)| ["word", "long", "byte"].contains(&name.as_str()));
     is_data
+        && !machine.is_ir(pc)
         && !(is_spelled
             && program.is_in_code(pc)
             && machine.next_instruction().is_ok_and(|it| it.effects(pc).flow != Flow::Stop))
@@ -87,6 +90,8 @@ pub(crate) fn fault(fault: &Fault, program: &Program, machine: &mut Machine) -> 
                 .with("push registers in pairs, or round the size of the frame up to 16".to_owned())
         }
         (Filter::ReadOnly, &Fault::Protected { address, .. }) => read_only(address, program, machine),
+        (_, Fault::UndefinedBehavior { origin, .. }) => Explanation::new(filter, fault.to_string())
+            .with(origin.map(|origin| format!("the poison was made at {}", program.describe_code(origin)))),
         (Filter::FloatDisabled, _) => Explanation::new(filter, fault.to_string()).with(
             "at reset, set bits 20 to 23 of CPACR, at 0xe000ed88, before any such instruction".to_owned(),
         ),
@@ -138,7 +143,9 @@ fn arrival(program: &Program, machine: &mut Machine) -> Vec<String> {
         let effects = machine.next_instruction().map(|lifted| lifted.effects(pc)).unwrap_or_default();
         match effects.flow {
             Flow::Jump(None) | Flow::Call(None) | Flow::Return => {
-                let from = general_registers(machine, effects.reads.iter()).next().filter(|_| !effects.loads);
+                let from = general_registers(machine.processor())
+                    .iter()
+                    .find(|&it| effects.reads.contains(it) && !effects.loads);
                 let writer = from.and_then(|slot| last_writer(program, machine, slot));
                 [format!("the jump was at {line}")].into_iter().chain(writer).collect()
             }
@@ -198,19 +205,15 @@ fn read_only(address: u64, program: &Program, machine: &mut Machine) -> Explanat
     .with(bad_pointer(address, program, machine))
 }
 
-fn general_registers<I: Iterator<Item = Slot>>(
-    machine: &Machine,
-    slots: I,
-) -> impl Iterator<Item = Slot> + use<I> {
-    let end = machine.processor().link_register().max(machine.processor().stack_pointer());
-    slots.filter(move |&slot| slot <= end)
-}
-
 /// Names the register that an address came from, and the line that wrote it.
 fn bad_pointer(address: u64, program: &Program, machine: &mut Machine) -> Option<String> {
-    let reads = super::shadow::address_sources(&machine.next_instruction().ok()?);
-    let slot =
-        general_registers(machine, reads.iter()).min_by_key(|&it| value_of(machine, it).abs_diff(address))?;
+    let reads = super::shadow::address_sources(
+        &machine.next_instruction().ok().filter(|_| !machine.is_ir(machine.pc()))?,
+    );
+    let slot = general_registers(machine.processor())
+        .iter()
+        .filter(|&it| reads.contains(it))
+        .min_by_key(|&it| value_of(machine, it).abs_diff(address))?;
     let (name, value) = (slot_name(machine.processor(), slot), value_of(machine, slot));
     let writer = last_writer(program, machine, slot).map(|text| format!("; {text}")).unwrap_or_default();
     Some(format!("the address comes from {name}, which is {value:#x}{writer}"))

@@ -15,12 +15,19 @@ pub(crate) enum Origin {
         offset: u32,
         pc: u64,
     },
-    /// Left by the call at `pc`, or by a veneer that it went through.
+    /// A scratch register after a call. `pc` is the call, or the instruction of the callee that wrote it.
     Call {
         slot: Slot,
         pc: u64,
-        is_veneer: bool,
+        by: Culprit,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Culprit {
+    Library,
+    Callee,
+    Veneer,
 }
 
 /// What depends on such a value.
@@ -73,21 +80,23 @@ fn undefined(filter: Filter, usage: Use, origin: Origin, program: &Program) -> E
         Origin::Register(slot) => depends_on(format!("{}, which was never written", name(slot))),
         Origin::Stack { offset, pc } => depends_on("a stack slot that was never written".to_owned())
             .with(format!("it was loaded from sp+{offset} at {}", program.describe_code(pc))),
-        Origin::Call { slot, pc, is_veneer: true } => {
+        Origin::Call { slot, pc, by: Culprit::Veneer } => {
             depends_on(format!("{}, which a veneer has changed", name(slot))).with(format!(
                 "the branch at {} cannot reach its target, so the linker added code that uses {}",
                 program.describe_code(pc),
                 name(slot)
             ))
         }
-        Origin::Call { slot, pc, .. } => {
-            let kept = if program.processor().bits() == 64 { "x19 to x28" } else { "r4 to r11" };
-            depends_on(format!(
-                "{}, which the call at {} was free to change",
-                name(slot),
-                program.describe_code(pc)
+        Origin::Call { slot, pc, by } => {
+            let line = program.describe_code(pc);
+            let cause = match by {
+                Culprit::Callee => format!("a called function overwrote at {line}"),
+                _ => format!("the call at {line} was free to change"),
+            };
+            let kept = program.processor().callee_saved().next().map(name).unwrap_or_default();
+            depends_on(format!("{}, which {cause}", name(slot))).with(format!(
+                "across a call, keep a value on the stack or in a callee-saved register such as {kept}"
             ))
-            .with(format!("keep a value in one of {kept}, or on the stack, across a call"))
         }
     }
 }

@@ -6,16 +6,19 @@
 mod faults;
 mod findings;
 mod returns;
+mod scratch;
 mod shadow;
+mod statics;
 mod tracker;
 
 use std::fmt;
 
-use addend_emulator::{Machine, Processor, Watch};
-use addend_isa::lift::slots;
+use addend_emulator::{Fault, Machine, Processor, RegisterGroup, Watch};
+use addend_isa::lift::SlotSet;
 use addend_isa::uop::Slot;
 
-pub(crate) use self::faults::{fault, filter_of, is_hard_fault};
+use self::faults::fault;
+pub(crate) use self::faults::{filter_of, is_hard_fault};
 pub(crate) use self::returns::Returns;
 pub(crate) use self::tracker::Tracker;
 use crate::Program;
@@ -61,6 +64,7 @@ filters! {
     FloatDisabled = "fpu-disabled", "FPU not enabled", "A Cortex-M runs a floating-point instruction before CPACR allows it";
     Startup = "startup", ".data or .bss not set up", "Firmware reads a variable before .data is copied or .bss is zeroed";
     HardFault = "hard-fault", "HardFault", "A Cortex-M is about to enter a fault handler";
+    UndefinedBehavior = "undefined-behavior", "Undefined behavior", "LLVM IR does something undefined, such as branch on poison";
     Fault = "fault", "Other faults", "A bad address, an undefined instruction, a breakpoint instruction or an abort";
     Exit = "exit", "Program exit", "The program is about to exit, which would end its history";
 }
@@ -103,6 +107,13 @@ impl Explanation {
     }
 }
 
+impl Program {
+    /// Says why a machine's next instruction cannot run. With no history, it cannot say how that came about.
+    pub fn explain(&self, cause: &Fault, machine: &mut Machine) -> Explanation {
+        fault(cause, self, machine)
+    }
+}
+
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary)?;
@@ -112,12 +123,16 @@ impl fmt::Display for Explanation {
 
 /// The register that a person would name for a slot: `d8` and not `v8`, and `lr` on 32-bit Arm.
 fn slot_name(processor: Processor, slot: Slot) -> String {
-    let stride = if processor == Processor::AArch64 { 2 } else { 1 };
-    match (0..32).find(|number| slots::double(number * stride) == slot) {
-        Some(number) => format!("d{number}"),
-        None if slot == slots::FLAGS => "nzcv".to_owned(),
-        None => processor.register_of(slot).map_or_else(|| "a register".to_owned(), |it| it.name.to_string()),
-    }
+    let doubles = (0..32).filter_map(|number| processor.register(&format!("d{number}")));
+    let mut exact = doubles.chain(processor.register("nzcv")).filter(|register| register.slots().eq([slot]));
+    let register = exact.next().or_else(|| processor.register_of(slot));
+    register.map_or_else(|| "a register".to_owned(), |register| register.name.to_string())
+}
+
+fn general_registers(processor: Processor) -> SlotSet {
+    let registers = processor.registers();
+    let general = registers.iter().filter(|register| register.group == RegisterGroup::General);
+    general.flat_map(|register| register.slots()).filter(|&slot| slot != Slot::PC).collect()
 }
 
 fn value_of(machine: &Machine, slot: Slot) -> u64 {

@@ -3,8 +3,8 @@
 //! `longjmp`, a context switch and a helper with a convention of its own do the same on purpose. The first two
 //! load `sp` from somewhere, and the last is not global.
 
-use addend_emulator::{Frame, Machine, Processor, Suspect};
-use addend_isa::lift::{Context, Effects, Flow, lift, slots};
+use addend_emulator::{Frame, Machine, Suspect};
+use addend_isa::lift::{Context, Effects, Flow, lift};
 use addend_isa::uop::Slot;
 use rustc_hash::FxHashMap;
 
@@ -41,11 +41,7 @@ impl Returns {
                     && !switches_stacks(program, machine, frame, *pc)
             }
             Suspect::Clobbered { pc, frame, .. } => {
-                let function = program.function_at(*pc, Some(frame.function));
-                let is_public = program.label_at(frame.function).or(function).is_some_and(|it| {
-                    it.global && it.address == frame.function && !it.name.starts_with("__")
-                });
-                (is_public || frame.call_site == Machine::CALLER)
+                (program.is_public(frame.function) || frame.call_site == Machine::CALLER)
                     && program.is_hand_written(*pc)
                     && !switches_stacks(program, machine, frame, *pc)
             }
@@ -82,13 +78,12 @@ fn effects_at(program: &Program, machine: &Machine, address: u64) -> Option<(u64
 fn switches_stacks(program: &Program, machine: &Machine, frame: &Frame, end: u64) -> bool {
     let processor = machine.processor();
     let sp = processor.stack_pointer();
-    let frame_pointers: &[u32] = if processor == Processor::AArch64 { &[29] } else { &[7, 11] };
+    let frame_pointers = processor.convention().frame_pointers;
     let function = program.function_at(end, Some(frame.function)).map_or(end, |it| it.address);
     let mut at = function.max(end.saturating_sub(LONGEST_SWITCH) & !3);
     while at <= end {
         let (size, effects) = effects_at(program, machine, at).unwrap_or((2, Effects::default()));
-        let is_own = effects.reads.contains(sp)
-            || frame_pointers.iter().any(|&it| effects.reads.contains(slots::general(it)));
+        let is_own = effects.reads.contains(sp) || effects.reads.0 & frame_pointers.0 != 0;
         if effects.writes.contains(sp) && !is_own {
             return true;
         }

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::findings::{Finding, Origin, Use};
+use super::statics::Statics;
+use super::value_of;
 use crate::Program;
 
 /// An `sp` further than this below the top of the stack is on some other stack.
@@ -24,14 +26,14 @@ pub(super) struct Shadow {
     written: FxHashMap<u64, u8>,
     /// The stack from here up counts as written.
     pub stack_top: u64,
-    /// Firmware's `.data` and `.bss`, where start-up code has to fill them.
-    pub statics: Vec<Range<u64>>,
+    pub statics: Statics,
 }
 
 /// What an instruction will do to the shadow.
 #[derive(Default)]
 pub(super) struct Change {
-    origins: SmallVec<[(Slot, Option<Origin>); 8]>,
+    /// Each slot that it sets, with the value and where that came from.
+    writes: SmallVec<[(Slot, u64, Option<Origin>); 8]>,
     stores: SmallVec<[Range<u64>; 2]>,
     /// Its new `sp`, where it moves `sp` by a constant.
     pub moved_sp: Option<u64>,
@@ -39,17 +41,22 @@ pub(super) struct Change {
     pub finding: Option<Finding>,
 }
 
-/// One instruction, run on a copy of the registers as far as is needed to know its addresses and branches.
+impl Change {
+    pub fn written(&self) -> impl Iterator<Item = Slot> {
+        self.writes.iter().map(|(slot, ..)| *slot)
+    }
+}
+
+/// One instruction, tried out as far as is needed to know its addresses and branches.
 struct Trial<'a> {
     shadow: &'a Shadow,
     program: &'a Program,
     machine: &'a Machine,
-    values: [u64; 256],
     change: Change,
 }
 
 impl Shadow {
-    pub fn new(stack_top: u64, statics: Vec<Range<u64>>) -> Shadow {
+    pub fn new(stack_top: u64, statics: Statics) -> Shadow {
         Shadow { origins: Box::new([None; 256]), written: FxHashMap::default(), stack_top, statics }
     }
 
@@ -65,6 +72,25 @@ impl Shadow {
         }
     }
 
+    /// A system call or a built-in function may have stored to whatever it was given.
+    pub fn allow_for_trap(&mut self, machine: &Machine) {
+        self.trust_stack(machine.sp());
+        for &slot in machine.processor().convention().arguments.iter().take(2) {
+            self.statics.excuse(value_of(machine, slot));
+        }
+    }
+
+    /// One mistake is one stop, however far its value has spread.
+    pub fn excuse(&mut self, finding: Finding) {
+        match finding {
+            Finding::Undefined(_, origin) => {
+                self.origins.iter_mut().for_each(|own| _ = own.take_if(|own| *own == origin));
+            }
+            Finding::NotSetUp { address } => self.statics.excuse(address),
+            Finding::WrongMode | Finding::StackCollision => {}
+        }
+    }
+
     fn is_on_stack(&self, sp: u64) -> bool {
         self.stack_top.wrapping_sub(sp) < DEEPEST
     }
@@ -76,8 +102,7 @@ impl Shadow {
     }
 
     pub fn try_out(&self, lifted: &Lifted, program: &Program, machine: &Machine) -> Change {
-        let mut trial =
-            Trial { shadow: self, program, machine, values: *machine.slots(), change: Change::default() };
+        let mut trial = Trial { shadow: self, program, machine, change: Change::default() };
         for op in &lifted.ops {
             if !trial.run(op) {
                 break;
@@ -88,11 +113,14 @@ impl Shadow {
 
     /// `sp` is as it was before the instruction.
     pub fn apply(&mut self, change: &Change, sp: u64) {
-        for &(slot, origin) in change.origins.iter().filter(|(slot, _)| !slot.is_temporary()) {
+        for &(slot, _, origin) in change.writes.iter().filter(|(slot, ..)| !slot.is_temporary()) {
             self.origins[usize::from(slot.0)] = origin;
         }
         for byte in change.stores.iter().cloned().flatten() {
-            *self.written.entry(byte / 8).or_default() |= 1 << (byte % 8);
+            let (bits, bit) = (self.written.entry(byte / 8).or_default(), 1 << (byte % 8));
+            if std::mem::replace(bits, *bits | bit) & bit == 0 {
+                self.statics.fill(byte);
+            }
         }
         // What is popped will belong to the next function, which has not written it.
         if let Some(end) = change.moved_sp.filter(|&end| self.is_on_stack(sp) && end.wrapping_sub(sp) <= 4096)
@@ -106,22 +134,26 @@ impl Shadow {
 }
 
 impl Trial<'_> {
-    fn value(&self, value: Value) -> u64 {
+    fn look_up(&self, value: Value) -> (u64, Option<Origin>) {
         match value {
-            Value::Slot(slot) => self.values[usize::from(slot.0)],
-            Value::Const(number) => number,
+            Value::Const(number) => (number, None),
+            Value::Slot(slot) => match self.change.writes.iter().rfind(|(own, ..)| *own == slot) {
+                Some(&(_, value, origin)) => (value, origin),
+                None => (value_of(self.machine, slot), self.shadow.origins[usize::from(slot.0)]),
+            },
         }
     }
 
+    fn value(&self, value: Value) -> u64 {
+        self.look_up(value).0
+    }
+
     fn origin(&self, value: Value) -> Option<Origin> {
-        let Value::Slot(slot) = value else { return None };
-        let own = self.change.origins.iter().rfind(|(own, _)| *own == slot);
-        own.map_or(self.shadow.origins[usize::from(slot.0)], |(_, origin)| *origin)
+        self.look_up(value).1
     }
 
     fn set(&mut self, slot: Slot, value: u64, origin: Option<Origin>) {
-        self.values[usize::from(slot.0)] = value;
-        self.change.origins.push((slot, origin));
+        self.change.writes.push((slot, value, origin));
     }
 
     fn depend(&mut self, usage: Use, values: &[Value]) {
@@ -210,7 +242,7 @@ impl Trial<'_> {
 
     fn loaded_from(&mut self, range: Range<u64>) -> Option<Origin> {
         let (shadow, address, sp) = (self.shadow, range.start, self.machine.sp());
-        let is_static = shadow.statics.iter().any(|own| own.contains(&address));
+        let is_static = shadow.statics.is_pending_at(address);
         let is_local = shadow.is_on_stack(sp) && sp <= address && range.end <= shadow.stack_top;
         if !(is_static || is_local) || !shadow.is_untouched(range) {
             return None;
@@ -245,10 +277,12 @@ impl Trial<'_> {
                 self.change.traps = stores;
                 self.set(slots::general(0), 0, None);
             }
-            // Semihosting, and other systems' calls, give results in these.
-            _ => [slots::general(0), slots::general(1), slots::FLAGS]
-                .into_iter()
-                .for_each(|it| self.set(it, 0, None)),
+            // Semihosting, and other systems' calls, give results as a function does, or in the flags.
+            _ => {
+                for slot in processor.convention().results.into_iter().chain([slots::FLAGS]) {
+                    self.set(slot, 0, None);
+                }
+            }
         }
     }
 }

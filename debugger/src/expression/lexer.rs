@@ -27,6 +27,11 @@ pub(super) fn tokens(mut text: &str) -> Result<Vec<(Token<'_>, &str)>> {
         text = text.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '#');
         let Some(first) = text.chars().next() else { return Ok(tokens) };
         let (token, length) = match PUNCTUATION.into_iter().find(|mark| text.starts_with(mark)) {
+            // Where an operand is due, `%` starts the name of an IR value and is no operator.
+            Some("%") if tokens.last().is_none_or(|(last, _)| is_before_operand(last)) => {
+                (Token::Name(ir_name(text)), ir_name(text).len())
+            }
+            None if first == '@' => (Token::Name(ir_name(text)), ir_name(text).len()),
             Some(mark) => (Token::Mark(mark), mark.len()),
             None if first == '"' || first == '\'' => quoted(text)?,
             None if first.is_ascii_digit() => number(text)?,
@@ -47,6 +52,19 @@ pub(super) fn tokens(mut text: &str) -> Result<Vec<(Token<'_>, &str)>> {
 
 pub(crate) fn is_in_name(letter: char) -> bool {
     letter.is_alphanumeric() || "_.$".contains(letter)
+}
+
+fn is_before_operand(token: &Token) -> bool {
+    matches!(token, Token::Mark(mark) if ![")", "]"].contains(mark))
+}
+
+/// The name that `text` starts with, with its `%` or `@`.
+fn ir_name(text: &str) -> &str {
+    let length = match text[1..].strip_prefix('"') {
+        Some(rest) => rest.find('"').map_or(0, |end| end + 2),
+        None => text[1..].find(|letter| !is_in_name(letter) && letter != '-').unwrap_or(text.len() - 1),
+    };
+    &text[..=length]
 }
 
 fn word(text: &str) -> &str {

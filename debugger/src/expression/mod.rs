@@ -3,6 +3,7 @@
 //! Parsing settles every name, so a condition that is tried a million times looks nothing up.
 
 mod fields;
+mod ir;
 mod lexer;
 mod parser;
 mod value;
@@ -10,6 +11,7 @@ mod value;
 use addend_emulator::{Machine, Register};
 
 pub(crate) use self::fields::{describe_fields, fields};
+pub(crate) use self::ir::IrOperand;
 pub(crate) use self::lexer::{Token, is_in_name};
 pub(crate) use self::parser::{Parser, Scope};
 pub(crate) use self::value::{Class, Type, Value};
@@ -30,11 +32,23 @@ pub(crate) enum Term {
         element: Type,
         count: u64,
     },
+    /// An IR value that is not one number, or is too wide for arithmetic.
+    Ir(IrOperand),
     /// Characters up to a zero, or as many as are given.
     Text {
         address: Expression,
         length: Option<u64>,
     },
+}
+
+impl Term {
+    pub fn ir_operand(&self) -> Option<&IrOperand> {
+        match self {
+            Term::Ir(operand) => Some(operand),
+            Term::Number(Expression::Ir(operand, _)) => Some(operand),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +60,7 @@ pub(crate) enum Expression {
         from: u32,
         shown: Type,
     },
+    Ir(Box<IrOperand>, Type),
     Load(Box<Expression>, Type),
     Convert(Box<Expression>, Type),
     Binary(Operator, Box<[Expression; 2]>),
@@ -78,11 +93,13 @@ pub(crate) enum Operator {
 pub(crate) struct State<'a> {
     pub machine: &'a Machine,
     pub slots: &'a [u64; 256],
+    /// For a caller's frame, the index of its call among the machine's.
+    pub frame: Option<usize>,
 }
 
 impl<'a> State<'a> {
     pub fn of(machine: &'a Machine) -> State<'a> {
-        State { machine, slots: machine.slots() }
+        State { machine, slots: machine.slots(), frame: None }
     }
 
     pub fn read(self, address: u64, bytes: &mut [u8]) -> Result<()> {
@@ -118,6 +135,7 @@ impl Expression {
                 shown.decode(register.read(state.slots) >> from)
             }
             Expression::Load(address, element) => state.load(address.evaluate(state)?.address(), *element)?,
+            Expression::Ir(operand, shown) => operand.number(state, *shown)?,
             Expression::Convert(inner, to) => to.decode(to.encode(inner.evaluate(state)?)),
             Expression::Binary(operator, operands) => {
                 let left = operands[0].evaluate(state)?;

@@ -1,11 +1,11 @@
 //! Reads an expression, and settles what its names mean at one place in the program.
 
-use addend_emulator::{Register, RegisterGroup};
+use addend_emulator::{Machine, Register, RegisterGroup};
 use addend_isa::lift::SlotSet;
 use addend_syntax::nearest_name;
 
 use super::lexer::tokens;
-use super::{Expression, Operator, Term, Token, Type, Value, fields};
+use super::{Expression, IrOperand, Operator, Term, Token, Type, Value, fields};
 use crate::{Error, Program, Result, error};
 
 /// The binary operators, from the loosest to the tightest.
@@ -31,6 +31,7 @@ const LEVELS: [&[(&str, Operator)]; 10] = [
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub program: &'a Program,
+    pub machine: &'a Machine,
     /// It decides which `.req` names and local labels are meant.
     pub address: u64,
     /// In a caller's frame, the registers whose values are known.
@@ -38,8 +39,8 @@ pub(crate) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn at(program: &'a Program, address: u64) -> Scope<'a> {
-        Scope { program, address, known: None }
+    pub fn at(program: &'a Program, machine: &'a Machine, address: u64) -> Scope<'a> {
+        Scope { program, machine, address, known: None }
     }
 
     pub fn term(self, text: &str) -> Result<Term> {
@@ -231,7 +232,22 @@ impl<'a> Parser<'a> {
         Ok(base.binary(Operator::Add, offset.binary(Operator::ShiftLeft, shift)))
     }
 
+    fn ir_operand(&mut self, name: &str) -> Result<Term> {
+        let mut operand = IrOperand::find(name, self.scope.machine, self.scope.address)?;
+        while self.eat("[") {
+            operand = operand.member(self.count()?)?;
+            self.expect("]")?;
+        }
+        Ok(match operand.number_type(self.scope.word()) {
+            Some(shown) => Term::Number(Expression::Ir(Box::new(operand), shown)),
+            None => Term::Ir(operand),
+        })
+    }
+
     fn named(&mut self, name: &str) -> Result<Term> {
+        if name.starts_with('%') {
+            return self.ir_operand(name);
+        }
         let element = Type::named(name);
         if (element.is_some() || name == "string") && self.eat("[") {
             let address = self.address()?;
@@ -251,7 +267,8 @@ impl<'a> Parser<'a> {
         let Scope { program, address, .. } = self.scope;
         let constant = |value| Ok(Term::Number(Expression::Constant(value)));
         // A label called `b1` or `s0` is likelier than the register, which `$` still reaches.
-        if let Some(symbol) = program.symbol(name, address) {
+        let global = name.strip_prefix('@').map(|name| name.trim_matches('"'));
+        if let Some(symbol) = program.symbol(global.unwrap_or(name), address) {
             constant(self.scope.word().decode(symbol.into()))
         } else if let Some(register) = self.scope.register(stem) {
             match self.scope.knows(&register) {

@@ -1,12 +1,15 @@
 //! The instructions in memory, as text.
 
-use addend_isa::lift::{Context, lift};
-use addend_isa::{Disassembler, Mode, Request};
+use addend_isa::{Disassembler, Features, Mode, Options, Request, ThumbContext};
 
 use crate::{Place, Session};
 
-/// How far back we look for a place that is known to start a Thumb instruction.
+/// How far back we look for a place that is known to start an instruction.
 const LONGEST_RUN_UP: u64 = 4096;
+const LONGEST_INSTRUCTION: u64 = 16;
+
+/// Reading starts this many instructions early, since an `it` among them changes what the first one means.
+const LONGEST_IT_BLOCK: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DisassembledInstruction {
@@ -22,51 +25,44 @@ pub struct DisassembledInstruction {
 impl Session {
     /// `count` instructions, of which the first is `offset` instructions after the one at `address`.
     pub fn disassemble(&self, address: u64, offset: i64, count: usize) -> Vec<DisassembledInstruction> {
-        let mut at = address;
+        let (mut at, offset) = (address, offset - LONGEST_IT_BLOCK as i64);
         for _ in 0..offset.unsigned_abs() {
             at = if offset < 0 { self.previous_instruction(at) } else { at.wrapping_add(self.size_at(at)) };
         }
-        let (mut instructions, mut context) = (Vec::new(), Context::default());
-        let mut disassembler: Option<(Mode, Disassembler)> = None;
-        for _ in 0..count {
-            let (bytes, mode) = (self.read_memory(at, self.size_at(at)), self.mode_at(at));
-            let text = mode.and_then(|mode| {
-                disassembler.take_if(|(own, _)| *own != mode);
-                let (_, disassembler) =
-                    disassembler.get_or_insert_with(|| (mode, Disassembler::new(mode.isa())));
-                let own = Context::of(mode).with_if_then(context.if_then());
-                context = lift(self.machine.processor(), &bytes, at, own)
-                    .map_or(Context::of(mode), |it| it.next_context);
-                self.instruction_text(disassembler, &bytes, at, own)
+        let (mut instructions, mut context) = (Vec::new(), ThumbContext::default());
+        let mut current: Option<(Mode, Features, Disassembler)> = None;
+        for _ in 0..LONGEST_IT_BLOCK + count {
+            let (address, size) = (at, self.size_at(at));
+            let bytes = self.read_memory(address, size);
+            let text = self.mode_at(address).and_then(|mode| {
+                current.take_if(|(own, ..)| *own != mode);
+                let (_, features, disassembler) =
+                    current.get_or_insert_with(|| (mode, self.features(mode), Disassembler::new(mode.isa())));
+                let request = Request { features: *features, context: context.bits(), address, min_size: 0 };
+                if mode == Mode::T32 {
+                    context.advance(&bytes);
+                }
+                let mut instruction = disassembler.disassemble(&bytes, &request)?;
+                if let Some((range, target)) = instruction.label {
+                    instruction.text.replace_range(range, &self.program.describe_address(target));
+                }
+                Some(instruction.text)
             });
+            // IR has addresses, but no encoding.
+            let text = if self.machine.is_ir(at) { self.program.statement_text(at) } else { text };
             let label =
                 self.program.label_at(at).filter(|label| label.address == at).map(|it| it.name.to_string());
-            let text = text.unwrap_or_else(|| data_text(&bytes));
-            instructions.push(DisassembledInstruction {
-                address: at,
-                bytes,
-                text,
-                label,
-                place: self.program.place(at),
-            });
-            at = at.wrapping_add(self.size_at(at));
+            let (text, place) = (text.unwrap_or_else(|| data_text(&bytes)), self.program.place(at));
+            instructions.push(DisassembledInstruction { address, bytes, text, label, place });
+            at = at.wrapping_add(size);
         }
-        instructions
+        instructions.split_off(LONGEST_IT_BLOCK)
     }
 
-    fn instruction_text(
-        &self,
-        disassembler: &mut Disassembler,
-        bytes: &[u8],
-        address: u64,
-        context: Context,
-    ) -> Option<String> {
-        let request = Request { address, context: context.if_then().into(), ..Request::default() };
-        let mut instruction = disassembler.disassemble(bytes, &request)?;
-        if let Some((range, target)) = instruction.label {
-            instruction.text.replace_range(range, &self.program.describe_address(target));
-        }
-        Some(instruction.text)
+    /// Cortex-M gives some encodings a meaning of its own.
+    fn features(&self, mode: Mode) -> Features {
+        let own = || mode.isa().features(&Options::for_target(self.program.image.target.clone())).ok();
+        self.program.image.target.is_m_profile().then(own).flatten().unwrap_or(Features::ALL)
     }
 
     /// Where the program does not say, as in a stripped one, code is taken to be of the kind that is running.
@@ -81,23 +77,41 @@ impl Session {
 
     fn size_at(&self, address: u64) -> u64 {
         match (self.mode_at(address), &self.read_memory(address, 2)[..]) {
+            _ if self.machine.is_ir(address) => 4 - address % 4,
             (Some(Mode::T32), &[_, high]) if high >= 0xe8 => 4,
             (Some(Mode::T32), _) => 2,
+            (Some(mode @ Mode::Custom(_)), _) => {
+                let bytes = self.read_memory(address, LONGEST_INSTRUCTION);
+                let instruction = mode.isa().decode(&bytes, &Request { address, ..Request::default() });
+                instruction.map_or(1, |instruction| instruction.size as u64)
+            }
             _ => 4 - address % 4,
         }
     }
 
-    /// Thumb cannot be read backwards, so it is read forwards from a place that is known to start an instruction.
+    /// Instructions of varying length are read forwards, from a place that is known to start one.
     fn previous_instruction(&self, address: u64) -> u64 {
         let last = address.wrapping_sub(1);
-        if self.mode_at(last) != Some(Mode::T32) {
-            return last & !3;
+        match self.mode_at(last).filter(|_| !self.machine.is_ir(last)) {
+            Some(Mode::T32) => {
+                // A halfword that cannot open a 32-bit instruction ends one, of either size.
+                let starts = (1..LONGEST_RUN_UP / 2).map(|back| (last & !1).wrapping_sub(back * 2));
+                let wide = starts
+                    .take_while(|&at| self.mode_at(at) == Some(Mode::T32) && self.size_at(at) == 4)
+                    .count();
+                (last & !1).wrapping_sub(wide as u64 % 2 * 2)
+            }
+            Some(Mode::Custom(_)) => {
+                let statement = self.program.statement(last).map(|it| it.range.start);
+                let known = statement.or_else(|| Some(self.program.label_at(last)?.address));
+                let starts =
+                    std::iter::successors(known.filter(|&start| last - start < LONGEST_RUN_UP), |at| {
+                        at.checked_add(self.size_at(*at))
+                    });
+                starts.take_while(|&at| at <= last).last().unwrap_or(last)
+            }
+            _ => last & !3,
         }
-        // A halfword that cannot open a 32-bit instruction ends one, of either size.
-        let starts = (1..LONGEST_RUN_UP / 2).map(|back| (last & !1).wrapping_sub(back * 2));
-        let wide =
-            starts.take_while(|&at| self.mode_at(at) == Some(Mode::T32) && self.size_at(at) == 4).count();
-        (last & !1).wrapping_sub(wide as u64 % 2 * 2)
     }
 }
 

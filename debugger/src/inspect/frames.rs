@@ -6,7 +6,7 @@ use addend_isa::uop::Slot;
 
 use super::Viewer;
 use crate::expression::Scope;
-use crate::{Place, Result, Session, error};
+use crate::{Place, Program, Result, Session, error};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StackFrame {
@@ -24,33 +24,23 @@ struct Position {
     level: usize,
 }
 
-impl Session {
-    fn positions(&self) -> impl Iterator<Item = Position> {
-        let frames = self.machine.frames();
-        let callers =
-            frames.iter().enumerate().rev().map(|(calls, frame)| (calls, frame.call_site, usize::MAX));
-        let callers = callers.filter(|&(_, address, _)| address != Machine::CALLER);
-        [(frames.len(), self.machine.pc(), self.level)].into_iter().chain(callers).flat_map(
-            |(calls, address, shown)| {
-                let innermost = self.program.statement(address).map_or(0, |statement| statement.innermost());
-                (0..=innermost.min(shown)).rev().map(move |level| Position { calls, address, level })
-            },
-        )
-    }
+/// The frames from the innermost on, which is shown `level` macros deep.
+fn positions(program: &Program, machine: &Machine, level: usize) -> impl Iterator<Item = Position> {
+    let frames = machine.frames();
+    let callers = frames.iter().enumerate().rev().map(|(calls, frame)| (calls, frame.call_site, usize::MAX));
+    let callers = callers.filter(|&(_, address, _)| address != Machine::CALLER);
+    [(frames.len(), machine.pc(), level)].into_iter().chain(callers).flat_map(|(calls, address, shown)| {
+        let innermost = program.statement(address).map_or(0, |statement| statement.innermost());
+        (0..=innermost.min(shown)).rev().map(move |level| Position { calls, address, level })
+    })
+}
 
-    pub fn stack_depth(&self) -> usize {
-        self.positions().count()
-    }
-
-    /// At most `count` frames from the one numbered `first` on. The innermost is 0.
-    pub fn stack(&self, first: usize, count: usize) -> Vec<StackFrame> {
-        self.positions().skip(first).take(count).map(|position| self.frame(position)).collect()
-    }
-
-    fn frame(&self, Position { calls, address, level }: Position) -> StackFrame {
-        let level = self.program.statement(address).map(|statement| statement.levels[level].clone());
-        let call = calls.checked_sub(1).map(|index| self.machine.frames()[index]);
-        let function = self.program.function_at(address, call.map(|call| call.function));
+impl Position {
+    fn frame(self, program: &Program, machine: &Machine) -> StackFrame {
+        let Position { calls, address, level } = self;
+        let level = program.statement(address).map(|statement| statement.levels[level].clone());
+        let call = calls.checked_sub(1).map(|index| machine.frames()[index]);
+        let function = program.function_at(address, call.map(|call| call.function));
         let mut name = function.map_or_else(|| format!("{address:#x}"), |function| function.name.to_string());
         match (level.as_ref().and_then(|level| level.within.as_ref()), call) {
             (Some(within), _) => name = format!("{within} (macro)"),
@@ -60,6 +50,28 @@ impl Session {
             _ => {}
         }
         StackFrame { name, address, place: level.map(|level| level.place) }
+    }
+}
+
+impl Program {
+    /// The frames of a machine that is running this program with no debugger, from the innermost on.
+    pub fn backtrace(&self, machine: &Machine) -> impl Iterator<Item = StackFrame> {
+        positions(self, machine, usize::MAX).map(|position| position.frame(self, machine))
+    }
+}
+
+impl Session {
+    fn positions(&self) -> impl Iterator<Item = Position> {
+        positions(&self.program, &self.machine, self.level)
+    }
+
+    pub fn stack_depth(&self) -> usize {
+        self.positions().count()
+    }
+
+    /// At most `count` frames from the one numbered `first` on. The innermost is 0.
+    pub fn stack(&self, first: usize, count: usize) -> Vec<StackFrame> {
+        self.positions().skip(first).take(count).map(|it| it.frame(&self.program, &self.machine)).collect()
     }
 
     fn position(&self, frame: usize) -> Result<Position> {
@@ -83,6 +95,7 @@ impl Session {
                 viewer.slots[usize::from(slot.0)] = value;
             }
             viewer.scope = Scope { address: position.address, known: Some(known), ..viewer.scope };
+            viewer.frame = Some(position.calls);
             viewer.stack_end = position.calls.checked_sub(1).map(|outer| frames[outer].sp);
         }
         Ok(viewer)

@@ -21,6 +21,8 @@ pub struct Group(Kind);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Kind {
+    Values,
+    Members(String),
     Changed,
     Registers(RegisterGroup),
     Stack,
@@ -33,6 +35,8 @@ enum Kind {
 
 impl Group {
     pub const REGISTERS: Group = Group(Kind::Registers(RegisterGroup::General));
+    /// Those of an IR function.
+    pub const VALUES: Group = Group(Kind::Values);
     pub const CHANGED: Group = Group(Kind::Changed);
     pub const VECTORS: Group = Group(Kind::Registers(RegisterGroup::Vector));
     pub const SYSTEM: Group = Group(Kind::Registers(RegisterGroup::Special));
@@ -45,6 +49,10 @@ impl Group {
 
     pub fn is_array(&self) -> bool {
         matches!(self.0, Kind::Array(..))
+    }
+
+    pub(super) fn members(expression: &str) -> Group {
+        Group(Kind::Members(expression.to_owned()))
     }
 
     pub(super) fn fields(register: &str) -> Group {
@@ -67,7 +75,12 @@ impl Group {
 impl Session {
     /// The groups of a frame, each with its title.
     pub fn groups(&self, frame: usize) -> Result<Vec<(&'static str, Group)>> {
-        let is_innermost = self.viewer(frame)?.scope.known.is_none();
+        let scope = self.viewer(frame)?.scope;
+        if self.machine.is_ir(scope.address) {
+            // IR keeps nothing of its own in registers.
+            return Ok(vec![("Values", Group::VALUES), ("Data", Group::DATA)]);
+        }
+        let is_innermost = scope.known.is_none();
         let groups = [
             ("Registers", Group::REGISTERS),
             ("Changed", Group::CHANGED),
@@ -110,6 +123,21 @@ impl Session {
     /// Each entry's name and expression.
     fn entries(&self, viewer: &Viewer, group: &Group) -> Box<dyn Iterator<Item = (String, String)>> {
         let list: Vec<_> = match group.0.clone() {
+            Kind::Values => self
+                .machine
+                .ir_locals(viewer.scope.address)
+                .into_iter()
+                .map(|it| (it.name.clone(), it.name))
+                .collect(),
+            Kind::Members(whole) => {
+                let value = viewer
+                    .scope
+                    .term(&whole)
+                    .ok()
+                    .and_then(|term| term.ir_operand()?.read(viewer.state()).ok());
+                let members = value.into_iter().flat_map(|value| value.members);
+                members.map(|it| (format!("[{}]", it.name), format!("{whole}[{}]", it.name))).collect()
+            }
             Kind::Changed => viewer.registers(|register| {
                 register.name != "pc" && register.read(&self.previous) != register.read(&viewer.slots)
             }),

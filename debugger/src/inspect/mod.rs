@@ -21,6 +21,8 @@ const MOST_COMPLETIONS: usize = 1000;
 pub(crate) struct Viewer<'a> {
     pub scope: Scope<'a>,
     machine: &'a Machine,
+    /// For a caller's frame, the index of its call among the machine's.
+    frame: Option<usize>,
     slots: Box<[u64; 256]>,
     /// Where the frame's part of the stack ends.
     stack_end: Option<u64>,
@@ -31,15 +33,16 @@ impl<'a> Viewer<'a> {
     pub fn of(program: &'a Program, machine: &'a Machine) -> Viewer<'a> {
         let stack_end = machine.frames().last().map(|frame| frame.sp);
         Viewer {
-            scope: Scope::at(program, machine.pc()),
+            scope: Scope::at(program, machine, machine.pc()),
             machine,
+            frame: None,
             slots: Box::new(*machine.slots()),
             stack_end,
         }
     }
 
     pub fn state(&self) -> State<'_> {
-        State { machine: self.machine, slots: &self.slots }
+        State { machine: self.machine, slots: &self.slots, frame: self.frame }
     }
 
     pub fn address(&self, expression: &str) -> Result<u64> {
@@ -47,7 +50,7 @@ impl<'a> Viewer<'a> {
             Term::Number(address) | Term::Array { address, .. } | Term::Text { address, .. } => {
                 Ok(address.evaluate(self.state())?.address())
             }
-            Term::Lanes { .. } => Err(error!("`{expression}` is not an address")),
+            Term::Lanes { .. } | Term::Ir(_) => Err(error!("`{expression}` is not an address")),
         }
     }
 
@@ -73,6 +76,15 @@ impl<'a> Viewer<'a> {
             Term::Number(Expression::Register { register, .. }) | Term::Lanes { register, .. } => {
                 return Ok(Watch::Register(register));
             }
+            Term::Number(Expression::Ir(operand, shown)) => {
+                let address = operand.read(self.state())?.address;
+                let address =
+                    address.ok_or_else(|| error!("nothing in this function writes `{expression}`"))?;
+                (Expression::literal(address.into()), Some(shown.size().next_power_of_two()))
+            }
+            Term::Ir(_) => {
+                return Err(error!("only one number can be watched: pick a member, as in `%v[0]`"));
+            }
             Term::Number(Expression::Load(address, element)) => (*address, Some(element.size())),
             Term::Array { address, element, count } => (address, Some(element.size() * count)),
             Term::Text { address, length } => (address, length),
@@ -95,9 +107,12 @@ impl Session {
     /// The names that could finish the last word of `text`.
     pub fn complete(&self, frame: usize, text: &str) -> Result<Vec<String>> {
         let stem = text.rsplit(|letter| !is_in_name(letter)).next().unwrap_or_default();
-        let aliases = self.program.aliases(self.viewer(frame)?.scope.address);
+        let address = self.viewer(frame)?.scope.address;
+        let aliases = self.program.aliases(address);
         let registers = self.machine.processor().registers();
+        let locals = self.machine.ir_locals(address);
         let names = aliases.iter().map(|(name, _)| *name).chain(registers.iter().map(|it| it.name.as_str()));
+        let names = locals.iter().map(|local| &local.name[1..]).chain(names);
         let names = names.chain(self.program.labels()).filter(|name| name.starts_with(stem));
         Ok(names.take(MOST_COMPLETIONS).map(str::to_owned).collect())
     }

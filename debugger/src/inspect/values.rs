@@ -2,7 +2,7 @@
 
 use super::{Group, Viewer};
 use crate::Result;
-use crate::expression::{Class, Expression, State, Term, Type, Value, describe_fields, fields};
+use crate::expression::{Class, Expression, IrOperand, State, Term, Type, Value, describe_fields, fields};
 
 /// How many elements or characters are shown on one line.
 const PREVIEW: u64 = 16;
@@ -38,6 +38,8 @@ fn render(term: &Term, state: State, most: u64) -> Result<String> {
         Ok(format!("{{{}{rest}}}", shown.collect::<Result<Vec<_>>>()?.join(", ")))
     };
     match term {
+        Term::Ir(operand) => Ok(operand.read(state)?.text),
+        Term::Number(Expression::Ir(operand, _)) => Ok(operand.read(state)?.text),
         Term::Number(expression) => Ok(expression.evaluate(state)?.to_string()),
         Term::Lanes { register, element, count } => list(*count, &|lane| {
             Ok(element.decode(register.read(state.slots) >> (lane as u32 * element.bits)))
@@ -100,6 +102,8 @@ impl Viewer<'_> {
             ..plain.clone()
         };
         Ok(match &term {
+            Term::Ir(operand) => self.ir_value(operand, plain)?,
+            Term::Number(Expression::Ir(operand, _)) => self.ir_value(operand, plain)?,
             Term::Number(number) => self.number(number, plain)?,
             Term::Lanes { register, element, count } => Variable {
                 type_name: Some(format!("{element}[{count}]")),
@@ -118,6 +122,19 @@ impl Viewer<'_> {
                 )
             }
         })
+    }
+
+    fn ir_value(&self, operand: &IrOperand, mut variable: Variable) -> Result<Variable> {
+        let value = operand.read(self.state())?;
+        variable.type_name = Some(value.ty.to_string());
+        variable.parts = (!value.members.is_empty()).then(|| Group::members(&variable.expression));
+        if let Some(origin) = value.poison {
+            variable.value += &format!(", at {}", self.scope.program.describe_code(origin));
+        } else if let Some(address) = value.bits.filter(|_| value.ty.is_pointer()) {
+            variable.address = Some(address as u64);
+            variable.value = self.pointer(address as u64, true).unwrap_or(variable.value);
+        }
+        Ok(variable)
     }
 
     fn number(&self, expression: &Expression, mut variable: Variable) -> Result<Variable> {
@@ -140,7 +157,7 @@ impl Viewer<'_> {
             }
         }
         let is_label = matches!(expression, Expression::Constant(Value::Int(_, Some(_))));
-        let is_word = own.class != Class::Float && own.bits == self.machine.processor().bits().into();
+        let is_word = own.class != Class::Float && own.bits == u32::from(self.machine.processor().bits());
         let address = value.address();
         if is_word && self.state().read(address, &mut [0]).is_ok() {
             variable.address = Some(address);

@@ -4,8 +4,8 @@ use addend_linker_core::graph::{BlockFlags, SymbolKind};
 use addend_linker_core::image::ImageSymbol;
 use smol_str::SmolStr;
 
-use super::Program;
 use super::names::is_label;
+use super::{PlacedBlock, Program};
 use crate::expression::Type;
 
 #[derive(Clone, Debug)]
@@ -91,9 +91,7 @@ impl Program {
     pub(crate) fn directive(&self, address: u64) -> Option<(String, u64)> {
         let placed = self.block_at(address)?;
         let (statements, index) = (&self.block(placed).statements, self.statement_index(placed, address)?);
-        let sources = &self.units[placed.unit].object.sources;
-        let span = sources.spelling(statements[index].loc);
-        let text = sources.files().find(|file| file.id == span.file)?.text.get(span.range())?;
+        let text = self.spelling(placed, index)?;
         let words = text.split(|byte| byte.is_ascii_whitespace() || *byte == b'"');
         let word = words.into_iter().find(|word| !word.is_empty() && !word.ends_with(b":"))?;
         let name = String::from_utf8_lossy(word.strip_prefix(b".").unwrap_or_default()).to_lowercase();
@@ -101,6 +99,20 @@ impl Program {
             .get(index + 1)
             .map_or(placed.range.end, |next| placed.range.start + u64::from(next.offset));
         Some((name, end))
+    }
+
+    /// The text of a statement, where it was typed.
+    fn spelling(&self, placed: &PlacedBlock, index: usize) -> Option<&[u8]> {
+        let sources = &self.units[placed.unit].object.sources;
+        let span = sources.spelling(self.block(placed).statements[index].loc);
+        sources.files().find(|file| file.id == span.file)?.text.get(span.range())
+    }
+
+    /// The first line of the statement that made the byte at an address.
+    pub(crate) fn statement_text(&self, address: u64) -> Option<String> {
+        let placed = self.block_at(address)?;
+        let text = String::from_utf8_lossy(self.spelling(placed, self.statement_index(placed, address)?)?);
+        text.lines().next().map(str::to_owned)
     }
 }
 

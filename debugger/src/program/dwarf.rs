@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use addend_analysis::paths;
 use addend_linker_core::Image;
 use addend_linker_core::graph::BlockFlags;
 use addend_syntax::FileId;
@@ -79,5 +80,5 @@ fn read_unit(unit: UnitRef<Reader>, folder: &Path, statements: &mut Vec<Statemen
 fn locate(folder: &Path, path: &Path) -> Option<FileId> {
     let ends = (0..path.components().count())
         .map(|skipped| folder.join(path.iter().skip(skipped).collect::<PathBuf>()));
-    ends.into_iter().find(|path| path.is_file()).map(FileId::new)
+    ends.into_iter().find(|path| path.is_file()).map(paths::file_id)
 }

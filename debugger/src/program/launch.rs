@@ -1,11 +1,18 @@
 //! From what the user names to a [`Program`]: a linked file is read, and anything else is built in memory.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use addend_analysis::{BuildError, BuildRequest, Built};
 use addend_linker_core::Image;
-use addend_syntax::{Disk, Files, SourceFile};
+use addend_linker_core::graph::{BlockFlags, BlockId, Object};
+use addend_syntax::{Diagnostic, Disk, FileId, Files, LineIndex, SourceFile};
 
-use super::Program;
+use super::{Names, Place, PlacedBlock, Program, Unit};
+
+/// How many errors the text of a [`LaunchError`] lists.
+const MOST_LISTED: usize = 5;
 
 /// Which program to run.
 #[derive(Clone, Debug, Default)]
@@ -26,16 +33,135 @@ pub struct Launch {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    #[error("cannot run {name}: {reason}")]
+    #[error("cannot run `{name}`: {reason}")]
     Unreadable { name: String, reason: String },
+    #[error(transparent)]
+    NotFound(BuildError),
+    #[error("{0}")]
+    Errors(Box<Report>),
+}
+
+/// What the assembler and the linker had to say about a program.
+pub struct Report {
+    pub diagnostics: Vec<Diagnostic>,
+    /// The text that they are about.
+    pub files: Box<dyn Files + Send>,
+    /// Says which C files have to be compiled, if that is why the link failed.
+    pub advice: Option<String>,
+}
+
+impl Report {
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|it| it.is_error())
+    }
+
+    pub fn place(&self, diagnostic: &Diagnostic) -> Place {
+        let text = self.files.read(diagnostic.span.file.path()).map(|file| file.text).unwrap_or_default();
+        Place::in_text(diagnostic.span.file, &text, &LineIndex::new(&text), diagnostic.span.start)
+    }
+
+    /// A diagnostic on one line, as a compiler would print it.
+    pub fn line(&self, diagnostic: &Diagnostic) -> String {
+        let place = self.place(diagnostic);
+        format!("{place}:{}: {}", place.column + 1, diagnostic.message)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines: Vec<_> = self.errors().take(MOST_LISTED).map(|it| self.line(it)).collect();
+        let rest = self.errors().count() - lines.len();
+        lines.extend((rest > 0).then(|| format!("and {rest} more")).into_iter().chain(self.advice.clone()));
+        write!(f, "the program has errors:\n{}", lines.join("\n"))
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.diagnostics.fmt(f)
+    }
 }
 
 impl Launch {
     pub fn load(&self) -> Result<Program, LaunchError> {
-        let name = self.what.join(" ");
-        let fail = |reason: String| LaunchError::Unreadable { name: name.clone(), reason };
-        let file = Disk.read(&self.folder.join(&name)).map_err(|error| fail(error.to_string()))?;
-        let image = Image::read(&file.text).map_err(|error| fail(error.to_string()))?;
-        Ok(Program::prebuilt(name, self.folder.clone(), image))
+        self.load_and_report().map(|(program, _)| program)
+    }
+
+    /// Also gives the warnings.
+    pub fn load_and_report(&self) -> Result<(Program, Report), LaunchError> {
+        let request = BuildRequest {
+            folder: self.folder.clone(),
+            what: self.what.clone(),
+            flags: self.flags.clone(),
+            library: Some(addend_emulator::library::object),
+            documents: self.documents.clone(),
+            index: self.needs_names,
+            needs_no_entry: self.needs_no_entry,
+        };
+        let from_disk = |diagnostics| Report { diagnostics, files: Box::new(Disk), advice: None };
+        let unreadable = |name: &str, reason: &dyn fmt::Display| LaunchError::Unreadable {
+            name: name.to_owned(),
+            reason: reason.to_string(),
+        };
+        if let Some(file) = request.linked_file() {
+            let image = Image::read(&file.text).map_err(|error| unreadable(&self.what[0], &error))?;
+            return Ok((
+                Program::prebuilt(self.what[0].clone(), self.folder.clone(), image),
+                from_disk(Vec::new()),
+            ));
+        }
+        let built = request.build().map_err(|error| match error {
+            BuildError::Configuration(diagnostics) => LaunchError::Errors(Box::new(from_disk(diagnostics))),
+            error => LaunchError::NotFound(error),
+        })?;
+        let mut report =
+            Report { files: Box::new(built.files.clone()), ..from_disk(built.diagnostics.clone()) };
+        if built.has_errors() {
+            report.advice = advise(&built.uncompiled_sources());
+            return Err(LaunchError::Errors(Box::new(report)));
+        }
+        let image = built.linked.image().map_err(|error| unreadable(&built.name, &error))?;
+        let mut program = Program::prebuilt(built.name.clone(), self.folder.clone(), image);
+        program.add_sources(&built);
+        Ok((program, report))
+    }
+}
+
+fn advise(sources: &[FileId]) -> Option<String> {
+    let object = |file: &FileId| FileId::new(file.path().with_extension("o")).name();
+    let list: Vec<_> = sources.iter().map(|file| format!("{} to {}", file.name(), object(file))).collect();
+    (!list.is_empty()).then(|| {
+        format!(
+            "addend does not compile C: compile {} and list the result in the program's `sources`, or launch the linked ELF file",
+            list.join(", ")
+        )
+    })
+}
+
+impl Program {
+    fn add_sources(&mut self, built: &Built) {
+        self.regions =
+            built.linked.regions().iter().map(|it| it.origin..it.origin.saturating_add(it.length)).collect();
+        let has_text = |object: &Object| {
+            object.sources.root().id.path().is_absolute() && !object.sources.root().text.is_empty()
+        };
+        for (id, object) in built.linked.objects().filter(|(_, object)| has_text(object)) {
+            let assembly = built.assemblies().find(|it| Arc::ptr_eq(&it.object, object));
+            let names = assembly.map(|it| Names::new(object, &it.index)).unwrap_or_default();
+            for (block, contents) in (0..).map(BlockId).zip(&object.blocks) {
+                // Merged strings and thread-local data are not at one address as they were written.
+                let kind = contents.flags & (BlockFlags::ALLOC | BlockFlags::TLS | BlockFlags::MERGE);
+                let start = built.linked.block_address(id, block).filter(|_| kind == BlockFlags::ALLOC);
+                let range = start.map(|start| start..start.saturating_add(contents.content.size()));
+                let unit = self.units.len();
+                self.blocks.extend(range.filter(|it| !it.is_empty()).map(|range| PlacedBlock {
+                    unit,
+                    block,
+                    range,
+                }));
+            }
+            self.units.push(Unit { object: Arc::clone(object), names, is_assembly: assembly.is_some() });
+        }
+        self.blocks.sort_by_key(|placed| placed.range.start);
     }
 }

@@ -10,14 +10,14 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use addend_linker_core::graph::Block;
-use addend_syntax::{FileId, LineIndex, SourceMap, Via};
+use addend_syntax::{FileId, LineIndex, SourceFile, SourceMap, Via};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::{PlacedBlock, Program, dwarf};
 
-/// Lines and columns count from 0, and columns count bytes.
+/// Lines and columns count from 0, and columns count UTF-16 units, as editors do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub file: FileId,
@@ -26,6 +26,16 @@ pub struct Place {
 }
 
 impl Place {
+    pub(super) fn in_text(file: FileId, text: &[u8], lines: &LineIndex, offset: u32) -> Place {
+        let line = lines.position(offset).line;
+        let lead = text.get(lines.line(line).start..offset as usize).unwrap_or_default();
+        let column = match lead.is_ascii() {
+            true => lead.len(),
+            false => String::from_utf8_lossy(lead).trim_start_matches('\u{feff}').encode_utf16().count(),
+        };
+        Place { file, line, column: column as u32 }
+    }
+
     pub(crate) fn is_on_line_of(self, other: Place) -> bool {
         (self.file, self.line) == (other.file, other.line)
     }
@@ -91,7 +101,7 @@ pub(crate) struct LineStart {
 #[derive(Default)]
 pub(super) struct Caches {
     statements: RefCell<FxHashMap<u64, Option<Rc<Statement>>>>,
-    indexes: RefCell<FxHashMap<FileId, LineIndex>>,
+    texts: RefCell<FxHashMap<FileId, (SourceFile, LineIndex)>>,
     starts: RefCell<FxHashMap<FileId, Rc<[LineStart]>>>,
     dwarf: OnceCell<Vec<Statement>>,
 }
@@ -146,15 +156,12 @@ impl Program {
     }
 
     fn place_of(&self, sources: &SourceMap, file: FileId, offset: u32) -> Place {
-        let text = || sources.files().find(|source| source.id == file).map_or(&[][..], |source| &source.text);
-        let position = self
-            .caches
-            .indexes
-            .borrow_mut()
-            .entry(file)
-            .or_insert_with(|| LineIndex::new(text()))
-            .position(offset);
-        Place { file, line: position.line, column: position.column }
+        let mut texts = self.caches.texts.borrow_mut();
+        let (source, lines) = texts.entry(file).or_insert_with(|| {
+            let source = sources.files().find(|source| source.id == file).unwrap_or(sources.root());
+            (source.clone(), LineIndex::new(&source.text))
+        });
+        Place::in_text(file, &source.text, lines, offset)
     }
 
     fn dwarf(&self) -> &[Statement] {

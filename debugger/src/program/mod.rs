@@ -16,7 +16,7 @@ use addend_linker_core::Image;
 use addend_linker_core::graph::{Block, BlockFlags, BlockId, Object};
 
 pub(crate) use self::data::Data;
-pub use self::launch::{Launch, LaunchError};
+pub use self::launch::{Launch, LaunchError, Report};
 use self::lines::Caches;
 pub use self::lines::Place;
 pub(crate) use self::lines::Statement;

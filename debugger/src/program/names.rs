@@ -142,6 +142,13 @@ impl Program {
         best_of_nearest(labels.filter(is_function)).or_else(|| self.label_at(address))
     }
 
+    /// Whether a function starts here that any file may call, and so has to keep to the calling convention.
+    /// Names that start with two underscores are a runtime's own.
+    pub(crate) fn is_public(&self, address: u64) -> bool {
+        let mut here = self.labels_before(address).take_while(|it| it.address == address);
+        here.any(|it| it.global && !it.name.starts_with("__"))
+    }
+
     /// An address as `label` or `label+8`.
     pub(crate) fn name_of(&self, address: u64) -> Option<String> {
         let buffer = self.buffers.iter().find(|it| address.wrapping_sub(it.address) < it.size.max(1));

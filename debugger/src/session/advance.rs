@@ -1,6 +1,6 @@
 //! Runs the machine forwards, and decides which of its stops the user gets to see.
 
-use addend_emulator::{Checks, Fault, Machine, Stop, Suspect};
+use addend_emulator::{Checks, Fault, Stop, Suspect};
 
 use super::motion::Goal;
 use super::{Event, Session};
@@ -40,6 +40,9 @@ impl Session {
         if !self.filters.iter().any(|filter| filter.is_tracked()) {
             return Ok(self.machine.run_out(limit, depth));
         }
+        if self.tracker.settle(&self.machine) {
+            self.arm();
+        }
         if let Some(finding) = self.tracker.finding_at(self.machine.time())
             && self.should_show(finding.filter())
         {
@@ -78,7 +81,11 @@ impl Session {
             self.level = level;
             return Err(Event::Breakpoint(ids));
         }
-        if self.machine.pc() == Machine::CALLER { self.finish_call() } else { Ok(()) }
+        if self.call.as_ref().is_some_and(|call| call.has_returned(&self.machine)) {
+            self.finish_call()
+        } else {
+            Ok(())
+        }
     }
 
     /// Prints the results, and goes back to the return, where there is a line to show.
@@ -123,15 +130,15 @@ impl Session {
         let is_caught = explain::is_hard_fault(fault, &self.machine);
         let filter = if is_caught && !self.filters.contains(&own) { Filter::HardFault } else { own };
         let explain = |session: &mut Session| {
-            let found = session.investigate(|it| explain::fault(fault, &it.program, &mut it.machine));
+            let found = session.investigate(|it| it.program.explain(fault, &mut it.machine));
             Explanation { filter, ..found }
         };
         if self.should_show(filter) {
             let explanation = explain(self);
             return Err(self.explained(explanation));
         }
-        if is_caught {
-            self.machine.set_checks(Checks { hard_fault: false, ..self.checks() });
+        if is_caught || filter == Filter::UndefinedBehavior && self.is_debugged {
+            self.machine.set_checks(Checks { hard_fault: false, undefined_behavior: false, ..self.checks() });
             let stop = self.machine.step();
             self.machine.set_checks(self.checks());
             if !matches!(stop, Stop::Fault(_)) {

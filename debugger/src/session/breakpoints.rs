@@ -212,7 +212,7 @@ impl Session {
         let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
         entry.tally.wanted = given(hit_count).map(|text| HitCount::parse(&text)).transpose()?;
         let probe = |address, level| -> Result<Probe> {
-            let scope = Scope::at(&self.program, address);
+            let scope = Scope::at(&self.program, &self.machine, address);
             let condition = given(condition).map(|text| scope.number(&text)).transpose()?;
             let message = given(message).map(|text| Message::parse(&text, scope)).transpose()?;
             Ok(Probe { level, condition, message })
@@ -271,7 +271,11 @@ impl Session {
         let entries = &self.breakpoints.entries;
         let end_of_call = self.call.is_some().then_some(Machine::CALLER);
         self.machine.set_breakpoints(
-            entries.iter().flat_map(|entry| entry.probes.keys().copied()).chain(end_of_call),
+            entries
+                .iter()
+                .flat_map(|entry| entry.probes.keys().copied())
+                .chain(end_of_call)
+                .chain(self.tracker.breakpoints()),
         );
         let watches: Vec<Watch> =
             entries.iter().filter_map(|entry| Some(entry.watch.as_ref()?.0.clone())).collect();

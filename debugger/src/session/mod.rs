@@ -20,7 +20,7 @@ pub use self::motion::{Granularity, Motion};
 pub(crate) use self::rewind::{last_write, visit};
 use crate::console::Terminal;
 use crate::explain::{Returns, Tracker};
-use crate::expression::State;
+use crate::expression::{State, Value};
 use crate::{Call, Explanation, Filter, Output, Place, Program, Result, StartedCall, error};
 
 /// About how many bytes the history of a run may take.
@@ -39,7 +39,7 @@ pub struct Settings {
     /// A function to run in place of the whole program, as [`Call`] reads it.
     pub call: Option<String>,
     pub trace_peripherals: bool,
-    /// How many instructions, from the first, are checked for values that were never written.
+    /// How many instructions, at the most, are checked for values that were never written.
     pub checked_instructions: u64,
     /// Without it nothing stops the program, and no history is kept.
     pub is_debugged: bool,
@@ -166,7 +166,7 @@ impl Session {
             return_address: self.filters.contains(&Filter::WrongReturn),
             callee_saved: self.filters.contains(&Filter::CalleeSaved),
             hard_fault: self.is_debugged,
-            undefined_behavior: true,
+            undefined_behavior: !self.is_debugged || self.filters.contains(&Filter::UndefinedBehavior),
         }
     }
 
@@ -183,10 +183,20 @@ impl Session {
     /// Sets the register or the memory that `target` names, in a frame of [`Session::stack`].
     pub fn assign(&mut self, frame: usize, target: &str, value: &str) -> Result<()> {
         let viewer = self.viewer(frame)?;
-        let value = viewer.scope.number(strip_remarks(value))?.evaluate(viewer.state())?;
-        let target = viewer.target(target)?;
-        let pc = self.machine.pc();
-        target.assign(&mut self.machine, value)?;
+        let (text, call, pc) = (strip_remarks(value), viewer.state().frame, self.machine.pc());
+        let value = viewer.scope.number(text).and_then(|number| number.evaluate(viewer.state()));
+        match viewer.scope.term(target)?.ir_operand() {
+            Some(operand) => {
+                // IR has constants that expressions lack, such as `null`.
+                let text = match value {
+                    Ok(Value::Int(number, _)) => number.to_string(),
+                    Ok(Value::Float(number, _)) => format!("{number:?}"),
+                    Err(_) => text.to_owned(),
+                };
+                operand.set(&mut self.machine, call, &text)?;
+            }
+            None => viewer.target(target)?.assign(&mut self.machine, value?)?,
+        }
         self.forget_future();
         if self.machine.pc() != pc {
             self.show_natural_level();
@@ -239,6 +249,7 @@ impl Session {
     /// After a change by the user, what was known about later moments no longer holds.
     fn forget_future(&mut self) {
         self.tracker.forget(&self.machine);
+        self.arm();
         self.breakpoints.forget_after(self.machine.time());
         self.seen.1.retain(|seen| !seen.is_some_and(Filter::is_fault));
     }

@@ -24,7 +24,7 @@ pub struct IrValue {
     pub poison: Option<u64>,
     pub members: Vec<IrValue>,
     /// For a number or a pointer that can be changed: where its parts are, and where their poison is.
-    pub(crate) address: Option<u64>,
+    pub address: Option<u64>,
     pub(crate) poison_address: Option<u64>,
 }
 

@@ -5,6 +5,7 @@
 
 mod a64;
 mod arm;
+mod convention;
 mod effects;
 mod flags;
 mod lifter;
@@ -12,6 +13,7 @@ mod registers;
 mod simd;
 pub mod slots;
 
+pub use convention::Convention;
 pub use effects::{Effects, Flow, SlotSet};
 pub use registers::{Register, RegisterGroup};
 

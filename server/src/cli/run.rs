@@ -1,22 +1,25 @@
 //! `addend run`: runs a program in the emulator, and exits with its status.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use addend_analysis::BuildRequest;
+use addend_debugger::{Call, Launch, LaunchError, Program, Report};
 use addend_emulator::{Config, Machine, Stop};
-use addend_linker_core::Image;
-use anyhow::Context;
 
 use super::report::{Format, report};
 
 /// As `timeout` exits.
 const LIMIT_REACHED: u8 = 124;
+const MOST_FRAMES: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A program's name, its source files, or a linked ELF file. With none, the one program in this folder
     programs: Vec<String>,
+    /// Run one function and print its results, as in `sum(i32{1, 2, 3}, 3)`
+    #[arg(long, value_name = "CALL")]
+    call: Option<String>,
     /// Let the program use the files in this folder, besides those in the working folder
     #[arg(long, value_name = "FOLDER")]
     allow: Vec<PathBuf>,
@@ -41,55 +44,57 @@ pub struct Args {
 }
 
 pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
-    let request = BuildRequest {
+    let launch = Launch {
         folder: std::env::current_dir()?,
         what: args.programs.clone(),
         flags: flags.to_vec(),
-        library: Some(addend_emulator::library::object),
-        ..BuildRequest::default()
+        needs_no_entry: args.call.is_some(),
+        needs_names: args.call.is_some(),
+        ..Launch::default()
     };
-    if let Some(file) = request.linked_file() {
-        let name = args.programs[0].clone();
-        let image = Image::read(&file.text).with_context(|| format!("cannot run `{name}`"))?;
-        return execute(&image, name, args);
+    let show = |it: &Report| report(&it.diagnostics, &*it.files, Format::Text);
+    match launch.load_and_report() {
+        Ok((program, warnings)) => {
+            show(&warnings);
+            execute(program, args)
+        }
+        Err(LaunchError::Errors(errors)) => {
+            let status = show(&errors);
+            errors.advice.inspect(|advice| eprintln!("help: {advice}"));
+            Ok(status)
+        }
+        Err(LaunchError::NotFound(error)) => super::build::failure(error, Format::Text),
+        Err(error) => Err(error.into()),
     }
-    let built = match request.build() {
-        Ok(built) => built,
-        Err(error) => return super::build::failure(error, Format::Text),
-    };
-    let status = report(&built.diagnostics, &built.files, Format::Text);
-    if built.has_errors() {
-        return Ok(status);
-    }
-    let image = built.linked.image().with_context(|| format!("cannot run `{}`", built.name))?;
-    execute(&image, built.name.clone(), args)
 }
 
-fn execute(image: &Image, name: String, args: Args) -> anyhow::Result<ExitCode> {
-    let config = Config {
-        arguments: [vec![name], args.arguments].concat(),
+fn execute(mut program: Program, args: Args) -> anyhow::Result<ExitCode> {
+    let mut config = Config {
         environment: args.env,
-        folders: [vec![std::env::current_dir()?], args.allow].concat(),
         memory_limit: args.max_memory << 20,
         trace_peripherals: args.trace_peripherals,
-        ..Config::default()
+        ..program.config()
     };
-    let mut machine = Machine::new(image, config)?;
+    config.arguments.extend(args.arguments);
+    config.folders.extend(args.allow);
+    let mut machine = Machine::new(&program.image, config)?;
+    let call = args.call.map(|text| Call::start(&text, &mut program, &mut machine)).transpose()?;
     let stop = machine.run(args.max_instructions.unwrap_or(u64::MAX));
+    if let Some(call) = call.filter(|call| call.has_returned(&machine)) {
+        writeln!(io::stdout(), "{}", call.results(&program, &machine).join("\n"))?;
+    }
     if args.count {
         eprintln!("{} instructions", machine.time());
     }
     let (status, cause) = match stop {
         Stop::Exited(status) => return Ok(ExitCode::from(status as u8)),
-        Stop::Fault(fault) => (128 + fault.signal(), fault.to_string()),
+        Stop::Fault(fault) => (128 + fault.signal(), program.explain(&fault, &mut machine).to_string()),
         _ => (LIMIT_REACHED, format!("the program was stopped after {} instructions", machine.time())),
     };
     eprintln!("error: {cause}");
-    for address in
-        [machine.pc()].into_iter().chain(machine.frames().iter().rev().map(|frame| frame.call_site)).take(32)
-    {
-        let symbol = image.symbols.iter().rfind(|symbol| symbol.address <= address);
-        eprintln!("  at {address:#x} in {}", symbol.map_or("?", |symbol| &symbol.name));
+    for frame in program.backtrace(&machine).take(MOST_FRAMES) {
+        let place = frame.place.map_or_else(|| format!("{:#x}", frame.address), |place| place.to_string());
+        eprintln!("  at {place} in {}", frame.name);
     }
     Ok(ExitCode::from(status))
 }

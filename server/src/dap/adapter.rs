@@ -47,14 +47,16 @@ pub struct Adapter {
     pub run: Option<Run>,
     /// Where the program's output goes, if it has a terminal of its own.
     pub terminal: Option<TcpStream>,
+    /// The program does not run yet, or its first output would go to the wrong place.
+    pub awaits_terminal: bool,
     pub is_configured: bool,
     is_disconnected: bool,
 }
 
 impl Adapter {
     pub fn new(mailbox: Mailbox) -> Adapter {
-        let (client, run, terminal, is_configured, is_disconnected) = Default::default();
-        Adapter { client, mailbox, run, terminal, is_configured, is_disconnected }
+        let (client, run, terminal, awaits_terminal, is_configured, is_disconnected) = Default::default();
+        Adapter { client, mailbox, run, terminal, awaits_terminal, is_configured, is_disconnected }
     }
 
     pub fn is_over(&self) -> bool {
@@ -62,7 +64,7 @@ impl Adapter {
     }
 
     pub fn is_running(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.phase == Phase::Running)
+        self.run.as_ref().is_some_and(|run| run.phase == Phase::Running) && !self.awaits_terminal
     }
 
     pub fn launched(&mut self) -> Result<(&mut Run, &mut Client)> {
@@ -89,12 +91,9 @@ impl Adapter {
                 return self.client.print("console", &format!("a message is not JSON: {error}\n"), None);
             }
         };
+        // Our only request is for a terminal.
         if message["type"] == "response" && message["success"] == false {
-            return self.client.print(
-                "console",
-                "no terminal could be opened, so the debug console is used\n",
-                None,
-            );
+            return self.accept_terminal(None);
         }
         if message["type"] == "response" || message["type"] == "event" {
             return;

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use addend_analysis::paths;
 use addend_debugger::Place;
 use addend_syntax::FileId;
 use anyhow::Context;
@@ -115,7 +116,7 @@ impl Client {
 
     pub fn file(&self, source: &Source, folder: &Path) -> anyhow::Result<FileId> {
         let path = source.path.as_deref().context("the source has no path")?;
-        Ok(FileId::new(folder.join(self.path(path))))
+        Ok(paths::file_id(folder.join(self.path(path))))
     }
 
     pub fn source(&self, file: FileId) -> Value {

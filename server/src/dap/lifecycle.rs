@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use addend_debugger::{Filter, Launch, Motion, Session, Settings};
+use addend_debugger::{Filter, Launch, LaunchError, Motion, Session, Settings};
 use addend_syntax::SourceFile;
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Phase, Run};
 use super::client::Abilities;
+
+/// How many of a build's errors go to the debug console.
+const MOST_PRINTED: usize = 100;
 
 /// The arguments of `launch`.
 #[derive(Clone, Default, Deserialize)]
@@ -61,7 +64,7 @@ pub struct Restart {
     arguments: Option<Configuration>,
 }
 
-const SUPPORTED: [&str; 21] = [
+const SUPPORTED: &[&str] = &[
     "supportsCompletionsRequest",
     "supportsConditionalBreakpoints",
     "supportsConfigurationDoneRequest",
@@ -83,6 +86,8 @@ const SUPPORTED: [&str; 21] = [
     "supportsSetVariable",
     "supportsStepBack",
     "supportsSteppingGranularity",
+    "supportsTerminateRequest",
+    "supportsWriteMemoryRequest",
 ];
 
 impl Adapter {
@@ -90,7 +95,7 @@ impl Adapter {
         self.client.abilities = abilities;
         let filter = |it: Filter| json!({ "filter": it.name(), "label": it.label(), "description": it.description(), "default": it.is_default() });
         let mut capabilities = json!({ "exceptionBreakpointFilters": Filter::ALL.map(filter) });
-        for name in SUPPORTED.into_iter().chain(["supportsTerminateRequest", "supportsWriteMemoryRequest"]) {
+        for name in SUPPORTED {
             capabilities[name] = true.into();
         }
         Ok(capabilities)
@@ -162,7 +167,18 @@ impl Adapter {
         };
         let program = match launch.load() {
             Ok(program) => program,
-            Err(error) => bail!(error),
+            Err(error) => {
+                if let LaunchError::Errors(report) = &error {
+                    for error in report.errors().take(MOST_PRINTED) {
+                        self.client.print(
+                            "stderr",
+                            &format!("{}\n", report.line(error)),
+                            Some(report.place(error)),
+                        );
+                    }
+                }
+                bail!("{error}")
+            }
         };
         let defaults = Settings::default();
         let settings = Settings {

@@ -27,7 +27,8 @@ enum Input {
     Message(Vec<u8>),
     /// From the program's terminal. No bytes is the end of the input.
     Typed(Vec<u8>),
-    Terminal(std::net::TcpStream),
+    /// The terminal has connected, or has had its time.
+    Terminal(Option<std::net::TcpStream>),
     Closed,
 }
 
@@ -56,13 +57,13 @@ pub fn serve() -> anyhow::Result<ExitCode> {
         }
         reader.post(Input::Closed);
     });
-    let worker = std::thread::Builder::new().stack_size(16 << 20).spawn(move || {
+    let worker = std::thread::Builder::new().stack_size(addend_analysis::STACK_SIZE).spawn(move || {
         let mut adapter = Adapter::new(mailbox);
         while !adapter.is_over() {
             match if adapter.is_running() { inbox.try_recv().ok() } else { inbox.recv().ok() } {
                 Some(Input::Message(body)) => adapter.receive(&body),
                 Some(Input::Typed(bytes)) => adapter.type_in(&bytes),
-                Some(Input::Terminal(stream)) => adapter.terminal = Some(stream),
+                Some(Input::Terminal(stream)) => adapter.accept_terminal(stream),
                 Some(Input::Closed) => break,
                 None => adapter.work(),
             }

@@ -19,15 +19,21 @@ const SECRET_VARIABLE: &str = "ADDEND_TERMINAL";
 /// How long a stranger that connects may keep the relay waiting.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// How long the editor may take to start the relay.
+const LONGEST_START: Duration = Duration::from_secs(20);
+
 impl Adapter {
-    /// Until the relay has connected, and if it never does, the debug console serves.
+    pub fn accept_terminal(&mut self, stream: Option<TcpStream>) {
+        if std::mem::take(&mut self.awaits_terminal) && stream.is_none() {
+            self.client.print("console", "no terminal could be opened, so the debug console is used\n", None);
+        }
+        self.terminal = stream.or(self.terminal.take());
+    }
+
     pub fn open_terminal(&mut self, kind: &str, program: &Program) -> Result<()> {
+        self.awaits_terminal = true;
         if !self.client.abilities.supports_run_in_terminal_request {
-            self.client.print(
-                "console",
-                "this editor cannot open a terminal, so the debug console is used\n",
-                None,
-            );
+            self.accept_terminal(None);
             return Ok(());
         }
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a terminal")?;
@@ -43,7 +49,11 @@ impl Adapter {
                 "env": { SECRET_VARIABLE: secret },
             }),
         );
-        let mailbox = self.mailbox.clone();
+        let (mailbox, alarm) = (self.mailbox.clone(), self.mailbox.clone());
+        std::thread::spawn(move || {
+            std::thread::sleep(LONGEST_START);
+            alarm.post(Input::Terminal(None));
+        });
         std::thread::spawn(move || listen(listener, &secret, &mailbox));
         Ok(())
     }
@@ -58,7 +68,7 @@ fn listen(listener: TcpListener, secret: &str, mailbox: &Mailbox) -> io::Result<
     let Some(mut stream) = listener.incoming().flatten().find(is_relay) else { return Ok(()) };
     drop(listener);
     stream.set_read_timeout(None)?;
-    mailbox.post(Input::Terminal(stream.try_clone()?));
+    mailbox.post(Input::Terminal(Some(stream.try_clone()?)));
     let mut buffer = [0; 4096];
     loop {
         let count = stream.read(&mut buffer).unwrap_or_default();
