@@ -1,0 +1,6 @@
+mod editing;
+mod object;
+mod reading;
+mod refactor;
+mod support;
+mod verifier;

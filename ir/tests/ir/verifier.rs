@@ -1,0 +1,118 @@
+//! Each rule, with a module that breaks it and one that differs only in keeping it.
+
+use addend_ir::analyze;
+
+use crate::support::{TOUR, file, opt_refusal, problems};
+
+/// `«wrong|right»` marks the difference. Text that has no `define` or global is the body of a function.
+const CASES: &[(&str, &str)] = &[
+    ("%x = «ad|add» i32 %a, 1", "ir-syntax ad"),
+    ("%x = add i32 %a, «%missing|%a»", "ir-undefined %missing"),
+    ("call void «@g|@f»(i32 1, ptr %p, i1 %c)", "ir-undefined @g"),
+    ("«%a|%x» = add i32 1, 1", "ir-redefined %a"),
+    ("%5 = add i32 1, 1\n«%4|%7» = add i32 1, 1", "ir-numbering %4"),
+    ("%x = add «i64|i32» %a, 1", "ir-type %a"),
+    ("%x = fadd float «0.1|0.5», 1.0", "ir-constant 0.1"),
+    ("%x = add i32 «%y|%a», 1\n%y = add i32 1, 1", "ir-dominance %y"),
+    (
+        "br i1 %c, label %l, label %r\nl:\n%x = add i32 1, 1\nbr label %r\nr:\n%y = add i32 «%x|%a», 1",
+        "ir-dominance %x",
+    ),
+    ("br label %l\nl:\n%x = phi i32 [ 1, %entry ]«, [ 2, %l ]|»", "ir-phi %l"),
+    ("br i1 %c, label %l, label «%entry|%l»\nl:", "ir-control-flow %entry"),
+    ("call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 1, i1 «%c|false»)", "ir-intrinsic %c"),
+    ("@a = alias i8, ptr «@a|@v»\n@v = global i8 0", "ir-alias @a"),
+    ("@v = global i32 «mul|add» (i32 1, i32 2)", "ir-removed mul"),
+    ("declare void @f(«i32|ptr» nonnull)", "ir-attribute nonnull"),
+    ("%x = «zext|trunc» i32 %a to i8", "ir-type"),
+    ("%x = extractvalue { i8, i8 } undef, «2|1»", "ir-type"),
+    ("%x = getelementptr { i8, i8 }, ptr %p, i32 0, i32 «%a|1»", "ir-type"),
+    ("ret «i32 0|void»\nl:", "ir-type"),
+    ("br label %l\nl:\n«%y = add i32 1, 1|»\n%x = phi i32 [ 1, %entry ]", "ir-phi"),
+    ("switch i32 %a, label %l [ i32 1, label %l  i32 «1|2», label %l ]\nl:", "ir-constant 1"),
+    ("%x = load atomic i32, ptr %p «release|acquire», align 4", "ir-access"),
+    ("store i32 0, ptr %p, align «3|4»", "ir-access"),
+    ("call void (i32, ptr, i1) @f(i32 1, ptr %p«|, i1 %c»)", "ir-call"),
+    ("musttail call void @f(i32 1, ptr %p, i1 %c)«\nfence seq_cst|»", "ir-call"),
+    ("call void asm \"\", \"«r,r|r»\"(i32 %a)", "ir-constraint"),
+    ("%x = load i32, ptr %p, !range !{i32 1«|, i32 2»}", "ir-metadata"),
+    (
+        "define void @f() «|personality ptr null» {\ninvoke void @f() to label %a unwind label %b\na:\nret void\nb:\n%e = landingpad i8 cleanup\nret void\n}",
+        "ir-exception",
+    ),
+    ("@v = common global i32 «1|0»", "ir-linkage"),
+    ("@v = internal «hidden|» global i32 0", "ir-linkage"),
+    ("target datalayout = \"e-i32:«33|32»\"\n@v = global i8 0", "ir-data-layout"),
+];
+
+fn variants(case: &str) -> [String; 2] {
+    let (before, rest) = case.split_once('«').unwrap();
+    let ((wrong, right), after) =
+        rest.split_once('»').map(|(both, after)| (both.split_once('|').unwrap(), after)).unwrap();
+    [wrong, right].map(|middle| match format!("{before}{middle}{after}") {
+        whole if ["@", "de", "target"].iter().any(|start| whole.starts_with(start)) => whole,
+        body => format!("define void @f(i32 %a, ptr %p, i1 %c) {{\nentry:\n{body}\nret void\n}}\n"),
+    })
+}
+
+#[test]
+fn each_fault_is_one_error_and_its_repair_is_none() {
+    let mut surprises = Vec::new();
+    for (case, expected) in CASES {
+        let [wrong, right] = variants(case).map(|text| problems(&analyze(file(&text))));
+        let is_expected =
+            |found: &String| found == expected || !expected.contains(' ') && found.starts_with(expected);
+        if !(wrong.len() == 1 && is_expected(&wrong[0]) && right.is_empty()) {
+            surprises.push(format!("{case}: {wrong:?}, and repaired, {right:?}"));
+        }
+    }
+    assert!(surprises.is_empty(), "{surprises:#?}");
+}
+
+#[test]
+#[ignore = "needs opt-22"]
+fn opt_agrees_on_each_fault_and_repair() {
+    assert_eq!(opt_refusal(TOUR), None);
+    for (case, _) in CASES {
+        let [wrong, right] = variants(case).map(|text| opt_refusal(&text));
+        assert!(wrong.is_some() && right.is_none(), "{case}: {right:?}");
+    }
+}
+
+#[test]
+fn every_error_is_reported_at_once() {
+    let text = "define i32 @f(i32 %a) {
+  %x = add i32 %a 1
+  %y = add i64 %a, 1
+  %z = mul i32 %x, %nowhere
+  ret i32 %z
+}
+@v = global [2 x i8 zeroinitializer
+define void @g() {
+  store i8 0, ptr @v
+  br label %out
+}";
+    let expected = [
+        "ir-syntax 1",
+        "ir-type %a",
+        "ir-undefined %nowhere",
+        "ir-syntax zeroinitializer",
+        "ir-undefined %out",
+    ];
+    assert_eq!(problems(&analyze(file(text))), expected);
+}
+
+#[test]
+fn assembly_errors_are_inside_the_string() {
+    let text = r#"target triple = "aarch64-unknown-linux-gnu"
+module asm "nop\0A\09mvo x0, x1"
+define i64 @f(i64 %a) {
+  %r = call i64 asm "add $0, $1, #99999", "=r,r"(i64 %a)
+  %s = call i64 asm "mov $0, $2", "=r,r"(i64 %r)
+  ret i64 %s
+}"#;
+    let found = problems(&analyze(file(text)));
+    let underlined: Vec<_> =
+        found.iter().map(|it| it.split_once(' ').unwrap().1.trim_start_matches('#')).collect();
+    assert_eq!(underlined, ["mvo", "99999", "$2"]);
+}
