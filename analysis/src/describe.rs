@@ -8,7 +8,7 @@ use addend_linker_core::graph::{
     Binding, BlockId, Definition, Edge, Object, SymbolFlags, SymbolId, SymbolKind,
 };
 use addend_linker_core::{Linked, ObjectId, Resolved, Route};
-use addend_syntax::{FileId, Span};
+use addend_syntax::Span;
 
 use crate::model::program::{Origin, Program};
 use crate::model::unit::Unit;
@@ -332,16 +332,4 @@ pub(crate) fn relocation(
         };
     }
     Some(text)
-}
-
-impl Snapshot {
-    /// Markdown: the address, size and section of a symbol that a file defines or uses. It may be empty.
-    pub(crate) fn describe_linked(&self, file: FileId, name: &str) -> String {
-        let placed = self
-            .model()
-            .units_of(file)
-            .find_map(|unit| Placed::new(self, unit))
-            .filter(Placed::has_addresses);
-        placed.and_then(|placed| placed.named(name)).unwrap_or_default()
-    }
 }

@@ -16,7 +16,6 @@ use addend_syntax::{Diagnostic, FileId, Severity, SourceFile};
 
 use crate::config::Output;
 use crate::model::program::{Origin, Program};
-use crate::model::unit::Content;
 use crate::{Language, Snapshot, diagnostics, paths};
 
 /// A linked program. If `diagnostics` has an error, it must not be run or written.
@@ -26,7 +25,7 @@ pub struct Built {
     pub folder: PathBuf,
     pub linked: Linked,
     pub diagnostics: Vec<Diagnostic>,
-    /// Each LLVM IR input, as the object that was linked and as the module.
+    /// Each LLVM IR input of a program that is to be emulated, as the object that was linked and as the module.
     pub modules: Vec<(Arc<Object>, Arc<addend_ir::Analysis>)>,
     /// The text that it was built from.
     pub files: Snapshot,
@@ -36,6 +35,11 @@ pub struct Built {
 impl Built {
     pub fn assemblies(&self) -> impl Iterator<Item = &Assembly> {
         self.program.members.iter().filter_map(|unit| unit.assembly())
+    }
+
+    /// The modules that the emulator needs beside the image.
+    pub fn ir_modules(&self) -> Vec<addend_ir::Module> {
+        self.modules.iter().flat_map(|(_, analysis)| analysis.modules.clone()).collect()
     }
 
     /// What its output file is called.
@@ -89,6 +93,12 @@ pub enum BuildError {
     Unknown(String, Option<String>),
     #[error("`{0}` is C, which addend does not compile: list its object file instead")]
     NeedsCompiler(String),
+    #[error(
+        "`{0}` is LLVM IR, and writing a program needs `llc` to compile it, which is not on PATH: install LLVM, or use `addend run`, which needs none"
+    )]
+    NeedsLlc(String),
+    #[error("`llc` cannot compile `{0}`: {1}")]
+    CompilerFailed(String, String),
     #[error("`{0}` looks like assembly for {1}, which addend does not assemble")]
     Foreign(String, &'static str),
     #[error(
@@ -163,7 +173,10 @@ fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> 
         found.extend(unit.diagnostics.iter().map(harden));
     }
     found.extend(crate::ir::check_program(program));
-    let inputs = runtime::inputs(program, request.library)?;
+    let mut own = crate::ir::linkable(program, request.library.is_some())?;
+    found.append(&mut own.diagnostics);
+    let modules = std::mem::take(&mut own.modules);
+    let inputs = runtime::inputs(program, own, request.library)?;
     let linked = addend_linker_core::link(&inputs, &program.link_options());
     if !program.units().any(|unit| unit.is_incomplete) {
         found.extend(linked.diagnostics.iter().map(|it| program.placed(it)));
@@ -171,17 +184,13 @@ fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> 
     found.retain(|it| it.is_error() || !diagnostics::is_silenced(snapshot, it));
     found.retain(|it| !request.needs_no_entry || it.code != addend_linker_core::codes::MISSING_ENTRY);
     diagnostics::tidy(&mut found);
-    let modules = program.members.iter().filter_map(|unit| match &unit.content {
-        Content::Ir(analysis) => Some((Arc::clone(unit.object()?), Arc::clone(analysis))),
-        _ => None,
-    });
     let name = program.spec.name.clone();
     Ok(Built {
         name,
         folder,
         linked,
         diagnostics: found,
-        modules: modules.collect(),
+        modules,
         files: snapshot.clone(),
         program: Arc::clone(program),
     })

@@ -12,6 +12,7 @@ use addend_syntax::{Disk, Files, MemoryFiles, SourceFile};
 
 use super::BuildError;
 use crate::infer::libc;
+use crate::ir::Linkable;
 use crate::model::program::Program;
 use crate::model::unit::is_export;
 
@@ -40,17 +41,23 @@ _start:
 
 pub(super) fn inputs(
     program: &Program,
+    own: Linkable,
     library: Option<fn(&Target, bool) -> Object>,
 ) -> Result<Vec<Input>, BuildError> {
-    let (mut inputs, target, is_hosted) =
-        (program.inputs(), program.link_options().target, program.spec.is_hosted);
-    let mut needed: Vec<&str> =
-        program.spec.excused.iter().map(AsRef::as_ref).filter(|name| libc::may_define(name)).collect();
+    let (mut inputs, target, is_hosted) = (own.inputs, program.link_options().target, program.spec.is_hosted);
+    let mut needed: Vec<&str> = own
+        .needs
+        .as_ref()
+        .unwrap_or(&program.spec.excused)
+        .iter()
+        .map(AsRef::as_ref)
+        .filter(|name| libc::may_define(name))
+        .collect();
     if let Some(library) =
         library.filter(|_| is_hosted || !needed.is_empty()).map(|make| make(&target, is_hosted))
     {
         needed.retain(|name| !library.symbols.iter().any(|symbol| symbol.name == *name && is_export(symbol)));
-        if needed.is_empty() || !is_hosted {
+        if needed.is_empty() || !is_hosted || own.is_foreign {
             inputs.push(Input::object(library.into()));
             return Ok(inputs);
         }

@@ -1,22 +1,122 @@
-//! Editor queries on LLVM IR.
+//! Editor queries on LLVM IR, and its place in a program.
+//!
+//! Meaning comes from the `addend_ir` crate's model, which an edit updates one function at a time. The syntax
+//! tree serves selection and formatting only, so a large file does not pay for it at every keystroke.
 
-use std::sync::Arc;
+mod completion;
+mod format;
+mod hover;
+mod inputs;
+mod names;
+mod outline;
+mod words;
 
-use addend_isa::Options;
-use addend_linker_core::graph::Object;
-use addend_syntax::Diagnostic;
+use std::ops::Range;
 
-use crate::model::program::Program;
-use crate::query::Queries;
+use addend_ir::{Module, refactor};
+use addend_syntax::{Edit, FileId, Fix, Grammar, Span};
+
+pub(crate) use self::inputs::{Linkable, check_program, linkable, object};
+use crate::query::{Queries, enclosing_nodes};
+use crate::*;
 
 pub(crate) struct Ir;
 
-impl Queries for Ir {}
-
-pub(crate) fn object(_: &addend_ir::Analysis, _: &Options) -> Option<Arc<Object>> {
-    None
+fn modules(snapshot: &Snapshot, file: FileId) -> &[Module] {
+    snapshot.model().units_of(file).find_map(|unit| unit.ir()).map_or(&[], |analysis| &analysis.modules)
 }
 
-pub(crate) fn check_program(_: &Program) -> Vec<Diagnostic> {
-    Vec::new()
+fn module_at(snapshot: &Snapshot, cursor: Cursor) -> Option<&Module> {
+    snapshot.model().units_of(cursor.file).find_map(|unit| unit.ir())?.module_at(cursor.offset)
+}
+
+impl Queries for Ir {
+    fn name_at(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Name> {
+        names::name_at(snapshot, cursor)
+    }
+
+    fn occurrences(&self, snapshot: &Snapshot, cursor: Cursor) -> Vec<Occurrence> {
+        let found = module_at(snapshot, cursor)
+            .and_then(|module| Some((module, module.reference_at(cursor.offset)?)));
+        found.map_or(Vec::new(), |(module, reference)| names::occurrences(module, reference.entity))
+    }
+
+    fn destination(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Span> {
+        names::destination(snapshot, cursor)
+    }
+
+    fn defines(&self, snapshot: &Snapshot, file: FileId, name: &str) -> bool {
+        let has_comdat =
+            |module: &Module| module.comdats.iter().any(|comdat| comdat.name.text() == Some(name));
+        modules(snapshot, file)
+            .iter()
+            .any(|module| names::find_symbol(snapshot, module, name).is_some() || has_comdat(module))
+    }
+
+    fn linked_occurrences(&self, snapshot: &Snapshot, file: FileId, name: &str) -> Vec<Occurrence> {
+        let [module] = modules(snapshot, file) else { return Vec::new() };
+        let id = names::find_symbol(snapshot, module, name).filter(|id| !module[*id].linkage.is_local());
+        id.map_or(Vec::new(), |id| names::occurrences(module, addend_ir::Entity::Global(id)))
+    }
+
+    fn calls(&self, snapshot: &Snapshot, function: Span) -> Vec<Span> {
+        module_at(snapshot, function.into()).map_or(Vec::new(), |module| names::calls(module, function))
+    }
+
+    fn is_valid_name(&self, name: &str) -> bool {
+        names::is_plain(name) && !name.starts_with("llvm.")
+    }
+
+    fn rename_unlinked(
+        &self,
+        snapshot: &Snapshot,
+        cursor: Cursor,
+        name: &str,
+    ) -> Option<Result<Vec<Edit>, RenameError>> {
+        names::rename_unlinked(snapshot, cursor, name)
+    }
+
+    fn refactorings(&self, snapshot: &Snapshot, cursor: Cursor) -> Vec<Fix> {
+        module_at(snapshot, cursor).map_or(Vec::new(), |module| refactor::available(module, cursor.offset))
+    }
+
+    fn outline(&self, snapshot: &Snapshot, file: FileId) -> Vec<Symbol> {
+        modules(snapshot, file).iter().flat_map(outline::symbols).collect()
+    }
+
+    fn hover(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Hover> {
+        hover::hover(snapshot, cursor)
+    }
+
+    fn folds(&self, snapshot: &Snapshot, file: FileId) -> Vec<Fold> {
+        snapshot
+            .document(file)
+            .map_or(Vec::new(), |document| outline::folds(&document, modules(snapshot, file)))
+    }
+
+    fn selections(&self, snapshot: &Snapshot, cursor: Cursor) -> Vec<Range<usize>> {
+        let Some(document) = snapshot.document(cursor.file) else { return Vec::new() };
+        enclosing_nodes(document.tree(Grammar::llvm()).root_node(), cursor.offset as usize).collect()
+    }
+
+    fn completions(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Completions> {
+        completion::complete(module_at(snapshot, cursor)?, cursor.offset)
+    }
+
+    fn signature_help(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<SignatureHelp> {
+        completion::signature_help(module_at(snapshot, cursor)?, cursor.offset)
+    }
+
+    fn tokens(&self, snapshot: &Snapshot, within: Span) -> Vec<Token> {
+        modules(snapshot, within.file).iter().flat_map(|module| outline::tokens(module, within)).collect()
+    }
+
+    fn hints(&self, snapshot: &Snapshot, within: Span, settings: HintSettings) -> Vec<Hint> {
+        let shown = modules(snapshot, within.file).iter().filter(|_| settings.types);
+        shown.flat_map(|module| outline::hints(module, within)).collect()
+    }
+
+    fn format(&self, snapshot: &Snapshot, file: FileId) -> Option<Vec<Edit>> {
+        Some(format::format(&*snapshot.document(file)?, modules(snapshot, file)))
+    }
 }

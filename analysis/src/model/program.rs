@@ -87,7 +87,8 @@ impl Program {
     pub fn linked(&self) -> &Linked {
         self.linked.get_or_init(|| {
             let mut options = self.link_options();
-            options.lower_bounds = self.is_open();
+            // Only a compiler knows how large a function of IR is.
+            options.lower_bounds = self.is_open() || self.members.iter().any(|unit| unit.ir().is_some());
             options.contents.merge_debug_strings = false;
             let excused: FxHashSet<SmolStr> = self.spec.excused.iter().cloned().collect();
             let is_partial = self.spec.certainty == Certainty::Partial;
@@ -115,12 +116,17 @@ impl Program {
     }
 
     pub fn inputs(&self) -> Vec<Input> {
+        self.inputs_with(|_| None)
+    }
+
+    /// The inputs, with whatever `other` gives for a member's index in place of that member's own.
+    pub fn inputs_with(&self, mut other: impl FnMut(usize) -> Option<Input>) -> Vec<Input> {
         let origin = |index: usize| match &self.spec.origin {
             Origin::Configured { inputs, .. } => inputs.get(index).copied(),
             _ => None,
         };
         let inputs = self.members.iter().enumerate().filter_map(|(index, unit)| {
-            let mut input = unit.input()?.clone();
+            let mut input = other(index).or_else(|| unit.input().cloned())?;
             input.whole_archive = self.spec.linking.iter().any(|it| it.whole_archives.contains(&unit.file()));
             Some(origin(index).into_iter().fold(input, Input::with_origin))
         });

@@ -111,10 +111,6 @@ impl Snapshot {
         files
     }
 
-    pub(crate) fn ir(&self, file: FileId) -> Option<Arc<addend_ir::Analysis>> {
-        self.model().units_of(file).find_map(|unit| unit.ir()).cloned()
-    }
-
     /// The entry points that are defined in a file.
     pub fn runnables(&self, file: FileId) -> Vec<Runnable> {
         let model = self.model();

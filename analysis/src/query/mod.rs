@@ -34,6 +34,26 @@ pub(crate) trait Queries {
         self.occurrences(snapshot, cursor)
     }
 
+    /// Where going to the definition leads, if that is not to the definition of a name at the cursor.
+    fn destination(&self, _: &Snapshot, _: Cursor) -> Option<Span> {
+        None
+    }
+
+    /// Renames the name at the cursor, if the language has rules of its own for it and no other file sees it.
+    fn rename_unlinked(
+        &self,
+        _: &Snapshot,
+        _: Cursor,
+        _name: &str,
+    ) -> Option<Result<Vec<addend_syntax::Edit>, RenameError>> {
+        None
+    }
+
+    /// The changes that are on offer at the cursor though nothing is wrong there.
+    fn refactorings(&self, _: &Snapshot, _: Cursor) -> Vec<addend_syntax::Fix> {
+        Vec::new()
+    }
+
     /// Whether a name already means something in a file, so that a rename cannot take it.
     fn defines(&self, snapshot: &Snapshot, file: FileId, name: &str) -> bool {
         snapshot.outline(file).iter().any(|symbol| symbol.name == name)
@@ -133,6 +153,10 @@ impl Snapshot {
 
     pub fn hover(&self, cursor: Cursor) -> Option<Hover> {
         self.queries(cursor.file).hover(self, cursor)
+    }
+
+    pub fn refactorings(&self, cursor: Cursor) -> Vec<addend_syntax::Fix> {
+        self.queries(cursor.file).refactorings(self, cursor)
     }
 
     pub fn folds(&self, file: FileId) -> Vec<Fold> {

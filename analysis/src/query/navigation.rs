@@ -35,6 +35,9 @@ impl Snapshot {
 
     /// Where the name or the path at the cursor is defined.
     pub fn definitions(&self, cursor: Cursor) -> Vec<Span> {
+        if let Some(destination) = self.queries(cursor.file).destination(self, cursor) {
+            return vec![destination];
+        }
         let Some(name) = self.name_at(cursor) else {
             let links = self.links(cursor.file).into_iter().filter(|link| link.span.touches(cursor.offset));
             return links.map(|link| Span::new(link.target, 0..0)).collect();
@@ -90,8 +93,12 @@ impl Snapshot {
             return Err(RenameError::Foreign { name: text, file: file.name() });
         }
         let spells_name = |span: Span| {
-            self.document(span.file)
-                .is_some_and(|document| document.text(span.range()).eq_ignore_ascii_case(&text))
+            let spelling = &text[self.unwritten_prefix(span, &text).len()..];
+            let is_unwritten = span.start == span.end && !name.is_linked;
+            is_unwritten
+                || self
+                    .document(span.file)
+                    .is_some_and(|document| document.text(span.range()).eq_ignore_ascii_case(spelling))
         };
         match occurrences.iter().find(|occurrence| !spells_name(occurrence.span)) {
             Some(odd) => Err(RenameError::Generated { name: text, file: odd.span.file.name() }),
@@ -99,8 +106,20 @@ impl Snapshot {
         }
     }
 
+    /// IR for Apple's systems leaves out the `_` that starts each symbol.
+    fn unwritten_prefix(&self, span: Span, name: &str) -> &'static str {
+        let is_ir = self.language(span.file) == Some(crate::Language::Ir);
+        if is_ir && name.starts_with('_') && span.range().len() + 1 == name.len() { "_" } else { "" }
+    }
+
     pub fn rename(&self, cursor: Cursor, new_name: &str) -> Result<Vec<Edit>, RenameError> {
+        if let Some(outcome) = self.queries(cursor.file).rename_unlinked(self, cursor, new_name) {
+            return outcome;
+        }
         let (name, occurrences) = self.prepare_rename(cursor)?;
+        let new_name =
+            &[self.unwritten_prefix(name.span, &name.text), new_name.strip_prefix('@').unwrap_or(new_name)]
+                .concat()[..];
         let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let mut files: Vec<FileId> = occurrences.iter().map(|occurrence| occurrence.span.file).collect();
         files.dedup();
@@ -121,7 +140,15 @@ impl Snapshot {
         if let Some(file) = files.iter().find(defines).filter(|_| can_clash) {
             return Err(RenameError::Taken { name: new_name.to_owned(), file: file.name() });
         }
-        Ok(occurrences.iter().map(|found| Edit { span: found.span, text: new_name.to_owned() }).collect())
+        let edit = |found: &Occurrence| {
+            let text = new_name.strip_prefix(self.unwritten_prefix(found.span, &name.text))?;
+            Some(Edit { span: found.span, text: text.to_owned() })
+        };
+        occurrences
+            .iter()
+            .map(edit)
+            .collect::<Option<_>>()
+            .ok_or_else(|| RenameError::Invalid(new_name.to_owned()))
     }
 
     pub fn outline(&self, file: FileId) -> Arc<[Symbol]> {

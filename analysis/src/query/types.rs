@@ -171,6 +171,8 @@ pub enum HintKind {
     Veneer,
     /// How full a memory region is.
     Region,
+    /// The type of an IR value, or the number that it goes by.
+    Type,
 }
 
 /// Which kinds of hint to compute.
@@ -181,11 +183,12 @@ pub struct HintSettings {
     pub sizes: bool,
     pub veneers: bool,
     pub regions: bool,
+    pub types: bool,
 }
 
 impl Default for HintSettings {
     fn default() -> HintSettings {
-        HintSettings { bytes: false, sizes: false, veneers: true, regions: true }
+        HintSettings { bytes: false, sizes: false, veneers: true, regions: true, types: true }
     }
 }
 

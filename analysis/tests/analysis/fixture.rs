@@ -36,6 +36,8 @@ pub enum Query {
     Format,
     /// Applies the first fix whose title has this text, and shows the files and what is still wrong.
     Fix(&'static str),
+    /// The titles of those on offer.
+    Refactorings,
 }
 
 pub struct Fixture {
@@ -135,8 +137,10 @@ impl Fixture {
                 snapshot.tokens(whole).iter().map(|it| format!("{:?} {:?}", it.kind, show.text(it.span))),
             ),
             Query::Hints => {
-                let hints = snapshot
-                    .hints(whole, HintSettings { bytes: true, sizes: true, veneers: true, regions: true });
+                let hints = snapshot.hints(
+                    whole,
+                    HintSettings { bytes: true, sizes: true, veneers: true, regions: true, types: true },
+                );
                 lines(hints.iter().map(|it| {
                     format!("{} {}", show.lines(Span { start: it.offset, end: it.offset, file }), it.label)
                 }))
@@ -156,6 +160,7 @@ impl Fixture {
             Query::Expansion => {
                 lines(snapshot.expansion(cursor).map(|it| format!("{}:\n{}", it.name, it.text)))
             }
+            Query::Refactorings => lines(snapshot.refactorings(cursor).into_iter().map(|fix| fix.title)),
             Query::Format => {
                 let text = show.apply(file, &snapshot.format(file).expect("there is a formatter"));
                 self.workspace.open(file, None, &text);

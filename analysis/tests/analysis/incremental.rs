@@ -93,7 +93,7 @@ fn random_edits_give_what_a_fresh_workspace_does_and_no_query_panics() {
 fn answers(workspace: &Workspace, cursors: &[Cursor]) -> Vec<String> {
     let (snapshot, file) = (workspace.snapshot(), cursors[0].file);
     let whole = snapshot.document(file).unwrap().whole();
-    let settings = HintSettings { bytes: true, sizes: true, veneers: true, regions: true };
+    let settings = HintSettings { bytes: true, sizes: true, veneers: true, regions: true, types: true };
     let of_file = (
         snapshot.diagnostics(),
         snapshot.outline(file),

@@ -7,6 +7,7 @@ mod configuration;
 mod fixture;
 mod incremental;
 mod inference;
+mod ir;
 mod lints;
 mod reference;
 mod saved_forms;

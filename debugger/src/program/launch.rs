@@ -142,6 +142,7 @@ impl Program {
     fn add_sources(&mut self, built: &Built) {
         self.regions =
             built.linked.regions().iter().map(|it| it.origin..it.origin.saturating_add(it.length)).collect();
+        self.modules = built.ir_modules();
         let has_text = |object: &Object| {
             object.sources.root().id.path().is_absolute() && !object.sources.root().text.is_empty()
         };

@@ -33,6 +33,8 @@ pub struct Program {
     units: Vec<Unit>,
     /// Their blocks that are loaded, by address.
     blocks: Vec<PlacedBlock>,
+    /// The LLVM IR among them, which the machine runs from its text.
+    modules: Vec<addend_ir::Module>,
     /// The arguments of a function that is called by itself.
     pub(crate) buffers: Vec<Data>,
     caches: Caches,
@@ -62,8 +64,8 @@ impl PlacedBlock {
 impl Program {
     /// A program that somebody else linked.
     pub fn prebuilt(name: String, folder: PathBuf, image: Image) -> Program {
-        let (regions, units, blocks, buffers, caches) = Default::default();
-        Program { name, folder, image, regions, units, blocks, buffers, caches }
+        let (regions, units, blocks, modules, buffers, caches) = Default::default();
+        Program { name, folder, image, regions, units, blocks, modules, buffers, caches }
     }
 
     pub fn processor(&self) -> Processor {
@@ -76,6 +78,7 @@ impl Program {
             arguments: vec![self.name.clone()],
             folders: vec![self.folder.clone()],
             regions: self.regions.clone(),
+            modules: self.modules.clone(),
             ..Config::default()
         }
     }

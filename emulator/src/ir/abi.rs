@@ -186,9 +186,10 @@ impl Placer<'_> {
         } else {
             let mut found = Vec::new();
             leaves(self.layout, value.ty, 0, &mut |leaf, offset| found.push((leaf, offset)));
-            // An array of one type goes wholly in registers or wholly on the stack.
+            // An array of one type that fills its registers goes wholly in them or wholly on the stack.
+            let is_narrow = |ty: Type| ty.width().is_some_and(|width| width < self.convention.bits().into());
             let is_block = matches!(value.ty.kind(), TypeKind::Array { .. })
-                && found.iter().all(|it| it.0 == found[0].0);
+                && found.iter().all(|it| it.0 == found[0].0 && !is_narrow(it.0));
             for group in found.chunks(if is_block { found.len().max(1) } else { 1 }) {
                 self.place_group(&mut passed.pieces, group);
             }

@@ -58,8 +58,8 @@ pub fn signature_help(view: &View, params: &SignatureHelpParams) -> Option<Signa
 }
 
 pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionResponse> {
-    let fixes = view.snapshot.fixes(view.span(&params.text_document.uri, params.range)?);
-    let actions = fixes.into_iter().map(|(diagnostic, fix)| CodeAction {
+    let span = view.span(&params.text_document.uri, params.range)?;
+    let actions = view.snapshot.fixes(span).into_iter().map(|(diagnostic, fix)| CodeAction {
         is_preferred: Some(diagnostic.fixes.first() == Some(&fix)),
         kind: Some(CodeActionKind::QUICKFIX),
         diagnostics: Some(vec![view.diagnostic(&diagnostic)]),
@@ -67,7 +67,13 @@ pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionRespo
         title: fix.title,
         ..Default::default()
     });
-    Some(actions.map(CodeActionOrCommand::from).collect())
+    let refactorings = view.snapshot.refactorings(span.into()).into_iter().map(|fix| CodeAction {
+        kind: Some(CodeActionKind::REFACTOR_REWRITE),
+        edit: view.workspace_edit(&fix.edits),
+        title: fix.title,
+        ..Default::default()
+    });
+    Some(actions.chain(refactorings).map(CodeActionOrCommand::from).collect())
 }
 
 pub fn format(view: &View, document: &TextDocumentIdentifier, lines: Option<Range>) -> Option<Vec<TextEdit>> {

@@ -1,0 +1,146 @@
+//! The shape of a module: its outline, folds, semantic tokens and inlay hints.
+
+use addend_ir::{Entity, Extent, Id, LocalKind, Module, Type, Usage, View};
+use addend_syntax::Span;
+
+use super::names::{bare, kind};
+use crate::query::comment_folds;
+use crate::{Document, Fold, Hint, HintKind, Kind, Symbol, Token};
+
+/// A longer type is cut short in a hint.
+const LONGEST_HINT: usize = 40;
+
+pub(super) fn symbols(module: &Module) -> Vec<Symbol> {
+    let symbol = |name: &addend_ir::Name, kind, ty: Option<Type>, span, name_span| Symbol {
+        name: name
+            .text()
+            .filter(|text| !text.trim().is_empty())
+            .map_or_else(|| name.to_string().into(), Into::into),
+        kind,
+        detail: ty.map(|ty| shortened(ty.to_string(), 120)),
+        span,
+        name_span: bare(module, name_span),
+        children: Vec::new(),
+    };
+    let types = module
+        .types
+        .iter()
+        .map(|it| symbol(&it.name, Kind::Type, None, module.span(it.at), module.span(it.name_at)));
+    let globals = module.global_ids().map(|id| {
+        let global = &module[id];
+        let (span, name_span) = (module.span(global.at), module.span(global.name_at));
+        let children = module.body_view(id).into_iter().flat_map(|view| {
+            let labelled = blocks(view).filter(|(label, _)| label.at.start < label.at.end);
+            labelled
+                .map(move |(label, span)| symbol(&label.name, Kind::Label, None, span, view.span(label.at)))
+        });
+        Symbol {
+            children: children.collect(),
+            ..symbol(&global.name, kind(module, Entity::Global(id)), Some(global.ty), span, name_span)
+        }
+    });
+    let mut all: Vec<_> = types.chain(globals).collect();
+    all.sort_by_key(|symbol| symbol.span);
+    all
+}
+
+pub(super) fn shortened(mut text: String, longest: usize) -> String {
+    if text.len() > longest {
+        text.truncate(text.floor_char_boundary(longest));
+        text.push('…');
+    }
+    text
+}
+
+/// Each block's label, and its text from there to the end of its last instruction.
+fn blocks(view: View<'_>) -> impl Iterator<Item = (&addend_ir::Local, Span)> {
+    view.body().into_iter().flat_map(move |body| {
+        body.blocks.iter().map(move |block| {
+            let label = &body[block.label];
+            (label, view.span(label.at.to(body[block.instructions].last().map_or(label.at, |last| last.at))))
+        })
+    })
+}
+
+pub(super) fn folds(document: &Document, modules: &[Module]) -> Vec<Fold> {
+    let (text, mut spans) = (document.bytes(), Vec::new());
+    for module in modules {
+        let wholes = module.globals.iter().map(|global| global.at).chain(module.types.iter().map(|it| it.at));
+        spans.extend(wholes.map(|at| module.span(at)));
+        let labelled = module.views().flat_map(blocks).filter(|(label, _)| label.at.start < label.at.end);
+        spans.extend(labelled.map(|(_, span)| span));
+    }
+    let has_lines = |span: &Span| memchr::memchr2(b'\n', b'\r', &text[span.range()]).is_some();
+    let mut folds: Vec<_> = spans
+        .into_iter()
+        .filter(has_lines)
+        .map(|span| Fold { range: span.range(), is_comment: false })
+        .collect();
+    let starts_line = |at: &usize| {
+        text[..*at].iter().rev().find(|byte| !b" \t".contains(byte)).is_none_or(|byte| *byte == b'\n')
+    };
+    let comments =
+        memchr::memchr_iter(b';', text).filter(starts_line).map(|at| at..document.line_range(at as u32).end);
+    folds.extend(comment_folds(document, comments.collect()));
+    folds.sort_by_key(|fold| fold.range.start);
+    folds
+}
+
+/// The top level, and the bodies that overlap a span.
+fn views_within(module: &Module, within: Span) -> impl Iterator<Item = View<'_>> {
+    let overlaps =
+        module.bodies.iter().map(move |(_, range)| range.start <= within.end && within.start <= range.end);
+    module
+        .views()
+        .zip([true].into_iter().chain(overlaps))
+        .filter(|(_, overlaps)| *overlaps)
+        .map(|(view, _)| view)
+}
+
+pub(super) fn tokens(module: &Module, within: Span) -> Vec<Token> {
+    let references = views_within(module, within).flat_map(|view| view.references(|_| true));
+    let shown =
+        references.filter(|found| found.span.start < found.span.end && within.touches(found.span.start));
+    let mut tokens: Vec<_> = shown
+        .map(|found| Token {
+            span: found.span,
+            kind: kind(module, found.entity),
+            is_definition: found.usage == Usage::Definition,
+        })
+        .collect();
+    tokens.sort_by_key(|token| token.span);
+    tokens.dedup_by_key(|token| token.span.start);
+    tokens
+}
+
+/// The type of each result, and each number that goes unwritten.
+pub(super) fn hints(module: &Module, within: Span) -> Vec<Hint> {
+    let mut hints = Vec::new();
+    for view in views_within(module, within) {
+        for local in view.body().iter().flat_map(|body| &body.locals) {
+            let (Extent { start, end }, name) = (local.at, &local.name);
+            let ty = || shortened(local.ty.to_string(), LONGEST_HINT);
+            let label = match local.kind {
+                _ if local.ty.is_broken() => continue,
+                LocalKind::Result(_) if start < end => format!(": {}", ty()),
+                LocalKind::Result(_) => format!("%{name}: {} =", ty()),
+                LocalKind::Parameter if start == end => format!("%{name}"),
+                LocalKind::Block(block) if start == end && is_named_somewhere(view, block) => {
+                    format!("{name}:")
+                }
+                _ => continue,
+            };
+            hints.push(Hint { offset: view.span(local.at).end, label, kind: HintKind::Type });
+        }
+    }
+    hints.retain(|hint| within.touches(hint.offset));
+    hints.sort_by_key(|hint| hint.offset);
+    hints
+}
+
+/// An entry block's number matters only where a `phi` names it.
+fn is_named_somewhere(view: View<'_>, block: Id<addend_ir::Block>) -> bool {
+    let names_it =
+        |body: &addend_ir::Body| body.pool.operands.iter().any(|operand| body.target(operand) == Some(block));
+    block.index() > 0 || view.body().is_some_and(names_it)
+}
