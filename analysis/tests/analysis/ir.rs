@@ -431,7 +431,9 @@ fn link_errors_are_on_the_operand() {
         &PROGRAM
             .replace("call i64 @square(i64 1)", "call void @gone()")
             .replace("$square = comdat any", "$square = comdat any\ndeclare void @gone()"),
-        expect![[""]],
+        expect![[r#"
+            lib.ll:7 error[undefined-symbol]
+        "#]],
     );
 }
 

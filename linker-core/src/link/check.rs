@@ -72,7 +72,11 @@ impl Checker<'_> {
         else {
             return;
         };
-        if matches!(row.formula.operand, Operand::None | Operand::Dynamic)
+        // A function of IR has no code yet, only an edge that patches nothing for each symbol that it needs.
+        let is_need = row.formula.operand == Operand::None
+            && block.flags.contains(BlockFlags::EXECUTE)
+            && !link.object(placed.file).sources.root().text.is_empty();
+        if matches!(row.formula.operand, Operand::None | Operand::Dynamic) && !is_need
             || self.findings.diagnostics.len() >= MAX_FINDINGS
         {
             return;
@@ -81,6 +85,7 @@ impl Checker<'_> {
         let is_loaded = block.flags.contains(BlockFlags::ALLOC);
         let finding = match target.state {
             State::Undefined => self.undefined.report(link, index, edge, &target),
+            _ if is_need => None,
             State::Dropped if is_loaded && !is_unwind_data(block) => {
                 Some(link.discarded(index, edge, &target))
             }
