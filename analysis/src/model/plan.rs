@@ -115,7 +115,8 @@ impl<'a> Planner<'a> {
             files.insert(*file, (Language::of(file.path()).unwrap_or(Language::Assembly), true));
         }
         for (file, _) in &plan.open {
-            let is_inside = scope.folders.iter().any(|folder| file.path().starts_with(folder));
+            let is_inside = scope.files.contains(file)
+                || scope.folders.iter().any(|folder| file.path().starts_with(folder));
             files.extend(inputs.store.language(*file).map(|language| (*file, (language, is_inside))));
         }
         let sources: Vec<FileId> =
