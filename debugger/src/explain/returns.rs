@@ -15,9 +15,15 @@ use crate::session::{last_write, visit};
 /// How many bytes before a return are searched for a change of stacks.
 const LONGEST_SWITCH: u64 = 1024;
 
-/// For each return, and the function it ended or the address it went to: whether that may be a mistake.
+/// How much data may follow a call as its arguments.
+const LONGEST_INLINE_DATA: u64 = 1024;
+
 #[derive(Default)]
-pub(crate) struct Returns(FxHashMap<(u64, u64), bool>);
+pub(crate) struct Returns {
+    /// For each return, and the function it ended or the address it went to: whether that may be a mistake.
+    verdicts: FxHashMap<(u64, u64), bool>,
+    has_switched: bool,
+}
 
 fn key(suspect: &Suspect, machine: &Machine) -> (u64, u64) {
     match suspect {
@@ -29,22 +35,25 @@ fn key(suspect: &Suspect, machine: &Machine) -> (u64, u64) {
 impl Returns {
     /// The quick part of the verdict, which needs no history.
     pub fn may_be_mistake(&mut self, suspect: &Suspect, program: &Program, machine: &Machine) -> bool {
-        *self.0.entry(key(suspect, machine)).or_insert_with(|| match suspect {
-            Suspect::WrongReturn { pc, frame } => {
-                // `adr lr, 1f` and then `b` is a call too, though not one that the call stack saw.
-                let follows_jump = [2, 4].into_iter().any(|size| {
-                    let before = effects_at(program, machine, machine.pc().wrapping_sub(size));
-                    before.is_some_and(|(own, effects)| own == size && matches!(effects.flow, Flow::Jump(_)))
-                });
-                program.is_hand_written(*pc)
-                    && !follows_jump
-                    && !switches_stacks(program, machine, frame, *pc)
+        let (Suspect::WrongReturn { pc, frame } | Suspect::Clobbered { pc, frame, .. }) = suspect;
+        // Once there are several stacks, the innermost call may be another coroutine's.
+        if self.has_switched && machine.sp() != frame.sp {
+            return false;
+        }
+        *self.verdicts.entry(key(suspect, machine)).or_insert_with(|| {
+            if switches_stacks(program, machine, frame, *pc) {
+                self.has_switched = true;
+                return false;
             }
-            Suspect::Clobbered { pc, frame, .. } => {
-                (program.is_public(frame.function) || frame.call_site == Machine::CALLER)
-                    && program.is_hand_written(*pc)
-                    && !switches_stacks(program, machine, frame, *pc)
-            }
+            let is_excused = match suspect {
+                Suspect::WrongReturn { .. } => {
+                    follows_jump(program, machine) || skips_data(program, machine, frame)
+                }
+                Suspect::Clobbered { .. } => {
+                    !program.is_public(frame.function) && frame.call_site != Machine::CALLER
+                }
+            };
+            program.is_hand_written(*pc) && !is_excused
         })
     }
 
@@ -61,17 +70,31 @@ impl Returns {
                 Some(clobbered(&frame, slot, before, program, machine))
             }
         };
-        self.0.insert(key(suspect, machine), explanation.is_some());
+        self.verdicts.insert(key(suspect, machine), explanation.is_some());
         explanation
     }
 }
 
 /// The size and the effects of the instruction at an address.
 fn effects_at(program: &Program, machine: &Machine, address: u64) -> Option<(u64, Effects)> {
-    let mut bytes = [0; 4];
-    machine.read_memory(address, &mut bytes).ok()?;
-    let lifted = lift(machine.processor(), &bytes, address, Context::of(program.mode_at(address)?)).ok()?;
+    let bytes = program.image.bytes_at(address).filter(|_| !machine.is_ir(address))?;
+    let lifted = lift(machine.processor(), bytes, address, Context::of(program.mode_at(address)?)).ok()?;
     Some((lifted.size.into(), lifted.effects(address)))
+}
+
+/// `adr lr, 1f` and then `b` is a call too, though not one that the call stack saw.
+fn follows_jump(program: &Program, machine: &Machine) -> bool {
+    (1..=4).any(|size| {
+        let before = effects_at(program, machine, machine.pc().wrapping_sub(size));
+        before.is_some_and(|(own, effects)| own == size && matches!(effects.flow, Flow::Jump(_)))
+    })
+}
+
+/// Whether a return has gone to the code after some data that follows its call.
+fn skips_data(program: &Program, machine: &Machine, frame: &Frame) -> bool {
+    machine.pc().wrapping_sub(frame.return_address) <= LONGEST_INLINE_DATA
+        && program.mode_at(frame.return_address).is_none()
+        && program.mode_at(machine.pc()).is_some()
 }
 
 /// Whether the code before a return gives `sp` a value that comes from neither itself nor a frame pointer.
@@ -82,7 +105,7 @@ fn switches_stacks(program: &Program, machine: &Machine, frame: &Frame, end: u64
     let function = program.function_at(end, Some(frame.function)).map_or(end, |it| it.address);
     let mut at = function.max(end.saturating_sub(LONGEST_SWITCH) & !3);
     while at <= end {
-        let (size, effects) = effects_at(program, machine, at).unwrap_or((2, Effects::default()));
+        let (size, effects) = effects_at(program, machine, at).unwrap_or((1, Effects::default()));
         let is_own = effects.reads.contains(sp) || effects.reads.0 & frame_pointers.0 != 0;
         if effects.writes.contains(sp) && !is_own {
             return true;

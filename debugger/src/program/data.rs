@@ -59,10 +59,7 @@ impl Program {
         let is_code =
             placed.map_or(self.mode_at(address).is_some(), |it| it.is_code(self.block(it), address));
         // An absolute symbol's number may fall in a section by chance, and a linker's marker has no contents.
-        if is_code
-            || placed
-                .is_some_and(|it| !self.units[it.unit].object.symbols.iter().any(|it| it.name == symbol.name))
-        {
+        if is_code || placed.is_some() && !self.is_from_source(symbol) {
             return None;
         }
         let later = &self.image.symbols[self.image.symbols.partition_point(|it| it.address <= address)..];

@@ -161,7 +161,12 @@ impl Program {
                     range,
                 }));
             }
-            self.units.push(Unit { object: Arc::clone(object), names, is_assembly: assembly.is_some() });
+            self.units.push(Unit {
+                object: Arc::clone(object),
+                names,
+                is_assembly: assembly.is_some(),
+                labels: Default::default(),
+            });
         }
         self.blocks.sort_by_key(|placed| placed.range.start);
     }

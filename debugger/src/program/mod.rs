@@ -6,6 +6,7 @@ mod launch;
 mod lines;
 mod names;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +14,9 @@ use std::sync::Arc;
 use addend_emulator::{Config, Processor};
 use addend_isa::Mode;
 use addend_linker_core::Image;
-use addend_linker_core::graph::{Block, BlockFlags, BlockId, Object};
+use addend_linker_core::graph::{Block, BlockFlags, BlockId, Definition, Object, Symbol};
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
 
 pub(crate) use self::data::Data;
 pub use self::launch::{Launch, LaunchError, Report};
@@ -44,6 +47,18 @@ struct Unit {
     object: Arc<Object>,
     names: Names,
     is_assembly: bool,
+    labels: OnceCell<FxHashMap<SmolStr, (BlockId, u64)>>,
+}
+
+impl Unit {
+    /// The block that a label is in, and its offset there.
+    fn label(&self, name: &str) -> Option<(BlockId, u64)> {
+        let place = |symbol: &Symbol| match symbol.definition {
+            Definition::InBlock { block, offset } => Some((symbol.name.clone(), (block, offset))),
+            _ => None,
+        };
+        self.labels.get_or_init(|| self.object.symbols.iter().filter_map(place).collect()).get(name).copied()
+    }
 }
 
 struct PlacedBlock {

@@ -1,9 +1,10 @@
 //! What things are called: labels, functions, constants, and the `.req` names of registers.
 
 use addend_assembler::index::{Index, NameKind};
-use addend_linker_core::graph::{BlockFlags, Definition, Object, SymbolKind};
+use addend_linker_core::graph::{BlockFlags, Object, SymbolKind};
 use addend_linker_core::image::{ImageSection, ImageSymbol};
 use addend_syntax::Loc;
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::Program;
@@ -83,8 +84,7 @@ impl Program {
     pub(crate) fn symbol(&self, name: &str, near: u64) -> Option<u64> {
         let local = || {
             let unit = self.block_at(near)?.unit;
-            let symbol = self.units[unit].object.symbols.iter().find(|symbol| symbol.name == name)?;
-            let Definition::InBlock { block, offset } = symbol.definition else { return None };
+            let (block, offset) = self.units[unit].label(name)?;
             let placed = self.blocks.iter().find(|placed| (placed.unit, placed.block) == (unit, block))?;
             Some(placed.range.start + offset)
         };
@@ -127,9 +127,28 @@ impl Program {
         before.iter().rev().take_while(move |it| it.address >= start).filter(|it| is_label(it))
     }
 
+    /// Of the names for the first address, the one that a person would use: the source's and not a script's
+    /// marker, and `memcpy` and not `__memcpy`.
+    fn best_of_nearest<'a>(&self, labels: impl Iterator<Item = &'a ImageSymbol>) -> Option<&'a ImageSymbol> {
+        let mut labels = labels.peekable();
+        let nearest = labels.peek()?.address;
+        let tied: SmallVec<[_; 2]> = labels.take_while(|it| it.address == nearest).collect();
+        let is_marker = |it: &ImageSymbol| tied.len() > 1 && it.size == 0 && !self.is_from_source(it);
+        let underscores = |name: &str| name.len() - name.trim_start_matches('_').len();
+        tied.iter()
+            .copied()
+            .min_by_key(|it| (is_marker(it), underscores(&it.name), !it.global, it.name.len()))
+    }
+
+    /// Whether a symbol is defined in the source file whose bytes are at its address.
+    pub(super) fn is_from_source(&self, symbol: &ImageSymbol) -> bool {
+        let unit = self.block_at(symbol.address).map(|placed| &self.units[placed.unit]);
+        unit.is_some_and(|unit| unit.label(&symbol.name).is_some())
+    }
+
     /// The nearest label at or before an address.
     pub(crate) fn label_at(&self, address: u64) -> Option<&ImageSymbol> {
-        best_of_nearest(self.labels_before(address))
+        self.best_of_nearest(self.labels_before(address))
     }
 
     /// The function that an address is in. Hand-written ones seldom say what they are, so besides typed and
@@ -139,7 +158,7 @@ impl Program {
             |it: &&ImageSymbol| it.kind == SymbolKind::Function || it.global || Some(it.address) == called;
         let own_start = self.block_at(address).map_or(0, |placed| placed.range.start);
         let labels = self.labels_before(address).take_while(move |it| it.address >= own_start);
-        best_of_nearest(labels.filter(is_function)).or_else(|| self.label_at(address))
+        self.best_of_nearest(labels.filter(is_function)).or_else(|| self.label_at(address))
     }
 
     /// Whether a function starts here that any file may call, and so has to keep to the calling convention.
@@ -173,14 +192,4 @@ pub(super) fn is_label(symbol: &ImageSymbol) -> bool {
         SymbolKind::Untyped | SymbolKind::Function | SymbolKind::Data | SymbolKind::Indirect
     ) && !symbol.name.is_empty()
         && !symbol.name.starts_with('$')
-}
-
-/// Of the names for the first address, the one that a person would use: `memcpy` and not `__memcpy`.
-fn best_of_nearest<'a>(labels: impl Iterator<Item = &'a ImageSymbol>) -> Option<&'a ImageSymbol> {
-    let mut labels = labels.peekable();
-    let nearest = labels.peek()?.address;
-    let underscores = |name: &str| name.len() - name.trim_start_matches('_').len();
-    labels
-        .take_while(|it| it.address == nearest)
-        .min_by_key(|it| (underscores(&it.name), !it.global, it.name.len()))
 }

@@ -129,12 +129,20 @@ impl Session {
         let own = explain::filter_of(fault, &self.program, &self.machine);
         let is_caught = explain::is_hard_fault(fault, &self.machine);
         let filter = if is_caught && !self.filters.contains(&own) { Filter::HardFault } else { own };
-        let explain = |session: &mut Session| {
+        // Where control has left the code there is nothing to show, so we show the instruction that led there.
+        let (pc, time) = (self.machine.pc(), self.machine.time());
+        let is_lost =
+            !self.program.is_in_code(pc) && self.program.place(pc).is_none() && time > self.earliest();
+        let shown_time = time - u64::from(is_lost);
+        let explain = |session: &mut Session, goes_back: bool| {
             let found = session.investigate(|it| it.program.explain(fault, &mut it.machine));
+            if goes_back {
+                session.machine.step_back();
+            }
             Explanation { filter, ..found }
         };
-        if self.should_show(filter) {
-            let explanation = explain(self);
+        if self.filters.contains(&filter) && !self.has_seen(shown_time, Some(filter)) {
+            let explanation = explain(self, is_lost);
             return Err(self.explained(explanation));
         }
         if is_caught || filter == Filter::UndefinedBehavior && self.is_debugged {
@@ -157,12 +165,12 @@ impl Session {
                 };
             }
         }
-        let explanation = explain(self);
         // One step too many must not cost the user the history that holds the cause.
         if is_seen && !matches!(self.goal, Some(Goal::Run)) {
-            return Err(Event::Explained(explanation));
+            return Err(Event::Explained(explain(self, is_lost)));
         }
         if !is_seen {
+            let explanation = explain(self, false);
             self.terminal
                 .remark(&format!("{}: {explanation}", self.program.describe_code(self.machine.pc())));
         }

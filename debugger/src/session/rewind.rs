@@ -26,7 +26,7 @@ impl Search {
 }
 
 impl Session {
-    fn earliest(&self) -> u64 {
+    pub(super) fn earliest(&self) -> u64 {
         self.machine.earliest_time().max(self.start)
     }
 
