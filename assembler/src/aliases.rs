@@ -6,6 +6,7 @@ use smol_str::SmolStr;
 
 use crate::assembler::Assembler;
 use crate::codes;
+use crate::incremental::Change;
 use crate::index::{NameId, NameKind, Role};
 use crate::problem::{Problem, Result};
 use crate::symbols::to_name;
@@ -24,6 +25,14 @@ pub struct Alias {
 }
 
 impl Aliases {
+    /// `name` is in lower case.
+    pub fn set(&mut self, name: &[u8], alias: Option<Alias>) {
+        match alias {
+            Some(alias) => self.0.insert(name.into(), alias),
+            None => self.0.remove(name),
+        };
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -38,12 +47,10 @@ impl Aliases {
 }
 
 impl Assembler<'_> {
-    /// Reads `name .req register` from the end of the name, and tells whether the statement is that.
-    pub fn define_alias(&mut self, cursor: &mut Cursor) -> Result<bool> {
-        let name = cursor.head();
-        if name.is_empty() || !cursor.eat_keyword(".req") {
-            return Ok(false);
-        }
+    /// Reads the rest of `name .req register`.
+    pub fn define_alias(&mut self, cursor: &mut Cursor) -> Result {
+        let (name, _) = Cursor::new(cursor.text, cursor.base).name("a name for the register")?;
+        let name = &*name;
         let (isa, loc) = (self.environment.mode.isa(), cursor.loc(0..name.len()));
         let start = cursor.token_start();
         let (written, written_at) = cursor.word();
@@ -56,29 +63,37 @@ impl Assembler<'_> {
                 return Err(cursor.expected("a register"));
             }
         };
+        cursor.expect_end()?;
         if isa.is_register(name) {
             // Old code spells out the standard names, as in `fp .req x29`.
-            return Ok(true);
+            return Ok(());
         }
         if let Some(first) = self.aliases.get(name) {
             if first.register == register {
                 self.record(first.in_index, loc, Role::Declaration);
-                return Ok(true);
+                return Ok(());
             }
             let message = format!("`{}` stays a name of `{}`: `.unreq` frees it", show(name), first.register);
             return Err(Problem::warning(codes::REDEFINITION, loc, message)
                 .with_related(first.loc, "first defined here"));
         }
         let in_index = self.record_name(name, loc, || NameKind::RegisterAlias(register.clone()));
-        self.aliases.0.insert(lowercase(name).as_slice().into(), Alias { register, loc, in_index });
-        Ok(true)
+        self.set_alias(name, Some(Alias { register, loc, in_index }));
+        Ok(())
     }
 
     pub fn remove_alias(&mut self, cursor: &mut Cursor) -> Result {
         let (name, loc) = cursor.name("the name of a register")?;
         self.record_alias_use(&name, loc);
-        self.aliases.0.remove(&*lowercase(&name));
+        self.set_alias(&name, None);
         Ok(())
+    }
+
+    fn set_alias(&mut self, name: &[u8], alias: Option<Alias>) {
+        let name = lowercase(name);
+        self.note_change(|| Change::Alias(name.as_slice().into(), alias.clone()));
+        self.aliases.set(&name, alias);
+        self.memo.forget();
     }
 
     pub fn record_alias_use(&mut self, name: &[u8], loc: Loc) {

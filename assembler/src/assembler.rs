@@ -8,11 +8,13 @@ use smol_str::SmolStr;
 
 use crate::aliases::Aliases;
 use crate::directives::Directives;
+use crate::directives::symbol::Version;
 use crate::dwarf::frame::Frames;
 use crate::dwarf::line::Lines;
 use crate::expression::{Expr, Node};
+use crate::incremental::History;
 use crate::index::Index;
-use crate::instruction::{Deferred, Encoders};
+use crate::instruction::{Deferred, Encoders, Memo};
 use crate::labels::NumericLabels;
 use crate::macros::Macros;
 use crate::macros::condition::Conditions;
@@ -31,6 +33,7 @@ pub struct Assembler<'a> {
     pub dialect: Dialect,
     pub directives: Directives,
     pub encoders: Encoders,
+    pub memo: Memo,
 
     // How the next statement is read.
     pub environment: Environment,
@@ -54,8 +57,7 @@ pub struct Assembler<'a> {
     pub deferred: Vec<Deferred>,
     pub sizes: Vec<(Sym, Expr, Loc)>,
     pub weak_targets: Vec<Sym>,
-    /// From `.symver`: the symbol, its versioned name, and whether that takes its place.
-    pub versions: Vec<(Sym, SmolStr, bool, Loc)>,
+    pub versions: Vec<Version>,
     pub assertions: Vec<(Expr, Severity, Loc)>,
     pub source_names: Vec<SmolStr>,
     pub frames: Frames,
@@ -67,6 +69,8 @@ pub struct Assembler<'a> {
 
     /// Only kept for the editor.
     pub index: Option<Index>,
+    /// Only kept for a file that is being edited.
+    pub history: Option<Box<History>>,
     /// The symbols that this statement may have used. They reach the index when it ends.
     pub mentions: Vec<(Sym, Loc)>,
 }
@@ -109,6 +113,7 @@ impl<'a> Assembler<'a> {
             directives: Directives::of(&target),
             target,
             encoders: Encoders::default(),
+            memo: Memo::default(),
             environment: Environment { mode: options.start_mode(), features: Features::ALL },
             aliases: Aliases::default(),
             macros: Macros::default(),
@@ -136,6 +141,7 @@ impl<'a> Assembler<'a> {
             coff: coff::State::default(),
             problems: Vec::new(),
             index: None,
+            history: None,
             mentions: Vec::new(),
         }
     }

@@ -128,9 +128,16 @@ impl Assembler<'_> {
         let section = self.sections.section();
         section.align = section.align.max(align);
         match self.sections.known_address() {
-            Some(address) => self.emit_fill(fill, padding(address, align, most), loc)?,
-            None if align > 1 => self.emit_gap(GapKind::Align { align, most, fill }, 0, loc),
-            None => {}
+            _ if align == 1 => {}
+            Some(address) if self.sections.is_laid_out || self.sections.stream().is_structure => {
+                self.emit_fill(fill, padding(address, align, most), loc)?;
+            }
+            // Even padding of a known size is a gap, so that layout can size it again after an edit.
+            known => {
+                let size = known.map_or(0, |address| padding(address, align, most));
+                self.emit_gap(GapKind::Align { align, most, fill }, size, loc);
+                self.sections.stream().settled += u32::from(known.is_some());
+            }
         }
         Ok(())
     }
@@ -146,7 +153,8 @@ impl Assembler<'_> {
     pub fn emit_gap(&mut self, kind: GapKind, size: u64, loc: Loc) {
         let stream = self.sections.stream();
         let statements = stream.statements.len() as u32;
-        stream.gaps.push(Gap { kind, offset: stream.len, statements, size, total: 0, loc });
+        let total = stream.gaps.last().map_or(0, |last| last.total) + size;
+        stream.gaps.push(Gap { kind, offset: stream.len, statements, size, total, loc });
     }
 
     /// Counts `len` bytes against the limit on filling.

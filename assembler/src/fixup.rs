@@ -281,6 +281,7 @@ impl Assembler<'_> {
         };
         let problem = Problem::error(code, fixup.loc, message);
         match misfit {
+            _ if target.is_literal => crate::instruction::offer_pool(problem, fixup.loc),
             _ if target.name.is_empty() => problem,
             Misfit::Misaligned { align, .. } => problem
                 .with_related(target.loc, "defined here")

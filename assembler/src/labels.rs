@@ -1,6 +1,6 @@
 //! Gives symbols their meaning: labels, numeric labels and assignments.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use addend_syntax::{Loc, nearest_name};
 use rustc_hash::FxHashMap;
@@ -15,7 +15,7 @@ use crate::sections::Position;
 use crate::symbols::{Formula, Meaning, Sym, to_name};
 use crate::text::{Cursor, show};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct NumericLabels {
     by_number: FxHashMap<u64, Neighbours>,
     /// Labels such as `1$`, which last until the next named label.
@@ -23,7 +23,7 @@ pub struct NumericLabels {
 }
 
 /// What `1b` and `1f` mean at this point.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Neighbours {
     behind: Option<Sym>,
     ahead: Option<Sym>,
@@ -76,6 +76,14 @@ impl Assembler<'_> {
             _ => return Err(self.redefinition(symbol, loc)),
         }
         let entry = &mut self.symbols[symbol];
+        if let Some(history) = &self.history {
+            entry.assigned = match meaning {
+                Meaning::Formula(_) => u32::MAX,
+                Meaning::Value(Expr::Number(_)) => history.moment(),
+                _ if entry.is_defined() => history.moment(),
+                _ => 0,
+            };
+        }
         (entry.meaning, entry.loc) = (meaning, loc);
         Ok(symbol)
     }
@@ -123,7 +131,7 @@ impl Assembler<'_> {
         let meaning = match expr {
             Ok(_) if how == Assignment::Formula => {
                 let (text, base) = (cursor.text[start..cursor.at].into(), cursor.since(start).start);
-                Meaning::Formula(Rc::new(Formula { text, base }))
+                Meaning::Formula(Arc::new(Formula { text, base }))
             }
             Ok(expr) => Meaning::Value(expr),
             // The name still gets a value, so that its uses are not errors too.
@@ -138,16 +146,16 @@ impl Assembler<'_> {
         let (digits, suffix) = text.split_at(text.len() - 1);
         let number = label_number(digits, loc)?;
         let mut create = || self.symbols.temporary(to_name(digits), loc);
+        let neighbours = self.numeric_labels.by_number.entry(number).or_default();
+        let replayed = self.history.as_ref().and_then(|history| history.numeric_neighbours(number));
+        let [behind, ahead] = replayed.unwrap_or([neighbours.behind, None]);
         let symbol = match suffix {
-            b"$" => *self.numeric_labels.dollars.entry(number).or_insert_with(create),
-            b"f" => *self
-                .numeric_labels
-                .by_number
-                .entry(number)
-                .or_default()
-                .ahead
-                .get_or_insert_with(&mut create),
-            _ => self.numeric_labels.by_number.get(&number).and_then(|it| it.behind).ok_or_else(|| {
+            b"$" => {
+                self.history.iter_mut().for_each(|history| history.spoil());
+                *self.numeric_labels.dollars.entry(number).or_insert_with(create)
+            }
+            b"f" => ahead.unwrap_or_else(|| *neighbours.ahead.get_or_insert_with(&mut create)),
+            _ => behind.ok_or_else(|| {
                 Problem::error(
                     codes::UNDEFINED_LABEL,
                     loc,
@@ -165,10 +173,14 @@ impl Assembler<'_> {
             let label = self.numeric_labels.dollars.entry(label_number(digits, loc)?);
             return Ok(*label.or_insert_with(|| self.symbols.temporary(to_name(digits), loc)));
         }
-        let neighbours = self.numeric_labels.by_number.entry(label_number(cursor.text, loc)?).or_default();
+        let number = label_number(cursor.text, loc)?;
+        let neighbours = self.numeric_labels.by_number.entry(number).or_default();
         let symbol =
             neighbours.ahead.take().unwrap_or_else(|| self.symbols.temporary(to_name(cursor.text), loc));
         neighbours.behind = Some(symbol);
+        if let Some(history) = &mut self.history {
+            history.numeric_labels.push((number, symbol));
+        }
         Ok(symbol)
     }
 

@@ -6,6 +6,9 @@ pub const NESTING: usize = 128;
 /// The text that all the macros, repeats and includes of a file may expand to.
 pub const EXPANDED_BYTES: u64 = 128 << 20;
 
+/// The text of one macro call, which doubles at each level of some runaway recursions.
+pub const CALL_BYTES: usize = 1 << 20;
+
 /// The bytes that `.space`, `.fill`, `.org`, `.incbin` and alignment may add to a file. Zero fill is free.
 pub const FILLED_BYTES: u64 = 256 << 20;
 
@@ -22,3 +25,6 @@ pub const EXPRESSION_STEPS: u32 = 10_000;
 pub const LAYOUT_ROUNDS: usize = 200;
 
 pub const PROBLEMS: usize = 20_000;
+
+/// A search for what was meant is slow, and one missing include can make thousands of errors.
+pub const ADVISED_PROBLEMS: usize = 50;

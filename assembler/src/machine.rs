@@ -64,6 +64,22 @@ impl Assembler<'_> {
         }
     }
 
+    /// All that the architecture has to remember in order to read on from here, if that is so little.
+    #[inline]
+    pub fn machine_at_rest(&self) -> Option<u8> {
+        match self.target.arch {
+            Arch::AArch64 => Some(0),
+            Arch::Arm => self.arm_at_rest(),
+            Arch::Custom(_) => None,
+        }
+    }
+
+    pub fn resume_machine(&mut self, state: u8) {
+        if self.target.arch == Arch::Arm {
+            self.arm_resume(state);
+        }
+    }
+
     pub fn before_layout(&mut self) {
         match (self.target.arch, self.format) {
             (Arch::Arm, _) => self.arm_before_layout(),

@@ -29,6 +29,7 @@ impl Assembler<'_> {
             };
             let entry = &mut self.symbols[symbol];
             if !entry.is_defined() && entry.is_local() {
+                entry.loc = self.sections.all[section].loc;
                 (entry.meaning, entry.kind) =
                     (Meaning::Label(self.sections.start_of(section)), SymbolKind::Section);
             }
@@ -43,11 +44,8 @@ impl Assembler<'_> {
             self.target.clone(),
             SourceMap::without_text(root),
         );
-        for symbol in self.symbols.ids() {
-            if self.is_listed(&self.symbols[symbol]) {
-                self.symbol_in_object(symbol);
-            }
-        }
+        self.name_symbols();
+        self.symbols.ids().for_each(|symbol| self.list_symbol(symbol));
         let ids = self.block_ids();
         for section in (0..ids.len()).filter(|section| ids[*section].is_some()) {
             object.blocks.push(self.build_block(section));
@@ -66,10 +64,19 @@ impl Assembler<'_> {
             .collect()
     }
 
+    #[inline]
+    pub fn list_symbol(&mut self, symbol: Sym) {
+        if self.symbols[symbol].in_object.is_none() && self.is_listed(&self.symbols[symbol]) {
+            self.symbol_in_object(symbol);
+        }
+    }
+
     /// Whether a symbol is in the object even if no edge leads to it.
     fn is_listed(&self, symbol: &Symbol) -> bool {
         match symbol.meaning {
-            _ if symbol.is_transparent || symbol.is_temporary() => false,
+            _ if symbol.is_transparent || symbol.is_temporary() || symbol.kind == SymbolKind::Section => {
+                false
+            }
             Meaning::Undefined => {
                 !symbol.is_local()
                     || symbol.visibility != Visibility::Default

@@ -9,48 +9,68 @@ use addend_syntax::preprocess::{first_directive, preprocess};
 use addend_syntax::{Diagnostic, Files, Loc, SourceFile, SourceMap, Span};
 
 use crate::assembler::{Assembler, Stop};
+use crate::incremental::{DraftSlot, Text};
 use crate::index::Index;
 use crate::{Assembly, arm, codes, problem};
+
+#[derive(Clone, Copy)]
+pub enum Purpose<'p> {
+    Object,
+    /// With the draft of an earlier version, if the file is being edited.
+    Editor(Option<&'p DraftSlot>),
+}
 
 pub fn run(
     source: SourceFile,
     options: &Options,
     files: &dyn Files,
-    is_for_editor: bool,
+    purpose: Purpose,
     cancel: &AtomicBool,
 ) -> Option<Assembly> {
     let mut sources = SourceMap::new(source.clone());
     let options = &*match options.with_description(files) {
         Ok(options) => options,
         Err(error) => {
-            let object = Arc::new(Object::new(
-                source.id.path().display().to_string(),
-                options.target.clone(),
-                sources,
+            let object = Object::new(source.id.path().display().to_string(), options.target.clone(), sources);
+            return Some(Assembly::new(
+                object,
+                error.into_diagnostics(Span::new(source.id, 0..0)),
+                Index::default(),
             ));
-            let diagnostics = error.into_diagnostics(Span::new(source.id, 0..0));
-            return Some(Assembly { object, diagnostics, index: Index::default(), preprocessed: None });
         }
     };
     let mut preprocessed = options
         .preprocesses(source.id.path())
         .then(|| preprocess(&mut sources, &options.preprocessor_settings(), files));
-    let read = |sources, arm| {
-        let mut assembler = Assembler::new(sources, options, files, cancel);
-        (assembler.index, assembler.arm) = (is_for_editor.then(Index::default), arm);
-        match &preprocessed {
-            Some(output) => assembler.read(&output.text, output.base),
-            None => assembler.read(&source.text[source.start()..], source.start() as u32),
-        }
-        assembler
+    let (bytes, base) = match &preprocessed {
+        Some(output) => (output.text.clone(), output.base),
+        None => (source.text.slice(source.start()..), source.start() as u32),
     };
-    let mut assembler = read(sources, arm::State::default());
-    if assembler.arm.must_restart_divided {
-        assembler = read(assembler.sources, arm::State::divided());
-    }
+    let text = Text { bytes, base, expansions: sources.size() };
+    let start = |sources| Assembler::new(sources, options, files, cancel);
+
+    let slot = if let Purpose::Editor(slot) = purpose { slot } else { None };
+    let resumed = slot.and_then(|slot| slot.replace(None)).and_then(|draft| {
+        let mut assembler = start(sources.clone());
+        assembler.resume(draft, &text).map(|edits| (assembler, edits))
+    });
+    let (mut assembler, edits) = resumed.unwrap_or_else(|| {
+        let mut assembler = start(sources);
+        assembler.history = slot.map(|_| Box::default());
+        assembler.read(&text, purpose);
+        if assembler.arm.must_restart_divided {
+            assembler = start(assembler.sources);
+            assembler.arm = arm::State::divided();
+            assembler.read(&text, purpose);
+        }
+        (assembler, 0)
+    });
+    let draft = slot.cloned().unwrap_or_default();
+    draft.replace(assembler.draft(text, edits));
     if cancel.load(Ordering::Relaxed) {
         return None;
     }
+
     let mut assembly = assembler.finish();
     match &mut preprocessed {
         Some(output) => {
@@ -62,7 +82,7 @@ pub fn run(
         }
         None => blame_missing_preprocessor(&source, &mut assembly.diagnostics),
     }
-    Some(Assembly { preprocessed: preprocessed.map(Arc::new), ..assembly })
+    Some(Assembly { preprocessed: preprocessed.map(Arc::new), was_spliced: edits > 0, draft, ..assembly })
 }
 
 /// To an assembler `#define` starts a comment, so the errors that follow from it would not name their cause.
@@ -77,13 +97,17 @@ fn blame_missing_preprocessor(source: &SourceFile, diagnostics: &mut Vec<Diagnos
 }
 
 impl Assembler<'_> {
-    fn read(&mut self, text: &[u8], base: u32) {
+    fn read(&mut self, text: &Text, purpose: Purpose) {
+        self.index = matches!(purpose, Purpose::Editor(_)).then(Index::default);
         let code = self.conventional_section(".text", Loc::default());
         self.sections.current = self.sections.subsection(code, 0);
         let started = self.start_machine();
         self.report_any(started);
         self.record_state(Loc::default());
-        self.run(text, base);
+        match self.history {
+            Some(_) => self.run_with_history(&text.bytes, text.base),
+            None => self.run(&text.bytes, text.base),
+        }
         if self.stop.is_none() {
             self.problems.extend(self.conditions.unclosed());
         }
@@ -104,6 +128,6 @@ impl Assembler<'_> {
         self.problems.truncate(reliable.unwrap_or(usize::MAX));
         let diagnostics = problem::into_diagnostics(self.problems, &self.sources);
         object.sources = self.sources;
-        Assembly { object: Arc::new(object), diagnostics, index, preprocessed: None }
+        Assembly::new(object, diagnostics, index)
     }
 }

@@ -15,6 +15,8 @@ use crate::text::Cursor;
 #[derive(Clone, Default)]
 pub struct Pool {
     pub entries: Vec<Literal>,
+    /// How many instructions load from it.
+    pub uses: usize,
     shared: FxHashMap<(Expr, u8), Sym>,
 }
 
@@ -23,7 +25,7 @@ pub struct Literal {
     label: Sym,
     value: Expr,
     size: u8,
-    loc: Loc,
+    pub loc: Loc,
 }
 
 /// Where the `=` is, if the instruction's last operand starts with one.
@@ -74,6 +76,7 @@ impl Assembler<'_> {
     }
 
     fn add_literal(&mut self, value: Expr, size: u8, loc: Loc) -> Sym {
+        self.sections.section().pool.uses += 1;
         if let Some(label) = self.sections.section().pool.shared.get(&(value, size)) {
             return *label;
         }

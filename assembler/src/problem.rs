@@ -111,6 +111,16 @@ impl Problem {
         self.0.loc
     }
 
+    pub fn locs_mut(&mut self) -> impl Iterator<Item = &mut Loc> {
+        let Details { loc, related, fixes, .. } = &mut *self.0;
+        let fixes = fixes.iter_mut().map(|(Fix::Replace { loc, .. } | Fix::LineBefore { loc, .. })| loc);
+        related.iter_mut().map(|related| &mut related.0).chain([loc]).chain(fixes)
+    }
+
+    pub fn has_fixes(&self) -> bool {
+        !self.0.fixes.is_empty()
+    }
+
     pub fn is_error(&self) -> bool {
         self.0.severity == Severity::Error
     }

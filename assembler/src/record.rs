@@ -8,6 +8,9 @@ use crate::index::{Expansion, Index, Name, NameId, NameKind, Occurrence, Role, S
 use crate::sections::SectionId;
 use crate::symbols::{Meaning, Sym, to_name};
 
+/// Until [`Assembler::name_symbols`], a [`NameId`] with this bit is the first [`Sym`] that had the name.
+const SYMBOL: u32 = 1 << 31;
+
 impl Index {
     fn add_name(&mut self, text: SmolStr, kind: NameKind) -> NameId {
         self.names.push(Name { text, kind, definition: None, symbol: None, place: None });
@@ -35,10 +38,8 @@ impl Assembler<'_> {
     #[inline]
     pub fn record_symbol(&mut self, symbol: Sym, loc: Loc, role: Role) {
         let Some(index) = &mut self.index else { return };
-        let entry = &mut self.symbols[symbol];
-        let name =
-            *entry.in_index.get_or_insert_with(|| index.add_name(entry.name.clone(), NameKind::External));
-        self.record(Some(name), loc, role);
+        let name = *self.symbols[symbol].in_index.get_or_insert(NameId(SYMBOL | symbol.0));
+        index.occurrences.push(Occurrence { loc, name, role });
     }
 
     pub fn record_section(&mut self, section: SectionId, loc: Loc) {
@@ -83,6 +84,32 @@ impl Assembler<'_> {
             self.record_symbol(symbol, loc, Role::Use);
         }
         self.mentions.clear();
+    }
+
+    /// Gives the index and the object their symbols in the order of their first mention. The order in which they
+    /// were made would depend on the edits that led to this text.
+    pub fn name_symbols(&mut self) {
+        let Some(mut index) = self.index.take() else { return };
+        let mut names = vec![None; self.symbols.len()];
+        index.names.reserve(names.len());
+        let mut occurrences = std::mem::take(&mut index.occurrences);
+        for Occurrence { loc, name, role } in occurrences.iter_mut().filter(|it| it.name.0 >= SYMBOL) {
+            let symbol = Sym(name.0 - SYMBOL);
+            *name = *names[symbol.0 as usize].get_or_insert_with(|| {
+                if !self.symbols[symbol].is_defined() {
+                    self.symbols[symbol].loc = *loc;
+                }
+                self.list_symbol(symbol);
+                index.add_name(self.symbols[symbol].name.clone(), NameKind::External)
+            });
+            if *role == Role::Definition {
+                index.names[name.0 as usize].definition.get_or_insert(*loc);
+            }
+        }
+        for symbol in self.symbols.iter_mut() {
+            symbol.in_index = symbol.in_index.and_then(|first| names[(first.0 - SYMBOL) as usize]);
+        }
+        self.index = Some(Index { occurrences, ..index });
     }
 
     /// Says what each symbol turned out to be. Of those that shared a name in turn, the last counts.

@@ -1,8 +1,7 @@
 //! Sections while they are being filled.
 //!
 //! Each subsection is a [`Stream`]: one buffer of the bytes that are known, and a list of [`Gap`]s where
-//! something of unknown size goes between them. Most streams have no gap, and their buffer becomes the
-//! section with no copy. A [`Position`] counts the bytes and the gaps before it, so it stays true however
+//! something of unknown size goes between them. A [`Position`] counts the bytes and the gaps before it, so it stays true however
 //! large the gaps turn out to be.
 
 use addend_isa::Mode;
@@ -75,7 +74,7 @@ impl Attributes {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Section {
     pub key: SectionKey,
     pub attributes: Attributes,
@@ -87,7 +86,7 @@ pub struct Section {
     pub in_index: Option<NameId>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stream {
     pub section: SectionId,
     /// Stays empty in a section of zero fill.
@@ -95,6 +94,8 @@ pub struct Stream {
     /// The number of bytes, not counting gaps.
     pub len: u32,
     pub gaps: Vec<Gap>,
+    /// How many of the first gaps are padding whose size is already known.
+    pub settled: u32,
     pub fixups: Vec<Fixup>,
     /// Offsets here do not count gaps.
     pub statements: Vec<Statement>,
@@ -110,6 +111,7 @@ pub struct Stream {
     pub start: u64,
 }
 
+#[derive(Clone)]
 pub struct Gap {
     pub kind: GapKind,
     /// The number of known bytes before it.
@@ -181,7 +183,7 @@ impl Fill {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sections {
     pub all: Vec<Section>,
     pub streams: Vec<Stream>,
@@ -270,20 +272,23 @@ impl Sections {
     #[inline]
     pub fn address(&self, position: Position) -> u64 {
         let stream = &self.streams[position.stream as usize];
-        let gaps = position.gaps.checked_sub(1).map_or(0, |last| stream.gaps[last as usize].total);
+        let gaps = stream.gaps.get((position.gaps as usize).wrapping_sub(1)).map_or(0, |last| last.total);
         stream.start + gaps + u64::from(position.offset)
     }
 
     /// The current offset in the section, unless it depends on a layout that is still to come.
     pub fn known_address(&self) -> Option<u64> {
         let stream = &self.streams[self.current as usize];
-        (self.is_laid_out || stream.is_first && stream.gaps.is_empty()).then(|| self.address(self.here()))
+        (self.is_laid_out || stream.is_first && stream.gaps.len() as u32 == stream.settled)
+            .then(|| self.address(self.here()))
     }
 
     #[inline]
     pub fn place(&self, position: Position) -> Place {
         if self.is_laid_out {
             Place { anchor: (self.section_of(position) as u32, 0), offset: self.address(position) as i64 }
+        } else if position.gaps <= self.streams[position.stream as usize].settled {
+            Place { anchor: (position.stream, 0), offset: self.address(position) as i64 }
         } else {
             Place { anchor: (position.stream, position.gaps), offset: position.offset.into() }
         }

@@ -1,5 +1,6 @@
 //! Runs text statement by statement, and tells what kind each one is.
 
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
 use addend_syntax::{Loc, nearest_name};
@@ -7,8 +8,9 @@ use addend_syntax::{Loc, nearest_name};
 use crate::assembler::{Assembler, Stop};
 use crate::directives::{Action, Directives};
 use crate::labels::Assignment;
+use crate::macros::Macro;
 use crate::problem::{Problem, Result};
-use crate::text::{Cursor, Reader, show};
+use crate::text::{Cursor, Reader, Statement, show};
 use crate::{codes, limits};
 
 /// Other targets, for saying whose a directive is.
@@ -19,24 +21,37 @@ const OTHER_TARGETS: [(&str, &str); 4] = [
     ("arm64-apple-macos", "Apple's systems"),
 ];
 
+enum Kind {
+    Instruction,
+    Label,
+    Directive(Action),
+    Macro(Rc<Macro>),
+    Assignment,
+    /// `name .req register`.
+    Alias,
+    /// `LOCAL` in a macro, which its template has dealt with.
+    Locals,
+    Unknown,
+}
+
 impl Assembler<'_> {
     /// Runs the statements of `text`, which starts at `base` in the source map.
     pub fn run(&mut self, text: &[u8], base: u32) {
+        self.run_with(text, base, |this, reader, statement, buffer| _ = this.step(reader, statement, buffer));
+    }
+
+    /// Gives `step` each statement, until the text ends or something stops the reading.
+    #[inline]
+    pub fn run_with(
+        &mut self,
+        text: &[u8],
+        base: u32,
+        mut step: impl FnMut(&mut Self, &mut Reader, &Statement, &mut Vec<u8>),
+    ) {
         let mut reader = Reader::new(text, base, self.dialect);
         let mut buffer = Vec::new();
         while let Some(statement) = reader.next_statement() {
-            if self.conditions.is_skipping && !self.ends_skipping(&reader, &statement) {
-                continue;
-            }
-            let mut cursor = reader.cursor(&statement, &mut buffer);
-            let outcome = if statement.is_label {
-                self.label(&mut cursor)
-            } else {
-                cursor.at = statement.word_end - statement.start;
-                self.statement(&mut cursor, &mut reader)
-            };
-            self.commit_mentions();
-            self.report_any(outcome);
+            step(self, &mut reader, &statement, &mut buffer);
             if self.cancel.load(Ordering::Relaxed) {
                 self.stop = Some(Stop::Abandon);
             }
@@ -71,33 +86,69 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// The cursor is past the first word.
+    /// Runs one statement, and tells whether it is of a kind that can only add bytes.
     #[inline]
-    fn statement(&mut self, cursor: &mut Cursor, reader: &mut Reader) -> Result {
-        let word = &cursor.text[..cursor.at];
-        let next = cursor.peek();
+    pub fn step(&mut self, reader: &mut Reader, statement: &Statement, buffer: &mut Vec<u8>) -> bool {
+        if self.conditions.is_skipping && !self.ends_skipping(reader, statement) {
+            return false;
+        }
+        let cursor = &mut reader.cursor(statement, buffer);
+        let kind = if statement.is_label {
+            Kind::Label
+        } else {
+            self.classify(cursor, statement.word_end - statement.start)
+        };
+        let is_plain = matches!(kind, Kind::Instruction | Kind::Unknown | Kind::Directive(Action::Values(_)));
+        if !is_plain && self.history.as_ref().is_some_and(|history| history.is_replaying()) {
+            return false;
+        }
+        let outcome = match kind {
+            Kind::Instruction => self.instruction(cursor),
+            Kind::Label => self.label(cursor),
+            Kind::Directive(Action::Statement(action) | Action::Values(action)) => {
+                action(self, cursor).and_then(|()| cursor.expect_end())
+            }
+            Kind::Directive(Action::Block(action)) => {
+                action(self, cursor, reader).and_then(|()| cursor.expect_end())
+            }
+            Kind::Macro(called) => self.call_macro(&called, cursor),
+            Kind::Assignment => self.assignment(cursor),
+            Kind::Alias => self.define_alias(cursor),
+            Kind::Locals => Ok(()),
+            Kind::Unknown => Err(self.unknown_statement(cursor)),
+        };
+        self.commit_mentions();
+        self.report_any(outcome);
+        is_plain
+    }
+
+    /// Leaves the cursor past the first word, which ends at `word_end`.
+    #[inline]
+    fn classify(&mut self, cursor: &mut Cursor, word_end: usize) -> Kind {
+        cursor.at = word_end;
+        let (word, next) = (&cursor.text[..word_end], cursor.peek());
+        let first = word.first().copied().unwrap_or(0);
         if next == b'=' {
-            return self.assignment(cursor);
-        }
-        if let Some(called) = self.macros.get(word) {
-            return self.call_macro(&called, cursor);
-        }
-        if word.first() == Some(&b'.')
+            Kind::Assignment
+        } else if let Some(called) = self.macros.get(word) {
+            Kind::Macro(called)
+        } else if first == b'.'
             && let Some(directive) = self.directives.get(word)
         {
-            match directive.action {
-                Action::Statement(action) => action(self, cursor)?,
-                Action::Block(action) => action(self, cursor, reader)?,
-            }
-            return cursor.expect_end();
+            Kind::Directive(directive.action)
+        } else if next == b'.' && cursor.byte(1) | 0x20 == b'r' && cursor.eat_keyword(".req") {
+            Kind::Alias
+        } else if let Some(called) = self.macros.get_in_another_case(word)
+            && !self.is_mnemonic(word)
+        {
+            Kind::Macro(called)
+        } else if self.macros.is_alternate && self.depth > 0 && word.eq_ignore_ascii_case(b"local") {
+            Kind::Locals
+        } else if first.is_ascii_alphabetic() || first == b'_' {
+            Kind::Instruction
+        } else {
+            Kind::Unknown
         }
-        if next == b'.' && self.define_alias(cursor)? {
-            return cursor.expect_end();
-        }
-        if self.macros.may_match_in_another_case(word) || !word.first().is_some_and(u8::is_ascii_alphabetic) {
-            return self.unusual_statement(word, cursor);
-        }
-        self.instruction(cursor)
     }
 
     fn assignment(&mut self, cursor: &mut Cursor) -> Result {
@@ -109,27 +160,13 @@ impl Assembler<'_> {
         cursor.expect_end()
     }
 
-    /// A statement whose first word is no directive, and no macro as it is spelled.
-    fn unusual_statement(&mut self, word: &[u8], cursor: &mut Cursor) -> Result {
-        if let Some(called) = self.macros.get_ignoring_case(word)
-            && !self.is_mnemonic(word)
-        {
-            return self.call_macro(&called, cursor);
-        }
-        match word.first() {
-            // The template has dealt with these names.
-            _ if self.macros.is_alternate && self.depth > 0 && word.eq_ignore_ascii_case(b"local") => Ok(()),
-            Some(b'.') => Err(self.unknown_directive(word, cursor)),
-            Some(b'a'..=b'z' | b'A'..=b'Z' | b'_') => self.instruction(cursor),
-            _ => {
-                cursor.at = 0;
-                Err(cursor.expected("a label, a directive or an instruction"))
-            }
-        }
-    }
-
     #[cold]
-    fn unknown_directive(&self, word: &[u8], cursor: &Cursor) -> Problem {
+    fn unknown_statement(&self, cursor: &mut Cursor) -> Problem {
+        let word = cursor.head();
+        if !word.starts_with(b".") {
+            cursor.at = 0;
+            return cursor.expected("a label, a directive or an instruction");
+        }
         let (name, loc) = (show(word), cursor.loc(0..word.len()));
         if let Some(problem) = cursor.lookalike(0..word.len()) {
             return problem;
@@ -153,8 +190,7 @@ impl Assembler<'_> {
         ))
     }
 
-    /// A search for what was meant is slow, and one missing include can make thousands of errors.
     pub fn has_time_for_advice(&self) -> bool {
-        self.problems.len() < 50
+        self.problems.len() < limits::ADVISED_PROBLEMS
     }
 }

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use addend_linker_core::graph::{Binding, SymbolFlags, SymbolId, SymbolKind, Visibility};
 use addend_syntax::Loc;
@@ -16,7 +16,7 @@ use crate::sections::Position;
 
 /// A symbol while its file is read. Only some become symbols of the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Sym(u32);
+pub struct Sym(pub u32);
 
 #[derive(Clone, Debug, Default)]
 pub enum Meaning {
@@ -26,7 +26,7 @@ pub enum Meaning {
     /// From `.set` and its kin.
     Value(Expr),
     /// From `.eqv`: text that is evaluated again at each use.
-    Formula(Rc<Formula>),
+    Formula(Arc<Formula>),
     Common {
         align: u64,
     },
@@ -56,6 +56,8 @@ pub struct Symbol {
     pub is_transparent: bool,
     /// Whether it labels an entry of a literal pool.
     pub is_literal: bool,
+    /// The moment of the history before which a use would have been read in another way.
+    pub assigned: u32,
     pub in_object: Option<SymbolId>,
     pub in_index: Option<NameId>,
 }
@@ -91,6 +93,7 @@ impl Symbol {
     }
 }
 
+#[derive(Clone)]
 pub struct Symbols {
     all: Vec<Symbol>,
     /// Each name's hash and current symbol. With the hash at hand, growing the table reads no names.
@@ -105,6 +108,14 @@ impl Symbols {
     pub fn new(temporary_prefix: &'static [u8], expected: usize) -> Symbols {
         let (all, by_name) = (Vec::with_capacity(expected), HashTable::with_capacity(expected));
         Symbols { all, by_name, temporary_prefix, in_object: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Symbol> {
+        self.all.iter_mut()
     }
 
     pub fn ids(&self) -> impl Iterator<Item = Sym> + use<> {

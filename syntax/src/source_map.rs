@@ -126,6 +126,26 @@ impl SourceMap {
         self.push(len, Text::Generated(first..self.pieces.len() as u32), call)
     }
 
+    /// Appends all the text that `old` has from offset `from` on. `moved` gives the new place of an old one.
+    pub fn adopt(&mut self, old: &SourceMap, from: u32, moved: impl Fn(Loc) -> Loc) {
+        for region in &old.regions[old.regions.partition_point(|region| region.base < from)..] {
+            let text = match &region.text {
+                Text::File(file) => Text::File(file.clone()),
+                Text::Generated(range) => {
+                    let first = self.pieces.len() as u32;
+                    let copy = |it: &Piece| Piece {
+                        at: it.at,
+                        from: moved(it.from),
+                        argument: it.argument.map(&moved),
+                    };
+                    self.pieces.extend(old.pieces[range.start as usize..range.end as usize].iter().map(copy));
+                    Text::Generated(first..self.pieces.len() as u32)
+                }
+            };
+            self.push(region.len as usize, text, region.call.clone().map(|(via, call)| (via, moved(call))));
+        }
+    }
+
     fn push(&mut self, len: usize, text: Text, call: Option<(Via, Loc)>) -> u32 {
         let base = self.size();
         self.regions.push(Region { base, len: len as u32, text, call });

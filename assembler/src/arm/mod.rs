@@ -42,6 +42,10 @@ pub struct State {
 }
 
 impl State {
+    pub fn shift(&mut self, shift: &crate::incremental::Shift) {
+        shift.locs(self.unwind.open_function_mut());
+    }
+
     /// For reading a file again, after [`State::must_restart_divided`].
     pub fn divided() -> State {
         State { is_divided: Some(true), ..State::default() }
@@ -57,6 +61,16 @@ impl Assembler<'_> {
 
     pub fn arm_after_layout(&mut self) {
         self.write_attributes();
+    }
+
+    /// Outside an IT block, only the syntax has to be remembered.
+    pub fn arm_at_rest(&self) -> Option<u8> {
+        let is_at_rest = !self.options.implicit_it && self.arm.blocks.context.remaining() == 0;
+        is_at_rest.then(|| self.arm.is_divided.map_or(2, u8::from))
+    }
+
+    pub fn arm_resume(&mut self, state: u8) {
+        self.arm.is_divided = (state < 2).then_some(state == 1);
     }
 
     fn core(&mut self) -> &mut ArmCore {

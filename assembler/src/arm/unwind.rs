@@ -98,6 +98,12 @@ pub struct Unwind {
     indexes: FxHashMap<SectionId, SectionId>,
 }
 
+impl Unwind {
+    pub fn open_function_mut(&mut self) -> Option<&mut Loc> {
+        self.function.as_mut().map(|function| &mut function.loc)
+    }
+}
+
 #[derive(Clone)]
 struct Function {
     start: Sym,

@@ -73,7 +73,7 @@ pub struct State {
     described: Option<Sym>,
     /// The symbols whose class says that they are local, whatever `.globl` says.
     statics: Vec<Sym>,
-    procedures: Vec<seh::Procedure>,
+    pub procedures: Vec<seh::Procedure>,
     /// A number for each section of code that has unwind tables of its own.
     unwound_sections: FxHashMap<SectionId, i64>,
 }

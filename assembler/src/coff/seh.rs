@@ -18,6 +18,7 @@ use crate::directives::{Directive, directive, for_each};
 use crate::dwarf::frame::dwarf_number;
 use crate::expression::Expr;
 use crate::fixup::FixupKind;
+use crate::incremental::Shift;
 use crate::problem::{Problem, Result};
 use crate::sections::{Attributes, Fill, GapKind, Position, SectionId, SectionKey};
 use crate::text::{Cursor, lowercase, show};
@@ -108,6 +109,14 @@ pub struct Procedure {
     has_prologue: bool,
     is_in_epilogue: bool,
     is_closed: bool,
+}
+
+impl Procedure {
+    pub fn shift(&mut self, shift: &Shift) {
+        shift.locs(self.handler.iter_mut().map(|handler| &mut handler.1).chain([&mut self.loc]));
+        let epilogues = self.epilogues.iter_mut().map(|epilogue| &mut epilogue.0);
+        shift.positions(epilogues.chain([&mut self.start]).chain(&mut self.end).chain(&mut self.record));
+    }
 }
 
 impl Assembler<'_> {

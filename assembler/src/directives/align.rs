@@ -94,7 +94,11 @@ impl Assembler<'_> {
         let section = self.sections.current_id();
         match self.sections.known_address().map(|address| self.origin_padding(target, section, address, loc))
         {
-            Some(Ok(len)) => self.emit_fill(fill, len, loc)?,
+            Some(Ok(len)) => {
+                let ends = [self.sections.start_of(section), self.sections.here()];
+                self.note_measured(&[&ends[..], &self.labels_in(target)].concat());
+                self.emit_fill(fill, len, loc)?;
+            }
             _ => self.emit_gap(GapKind::Origin { target, fill }, 0, loc),
         }
         Ok(())

@@ -2,10 +2,10 @@
 
 use addend_syntax::Loc;
 
-use super::{Directive, directive, for_each};
+use super::{Directive, directive, for_each, values};
 use crate::assembler::Assembler;
 use crate::codes;
-use crate::expression::Expr;
+use crate::expression::{Expr, Modified};
 use crate::fixup::FixupKind;
 use crate::problem::{Problem, Result};
 use crate::sections::{Fill, GapKind};
@@ -15,40 +15,36 @@ const VALUES: &str = "value, ...";
 const STRINGS: &str = "\"string\", ...";
 
 pub const DIRECTIVES: &[Directive] = &[
-    directive(".byte .dc.b", VALUES, "Stores each value in 1 byte.", |a, c| a.integers(c, 1)),
-    directive(".hword .short .2byte .value .dc .dc.w", VALUES, "Stores each value in 2 bytes.", |a, c| {
+    values(".byte .dc.b", VALUES, "Stores each value in 1 byte.", |a, c| a.integers(c, 1)),
+    values(".hword .short .2byte .value .dc .dc.w", VALUES, "Stores each value in 2 bytes.", |a, c| {
         a.integers(c, 2)
     }),
-    directive(".word .long .int .4byte .dc.l", VALUES, "Stores each value in 4 bytes.", |a, c| {
-        a.integers(c, 4)
-    }),
-    directive(".quad .xword .dword .8byte", VALUES, "Stores each value in 8 bytes.", |a, c| a.integers(c, 8)),
-    directive(".octa", VALUES, "Stores each value in 16 bytes.", |a, c| a.wide_integers(c)),
-    directive(".dc.a", VALUES, "Stores each value in the size of an address.", |a, c| {
+    values(".word .long .int .4byte .dc.l", VALUES, "Stores each value in 4 bytes.", |a, c| a.integers(c, 4)),
+    values(".quad .xword .dword .8byte", VALUES, "Stores each value in 8 bytes.", |a, c| a.integers(c, 8)),
+    values(".octa", VALUES, "Stores each value in 16 bytes.", |a, c| a.wide_integers(c)),
+    values(".dc.a", VALUES, "Stores each value in the size of an address.", |a, c| {
         a.integers(c, a.target.pointer_size())
     }),
-    directive(".uleb128", VALUES, "Stores each value as an unsigned LEB128 number.", |a, c| {
-        a.leb128s(c, false)
-    }),
-    directive(".sleb128", VALUES, "Stores each value as a signed LEB128 number.", |a, c| a.leb128s(c, true)),
-    directive(".float16 .hfloat", VALUES, "Stores half-precision numbers.", |a, c| {
+    values(".uleb128", VALUES, "Stores each value as an unsigned LEB128 number.", |a, c| a.leb128s(c, false)),
+    values(".sleb128", VALUES, "Stores each value as a signed LEB128 number.", |a, c| a.leb128s(c, true)),
+    values(".float16 .hfloat", VALUES, "Stores half-precision numbers.", |a, c| {
         a.floats(c, FloatFormat::HALF)
     }),
-    directive(".bfloat16", VALUES, "Stores BFloat16 numbers.", |a, c| a.floats(c, FloatFormat::BRAIN)),
-    directive(".float .single .dc.s", VALUES, "Stores single-precision numbers.", |a, c| {
+    values(".bfloat16", VALUES, "Stores BFloat16 numbers.", |a, c| a.floats(c, FloatFormat::BRAIN)),
+    values(".float .single .dc.s", VALUES, "Stores single-precision numbers.", |a, c| {
         a.floats(c, FloatFormat::SINGLE)
     }),
-    directive(".double .dc.d", VALUES, "Stores double-precision numbers.", |a, c| {
+    values(".double .dc.d", VALUES, "Stores double-precision numbers.", |a, c| {
         a.floats(c, FloatFormat::DOUBLE)
     }),
-    directive(".ascii", STRINGS, "Stores strings, with no zero after them.", |a, c| a.strings(c, 1, false)),
-    directive(".asciz .string .string8", STRINGS, "Stores strings, each with a zero after it.", |a, c| {
+    values(".ascii", STRINGS, "Stores strings, with no zero after them.", |a, c| a.strings(c, 1, false)),
+    values(".asciz .string .string8", STRINGS, "Stores strings, each with a zero after it.", |a, c| {
         a.strings(c, 1, true)
     }),
-    directive(".string16", STRINGS, "As `.asciz`, with 2 bytes a character.", |a, c| a.strings(c, 2, true)),
-    directive(".string32", STRINGS, "As `.asciz`, with 4 bytes a character.", |a, c| a.strings(c, 4, true)),
-    directive(".string64", STRINGS, "As `.asciz`, with 8 bytes a character.", |a, c| a.strings(c, 8, true)),
-    directive(".base64", STRINGS, "Stores the bytes that Base64 text stands for.", |a, c| a.base64(c)),
+    values(".string16", STRINGS, "As `.asciz`, with 2 bytes a character.", |a, c| a.strings(c, 2, true)),
+    values(".string32", STRINGS, "As `.asciz`, with 4 bytes a character.", |a, c| a.strings(c, 4, true)),
+    values(".string64", STRINGS, "As `.asciz`, with 8 bytes a character.", |a, c| a.strings(c, 8, true)),
+    values(".base64", STRINGS, "Stores the bytes that Base64 text stands for.", |a, c| a.base64(c)),
     directive(
         ".space .skip .zero .ds.b .dcb.b",
         "count[, fill]",
@@ -122,9 +118,9 @@ impl Assembler<'_> {
     }
 
     /// An expression, with a modifier either after a symbol or around the whole: `%pltpcrel(f)`.
-    fn data_operand(&mut self, cursor: &mut Cursor) -> Result<(Expr, Option<(smol_str::SmolStr, Loc)>)> {
+    fn data_operand(&mut self, cursor: &mut Cursor) -> Result<Modified> {
         if !cursor.eat(b'%') {
-            return self.modified_expression(cursor);
+            return self.stored_expression(cursor);
         }
         let (name, loc) = cursor.word();
         Ok((self.expression(cursor)?, Some((show(name).to_ascii_lowercase().into(), loc))))

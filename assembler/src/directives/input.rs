@@ -97,7 +97,12 @@ impl Assembler<'_> {
         let given = self.options.include_dirs.iter().map(PathBuf::as_path);
         let mut reason = "there is no such file beside this one, or in a folder given with `-I`".to_owned();
         for folder in std::iter::once(Path::new("")).chain(given).chain(beside.into_iter().flatten()) {
-            match self.files.read(&folder.join(&name)) {
+            let path = folder.join(&name);
+            let read = self.files.read(&path);
+            if let Some(history) = &mut self.history {
+                history.reads.push((path, read.as_ref().ok().cloned()));
+            }
+            match read {
                 Ok(file) => {
                     self.record_include(loc, &file);
                     return Ok(file);

@@ -29,6 +29,8 @@ pub struct Directive {
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
     Statement(StatementAction),
+    /// One that does nothing but store its operands.
+    Values(StatementAction),
     /// One that also takes the statements after it.
     Block(BlockAction),
 }
@@ -54,6 +56,15 @@ pub(crate) const fn directive(
     action: StatementAction,
 ) -> Directive {
     Directive { names, operands, summary, action: Action::Statement(action) }
+}
+
+pub(crate) const fn values(
+    names: &'static str,
+    operands: &'static str,
+    summary: &'static str,
+    action: StatementAction,
+) -> Directive {
+    Directive { names, operands, summary, action: Action::Values(action) }
 }
 
 pub(crate) const fn block(

@@ -3,10 +3,11 @@
 use addend_isa::Format;
 use addend_linker_core::graph::{Binding, SymbolFlags, SymbolKind, Visibility};
 use addend_syntax::Loc;
+use smol_str::SmolStr;
 
 use super::{Directive, directive, for_each};
 use crate::assembler::Assembler;
-use crate::expression::Expr;
+use crate::expression::{Expr, unmodified};
 use crate::index::Role;
 use crate::labels::Assignment;
 use crate::problem::{Problem, Result};
@@ -88,6 +89,16 @@ const TYPES: &[(&str, (SymbolKind, SymbolFlags))] = &{
     ]
 };
 
+/// From `.symver`.
+#[derive(Clone)]
+pub struct Version {
+    symbol: Sym,
+    name: SmolStr,
+    /// Whether the versioned name takes the symbol's place.
+    removes: bool,
+    pub loc: Loc,
+}
+
 /// A weak symbol stays weak, as in GNU as.
 pub fn make_global(symbol: &mut Symbol) {
     if !symbol.is_weak() {
@@ -132,7 +143,7 @@ impl Assembler<'_> {
         let symbol = self.declared(cursor)?;
         cursor.expect(b',')?;
         let start = cursor.token_start();
-        let size = self.expression(cursor)?;
+        let size = self.stored_expression(cursor).and_then(unmodified)?;
         self.sizes.push((symbol, size, cursor.since(start)));
         Ok(())
     }
@@ -217,7 +228,7 @@ impl Assembler<'_> {
         }
         let removes = name.contains("@@@") | (cursor.eat(b',') && cursor.eat_keyword("remove"));
         _ = cursor.eat_keyword("local") || cursor.eat_keyword("hidden");
-        self.versions.push((symbol, name, removes, loc));
+        self.versions.push(Version { symbol, name, removes, loc });
         Ok(())
     }
 
@@ -229,7 +240,7 @@ impl Assembler<'_> {
                 entry.binding = Some(Binding::Weak);
             }
         }
-        for (symbol, name, removes, loc) in std::mem::take(&mut self.versions) {
+        for Version { symbol, name, removes, loc } in std::mem::take(&mut self.versions) {
             let original = self.symbols[symbol].clone();
             let name = name.replace("@@@", if original.is_defined() { "@@" } else { "@" });
             let versioned = self.symbols.named(name.as_bytes(), loc);

@@ -183,7 +183,7 @@ pub const DIRECTIVES: &[Directive] = &[
     }),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Frames {
     pub all: Vec<Frame>,
     /// Indices into `all`. Each section may have one open.
@@ -192,7 +192,7 @@ pub struct Frames {
     pub writes_debug_frame: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Frame {
     pub loc: Loc,
     pub start: Position,

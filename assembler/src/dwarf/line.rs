@@ -30,7 +30,7 @@ pub const DIRECTIVES: &[Directive] = &[
 
 const MOST_FILES: i64 = 1 << 20;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lines {
     pub files: BTreeMap<u32, File>,
     pub rows: Vec<(Position, Row)>,
@@ -169,7 +169,7 @@ impl Assembler<'_> {
     /// Under `-g`, notes that the instruction that comes next was written at `loc`.
     #[inline]
     pub fn note_own_line(&mut self, loc: Loc) {
-        if self.options.debug {
+        if self.options.debug && self.index.is_none() {
             self.own_lines.push((self.sections.here(), loc));
         }
     }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{Expr, Operator};
 use crate::assembler::Assembler;
 use crate::problem::{Problem, Result};
-use crate::sections::Place;
+use crate::sections::{Place, Position};
 use crate::symbols::{Meaning, Sym};
 use crate::{codes, limits};
 
@@ -93,16 +93,44 @@ impl Assembler<'_> {
 
     /// The expression as a number, if it is one by now.
     #[inline]
-    pub(super) fn simplify(&self, expr: Expr) -> Expr {
+    pub(super) fn simplify(&mut self, expr: Expr, can_wait: bool) -> Expr {
         match expr {
             Expr::Number(_) => expr,
             Expr::Symbol(symbol, _) if !matches!(self.symbols[symbol].meaning, Meaning::Value(_)) => expr,
-            _ => self
-                .reduce(expr, 0, &mut 0)
-                .ok()
-                .and_then(|value| value.as_number())
-                .map_or(expr, Expr::Number),
+            _ => self.fold(expr, can_wait).map_or(expr, Expr::Number),
         }
+    }
+
+    fn fold(&mut self, expr: Expr, can_wait: bool) -> Option<i64> {
+        let number = self.reduce(expr, 0, &mut 0).ok()?.as_number()?;
+        if self.history.is_some() {
+            // A distance that is taken now would keep the code within it from being edited in place.
+            let labels = self.labels_in(expr);
+            if can_wait && !labels.is_empty() {
+                return None;
+            }
+            self.note_measured(&labels);
+        }
+        Some(number)
+    }
+
+    /// The labels that an expression depends on. It must have a value, and so no cycle.
+    pub fn labels_in(&self, expr: Expr) -> Vec<Position> {
+        let (mut labels, mut rest) = (Vec::new(), vec![expr]);
+        while let Some(expr) = rest.pop() {
+            match expr {
+                Expr::Number(_) => {}
+                Expr::Node(index) => {
+                    rest.extend([self.nodes[index as usize].left, self.nodes[index as usize].right])
+                }
+                Expr::Symbol(symbol, _) => match self.symbols[symbol].meaning {
+                    Meaning::Label(position) => labels.push(position),
+                    Meaning::Value(value) => rest.push(value),
+                    _ => {}
+                },
+            }
+        }
+        labels
     }
 
     fn reduce(&self, expr: Expr, depth: u32, steps: &mut u32) -> std::result::Result<Value, Obstacle> {

@@ -5,6 +5,7 @@ mod evaluate;
 mod parse;
 
 pub use evaluate::{Term, Value};
+pub use parse::{Modified, unmodified};
 
 use crate::symbols::Sym;
 

@@ -20,25 +20,37 @@ struct Reading {
     modifier: Option<(SmolStr, Loc)>,
 }
 
+/// An expression, and the name and place of the modifier in it.
+pub type Modified = (Expr, Option<(SmolStr, Loc)>);
+
+#[inline]
+pub fn unmodified((expr, modifier): Modified) -> Result<Expr> {
+    let Some((name, loc)) = modifier else { return Ok(expr) };
+    Err(Problem::error(codes::BAD_OPERAND, loc, format!("the modifier `{name}` cannot be used here")))
+}
+
 impl Assembler<'_> {
     /// Reads an expression. It is a number if enough is known by now.
     #[inline]
     pub fn expression(&mut self, cursor: &mut Cursor) -> Result<Expr> {
-        match self.modified_expression(cursor)? {
-            (expr, None) => Ok(expr),
-            (_, Some((name, loc))) => Err(Problem::error(
-                codes::BAD_OPERAND,
-                loc,
-                format!("the modifier `{name}` cannot be used here"),
-            )),
-        }
+        self.modified_expression(cursor).and_then(unmodified)
     }
 
     /// Reads an expression in which one symbol may have a relocation modifier after it.
-    pub fn modified_expression(&mut self, cursor: &mut Cursor) -> Result<(Expr, Option<(SmolStr, Loc)>)> {
+    pub fn modified_expression(&mut self, cursor: &mut Cursor) -> Result<Modified> {
+        self.simplified(cursor, false)
+    }
+
+    /// As [`Self::modified_expression`], for a value that nothing needs before layout.
+    pub fn stored_expression(&mut self, cursor: &mut Cursor) -> Result<Modified> {
+        self.simplified(cursor, true)
+    }
+
+    #[inline]
+    fn simplified(&mut self, cursor: &mut Cursor, can_wait: bool) -> Result<Modified> {
         let mut reading = Reading::default();
         let expr = self.binary(cursor, &mut reading, 0)?;
-        Ok((self.simplify(expr), reading.modifier))
+        Ok((self.simplify(expr, can_wait), reading.modifier))
     }
 
     /// Reads an expression whose value has to be known at this point of the file.
@@ -211,6 +223,9 @@ impl Assembler<'_> {
         self.mention(symbol, loc);
         self.modifier_suffix(cursor, reading);
         let entry = &mut self.symbols[symbol];
+        if let Some(history) = &mut self.history {
+            history.use_value(entry.assigned);
+        }
         match &entry.meaning {
             Meaning::Value(Expr::Number(number)) if !entry.is_weak() => Ok(Expr::Number(*number)),
             Meaning::Formula(formula) => {

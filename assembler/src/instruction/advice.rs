@@ -3,16 +3,17 @@
 use addend_isa::RejectionKind;
 use addend_syntax::nearest_name;
 
-use super::{Instruction, Refusal};
+use super::{Instruction, Operand, Refusal, offer_pool};
 use crate::assembler::Assembler;
 use crate::codes;
+use crate::expression::Expr;
 use crate::problem::Problem;
 use crate::text::{Cursor, show};
 
 impl Assembler<'_> {
     #[cold]
-    pub(super) fn explain_refusal(&self, instruction: &Instruction, refusal: Refusal) -> Problem {
-        let Refusal { rejection, cause } = refusal;
+    pub(super) fn explain_refusal(&mut self, instruction: &Instruction, refusal: Refusal) -> Problem {
+        let (rejection, cause) = (*refusal.rejection, refusal.cause);
         let cursor = Cursor::new(&instruction.text, instruction.loc.start);
         if let Some(problem) = cursor.lookalike(0..cursor.text.len()).filter(|_| !instruction.is_rewritten) {
             return problem;
@@ -39,8 +40,19 @@ impl Assembler<'_> {
                     .suggesting(Some(nearest));
             }
         }
-        Problem::error(code, loc, rejection.message)
-            .with_replacement(rejection.replacement.filter(|_| !instruction.is_rewritten))
+        let problem = Problem::error(code, loc, rejection.message);
+        let is_literal = |operand: &Operand| matches!(operand.expr, Expr::Symbol(label, _) if self.symbols[label].is_literal);
+        match rejection.kind {
+            RejectionKind::Feature(feature) => self.offer_feature(problem, instruction, &feature),
+            _ if instruction.is_rewritten => problem,
+            RejectionKind::Reach if instruction.operands.iter().any(is_literal) => offer_pool(problem, loc),
+            RejectionKind::Immediate if self.has_time_for_advice() => self.offer_sequences(
+                problem.with_replacement(rejection.replacement),
+                instruction,
+                rejection.range,
+            ),
+            _ => problem.with_replacement(rejection.replacement),
+        }
     }
 
     /// The error for an operand that never got a value, and that no relocation can stand in for.
@@ -48,8 +60,30 @@ impl Assembler<'_> {
     pub(super) fn explain_unknown_operand(&self, instruction: &Instruction, id: usize) -> Problem {
         let operand = &instruction.operands[id];
         let loc = instruction.loc_of(operand.range.clone());
-        let impossible =
-            || Problem::error(codes::BAD_EXPRESSION, loc, "no relocation can fill in this operand");
-        self.evaluate_number(operand.expr, loc).err().unwrap_or_else(impossible)
+        let name = show(&instruction.text[operand.range.clone()]);
+        let Err(problem) = self.evaluate_number(operand.expr, loc) else {
+            return Problem::error(codes::BAD_EXPRESSION, loc, "no relocation can fill in this operand");
+        };
+        let Expr::Symbol(symbol, _) = operand.expr else { return problem };
+        let before = instruction.text[..operand.range.start].trim_ascii_end();
+        if !self.symbols[symbol].is_defined() && self.symbols[symbol].name == *name && !before.ends_with(b"#")
+        {
+            // Unless it is close to the name of a constant, it was most likely meant as a register.
+            let message = format!("`{name}` is not a register, or a constant that this file defines");
+            return if problem.has_fixes() {
+                problem
+            } else {
+                Problem::error(codes::BAD_OPERAND, loc, message)
+            };
+        }
+        match show(before).trim_end_matches(['#', ' ', '\t']).split_at_checked(3) {
+            Some((mnemonic, register))
+                if mnemonic.eq_ignore_ascii_case("mov") && register.starts_with([' ', '\t']) =>
+            {
+                let text = format!("ldr{register} ={name}");
+                problem.with_fix(format!("Change to `{text}`"), instruction.loc, text)
+            }
+            _ => problem,
+        }
     }
 }

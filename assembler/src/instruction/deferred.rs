@@ -16,7 +16,7 @@ use crate::symbols::to_name;
 
 #[derive(Clone)]
 pub struct Deferred {
-    instruction: Instruction<'static>,
+    pub instruction: Instruction<'static>,
     /// The register aliases that it uses, as they were where it stands.
     aliases: Vec<(SmolStr, SmolStr)>,
     /// The operand that had no value, and the relocation that the first encoding had for it.

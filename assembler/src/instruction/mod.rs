@@ -5,7 +5,9 @@
 
 mod advice;
 mod deferred;
+mod memo;
 mod operands;
+mod repairs;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -16,7 +18,9 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 pub use self::deferred::Deferred;
+pub use self::memo::Memo;
 use self::operands::Reading;
+pub use self::repairs::offer_pool;
 use crate::assembler::Assembler;
 use crate::expression::Expr;
 use crate::fixup::FixupKind;
@@ -90,10 +94,19 @@ impl Assembler<'_> {
     /// Stores nothing, so it can be tried again with another request. Each expression is read only once.
     #[inline]
     pub fn encode(&mut self, instruction: &mut Instruction) -> std::result::Result<Encoding, Refusal> {
+        let vacancy = match self.memo.find(&instruction.text, instruction.mode, &instruction.request) {
+            Ok(encoding) => return Ok(encoding),
+            Err(vacancy) => vacancy,
+        };
         self.with_encoder(instruction.mode, |this, encoder| {
             let Instruction { text, loc, request, operands, is_rewritten, .. } = instruction;
             let mut reading = Reading { assembler: this, text, base: loc.start, operands, problem: None };
             let outcome = encoder.encode(text, request, &mut reading);
+            if let (Ok(encoding), Some(vacancy), [], None) =
+                (&outcome, vacancy, &reading.operands[..], &reading.problem)
+            {
+                reading.assembler.memo.keep(vacancy, text, encoding);
+            }
             outcome
                 .map_err(|rejection| Refusal { rejection, cause: reading.problem.filter(|_| !*is_rewritten) })
         })
@@ -157,7 +170,7 @@ impl Assembler<'_> {
     #[cold]
     pub fn refuse(&mut self, instruction: &Instruction, refusal: Refusal) -> Problem {
         self.skip_instruction(instruction.loc, refusal.rejection.size);
-        self.record_operands(instruction, None);
+        self.record_operands(instruction, Some(0..instruction.text.len()));
         self.explain_refusal(instruction, refusal)
     }
 

@@ -10,6 +10,7 @@ use super::{Instruction, Operand};
 use crate::assembler::Assembler;
 use crate::expression::Expr;
 use crate::problem::{Problem, Result};
+use crate::symbols::Meaning;
 use crate::text::{Cursor, lowercase};
 use crate::{apple, codes};
 
@@ -91,7 +92,7 @@ impl Assembler<'_> {
         let used = symbolic.map(|range| instruction.loc_of(range));
         let symbols = &self.symbols;
         self.mentions.retain(|&(symbol, loc)| {
-            symbols[symbol].is_defined()
+            matches!(symbols[symbol].meaning, Meaning::Value(_) | Meaning::Formula(_))
                 || used.is_some_and(|used| (used.start..used.end).contains(&loc.start))
         });
         if self.aliases.is_empty() {

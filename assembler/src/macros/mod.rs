@@ -20,12 +20,13 @@ use smol_str::SmolStr;
 use self::arguments::Argument;
 use self::template::{Counters, Template};
 use crate::assembler::{Assembler, Stop};
-use crate::codes;
 use crate::directives::{Directive, block, directive};
+use crate::incremental::Change;
 use crate::index::{MacroSignature, NameId, NameKind, Role};
 use crate::problem::{Problem, Result};
 use crate::symbols::to_name;
 use crate::text::{Cursor, Reader, lowercase, show};
+use crate::{codes, limits};
 
 const OPENERS: &[&str] = &[".macro"];
 const CLOSERS: &[&str] = &[".endm", ".endmacro"];
@@ -82,6 +83,7 @@ pub struct Macros {
     spare_pieces: Vec<Piece>,
 }
 
+#[derive(Default)]
 pub struct Macro {
     name: SmolStr,
     loc: Loc,
@@ -92,6 +94,7 @@ pub struct Macro {
 }
 
 /// Text with parameters in it.
+#[derive(Default)]
 struct Body {
     text: Box<[u8]>,
     base: u32,
@@ -115,14 +118,29 @@ impl Macros {
     }
 
     /// GNU as ignores the case of a macro's name and LLVM does not, so this is the last resort for a word.
-    pub fn get_ignoring_case(&self, name: &[u8]) -> Option<Rc<Macro>> {
-        self.by_lowercase.get(&*lowercase(name)).cloned()
+    #[inline]
+    pub fn get_in_another_case(&self, name: &[u8]) -> Option<Rc<Macro>> {
+        let may_match =
+            !self.by_name.is_empty() && (self.has_capitals || name.iter().any(u8::is_ascii_uppercase));
+        if may_match { self.by_lowercase.get(&*lowercase(name)).cloned() } else { None }
     }
 
-    /// A quick test that spares most words the last resort.
-    #[inline]
-    pub fn may_match_in_another_case(&self, word: &[u8]) -> bool {
-        !self.by_name.is_empty() && (self.has_capitals || word.iter().any(u8::is_ascii_uppercase))
+    fn set(&mut self, name: &[u8], definition: Option<Rc<Macro>>) {
+        self.has_capitals |= name.iter().any(u8::is_ascii_uppercase);
+        for (map, key) in [(&mut self.by_name, name), (&mut self.by_lowercase, &lowercase(name))] {
+            match &definition {
+                Some(definition) => map.insert(key.into(), definition.clone()),
+                None => map.remove(key),
+            };
+        }
+    }
+
+    /// Defines a macro with no body, or removes one: enough to tell which words are macros.
+    pub fn set_name_only(&mut self, name: &SmolStr, is_defined: bool) {
+        self.set(
+            name.as_bytes(),
+            is_defined.then(|| Rc::new(Macro { name: name.clone(), ..Macro::default() })),
+        );
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -161,9 +179,8 @@ impl Assembler<'_> {
                 .with_related(first.loc, "first defined here"));
         }
         let (definition, outcome) = self.make_macro(cursor, body);
-        self.macros.has_capitals |= name.iter().any(u8::is_ascii_uppercase);
-        self.macros.by_lowercase.insert(lowercase(name).as_slice().into(), definition.clone());
-        self.macros.by_name.insert(name.into(), definition);
+        self.note_change(|| Change::Macro { name: to_name(name), is_defined: true });
+        self.macros.set(name, Some(definition));
         outcome
     }
 
@@ -243,11 +260,11 @@ impl Assembler<'_> {
     fn purge_macro(&mut self, cursor: &mut Cursor) -> Result {
         loop {
             let (name, loc) = cursor.word();
-            match self.macros.get(name).or_else(|| self.macros.get_ignoring_case(name)) {
+            match self.macros.get(name).or_else(|| self.macros.get_in_another_case(name)) {
                 Some(found) => {
                     self.record(found.in_index, loc, Role::Use);
-                    self.macros.by_name.remove(found.name.as_bytes());
-                    self.macros.by_lowercase.remove(&*lowercase(found.name.as_bytes()));
+                    self.note_change(|| Change::Macro { name: found.name.clone(), is_defined: false });
+                    self.macros.set(found.name.as_bytes(), None);
                 }
                 None if name.is_empty() => return Err(cursor.expected("the name of a macro")),
                 None => {
@@ -276,6 +293,11 @@ impl Assembler<'_> {
     /// Runs a macro. The cursor is past its name.
     pub fn call_macro(&mut self, called: &Macro, cursor: &Cursor) -> Result {
         self.record(called.in_index, cursor.since(0), Role::Use);
+        if cursor.text.len() > limits::CALL_BYTES {
+            self.stop = Some(Stop::Unwind);
+            let message = format!("these arguments are past the limit of {} MiB", limits::CALL_BYTES >> 20);
+            return Err(Problem::error(codes::LIMIT, cursor.statement(), message));
+        }
         let arguments = self.bind_arguments(called, &mut cursor.clone())?;
         let counters = Counters { all: self.macros.calls, own: called.calls.replace(called.calls.get() + 1) };
         self.macros.calls += 1;

@@ -6,6 +6,7 @@ use super::arguments::Argument;
 use super::template::Counters;
 use super::{Body, Parameter};
 use crate::assembler::Assembler;
+use crate::limits;
 use crate::problem::Result;
 use crate::text::{Cursor, Reader, is_space};
 
@@ -18,7 +19,13 @@ impl Assembler<'_> {
         let count = self.number_in(cursor, "the count", 0..=i64::MAX)? as u64;
         let call = cursor.statement();
         self.commit_mentions();
-        if body.template(false, self.dialect).counts_rounds() {
+        let template = body.template(false, self.dialect);
+        if template.counts_rounds() {
+            // Each round pays for itself, but a count that cannot be afforded is refused at once.
+            let whole = count.saturating_mul(template.cost(&body, &[]));
+            if whole > limits::EXPANDED_BYTES {
+                self.spend(whole, call)?;
+            }
             return self.expand_rounds(&body, (0..count).map(|_| Argument::default()), call);
         }
         // Every round reads the same text, so they all share one place in the source map.

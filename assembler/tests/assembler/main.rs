@@ -1,2 +1,10 @@
+mod apple;
+mod debug_info;
+mod errors;
+mod files;
+mod fixes;
+mod incremental;
+mod index;
+mod limits;
 mod references;
 mod support;

@@ -8,7 +8,7 @@ use addend_syntax::SourceFile;
 use crate::support::{LINUX, assemble, summary};
 
 const WINDOWS: &str = "aarch64-pc-windows-msvc";
-const SUITES: [(&str, &str); 4] = [(LINUX, SHARED), (LINUX, LLVM), (LINUX, GNU), (WINDOWS, COFF)];
+pub const SUITES: [(&str, &str); 4] = [(LINUX, SHARED), (LINUX, LLVM), (LINUX, GNU), (WINDOWS, COFF)];
 const SHARED: &str = include_str!("cases/shared.s");
 const LLVM: &str = include_str!("cases/llvm.s");
 const GNU: &str = include_str!("cases/gnu.s");

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use addend_assembler::Assembly;
 use addend_isa::Options;
 use addend_linker_core::graph::{Binding, BlockFlags, Content, Definition, Object, SymbolId};
-use addend_syntax::{MemoryFiles, SourceFile};
+use addend_syntax::{MemoryFiles, SourceFile, Span};
 
 pub const LINUX: &str = "aarch64-linux-gnu";
 
@@ -81,4 +81,40 @@ fn target(object: &Object, symbol: SymbolId, addend: i64) -> String {
 pub fn hex(bytes: &[u8]) -> String {
     let group = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     bytes.chunks(4).map(group).collect::<Vec<_>>().join(" ")
+}
+
+/// Each diagnostic as `line: code: the text that it covers: message`, with its related places under it.
+pub fn problems(assembly: &Assembly) -> String {
+    let place = |span: Span| {
+        let file =
+            assembly.object.sources.files().find(|file| file.id == span.file).expect("a file of the unit");
+        let line = file.text[..span.start as usize].iter().filter(|&&byte| byte == b'\n').count() + 1;
+        format!("{line} `{}`", String::from_utf8_lossy(&file.text[span.range()]))
+    };
+    let mut text = String::new();
+    for it in &assembly.diagnostics {
+        writeln!(text, "{} {}[{}]: {}", place(it.span), it.severity.name(), it.code.name, it.message)
+            .unwrap();
+        it.related
+            .iter()
+            .for_each(|(span, message)| writeln!(text, "  {}: {message}", place(*span)).unwrap());
+    }
+    text
+}
+
+/// The bytes of the first section that has any, in a file that has no problem.
+pub fn bytes(assembly: &Assembly) -> String {
+    assert_eq!(problems(assembly), "");
+    hex(assembly
+        .object
+        .blocks
+        .iter()
+        .map(|block| block.bytes())
+        .find(|bytes| !bytes.is_empty())
+        .unwrap_or_default())
+}
+
+/// How many seeds a property test tries: `$ADDEND_SEEDS`, for a longer search.
+pub fn seeds(usual: u64) -> u64 {
+    std::env::var("ADDEND_SEEDS").map_or(usual, |count| count.parse().expect("a number"))
 }
