@@ -22,6 +22,14 @@ addend_syntax::codes! {
     /// A value does not fit where it is put, or a label is too far away for the instruction that names it.
     OUT_OF_RANGE = "out-of-range";
 
+    /// The value of an `ldr REGISTER, =VALUE` is stored at the next `.ltorg`, or else at the end of the section, and
+    /// that is too far away. Put `.ltorg` nearer, where it does not run: after a branch or a return.
+    LITERAL_OUT_OF_RANGE = "literal-out-of-range";
+
+    /// The object format has no room for the offset that is added to this symbol. A COFF branch can have none:
+    /// give the place a label of its own.
+    ADDEND_NOT_ENCODABLE = "addend-not-encodable";
+
     /// A label or an instruction is not at a multiple of the size that it needs. `.balign` before it mends that.
     MISALIGNED = "misaligned";
 

@@ -195,7 +195,7 @@ impl Assembler<'_> {
             _ => return Err(self.explain_sum(value, loc)),
         };
         if self.format != Format::Elf || self.symbols[symbol].kind == SymbolKind::Untyped {
-            self.check_relocation(kind, symbol, loc)?;
+            self.check_relocation(kind, symbol, value.number, loc)?;
         }
         Ok(Reference { kind, symbol, addend: value.number })
     }
@@ -207,11 +207,24 @@ impl Assembler<'_> {
         symbol
     }
 
-    fn check_relocation(&mut self, kind: RelocKind, symbol: Sym, loc: Loc) -> Result {
+    fn check_relocation(&mut self, kind: RelocKind, symbol: Sym, addend: i64, loc: Loc) -> Result {
         let Some(reloc) = self.target.arch.reloc(kind) else { return Ok(()) };
         if self.format == Format::Coff && addend_linker_core::coff_relocation_type(kind).is_none() {
             let message = format!("COFF has no relocation for this {}", reloc.summary);
             return Err(Problem::error(codes::BAD_EXPRESSION, loc, message));
+        }
+        if let Some(branch) = reloc.branch.filter(|_| self.format == Format::Coff && addend != 0) {
+            if branch.veneer {
+                let message = format!(
+                    "COFF cannot add {addend} to the target of a {}: give the place a label",
+                    reloc.summary
+                );
+                return Err(Problem::error(codes::ADDEND_NOT_ENCODABLE, loc, message));
+            }
+            let message = format!(
+                "a COFF linker may not add this {addend} to the target of a branch: give the place a label"
+            );
+            self.report(Problem::warning(codes::ADDEND_NOT_ENCODABLE, loc, message));
         }
         if reloc.formula.is_thread_local() {
             self.symbols[symbol].kind = SymbolKind::ThreadLocal;
@@ -279,7 +292,12 @@ impl Assembler<'_> {
             }
             _ => (codes::OUT_OF_RANGE, format!("this {what} cannot reach {name}: {misfit}")),
         };
-        let problem = Problem::error(code, fixup.loc, message);
+        let is_far_literal = target.is_literal && code == codes::OUT_OF_RANGE;
+        let problem = Problem::error(
+            if is_far_literal { codes::LITERAL_OUT_OF_RANGE } else { code },
+            fixup.loc,
+            message,
+        );
         match misfit {
             _ if target.is_literal => crate::instruction::offer_pool(problem, fixup.loc),
             _ if target.name.is_empty() => problem,

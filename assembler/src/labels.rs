@@ -67,6 +67,7 @@ impl Assembler<'_> {
         self.record_symbol(symbol, loc, Role::Definition);
         match (&self.symbols[symbol].meaning, &meaning) {
             (Meaning::Undefined, _) => {}
+            _ if self.symbols[symbol].is_fixed => return Err(self.redefinition(symbol, loc)),
             (Meaning::Value(_), _) if self.symbols[symbol].is_captured => {
                 symbol = self.symbols.supersede(symbol)
             }
@@ -138,6 +139,7 @@ impl Assembler<'_> {
             Err(_) => Meaning::Value(Expr::Number(0)),
         };
         let symbol = self.define(symbol, meaning, loc)?;
+        self.symbols[symbol].is_fixed = how == Assignment::Once;
         expr.map(|_| Some(symbol))
     }
 

@@ -36,6 +36,10 @@ impl Assembler<'_> {
         }
     }
 
+    fn is_kept(&self, section: &str) -> bool {
+        section != STRUCTURE && !(self.coff.omits_code_view && section.starts_with(".debug$"))
+    }
+
     /// The object, still without its source map.
     pub fn build_object(&mut self) -> Object {
         let root = self.sources.root().id;
@@ -47,7 +51,7 @@ impl Assembler<'_> {
         self.name_symbols();
         self.symbols.ids().for_each(|symbol| self.list_symbol(symbol));
         let ids = self.block_ids();
-        for section in (0..ids.len()).filter(|section| ids[*section].is_some()) {
+        for section in self.kept_sections() {
             object.blocks.push(self.build_block(section));
         }
         self.relate_blocks(&mut object, &ids);
@@ -55,13 +59,19 @@ impl Assembler<'_> {
         object
     }
 
+    /// The sections that become blocks, in order. COFF wants a section after the one that it goes with.
+    fn kept_sections(&self) -> Vec<SectionId> {
+        let key = |section: &SectionId| &self.sections.all[*section].key;
+        let mut kept: Vec<_> =
+            (0..self.sections.all.len()).filter(|section| self.is_kept(&key(section).name)).collect();
+        kept.sort_by_key(|section| self.format == Format::Coff && key(section).linked_to.is_some());
+        kept
+    }
+
     pub fn block_ids(&self) -> Vec<Option<BlockId>> {
-        let mut ids = (0..).map(BlockId);
-        self.sections
-            .all
-            .iter()
-            .map(|section| if section.key.name == STRUCTURE { None } else { ids.next() })
-            .collect()
+        let mut ids = vec![None; self.sections.all.len()];
+        (0..).zip(self.kept_sections()).for_each(|(id, section)| ids[section] = Some(BlockId(id)));
+        ids
     }
 
     #[inline]

@@ -55,7 +55,10 @@ impl Assembler<'_> {
         size: u8,
         assemble: impl FnOnce(&mut Self, Instruction) -> Result,
     ) -> Result {
-        let label = self.add_literal(value, size, loc);
+        // LLVM shares only numbers and bare names, and a pool's size moves all that follows it.
+        let is_bare = || !cursor.text[sign..].iter().any(|byte| matches!(byte, b'+' | b'-'));
+        let is_shared = matches!(value, Expr::Number(_)) || matches!(value, Expr::Symbol(_, 0)) && is_bare();
+        let label = self.add_literal(value, size, is_shared, loc);
         self.with_last_operand(cursor, sign, Expr::Symbol(label, 0), assemble)
     }
 
@@ -75,17 +78,16 @@ impl Assembler<'_> {
         assemble(self, instruction)
     }
 
-    fn add_literal(&mut self, value: Expr, size: u8, loc: Loc) -> Sym {
+    fn add_literal(&mut self, value: Expr, size: u8, is_shared: bool, loc: Loc) -> Sym {
         self.sections.section().pool.uses += 1;
-        if let Some(label) = self.sections.section().pool.shared.get(&(value, size)) {
+        if let Some(label) = self.sections.section().pool.shared.get(&(value, size)).filter(|_| is_shared) {
             return *label;
         }
         let label = self.symbols.temporary(SmolStr::default(), loc);
         self.symbols[label].is_literal = true;
         let pool = &mut self.sections.section().pool;
         pool.entries.push(Literal { label, value, size, loc });
-        // LLVM shares these only, and a pool's size moves all that follows it.
-        if matches!(value, Expr::Number(_) | Expr::Symbol(_, 0)) {
+        if is_shared {
             pool.shared.insert((value, size), label);
         }
         label

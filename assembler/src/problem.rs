@@ -70,10 +70,7 @@ impl Problem {
     /// Offers to put `text` in the problem's place.
     pub fn with_replacement(self, text: Option<String>) -> Problem {
         let Some(text) = text else { return self };
-        let (loc, title) = (
-            self.0.loc,
-            if text.is_empty() { "Remove it".to_owned() } else { format!("Change to `{text}`") },
-        );
+        let (loc, title) = (self.0.loc, format!("Change to `{text}`"));
         self.with_fix(title, loc, text)
     }
 
@@ -148,10 +145,12 @@ impl Fix {
         let (span, file) = (sources.site(loc), sources.root());
         let before = file.text.get(file.start()..span.start as usize).unwrap_or_default();
         let line = &before[memchr::memrchr2(b'\n', b'\r', before).map_or(0, |newline| newline + 1)..];
-        let indent = match line.iter().take_while(|&&byte| is_space(byte)).count() {
-            0 => "    ".into(),
-            len => String::from_utf8_lossy(&line[..len]),
-        };
+        // A label at the margin takes the indentation of the first line that has some.
+        let mut lines = [line].into_iter().chain(file.text.split(|&byte| byte == b'\n').take(200));
+        let indent = lines.find_map(|line| {
+            Some(&line[..line.iter().take_while(|&&byte| is_space(byte)).count()]).filter(|it| !it.is_empty())
+        });
+        let indent = String::from_utf8_lossy(indent.unwrap_or_default());
         let is_crlf = memchr::memchr(b'\n', &file.text).is_some_and(|at| file.text[..at].ends_with(b"\r"));
         let newline = if is_crlf { "\r\n" } else { "\n" };
         match self {

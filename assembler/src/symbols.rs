@@ -54,6 +54,8 @@ pub struct Symbol {
     pub is_captured: bool,
     /// Whether it only stands for its value, and never appears in the object.
     pub is_transparent: bool,
+    /// Whether `.equiv` gave it its value, which then cannot change.
+    pub is_fixed: bool,
     /// Whether it labels an entry of a literal pool.
     pub is_literal: bool,
     /// The moment of the history before which a use would have been read in another way.

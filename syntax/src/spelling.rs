@@ -1,17 +1,28 @@
 //! "Did you mean" suggestions.
 
+/// A bit for each byte that is in `name`, in either case. Some bytes share one.
+fn letters(name: &str) -> u64 {
+    name.bytes().fold(0, |set, byte| set | 1 << (byte.to_ascii_uppercase() % 64))
+}
+
 /// The candidate that `name` is most likely a slip of the hand for, if any is close.
 pub fn nearest_name<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let limit = (name.len() / 3).clamp(1, 3);
-    let distance = |candidate: &str| match candidate.eq_ignore_ascii_case(name) {
-        true => 0,
-        false => strsim::osa_distance(name, candidate),
+    let (limit, own) = ((name.len() / 3).clamp(1, 3).min(name.len().saturating_sub(1)), letters(name));
+    let rank = |candidate: &'a str| {
+        // One edit changes at most two letters of the set, which rules most candidates out cheaply.
+        let other_letters = (letters(candidate) ^ own).count_ones() as usize;
+        let distance = match candidate.eq_ignore_ascii_case(name) {
+            true => 0,
+            false if other_letters > 2 * limit => return None,
+            false => strsim::osa_distance(name, candidate),
+        };
+        (distance <= limit).then_some((
+            distance,
+            other_letters,
+            candidate.len().abs_diff(name.len()),
+            candidate,
+        ))
     };
-    candidates
-        .into_iter()
-        .filter(|candidate| *candidate != name && candidate.len().abs_diff(name.len()) <= limit)
-        .map(|candidate| (distance(candidate), candidate.len().abs_diff(name.len()), candidate))
-        .filter(|(distance, ..)| *distance <= limit)
-        .min()
-        .map(|(.., candidate)| candidate)
+    let near = |candidate: &&str| *candidate != name && candidate.len().abs_diff(name.len()) <= limit;
+    candidates.into_iter().filter(near).filter_map(rank).min().map(|(.., candidate)| candidate)
 }

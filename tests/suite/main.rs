@@ -1,6 +1,7 @@
 //! End-to-end tests through the binary. Those that need reference tools or editors are `#[ignore]`d
 //! with the reason, and `.ci/run` runs them.
 
+mod assemble;
 mod command_line;
 mod inspect;
 mod language_server;

@@ -110,7 +110,11 @@ impl Assembler<'_> {
     pub(super) fn encode_in(&mut self, instruction: &mut Instruction, more: u64) -> Option<Encoding> {
         let old = instruction.request.context;
         instruction.request.context |= more;
-        self.encode(instruction).inspect_err(|_| instruction.request.context = old).ok()
+        let encoding = self.try_encode(instruction);
+        if encoding.is_none() {
+            instruction.request.context = old;
+        }
+        encoding
     }
 
     #[cold]

@@ -78,7 +78,7 @@ impl Assembler<'_> {
 
     fn encode_wide(&mut self, instruction: &mut Instruction) -> Option<Encoding> {
         let narrowest = std::mem::replace(&mut instruction.request.min_size, 4);
-        let encoding = self.encode(instruction).ok();
+        let encoding = self.try_encode(instruction);
         instruction.request.min_size = narrowest;
         encoding
     }

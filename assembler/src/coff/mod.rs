@@ -57,13 +57,22 @@ pub const DIRECTIVES: &[Directive] = &[
     directive(".weak_anti_dep", "symbol", "As `.weak`.", |a, c| {
         a.mark(c, |symbol| symbol.binding = Some(Binding::Weak))
     }),
+    ignored(".dim .tag .val", "Adds debugging information to a `.def`. It has no effect here."),
+    directive(".symidx", "symbol", "Not supported.", |_, c| Err(crate::directives::unsupported(c))),
     ignored(".safeseh", "Lists an exception handler for x86. It has no effect here."),
     directive(
-        ".symidx .cv_file .cv_func_id .cv_loc .cv_linetable .cv_inline_site_id .cv_inline_linetable .cv_def_range \
+        ".cv_file .cv_func_id .cv_loc .cv_linetable .cv_inline_site_id .cv_inline_linetable .cv_def_range \
          .cv_string .cv_stringtable .cv_filechecksums .cv_filechecksumoffset",
         "...",
-        "Not supported.",
-        |_, c| Err(crate::directives::unsupported(c)),
+        "Gives CodeView debugging information, which is left out of the object.",
+        |a, c| {
+            c.rest();
+            if std::mem::replace(&mut a.coff.omits_code_view, true) {
+                return Ok(());
+            }
+            let message = "CodeView debugging information is not supported, and is left out of the object";
+            Err(Problem::warning(codes::UNSUPPORTED, c.statement(), message))
+        },
     ),
 ];
 
@@ -73,6 +82,8 @@ pub struct State {
     described: Option<Sym>,
     /// The symbols whose class says that they are local, whatever `.globl` says.
     statics: Vec<Sym>,
+    /// Whether the `.debug$` sections are incomplete, and have to be dropped.
+    pub omits_code_view: bool,
     pub procedures: Vec<seh::Procedure>,
     /// A number for each section of code that has unwind tables of its own.
     unwound_sections: FxHashMap<SectionId, i64>,

@@ -193,7 +193,8 @@ impl Assembler<'_> {
         let mut key = SectionKey { name: name.into(), ..SectionKey::default() };
         let own = &self.sections.all[code].key;
         // GNU's linker has no associated sections, and pairs them by name.
-        let is_paired_by_name = own.group.is_some() && self.target.to_string().contains("gnu");
+        let is_paired_by_name =
+            own.group.is_some() && ["gnu", "mingw"].iter().any(|name| self.target.to_string().contains(name));
         if is_paired_by_name {
             key.name = format!("{name}${}", own.name.split_once('$').map_or("", |(_, suffix)| suffix)).into();
         } else if code != 0 {

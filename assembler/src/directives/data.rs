@@ -5,7 +5,7 @@ use addend_syntax::Loc;
 use super::{Directive, directive, for_each, values};
 use crate::assembler::Assembler;
 use crate::codes;
-use crate::expression::{Expr, Modified};
+use crate::expression::{Expr, Modified, Operator};
 use crate::fixup::FixupKind;
 use crate::problem::{Problem, Result};
 use crate::sections::{Fill, GapKind};
@@ -68,11 +68,16 @@ pub const DIRECTIVES: &[Directive] = &[
         a.fill(c)
     }),
     directive(
-        ".nop",
+        ".nop .nops",
         "[bytes]",
         "Stores an instruction that does nothing, or enough to take so many bytes.",
         |a, c| a.nops(c),
     ),
+    directive(".ds.p .ds.x", "count", "Stores 12 zeros so many times.", |a, c| {
+        let count = a.expression(c)?;
+        let bytes = a.combine(Operator::Multiply, count, Expr::Number(12));
+        a.emit_repeated(bytes, Fill::ZERO, c.statement())
+    }),
     directive(".reloc", "place, type[, value]", "Adds a relocation of any type.", |a, c| {
         a.explicit_relocation(c)
     }),

@@ -47,7 +47,8 @@ pub const DIRECTIVES: &[Directive] = &[
         "Gives a hint to a linker. It has no effect here.",
     ),
     directive(
-        ".mri .bundle_align_mode .bundle_lock .bundle_unlock .pseudoprobe .memtag .tfloat .ldouble .extend .packed",
+        ".mri .bundle_align_mode .bundle_lock .bundle_unlock .pseudoprobe .memtag .tfloat .ldouble .extend .packed \
+         .dc.x .dcb.x .cfi_val_encoded_addr .cfi_personality_id .cfi_fde_data .cfi_inline_lsda",
         "...",
         "Not supported.",
         |_, c| Err(super::unsupported(c)),

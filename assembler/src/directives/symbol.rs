@@ -56,6 +56,14 @@ pub const DIRECTIVES: &[Directive] = &[
     directive(".comm .common", STORAGE, "Reserves zeroed storage that files may share.", |a, c| {
         a.common(c, false)
     }),
+    directive(".tls_common", STORAGE, "Reserves zeroed thread-local storage.", |a, c| {
+        let (symbol, loc, size) = a.storage(c)?;
+        let align = if c.optional_operand() { a.byte_alignment(c)? } else { 1 };
+        // Files may share it, as they may a common symbol.
+        a.symbols[symbol].binding.get_or_insert(Binding::Weak);
+        let section = a.conventional_section(".tbss", c.statement());
+        a.reserve(section, symbol, loc, size, align)
+    }),
     directive(".lcomm", STORAGE, "Reserves zeroed storage for this file.", |a, c| a.common(c, true)),
     directive(
         ".weakref",

@@ -1,14 +1,14 @@
 //! Turns a table's refusal into an error that says what to do.
 
-use addend_isa::RejectionKind;
-use addend_syntax::nearest_name;
+use addend_isa::{Rejection, RejectionKind};
+use addend_syntax::{Loc, nearest_name};
 
 use super::{Instruction, Operand, Refusal, offer_pool};
 use crate::assembler::Assembler;
 use crate::codes;
 use crate::expression::Expr;
 use crate::problem::Problem;
-use crate::text::{Cursor, show};
+use crate::text::{Cursor, is_space, show};
 
 impl Assembler<'_> {
     #[cold]
@@ -25,7 +25,11 @@ impl Assembler<'_> {
         {
             return cause;
         }
+        let is_literal = |operand: &Operand| matches!(operand.expr, Expr::Symbol(label, _) if self.symbols[label].is_literal);
         let code = match &rejection.kind {
+            RejectionKind::Reach if instruction.operands.iter().any(is_literal) => {
+                codes::LITERAL_OUT_OF_RANGE
+            }
             RejectionKind::UnknownMnemonic => codes::UNKNOWN_MNEMONIC,
             RejectionKind::Immediate => codes::BAD_IMMEDIATE,
             RejectionKind::Reach => codes::OUT_OF_RANGE,
@@ -33,6 +37,11 @@ impl Assembler<'_> {
             RejectionKind::Feature(_) => codes::MISSING_EXTENSION,
             _ => codes::BAD_OPERAND,
         };
+        if let Some(problem) =
+            self.foreign_comment(instruction, &rejection).filter(|_| !instruction.is_rewritten)
+        {
+            return problem;
+        }
         if code == codes::UNKNOWN_MNEMONIC && self.has_time_for_advice() {
             let name = show(cursor.head());
             if let Some(nearest) = nearest_name(&name, self.macros.names()) {
@@ -41,11 +50,18 @@ impl Assembler<'_> {
             }
         }
         let problem = Problem::error(code, loc, rejection.message);
-        let is_literal = |operand: &Operand| matches!(operand.expr, Expr::Symbol(label, _) if self.symbols[label].is_literal);
         match rejection.kind {
             RejectionKind::Feature(feature) => self.offer_feature(problem, instruction, &feature),
             _ if instruction.is_rewritten => problem,
-            RejectionKind::Reach if instruction.operands.iter().any(is_literal) => offer_pool(problem, loc),
+            RejectionKind::UnknownMnemonic
+                if cursor.head() == cursor.text && rejection.replacement.is_none() =>
+            {
+                let name = show(cursor.text);
+                let message =
+                    format!("`{name}` is not an instruction or a macro, and a label needs a `:` after it");
+                Problem::error(code, loc, message).with_replacement(Some(format!("{name}:")))
+            }
+            _ if code == codes::LITERAL_OUT_OF_RANGE => offer_pool(problem, loc),
             RejectionKind::Immediate if self.has_time_for_advice() => self.offer_sequences(
                 problem.with_replacement(rejection.replacement),
                 instruction,
@@ -53,6 +69,32 @@ impl Assembler<'_> {
             ),
             _ => problem.with_replacement(rejection.replacement),
         }
+    }
+
+    /// The error for what would be a comment in another dialect.
+    fn foreign_comment(&self, instruction: &Instruction, rejection: &Rejection) -> Option<Problem> {
+        let is_prose = rejection.replacement.is_none() || !instruction.text.contains(&b',');
+        let (at, message) = if instruction.text[rejection.range.clone()].starts_with(b"@") {
+            (
+                instruction.loc_of(rejection.range.clone()).start,
+                "`@` starts a comment only on 32-bit Arm: use `//`".to_owned(),
+            )
+        } else if rejection.kind == RejectionKind::UnknownMnemonic && is_prose {
+            let span = self.sources.spelling(instruction.loc);
+            let before = &self.sources.files().find(|file| file.id == span.file)?.text[..span.start as usize];
+            let gap = before
+                .iter()
+                .rev()
+                .position(|&byte| !is_space(byte))
+                .filter(|gap| before[before.len() - 1 - gap] == b';')?;
+            let message = "`;` only ends a statement, and this is no instruction: a comment starts with `//`"
+                .to_owned();
+            (instruction.loc.start.checked_sub(gap as u32 + 1)?, message)
+        } else {
+            return None;
+        };
+        let problem = Problem::error(codes::SYNTAX, instruction.loc_of(rejection.range.clone()), message);
+        Some(problem.with_fix("Start the comment with `//`".to_owned(), Loc::at(at, 0..1), "//".to_owned()))
     }
 
     /// The error for an operand that never got a value, and that no relocation can stand in for.

@@ -72,7 +72,7 @@ impl Assembler<'_> {
     pub fn relaxed_size(&mut self, deferred: u32, position: Position, old: u64) -> u64 {
         let least = self.deferred[deferred as usize].least_size;
         let mut size_from = |min_size| {
-            let encoding = self.encode_again(deferred, position, min_size).ok()?;
+            let encoding = self.trying(|this| this.encode_again(deferred, position, min_size).ok())?;
             Some((encoding.bytes.len() as u64, encoding.fixup.is_some()))
         };
         match size_from(old as usize) {
@@ -105,7 +105,9 @@ impl Assembler<'_> {
         let encoding = self.encode_again(deferred, fixup.position, place.len()).map_err(|rejection| {
             let instruction = self.deferred[deferred as usize].instruction.clone();
             match self.evaluate_number(fixup.expr, fixup.loc) {
-                Err(problem) if rejection.kind == RejectionKind::Operand => problem,
+                Err(_) if rejection.kind == RejectionKind::Operand => {
+                    self.explain_unknown_operand(&instruction, self.deferred[deferred as usize].operand)
+                }
                 _ => self.explain_refusal(&instruction, Refusal { rejection, cause: None }),
             }
         })?;

@@ -57,7 +57,11 @@ pub struct Refusal {
 
 /// A file has one instruction set, or else Arm and Thumb.
 #[derive(Default)]
-pub struct Encoders([Option<Box<Encoder<'static>>>; 2]);
+pub struct Encoders {
+    by_mode: [Option<Box<Encoder<'static>>>; 2],
+    /// Whether nobody will read a rejection.
+    is_trying: bool,
+}
 
 impl Instruction<'_> {
     pub fn loc_of(&self, range: Range<usize>) -> Loc {
@@ -112,6 +116,18 @@ impl Assembler<'_> {
         })
     }
 
+    /// As [`Self::encode`], with no time spent on saying why not.
+    pub fn try_encode(&mut self, instruction: &mut Instruction) -> Option<Encoding> {
+        self.trying(|this| this.encode(instruction).ok())
+    }
+
+    fn trying<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.encoders.is_trying = true;
+        let result = work(self);
+        self.encoders.is_trying = false;
+        result
+    }
+
     pub fn is_mnemonic(&mut self, word: &[u8]) -> bool {
         self.with_encoder(self.environment.mode, |_, encoder| encoder.is_mnemonic(word))
     }
@@ -119,9 +135,11 @@ impl Assembler<'_> {
     #[inline]
     fn with_encoder<T>(&mut self, mode: Mode, work: impl FnOnce(&mut Self, &mut Encoder<'static>) -> T) -> T {
         let index = usize::from(mode == Mode::T32);
-        let mut encoder = self.encoders.0[index].take().unwrap_or_else(|| Box::new(Encoder::new(mode.isa())));
+        let mut encoder =
+            self.encoders.by_mode[index].take().unwrap_or_else(|| Box::new(Encoder::new(mode.isa())));
+        encoder.is_brief = self.encoders.is_trying || !self.has_time_for_advice();
         let result = work(self, &mut encoder);
-        self.encoders.0[index] = Some(encoder);
+        self.encoders.by_mode[index] = Some(encoder);
         result
     }
 

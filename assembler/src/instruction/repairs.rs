@@ -122,8 +122,8 @@ impl Assembler<'_> {
             is_rewritten: true,
             ..*original
         };
-        let encoded = self.encode(&mut instruction);
+        let encoded = self.try_encode(&mut instruction);
         self.mentions.clear();
-        encoded.is_ok_and(|encoding| encoding.fixup.is_none())
+        encoded.is_some_and(|encoding| encoding.fixup.is_none())
     }
 }

@@ -182,28 +182,42 @@ impl<'t> Cursor<'t> {
         for character in chunk.valid().chars() {
             let loc = self.loc(at..at + character.len_utf8());
             at += character.len_utf8();
-            let (what, plain) = match character {
-                '\u{201c}' | '\u{201d}' | '\u{201e}' => ("a curly quote", "\""),
-                '\u{2018}' | '\u{2019}' => ("a curly quote", "'"),
-                '\u{2010}'..='\u{2015}' | '\u{2212}' => ("a typographic dash", "-"),
-                '\u{ff0c}' => ("a full-width comma", ","),
-                '\u{ff1a}' => ("a full-width colon", ":"),
-                '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => ("an invisible character", ""),
-                _ if !character.is_ascii() && character.is_whitespace() => ("a special space", " "),
-                _ => continue,
-            };
+            let Some((what, plain)) = lookalike(character) else { continue };
             let advice = match plain {
                 "" => "remove it".to_owned(),
                 " " => "use a plain one".to_owned(),
                 _ => format!("use `{plain}`"),
             };
             let message = format!("U+{:04X} is {what}: {advice}", character as u32);
-            return Some(
-                Problem::error(codes::SYNTAX, loc, message).with_replacement(Some(plain.to_owned())),
-            );
+            // The fix goes on to the end of the statement, since quotes come in pairs.
+            let rest = at - character.len_utf8()..self.text.len();
+            let is_alike = |other| lookalike(other) == Some((what, plain));
+            let problem = Problem::error(codes::SYNTAX, loc, message);
+            let Ok(text) = str::from_utf8(&self.text[rest.clone()]) else { return Some(problem) };
+            let end = text.rmatch_indices(is_alike).next().map_or(0, |(at, last)| at + last.len());
+            let title = advice[..1].to_uppercase() + &advice[1..].replace("one", "space");
+            return Some(problem.with_fix(
+                title,
+                self.loc(rest.start..rest.start + end),
+                text[..end].replace(is_alike, plain),
+            ));
         }
         let byte = chunk.invalid().first()?;
         let message = format!("the byte {byte:#04x} is not UTF-8, and can only be in a string or a comment");
         Some(Problem::error(codes::SYNTAX, self.loc(at..at + 1), message))
     }
+}
+
+/// What to call a character that only looks like ASCII, and the text that it looks like.
+fn lookalike(character: char) -> Option<(&'static str, &'static str)> {
+    Some(match character {
+        '\u{201c}' | '\u{201d}' | '\u{201e}' => ("a curly quote", "\""),
+        '\u{2018}' | '\u{2019}' => ("a curly quote", "'"),
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => ("a typographic dash", "-"),
+        '\u{ff0c}' => ("a full-width comma", ","),
+        '\u{ff1a}' => ("a full-width colon", ":"),
+        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => ("an invisible character", ""),
+        _ if !character.is_ascii() && character.is_whitespace() => ("a special space", " "),
+        _ => return None,
+    })
 }

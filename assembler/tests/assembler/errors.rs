@@ -15,8 +15,8 @@ fn instructions() {
          mov x0, #(1 +\nmov x0, #09\nadd x0, x0, :lo13:s\nadrp x0, s@PAGE\nmov x0, here\nhere: mov x0, #cuont\ncount = 1\n\
          loop\nldr x0, =\nb\nmov x0, x1,\nadd x0, x1, #1 @ note",
         expect![[r#"
-            1 `ad` error[unknown-mnemonic]: `ad` is not an instruction or a macro; did you mean `at`?
-            2 `w1` error[bad-operand]: in operand 2, `add` takes a 64-bit register or `sp` or a 64-bit register, not `w1`
+            1 `ad` error[unknown-mnemonic]: `ad` is not an instruction or a macro; did you mean `add`?
+            2 `w1` error[bad-operand]: in operand 2, `add` takes a 64-bit register or `sp`, not `w1`
             3 `x32` error[bad-operand]: `x32` is not a register, or a constant that this file defines
             4 `#4097` error[bad-immediate]: 4097 cannot be encoded: here `add` takes 0 to 4095, a multiple of 4096 from 0 to 0xfff000, -4095 to 0 or a multiple of 4096 from -0xfff000 to 0; the nearest values that fit are 4096 and 8192
             5 `#257` error[bad-immediate]: 257 cannot be encoded: here `ldr` takes a multiple of 8 from 0 to 32760 or -256 to 255; the nearest values that fit are 256 and 264
@@ -27,11 +27,11 @@ fn instructions() {
             10 `PAGE` error[bad-operand]: this modifier is Apple's: use the bare name, or `--target arm64-apple-macos`
             11 `here` error[bad-expression]: a number is needed here, but only the linker knows the address of `here`
             12 `cuont` error[undefined-label]: `cuont` is not defined in this file, and a number is needed here; did you mean `count`?
-            14 `loop` error[unknown-mnemonic]: `loop` is not an instruction or a macro
+            14 `loop` error[unknown-mnemonic]: `loop` is not an instruction or a macro, and a label needs a `:` after it
             15 `=` error[syntax]: expected an expression before the line ends
             16 `b` error[bad-operand]: `b` is cut short: it goes on with a label
             17 `mov x0, x1,` error[bad-operand]: `mov` is cut short: it goes on with `lsl`, `lsr`, `asr` or `ror`
-            18 `@` error[bad-operand]: in operand 3, `add` takes `,`, not `@`
+            18 `@` error[syntax]: `@` starts a comment only on 32-bit Arm: use `//`
         "#]],
     );
 }
@@ -82,7 +82,8 @@ fn directives() {
             20 `none.s` error[missing-file]: cannot read `none.s`: there is no such file beside this one, or in a folder given with `-I`
             22 `.error "stop"` error[user-message]: stop
             23 `.mri` error[unsupported]: `.mri` is not supported
-            25 `a + a` error[bad-expression]: a linker can only add a number to the address of `a`
+            25 `a` error[redefinition]: `a` is already defined
+              21 `a`: first defined here
         "#]],
     );
 }
@@ -100,7 +101,7 @@ fn macros() {
               1 `m`: the macro is defined here
             9 `3` error[bad-macro]: `m` takes 2 arguments, so `3` is too much
               1 `m`: the macro is defined here
-            10 `c` error[bad-macro]: `m` has no parameter called `c`; did you mean `a`?
+            10 `c` error[bad-macro]: `m` has no parameter called `c`
               1 `m`: the macro is defined here
             11 `outre` error[unknown-mnemonic]: `outre` is not an instruction or a macro; did you mean `outer`?
             16 `twice` error[redefinition]: `l` is already defined: each expansion defines it again, so use a numeric label or add `\@` to its name
@@ -158,7 +159,7 @@ fn flags_gate_extensions() {
 
 #[test]
 fn windows() {
-    let text = "ldr x0, ext\n.seh_stackalloc 16\n.seh_proc f\n.seh_stackalloc 8\n.seh_save_reg x3, 0\n.scl 2";
+    let text = "ldr x0, ext\n.seh_stackalloc 16\n.seh_proc f\n.seh_stackalloc 8\n.seh_save_reg x3, 0\n.scl 2\nbl ext + 8\nb.eq ext + 8\n.cv_file 1 \"a.c\"\n.cv_loc 0 1 1";
     expect![[r#"
         1 `ext` error[bad-expression]: COFF has no relocation for this literal load
         2 `.seh_stackalloc 16` error[unbalanced]: `.seh_stackalloc` needs a `.seh_proc` before it

@@ -71,17 +71,17 @@ fn names() {
         "",
         "  sbu x0, x0, x1",
         expect![[r#"
-        Change to `sbc`:
-          sbc x0, x0, x1
-    "#]],
+            Change to `sub`:
+              sub x0, x0, x1
+        "#]],
     );
     check(
         "",
         "  .globa f",
         expect![[r#"
-        Change to `.globl`:
-          .globl f
-    "#]],
+            Change to `.global`:
+              .global f
+        "#]],
     );
     check(
         "",
@@ -91,7 +91,21 @@ fn names() {
         .Ldone: b .Ldone
     "#]],
     );
-    check("", "text: mov x0, #text", expect![""]);
+    check(
+        "",
+        "text: mov x0, #text",
+        expect![[r#"
+        Change to `ldr x0, =text`:
+        text: ldr x0, =text
+    "#]],
+    );
+}
+
+#[test]
+fn habits_from_other_dialects() {
+    check("", "  nop ; wait here", expect![""]);
+    check("", "  add x0, x0, #1 @ next", expect![""]);
+    check("", "again\n  b again", expect![""]);
 }
 
 #[test]
@@ -114,23 +128,23 @@ fn alignment() {
         "",
         "  .ascii \"abc\"\nstart:\n  nop",
         expect![[r#"
-        Add `.balign 4`:
-          .ascii "abc"
-            .balign 4
-        start:
-          nop
-    "#]],
+            Add `.balign 4`:
+              .ascii "abc"
+              .balign 4
+            start:
+              nop
+        "#]],
     );
     check(
         "",
         "  ldr w0, n\n  .byte 0\nn: .word 1",
         expect![[r#"
-        Add `.balign 4`:
-          ldr w0, n
-          .byte 0
-            .balign 4
-        n: .word 1
-    "#]],
+            Add `.balign 4`:
+              ldr w0, n
+              .byte 0
+              .balign 4
+            n: .word 1
+        "#]],
     );
 }
 
@@ -168,18 +182,32 @@ fn pasted_characters() {
         "",
         "  mov\u{a0}x0, #1",
         expect![[r#"
-        Change to ` `:
-          mov x0, #1
-    "#]],
+            Use a plain space:
+              mov x0, #1
+        "#]],
     );
     check(
         "",
         "  mov x0, #\u{2212}1",
         expect![[r#"
-        Change to `-`:
-          mov x0, #-1
+            Use `-`:
+              mov x0, #-1
+        "#]],
+    );
+    check(
+        "",
+        "  .ascii \u{201c}hello\u{201d}",
+        expect![[r#"
+        Use `"`:
+          .ascii "hello"
     "#]],
     );
-    check("", "  .ascii \u{201c}hello\u{201d}", expect![""]);
-    check("", "  mov w0, #\u{2018}a\u{2019}", expect![""]);
+    check(
+        "",
+        "  mov w0, #\u{2018}a\u{2019}",
+        expect![[r#"
+        Use `'`:
+          mov w0, #'a'
+    "#]],
+    );
 }

@@ -92,7 +92,7 @@ const A64: &[&str] = &[
     "mov x0, #v",
     "mov x0, #(b - a)",
     "ldr x0, =ext",
-    "mov x0, #0x12345",
+    "movk x0, #1, lsl #8",
     "ad x0",
     "add x0, x1",
     "mm",
@@ -134,7 +134,7 @@ const WINDOWS: &[&str] =
 
 fn everything(assembly: &Assembly) -> String {
     let Assembly { object, diagnostics, index, .. } = assembly;
-    format!("{diagnostics:#?}\n{index:#?}\n{object:#?}")
+    format!("{diagnostics:?} {index:?} {object:?}").replace("}, ", "},\n")
 }
 
 /// Returns how many edits were spliced in.

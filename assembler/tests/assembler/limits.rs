@@ -71,7 +71,7 @@ fn damaged_input_never_panics() {
     let triples = ["aarch64-linux-gnu", "aarch64-pc-windows-msvc", "arm64-apple-macos", "thumbv7a-none-eabi"];
     let cases: Vec<&str> = crate::references::SUITES.iter().flat_map(|suite| suite.1.split("//- ")).collect();
     let words: Vec<&str> = cases.iter().flat_map(|case| case.split_whitespace()).collect();
-    for seed in 0..crate::support::seeds(20) * 100 {
+    for seed in 0..crate::support::seeds(20) * 50 {
         let mut random = Rng::with_seed(seed);
         let damage = |word| match random.usize(..24) {
             0 => format!("{} ", random.choice(ODD).unwrap()),

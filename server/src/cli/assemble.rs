@@ -45,7 +45,7 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
                 .with_context(|| format!("cannot write {}", output.display()))?,
             Err(error) => {
                 assembly.diagnostics.push(assembly.object.sources.error(
-                    codes::BAD_EXPRESSION,
+                    codes::UNSUPPORTED,
                     error.loc,
                     error.message,
                 ));

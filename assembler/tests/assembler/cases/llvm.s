@@ -10,6 +10,8 @@ ldr x5, =0
 ldr x6, =later
 ldr x7, =ext + 4
 ldr w8, =ext
+ldr x9, =ext
+ldr x10, =ext + 0
 later = 3
 
 //- frames

@@ -22,6 +22,7 @@ struct Explainer<'e, 'a> {
     line: &'e Line<'a>,
     mnemonic: &'e str,
     size: usize,
+    is_brief: bool,
 }
 
 pub fn rejection(
@@ -30,11 +31,12 @@ pub fn rejection(
     trace: &Trace,
     line: &Line,
     request: &Request,
+    is_brief: bool,
 ) -> Rejection {
     let mnemonic = &line.quote(0..line.mnemonic_length).to_ascii_lowercase();
     let size =
         candidates.first().map_or(isa.order.unit.into(), |first| first.head.size).max(request.min_size);
-    let explainer = Explainer { isa, line, mnemonic, size };
+    let explainer = Explainer { isa, line, mnemonic, size, is_brief };
     let faults = likeliest_faults(trace);
     match (faults.first(), trace.misses.first()) {
         (Some(first), _) => Explainer { size: first.head.size, ..explainer }.faults(first, &faults),
@@ -72,7 +74,8 @@ impl Explainer<'_, '_> {
 
     fn unknown_mnemonic(&self) -> Rejection {
         let mnemonic = self.mnemonic;
-        let replacement = nearest_name(mnemonic, self.isa.all_mnemonics()).map(str::to_owned);
+        let nearest = (!self.is_brief).then(|| nearest_name(mnemonic, self.isa.all_mnemonics()));
+        let replacement = nearest.flatten().map(str::to_owned);
         let hint = replacement.as_ref().map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
         let message = format!("`{mnemonic}` is not an instruction or a macro{hint}");
         Rejection { replacement, ..self.reject(RejectionKind::UnknownMnemonic, 0..mnemonic.len(), message) }
@@ -132,6 +135,7 @@ impl Explainer<'_, '_> {
     fn number(&self, range: Range<usize>, value: i64, is_distance: bool, faults: &[&Fault]) -> Rejection {
         let sets: Vec<Values> = faults
             .iter()
+            .filter(|_| !self.is_brief)
             .filter_map(|fault| match fault.problem {
                 Problem::Number(number, value, _) => Some(Values::of(number, fault.head, fault.bits, value)),
                 _ => None,
@@ -205,8 +209,9 @@ impl Explainer<'_, '_> {
         let names = misses()
             .filter_map(|miss| if let Op::Name(names, _) = miss.op { Some(&names.all) } else { None });
         let word = line.quote(range.clone());
-        let replacement =
-            nearest_name(&word, names.flatten().map(|name| name.text.as_str())).filter(|_| word.len() > 4);
+        let replacement = (word.len() > 4 && !self.is_brief)
+            .then(|| nearest_name(&word, names.flatten().map(|name| name.text.as_str())))
+            .flatten();
         let message =
             message + &replacement.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
         Rejection {

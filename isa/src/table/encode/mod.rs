@@ -139,11 +139,13 @@ pub struct Encoder<'i> {
     isa: &'i Isa,
     mnemonics: FxHashMap<Key, (SmolStr, Rc<[Candidate<'i>]>)>,
     scratch: Scratch,
+    /// Whether a rejection leaves out the advice that takes a search.
+    pub is_brief: bool,
 }
 
 impl<'i> Encoder<'i> {
     pub fn new(isa: &'i Isa) -> Encoder<'i> {
-        Encoder { isa, mnemonics: FxHashMap::default(), scratch: Scratch::default() }
+        Encoder { isa, mnemonics: FxHashMap::default(), scratch: Scratch::default(), is_brief: false }
     }
 
     /// `text` starts with the mnemonic, and has no label or comment.
@@ -153,7 +155,7 @@ impl<'i> Encoder<'i> {
         request: &Request,
         operands: &mut dyn Operands,
     ) -> Result<Encoding, Box<Rejection>> {
-        let isa = self.isa;
+        let (isa, is_brief) = (self.isa, self.is_brief);
         let (candidates, mut line) = self.prepare(text, operands);
         let mut first: Option<(&Candidate, Progress)> = None;
         for candidate in candidates.iter() {
@@ -168,7 +170,7 @@ impl<'i> Encoder<'i> {
         }
         let Some((candidate, done)) = first else {
             let trace = Trace::of(isa, &candidates, &mut line, request);
-            return Err(Box::new(explain::rejection(isa, &candidates, &trace, &line, request)));
+            return Err(Box::new(explain::rejection(isa, &candidates, &trace, &line, request, is_brief)));
         };
         let fixup = done.symbolic.and_then(|(token, kind)| line.fixup(token, kind));
         Ok(Encoding {

@@ -76,7 +76,9 @@ pub fn number(value: i64) -> String {
 pub fn either(items: impl IntoIterator<Item = String>) -> String {
     let mut distinct: Vec<String> = Vec::new();
     for item in items {
-        if !distinct.contains(&item) {
+        if !distinct.iter().any(|known| {
+            known.strip_prefix(&item).is_some_and(|rest| rest.is_empty() || rest.starts_with(" or "))
+        }) {
             distinct.push(item);
         }
     }
