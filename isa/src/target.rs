@@ -138,7 +138,7 @@ impl FromStr for Target {
         let name = triple.split('-').next().unwrap_or_default();
         let version = name.strip_prefix("thumb").or_else(|| name.strip_prefix("arm"));
         let arch = match (name, version) {
-            ("aarch64" | "arm64" | "arm64e", _) => Arch::AArch64,
+            ("aarch64" | "arm64" | "arm64e", _) if !triple.ends_with("ilp32") => Arch::AArch64,
             (_, Some(version))
                 if version.is_empty() || version.starts_with('v') && !version.ends_with("eb") =>
             {

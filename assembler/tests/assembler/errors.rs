@@ -48,7 +48,7 @@ fn labels_and_reach() {
               5 `a`: first defined here
             6 `far` error[out-of-range]: `far` is 1048596 bytes away, but this test and branch reaches from -32768 to 32764
               12 `far`: defined here
-            7 `=ext` error[out-of-range]: the literal is 1048596 bytes away, but this literal load reaches from -1048576 to 1048572: put `.ltorg` nearer, after a branch or a return
+            7 `=ext` error[literal-out-of-range]: the literal is 1048596 bytes away, but this literal load reaches from -1048576 to 1048572: put `.ltorg` nearer, after a branch or a return
             8 `far` error[out-of-range]: `far` is 1048588 bytes away, but this `adr` reaches from -1048576 to 1048575
               12 `far`: defined here
             9 `odd` error[misaligned]: `odd` is 1 byte past the 4-byte boundary that this `b` needs
@@ -167,6 +167,9 @@ fn windows() {
         4 `8` error[out-of-range]: 8 is not a multiple of 16
         5 `x3` error[bad-operand]: this code takes a register from `x19` to `x30`
         6 `.scl 2` error[unbalanced]: this needs a `.def` before it
+        7 `ext + 8` error[addend-not-encodable]: COFF cannot add 8 to the target of a `bl`: give the place a label
+        8 `ext + 8` warning[addend-not-encodable]: a COFF linker may not add this 8 to the target of a branch: give the place a label
+        9 `.cv_file 1 "a.c"` warning[unsupported]: CodeView debugging information is not supported, and is left out of the object
     "#]]
     .assert_eq(&problems(&assemble("--target aarch64-pc-windows-msvc", text)));
 }

@@ -103,9 +103,31 @@ fn names() {
 
 #[test]
 fn habits_from_other_dialects() {
-    check("", "  nop ; wait here", expect![""]);
-    check("", "  add x0, x0, #1 @ next", expect![""]);
-    check("", "again\n  b again", expect![""]);
+    check(
+        "",
+        "  nop ; wait here",
+        expect![[r#"
+        Start the comment with `//`:
+          nop // wait here
+    "#]],
+    );
+    check(
+        "",
+        "  add x0, x0, #1 @ next",
+        expect![[r#"
+        Start the comment with `//`:
+          add x0, x0, #1 // next
+    "#]],
+    );
+    check(
+        "",
+        "again\n  b again",
+        expect![[r#"
+        Change to `again:`:
+        again:
+          b again
+    "#]],
+    );
 }
 
 #[test]
