@@ -8,6 +8,7 @@ pub const STAGES: &[(&str, &[Code])] = &[
     ("Assembler", addend_assembler::codes::ALL),
     ("LLVM IR", addend_ir::codes::ALL),
     ("Linker", addend_linker_core::codes::ALL),
+    ("Descriptions of processors", addend_isa::custom::codes::ALL),
     ("Workspace and lints", crate::codes::ALL),
 ];
 

@@ -173,7 +173,7 @@ impl Snapshot {
         let (indent, code) = (&text[..text.len() - text.trim_start().len()], diagnostic.code.name);
         let text = match document.language? {
             Language::Ir => format!("{indent}; {MARKER}{code}\n"),
-            Language::Configuration => format!("{indent}# {MARKER}{code}\n"),
+            Language::Configuration | Language::Description => format!("{indent}# {MARKER}{code}\n"),
             _ => format!("{indent}/* {MARKER}{code} */\n"),
         };
         let edits = vec![Edit { span: Span::new(document.id, line.start..line.start), text }];

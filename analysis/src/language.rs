@@ -7,6 +7,8 @@ pub enum Language {
     Assembly,
     Ir,
     Script,
+    /// A processor or an executable format.
+    Description,
     /// `addend.toml`.
     Configuration,
     /// A C source or header, which is indexed but never checked.
@@ -27,6 +29,7 @@ impl Language {
             "S" if stem.ends_with(".lds") || stem.ends_with(".ld") => Language::Script,
             "ld" | "lds" | "x" => Language::Script,
             "s" | "S" | "sx" | "asm" => Language::Assembly,
+            "isa" => Language::Description,
             "ll" => Language::Ir,
             "c" | "h" => Language::C,
             "o" | "obj" | "a" | "lib" | "so" => Language::Binary,

@@ -7,7 +7,7 @@
 //! 2. Each file becomes a unit: assembled, verified or parsed (`model::unit`).
 //! 3. Units are grouped into programs, and each is linked when somebody asks (`model::program`).
 //!
-//! `query` holds the questions, and `assembly`, `ir`, `script` and `c` answer them for their languages.
+//! `query` holds the questions, and `assembly`, `ir`, `script`, `description` and `c` answer them for their languages.
 
 mod assembly;
 mod build;
@@ -16,6 +16,7 @@ pub mod catalog;
 pub mod codes;
 mod config;
 mod describe;
+mod description;
 mod diagnostics;
 mod document;
 mod infer;

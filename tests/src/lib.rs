@@ -1,6 +1,7 @@
 //! Builds the `addend` binary and runs it in scratch folders, for the tests and the benchmarks.
 
 pub mod client;
+pub mod guide;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -6,3 +6,5 @@ mod command_line;
 mod inspect;
 mod language_server;
 mod offload;
+mod processors;
+mod riscv;

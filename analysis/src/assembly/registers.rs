@@ -1,6 +1,7 @@
 //! What the procedure call standards, AAPCS64 and AAPCS32, use each register for.
 
-use addend_isa::{Arch, Os, Target};
+use addend_isa::uop::Slot;
+use addend_isa::{Arch, Custom, Os, Target};
 
 const SAVED: &str = "A function that changes it has to restore it before it returns.";
 const SCRATCH: &str = "Scratch: any call may change it.";
@@ -12,8 +13,23 @@ pub(super) fn role(target: &Target, name: &str) -> Option<String> {
     match target.arch {
         Arch::AArch64 => role_64(target, &name),
         Arch::Arm => role_32(target, &name),
-        Arch::Custom(_) => None,
+        Arch::Custom(custom) => described_role(custom, &name),
     }
+}
+
+fn described_role(custom: Custom, name: &str) -> Option<String> {
+    let (register, convention) = (custom.state.register(name)?, &custom.convention);
+    let place = |slots: &[Slot]| slots.iter().position(|slot| *slot == register.slot).map(|index| index + 1);
+    let roles = [
+        Some(format!("{} bits.", register.bits)),
+        register.is_zero.then(|| "Always 0.".to_owned()),
+        place(convention.stack.as_slice()).map(|_| "The stack pointer.".to_owned()),
+        place(convention.link.as_slice()).map(|_| LINK.to_owned()),
+        place(&convention.arguments).map(|number| format!("Argument {number}.")),
+        place(&convention.results).map(|number| format!("Result {number}.")),
+        place(&convention.saved).map(|_| SAVED.to_owned()),
+    ];
+    Some(roles.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
 
 fn numbered(name: &str) -> Option<(&str, u32)> {

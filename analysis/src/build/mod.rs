@@ -2,6 +2,7 @@
 //!
 //! Unlike the editor's link, this one leaves nothing open: a name that nothing defines is an error.
 
+mod executable;
 mod find;
 mod runtime;
 
@@ -105,8 +106,10 @@ pub enum BuildError {
         "`{name}` needs the C library for `{symbol}`, and no static one for {system} is installed: install it, or name its folder with `-L`"
     )]
     NeedsLibrary { name: String, symbol: String, system: &'static str },
-    /// `addend.toml` has errors, which are these.
-    #[error("`addend.toml` has errors")]
+    #[error("cannot load `{0}`: {1}")]
+    Unreadable(String, String),
+    /// `addend.toml` or a processor's description has errors, which are these.
+    #[error("the configuration has errors")]
     Configuration(Vec<Diagnostic>),
 }
 

@@ -42,6 +42,7 @@ struct RawProgram {
     flags: Vec<Spanned<String>>,
     script: Option<Spanned<String>>,
     entry: Option<Spanned<String>>,
+    format: Option<Spanned<String>>,
     #[serde(default)]
     output: Output,
 }
@@ -78,6 +79,8 @@ pub(crate) struct ProgramConfig {
     pub lacks_sources: bool,
     pub script: Option<(FileId, Span)>,
     pub entry: Option<(String, Span)>,
+    /// The description of its executable format.
+    pub format: Option<(FileId, Span)>,
     pub output: Output,
 }
 
@@ -153,6 +156,8 @@ impl Reader<'_> {
             Some(script) => Some((in_folder(script.get_ref().as_ref()), self.span(script))),
             None => options.script.as_deref().map(|script| (in_folder(script), name_span)),
         };
+        let format =
+            raw.format.as_ref().map(|format| (in_folder(format.get_ref().as_ref()), self.span(format)));
         if raw.sources.get_ref().is_empty() {
             self.error(self.span(&raw.sources), "a program needs at least one source");
         }
@@ -189,6 +194,7 @@ impl Reader<'_> {
                 OutputKind::Pie => Output::Pie,
                 OutputKind::Shared => Output::Shared,
             },
+            format,
             linking: Arc::new(linking),
         }
     }

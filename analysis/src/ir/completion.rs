@@ -202,7 +202,13 @@ fn locals(view: View<'_>, line: &Line<'_>, typed: &[(TokenKind, &[u8])], sigil: 
         .filter(|(_, local)| match local.kind {
             // A `phi` takes its values at the ends of other blocks.
             LocalKind::Result(id) => opcode == Some(Opcode::Phi) || exists(id),
-            LocalKind::Block(block) => if block.index() == 0 { opcode == Some(Opcode::Phi) } else { local.at.start < local.at.end },
+            LocalKind::Block(block) => {
+                if block.index() == 0 {
+                    opcode == Some(Opcode::Phi)
+                } else {
+                    local.at.start < local.at.end
+                }
+            }
             kind => kind == LocalKind::Parameter,
         })
         .collect();

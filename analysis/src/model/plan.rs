@@ -7,7 +7,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use addend_isa::Options;
+use addend_isa::{Options, Target};
 use addend_syntax::FileId;
 use dashmap::DashMap;
 use indexmap::IndexMap;
@@ -216,6 +216,18 @@ impl<'a> Planner<'a> {
 
     fn add_file(&mut self, file: FileId, language: Language, is_inside: bool, is_asked_for: bool) {
         let scope = &self.snapshot.inputs().scope;
+        if language == Language::Description {
+            // Other tools have `.isa` files too.
+            let is_ours =
+                || self.snapshot.document(file).is_some_and(|it| crate::description::is_ours(it.bytes()));
+            if scope.files.contains(&file) || is_ours() {
+                self.add(
+                    Recipe { file, language, options: Options::default(), is_stated: false, foreign: None },
+                    false,
+                );
+            }
+            return;
+        }
         if !(language.is_source() || language == Language::Binary && is_asked_for) {
             if language != Language::Configuration {
                 self.plan.outside.push((file, language));
@@ -257,7 +269,10 @@ impl<'a> Planner<'a> {
                 Ok(target) => options.target = target,
                 Err(name) => foreign = Some(name).filter(|_| language == Language::Assembly),
             }
-        } else if exact.is_none() && !self.snapshot.inputs().scope.files.contains(&file) {
+        } else if exact.is_none()
+            && options.description.is_none()
+            && !self.snapshot.inputs().scope.files.contains(&file)
+        {
             foreign = evidence.foreign();
         }
         if !is_stated {
@@ -292,7 +307,12 @@ impl<'a> Planner<'a> {
         options
     }
 
-    fn add(&mut self, recipe: Recipe, is_free: bool) -> usize {
+    fn add(&mut self, mut recipe: Recipe, is_free: bool) -> usize {
+        if let Some(path) = &mut recipe.options.description {
+            *path = paths::file_id(&*path).path().into();
+            // The assembler reads it again, and reports any fault.
+            recipe.options.target = Target::load(path, self.snapshot).unwrap_or_default();
+        }
         let find = |plan: &Plan| {
             plan.by_file.get(&recipe.file)?.iter().copied().find(|slot| *plan.slots[*slot].recipe == recipe)
         };

@@ -28,6 +28,7 @@ pub(crate) struct Spec {
     pub origin: Origin,
     pub entry: Option<String>,
     pub output: Output,
+    pub format: Option<(FileId, Span)>,
     pub linking: Option<Arc<Linking>>,
     /// Whether it starts at `main`, and so is linked with the C library.
     pub is_hosted: bool,
@@ -164,7 +165,9 @@ impl Program {
 
 /// Whether these sources have a `main` and nothing to call it.
 pub(crate) fn is_hosted(members: &[Arc<Unit>]) -> bool {
-    members.iter().all(|unit| unit.recipe.language.is_source() && !unit.interface().has_start)
+    // A described processor has no C library.
+    members.iter().all(|unit| unit.recipe.options.description.is_none())
+        && members.iter().all(|unit| unit.recipe.language.is_source() && !unit.interface().has_start)
         && members.iter().any(|unit| unit.exports(name_hash("main")))
 }
 
@@ -190,6 +193,7 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
             },
             entry: config.entry.as_ref().map(|(name, _)| name.clone()),
             output: config.output,
+            format: config.format,
             linking: Some(Arc::clone(&config.linking)),
             is_hosted,
             certainty: if config.lacks_sources { Certainty::Partial } else { Certainty::Whole },

@@ -35,6 +35,7 @@ pub(crate) enum Content {
     Assembly(Box<Assembly>),
     Ir(Arc<addend_ir::Analysis>),
     Script(Arc<Script>),
+    Description(Vec<Diagnostic>),
     Binary(Input),
     /// With the reason, where it is one that the user should hear.
     Unread(Option<String>),
@@ -64,7 +65,10 @@ impl Unit {
         let files = Recorder::new(snapshot, recipe.file);
         let whole = Span::new(recipe.file, 0..0);
         let mut diagnostics = Vec::new();
+        let lacks_processor =
+            recipe.options.description.is_some() && recipe.options.target.custom().is_none();
         let content = match recipe.foreign {
+            _ if lacks_processor && recipe.language == Language::Binary => Content::Unread(None),
             _ if recipe.language == Language::C => Content::Unread(None),
             Some(name) => {
                 let message = format!("this looks like assembly for {name}, which addend does not check");
@@ -89,10 +93,12 @@ impl Unit {
             Content::Assembly(assembly) => &assembly.diagnostics,
             Content::Ir(analysis) => &analysis.diagnostics,
             Content::Script(script) => &script.diagnostics,
+            Content::Description(diagnostics) => diagnostics,
             Content::Binary(_) | Content::Unread(_) => &[],
         });
-        let is_incomplete =
-            keep_only_the_cause(&mut diagnostics, recipe) || matches!(content, Content::Unread(_));
+        let is_incomplete = keep_only_the_cause(&mut diagnostics, recipe)
+            || lacks_processor
+            || matches!(content, Content::Unread(_));
         let named_inputs = match &content {
             Content::Script(script) => {
                 script.inputs.iter().map(|it| named_input(script, it, recipe, &files)).collect()
@@ -145,7 +151,7 @@ impl Unit {
             Content::Assembly(assembly) => Some(Input::object(Arc::clone(&assembly.object))),
             Content::Ir(analysis) => crate::ir::object(analysis, &self.recipe.options).map(Input::object),
             Content::Binary(input) => Some(input.clone()),
-            Content::Script(_) | Content::Unread(_) => None,
+            Content::Script(_) | Content::Description(_) | Content::Unread(_) => None,
         };
         self.input.get_or_init(make).as_ref()
     }
@@ -219,12 +225,16 @@ fn read(
                 addend_assembler::reassemble(source, options, files, previous, snapshot.stale_flag())?.into(),
             )
         }
+        Language::Ir if options.description.is_some() => {
+            Content::Unread(Some("LLVM IR cannot be linked for a described processor".to_owned()))
+        }
         Language::Ir => Content::Ir(Arc::new(match previous.and_then(Unit::ir) {
             Some(previous) => previous.update(source),
             None => addend_ir::analyze(source),
         })),
         Language::Script => Content::Script(Arc::new(Script::parse_fragment(source, options, files))),
-        _ => Input::read(&source)
+        Language::Description => Content::Description(addend_isa::custom::read(&source).diagnostics),
+        _ => Input::read_for(&source, options.target.custom())
             .map_or_else(|error| Content::Unread(Some(error.to_string())), Content::Binary),
     })
 }
@@ -237,7 +247,7 @@ fn named_input(script: &Script, named: &ScriptInput, recipe: &Recipe, files: &Re
     let folders =
         [beside.to_owned()].into_iter().chain(stated.chain(&script.search_dirs).map(|it| beside.join(it)));
     let mut paths = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
-    Input::read(&paths.find_map(|path| files.read(&path).ok())?).ok()
+    Input::read_for(&paths.find_map(|path| files.read(&path).ok())?, recipe.options.target.custom()).ok()
 }
 
 /// After a missing include, or an `#error` that a flag would avoid, other errors are mere consequences. Keeps

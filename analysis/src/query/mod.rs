@@ -138,6 +138,7 @@ impl Snapshot {
             Some(Language::Assembly) => &crate::assembly::Assembler,
             Some(Language::Ir) => &crate::ir::Ir,
             Some(Language::Script) => &crate::script::Scripts,
+            Some(Language::Description) => &crate::description::Descriptions,
             // A header or an `.inc` file is in the language of whatever includes it.
             Some(Language::C) | None => {
                 match self.model().units_of(file).next().map(|unit| unit.recipe.language) {

@@ -4,6 +4,7 @@ mod assembly_display;
 mod assembly_editing;
 mod assembly_navigation;
 mod configuration;
+mod descriptions;
 mod fixture;
 mod incremental;
 mod inference;

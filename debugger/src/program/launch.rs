@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use addend_analysis::{BuildError, BuildRequest, Built};
-use addend_linker_core::Image;
 use addend_linker_core::graph::{BlockFlags, BlockId, Object};
 use addend_syntax::{Diagnostic, Disk, FileId, Files, LineIndex, SourceFile};
 
@@ -103,17 +102,19 @@ impl Launch {
             name: name.to_owned(),
             reason: reason.to_string(),
         };
+        let not_built = |error| match error {
+            BuildError::Configuration(diagnostics) => LaunchError::Errors(Box::new(from_disk(diagnostics))),
+            BuildError::Unreadable(_, reason) => unreadable(&self.what[0], &reason),
+            error => LaunchError::NotFound(error),
+        };
         if let Some(file) = request.linked_file() {
-            let image = Image::read(&file.text).map_err(|error| unreadable(&self.what[0], &error))?;
+            let image = request.read_linked(&file).map_err(not_built)?;
             return Ok((
                 Program::prebuilt(self.what[0].clone(), self.folder.clone(), image),
                 from_disk(Vec::new()),
             ));
         }
-        let built = request.build().map_err(|error| match error {
-            BuildError::Configuration(diagnostics) => LaunchError::Errors(Box::new(from_disk(diagnostics))),
-            error => LaunchError::NotFound(error),
-        })?;
+        let built = request.build().map_err(not_built)?;
         let mut report =
             Report { files: Box::new(built.files.clone()), ..from_disk(built.diagnostics.clone()) };
         if built.has_errors() {

@@ -31,6 +31,7 @@ pub use self::settings::{Device, DeviceKind, Settings};
 pub use self::state::{Convention, State, Storage};
 use crate::lift::Lifted;
 use crate::reloc::{Reloc, Relocs};
+pub use crate::table::without_comments;
 use crate::table::{Fault, Faults};
 use crate::{Instruction, Isa, RelocKind, RowId, TableError};
 

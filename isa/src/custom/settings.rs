@@ -99,7 +99,21 @@ impl Settings {
             let device = faults.keep(settings.device(text));
             settings.devices.extend(device);
         }
+        settings.widen_devices();
         settings
+    }
+
+    /// Lets an access of any size reach a device that has one address, as far as nothing else is in the way.
+    fn widen_devices(&mut self) {
+        let ranges: Vec<_> =
+            self.devices.iter().map(|device| &device.range).chain(&self.memory).cloned().collect();
+        let is_single =
+            |device: &&mut Device| device.range.end - device.range.start == u64::from(self.word_size);
+        for Device { range, .. } in self.devices.iter_mut().filter(is_single) {
+            let obstacles =
+                ranges.iter().filter(|other| other.end > range.end).map(|other| other.start.max(range.end));
+            range.end = obstacles.fold(range.start.saturating_add(8), u64::min);
+        }
     }
 
     /// The size of an address in an ELF file, in bytes.

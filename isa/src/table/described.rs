@@ -89,12 +89,6 @@ impl Isa {
         Span::new(source.id, source.start() + start as usize..source.start() + end as usize)
     }
 
-    /// Where a row stands in the text.
-    pub fn row_range(&self, row: RowId) -> std::ops::Range<usize> {
-        let start = self.row(row).line.start as usize;
-        start..start + self.stem(self.row(row)).len()
-    }
-
     /// What follows the keyword in each such declaration that the table itself has no use for.
     pub(crate) fn declarations<'t>(&'t self, keyword: &str) -> impl Iterator<Item = &'t str> {
         self.others.iter().filter(move |(own, _)| *own == keyword).map(|(_, text)| self.slice(*text))

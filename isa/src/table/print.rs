@@ -120,7 +120,7 @@ impl<'p> Printer<'p> {
         let hash = if matches!(number.style, Style::Plain) { "" } else { self.hash };
         match value.unsigned_abs() {
             _ if matches!(number.style, Style::Address) => write!(self.text, "{value:#x}"),
-            magnitude if magnitude <= 0xffff || matches!(number.style, Style::Plain) => {
+            magnitude if magnitude <= 0xffff => {
                 write!(self.text, "{hash}{}{magnitude}", if minus { "-" } else { "" })
             }
             magnitude @ ..0x1_0000_0001 if minus => write!(self.text, "{hash}-{magnitude:#x}"),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use addend_isa::Mode;
+use addend_isa::{Custom, Mode, Order};
 
 const SHORTEST_STRING: usize = 4;
 const LONGEST_STRING: usize = 64;
@@ -23,7 +23,7 @@ fn number(bytes: &[u8]) -> u64 {
 }
 
 /// The start of `bytes`, which is at `address`, and how many bytes that takes.
-pub(super) fn spell(bytes: &[u8], address: u64) -> (String, usize) {
+pub(super) fn spell(bytes: &[u8], address: u64, custom: Option<Custom>) -> (String, usize) {
     let zeros = bytes.iter().take_while(|byte| **byte == 0).count();
     if zeros >= SHORTEST_FILL {
         let size = if zeros == bytes.len() { zeros } else { zeros & !3 };
@@ -32,13 +32,17 @@ pub(super) fn spell(bytes: &[u8], address: u64) -> (String, usize) {
     string(bytes).unwrap_or_else(|| {
         let fits = |size: &usize| *size <= bytes.len() && address.is_multiple_of(*size as u64);
         let size = [4, 2].into_iter().find(fits).unwrap_or(1);
-        spell_number(&bytes[..size])
+        spell_number(&bytes[..size], custom)
     })
 }
 
-pub(super) fn spell_number(bytes: &[u8]) -> (String, usize) {
+pub(super) fn spell_number(bytes: &[u8], custom: Option<Custom>) -> (String, usize) {
     let size = bytes.len();
-    (format!("{} {:#0width$x}", directive(size), number(bytes), width = size * 2 + 2), size)
+    // The size of a described processor's `.word` varies.
+    let directive = if custom.is_some() && size == 4 { ".long" } else { directive(size) };
+    let order =
+        Order { unit: size as u8, big_endian: custom.is_some_and(|custom| custom.settings.big_endian) };
+    (format!("{directive} {:#0width$x}", order.load(bytes), width = size * 2 + 2), size)
 }
 
 fn string(bytes: &[u8]) -> Option<(String, usize)> {
@@ -58,7 +62,13 @@ pub(super) fn spell_unknown(bytes: &[u8], address: u64, mode: Mode) -> (String, 
         (Mode::T32, [_, 0xe8..=0xff, _, _, ..]) => (".inst.w", 4),
         (Mode::T32, [_, 0..=0xe7, ..]) => (".inst.n", 2),
         (Mode::A64 | Mode::A32, [_, _, _, _, ..]) => (".inst", 4),
-        _ => return spell(bytes, address),
+        (Mode::Custom(custom), _) => {
+            return spell_number(
+                bytes.get(..custom.isa.order().unit.into()).unwrap_or(&bytes[..1]),
+                Some(custom),
+            );
+        }
+        _ => return spell(bytes, address, None),
     };
     (format!("{directive} 0x{}", units(&bytes[..size], Some(mode)).replace(' ', "")), size)
 }

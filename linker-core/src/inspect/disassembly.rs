@@ -140,8 +140,8 @@ impl<'p, 'm> Reader<'p, 'm> {
         let patched = patches.iter().filter_map(|edge| relocs.get(edge.kind)).map(|row| row.size()).max();
         let (text, size) = match (row.mode, patched.filter(|size| (1..=row.bytes.len()).contains(size))) {
             (Some(mode), _) => self.instruction(row, mode, patches),
-            (None, Some(size)) => data::spell_number(&row.bytes[..size]),
-            (None, None) => data::spell(row.bytes, row.address),
+            (None, Some(size)) => data::spell_number(&row.bytes[..size], self.part.object.target.custom()),
+            (None, None) => data::spell(row.bytes, row.address, self.part.object.target.custom()),
         };
         (row.text, row.bytes) = (text, &row.bytes[..size]);
     }

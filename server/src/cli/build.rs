@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use addend_analysis::{BuildError, BuildRequest, Built, paths};
-use addend_linker_core::OutputFormat;
+use addend_linker_core::{OutputError, OutputFormat};
 use addend_syntax::Disk;
 use anyhow::Context;
 
@@ -74,9 +74,20 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
             .map(|extra| extra.file())
             .map(|(extension, format)| (path.with_extension(extension), format));
         for (path, format) in [(path.clone(), OutputFormat::Native)].into_iter().chain(extras) {
-            let name = shown_path(&path, &folder);
-            write(built, &path, format).with_context(|| format!("cannot write `{name}`"))?;
-            eprintln!("wrote {name}");
+            write(built, &path, &folder, built.linked.write(format), format == OutputFormat::Native)?;
+        }
+        match built.executable() {
+            Ok(None) => {}
+            Ok(Some((extension, _))) if path.with_extension(&extension) == path => {
+                return Err(Usage(format!(
+                    "`-o` names the ELF file, and the `.{extension}` one is written beside it"
+                ))
+                .into());
+            }
+            Ok(Some((extension, bytes))) => {
+                write(built, &path.with_extension(extension), &folder, Ok(bytes), false)?
+            }
+            Err(diagnostics) => status = report(&diagnostics, &built.files, args.format),
         }
     }
     Ok(status)
@@ -91,9 +102,21 @@ pub fn failure(error: BuildError, format: Format) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn write(built: &Built, path: &Path, format: OutputFormat) -> anyhow::Result<()> {
-    anyhow::ensure!(!built.was_read(paths::file_id(path)), "it is one of the program's own inputs");
-    let bytes = built.linked.write(format)?;
-    std::fs::create_dir_all(paths::normalize(path).parent().unwrap_or(path))?;
-    Ok(super::link::write_file(path, &bytes, format == OutputFormat::Native)?)
+fn write(
+    built: &Built,
+    path: &Path,
+    folder: &Path,
+    bytes: Result<Vec<u8>, OutputError>,
+    is_executable: bool,
+) -> anyhow::Result<()> {
+    let name = shown_path(path, folder);
+    let write = || {
+        anyhow::ensure!(!built.was_read(paths::file_id(path)), "it is one of the program's own inputs");
+        let bytes = bytes?;
+        std::fs::create_dir_all(paths::normalize(path).parent().unwrap_or(path))?;
+        Ok(super::link::write_file(path, &bytes, is_executable)?)
+    };
+    write().with_context(|| format!("cannot write `{name}`"))?;
+    eprintln!("wrote {name}");
+    Ok(())
 }

@@ -28,7 +28,9 @@ pub(super) fn check(object: &Object, options: &Options) -> Vec<Diagnostic> {
     let is_code = |block: &&Block| block.flags.contains(BlockFlags::EXECUTE);
     let is_compiled =
         object.blocks.iter().any(|block| block.name == ".comment" || block.name == ".llvm_addrsig");
+    // The lints hold code to Arm's procedure call standards.
     if is_compiled
+        || object.target.custom().is_some()
         || object.blocks.iter().filter(is_code).map(|block| block.content.size()).sum::<u64>() > MAX_CODE
     {
         return Vec::new();

@@ -94,7 +94,7 @@ pub fn content_lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// The same text with spaces in place of its comments: lines that start with `#`, and what follows a `#`
 /// that stands between spaces.
-fn without_comments(text: &str) -> String {
+pub fn without_comments(text: &str) -> String {
     let blanked = |line: &str| {
         let (bytes, mut quoted) = (line.as_bytes(), false);
         let start = (0..bytes.len()).find(|&at| {

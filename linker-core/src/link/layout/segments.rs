@@ -222,7 +222,8 @@ impl Link {
             let is_asked = program.scripts.iter().any(|script| script.commands.uses_header_size);
             let is_usual = program.is_default
                 && self.options.layout.section_starts.is_empty()
-                && !self.options.is_windows();
+                && !self.options.is_windows()
+                && self.options.target.custom().is_none();
             // Code that must have pages to itself leaves the headers a page of their own.
             let has_room = section.address % self.options.max_page_size() >= self.layout.headers_size.max(1)
                 || is_usual
