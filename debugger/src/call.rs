@@ -145,9 +145,7 @@ fn argument(parser: &mut Parser, index: usize, state: State, folder: &Path) -> R
 fn elements(parser: &mut Parser, element: Type, state: State) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     while bytes.is_empty() || parser.eat(",") {
-        bytes.extend(
-            &element.store(parser.number()?.evaluate(state)?)?.to_le_bytes()[..element.size() as usize],
-        );
+        bytes.extend(state.bytes_of(parser.number()?.evaluate(state)?, element)?);
     }
     if parser.eat(";") {
         let size = parser.count()? * element.size();

@@ -50,6 +50,12 @@ impl Terminal {
         self.buffers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether the slice should end. The machine does not look while it keeps meeting breakpoints.
+    #[inline]
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed) && self.interrupt.swap(false, Ordering::Relaxed)
+    }
+
     /// No bytes is the end of the input.
     pub fn type_in(&self, bytes: &[u8]) {
         let mut buffers = self.buffers();

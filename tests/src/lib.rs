@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod guide;
+pub mod debugger;
 
 use std::ffi::OsStr;
 use std::fs;

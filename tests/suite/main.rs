@@ -3,6 +3,7 @@
 
 mod assemble;
 mod command_line;
+mod debug_adapter;
 mod inspect;
 mod language_server;
 mod offload;

@@ -8,7 +8,7 @@ mod lexer;
 mod parser;
 mod value;
 
-use addend_emulator::{Machine, Register};
+use addend_emulator::{Machine, Processor, Register};
 
 pub(crate) use self::fields::{describe_fields, fields};
 pub(crate) use self::ir::IrOperand;
@@ -108,8 +108,26 @@ impl<'a> State<'a> {
 
     pub fn load(self, address: u64, element: Type) -> Result<Value> {
         let mut bytes = [0; 16];
-        self.read(address, &mut bytes[..element.size() as usize])?;
+        let own = &mut bytes[..element.size() as usize];
+        self.read(address, own)?;
+        if self.is_big_endian() {
+            own.reverse();
+        }
         Ok(element.decode(u128::from_le_bytes(bytes)))
+    }
+
+    /// A value as memory would hold it.
+    pub fn bytes_of(self, value: Value, element: Type) -> Result<Vec<u8>> {
+        let mut bytes = element.store(value)?.to_le_bytes()[..element.size() as usize].to_vec();
+        if self.is_big_endian() {
+            bytes.reverse();
+        }
+        Ok(bytes)
+    }
+
+    #[inline]
+    fn is_big_endian(self) -> bool {
+        matches!(self.machine.processor(), Processor::Custom(custom) if custom.settings.big_endian)
     }
 
     /// The bytes before the first zero, or the end of memory, or the limit.
@@ -162,7 +180,7 @@ impl Expression {
             }
             Expression::Load(address, element) => {
                 let address = address.evaluate(State::of(machine))?.address();
-                let bytes = &element.store(value)?.to_le_bytes()[..element.size() as usize];
+                let bytes = &State::of(machine).bytes_of(value, *element)?;
                 machine.write_memory(address, bytes).map_err(|fault| error!("{fault}"))
             }
             _ => Err(error!(

@@ -23,7 +23,7 @@ impl Session {
             if let Stop::Fault(fault) = &stop {
                 stop = self.meet_fault(fault)?;
             }
-            let is_interrupted = stop == Stop::Interrupted;
+            let is_interrupted = stop == Stop::Interrupted || self.terminal.is_interrupted();
             if !matches!(stop, Stop::Breakpoint | Stop::Limit) {
                 self.meet(stop)?;
             }
