@@ -56,6 +56,11 @@ pub fn data_relocation(modifier: &str, size: u8) -> Option<RelocKind> {
     (size == 4).then_some(kind)
 }
 
+/// Whether a branch's target ends in `(PLT)`, which asks for the linker's say.
+pub fn names_plt(text: &[u8]) -> bool {
+    text.last_chunk::<5>().is_some_and(|end| end.eq_ignore_ascii_case(b"(plt)"))
+}
+
 fn is_function(symbol: &Symbol) -> bool {
     matches!(symbol.kind, SymbolKind::Function | SymbolKind::Indirect)
 }
@@ -150,6 +155,9 @@ impl Assembler<'_> {
             // Arm's conditional `bl`, and Thumb's `blx`.
             (arm::JUMP24, [.., top]) if top & 1 == 1 => self.leave_to_linker(*kind, target, 8, loc),
             (arm::THM_CALL, [.., top]) if top & 0x10 == 0 => self.leave_to_linker(*kind, target, 4, loc),
+            (arm::JUMP24 | arm::THM_JUMP24 | arm::THM_JUMP19 | arm::THM_CALL, _) if names_plt(&instruction.text) => {
+                self.leave_to_linker(*kind, target, if instruction.mode == Mode::A32 { 8 } else { 4 }, loc);
+            }
             // An assembler gives `adr` the smallest rotation, which is not the one that a linker gives it.
             (arm::ALU_PC_G0, _) => self.encode_later(instruction, encoding, target, loc),
             _ => self.add_fixup(FixupKind::Relocation(*kind), target, loc),

@@ -9,6 +9,7 @@ use addend_syntax::Loc;
 use rustc_hash::FxHashMap;
 
 use super::instruction::mnemonic;
+use super::references::names_plt;
 use crate::assembler::Assembler;
 use crate::expression::Expr;
 use crate::fixup::{Fixup, FixupKind};
@@ -60,6 +61,8 @@ impl Assembler<'_> {
         };
         if encoding.bytes.len() == 4 || is_pinned() || self.sections.stream().is_zero_fill {
             self.emit_arm(instruction, &encoding);
+        } else if names_plt(&instruction.text) && let Some(wide) = self.encode_wide(instruction) {
+            self.emit_arm(instruction, &wide);
         } else if let Some(narrow) = Form::<2>::of(&encoding) {
             let (target, loc) =
                 (instruction.operands[fixup.id as usize].expr, instruction.loc_of(fixup.range.clone()));

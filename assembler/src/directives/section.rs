@@ -160,10 +160,12 @@ impl Assembler<'_> {
         let section = self.sections.open(key, attributes, loc);
         self.sections.switch(section, 0);
         self.record_section(section, loc);
+        // GCC's `-mpure-code` gives this flag to a `.text` that it has opened already.
+        self.sections.all[section].attributes.flags |= attributes.flags & BlockFlags::EXECUTE_ONLY;
         let first = &self.sections.all[section];
         if is_explicit
-            && (first.attributes.flags, first.attributes.is_zero_fill)
-                != (attributes.flags, attributes.is_zero_fill)
+            && (first.attributes.flags - BlockFlags::EXECUTE_ONLY, first.attributes.is_zero_fill)
+                != (attributes.flags - BlockFlags::EXECUTE_ONLY, attributes.is_zero_fill)
         {
             let message = format!("`{}` keeps the flags and type that it was first given", first.key.name);
             self.report(

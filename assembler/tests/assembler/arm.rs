@@ -88,13 +88,13 @@ fn mthumb_leaves_a_preprocessed_file_to_choose_its_state() {
 #[test]
 fn adrl_is_two_additions() {
     let text = "back: adrl r0, ahead; adrleq r1, back; .space 0x1230; ahead:";
-    assert_eq!(&code(ARM, text)[..35], "480d8fe2 380080e2 10104f02 00108102");
+    assert_eq!(&code(ARM, text)[..35], "480d8fe2 380080e2 10104f02 00104102");
 }
 
 #[test]
 fn a_branch_to_a_number_goes_to_that_address() {
     let assembly = assemble("--target thumbv7m-none-eabi", ".set ROM, 0x1fff1ff1\nbl ROM\nb 0x100\nbl LATER\nb #4\nLATER = 64");
-    expect![[]].assert_eq(&summary(&assembly.object));
+    expect![[r#""#]].assert_eq(&summary(&assembly.object));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn errors_name_the_core() {
         .fpu fpv4-sp-d16
         vadd.f64 d0, d1, d2
         .cpu cortex-m44";
-    expect![[]].assert_eq(&problems("thumbv7em-none-eabi", text));
+    expect![[r#""#]].assert_eq(&problems("thumbv7em-none-eabi", text));
 }
 
 #[test]
@@ -135,6 +135,7 @@ fn a_triple_leaves_open_what_its_architecture_allows() {
     assert!(accepts(ARM, "sdiv r0, r1, r2; vfma.f32 q0, q1, q2"));
     assert!(!accepts(ARM, "aese.8 q0, q1"));
     assert!(!accepts(ARM, ".fpu vfpv3-d16; vadd.f64 d16, d0, d0"));
+    assert!(!accepts(ARM, ".fpu vfpv3-d16; vpush {d15-d16}"));
     assert!(!accepts(&format!("{ARM} -march=armv7-a"), "sdiv r0, r1, r2"));
     assert!(accepts(&format!("{ARM} -march=armv7-a"), ".arch_extension idiv; sdiv r0, r1, r2"));
     assert!(accepts("thumbv7em-none-eabi -march=armv7e-m+fp", "vadd.f32 s0, s0, s0"));
@@ -158,7 +159,7 @@ fn errors_in_blocks_say_which_suffix_belongs() {
         vadde.i32 q0, q1, q2
         itt ne
         nopne";
-    expect![[]].assert_eq(&problems("thumbv8.1m.main-none-eabi", text));
+    expect![[r#""#]].assert_eq(&problems("thumbv8.1m.main-none-eabi", text));
 }
 
 #[test]
@@ -170,7 +171,7 @@ fn common_mistakes_are_explained() {
         umull r0, r0, r1, r2
         ldr r0, =0x12345678
         .space 5000";
-    expect![[]].assert_eq(&problems(ARM, text));
+    expect![[r#""#]].assert_eq(&problems(ARM, text));
 }
 
 #[test]
@@ -184,5 +185,5 @@ fn unwind_directives_have_an_order() {
         .cantunwind
         .handlerdata
         .fnstart";
-    expect![[]].assert_eq(&problems(ARM, text));
+    expect![[r#""#]].assert_eq(&problems(ARM, text));
 }

@@ -1,4 +1,5 @@
 mod apple;
+mod arm;
 mod debug_info;
 mod errors;
 mod files;

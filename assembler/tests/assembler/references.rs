@@ -15,7 +15,7 @@ const GNU: &str = include_str!("cases/gnu.s");
 const COFF: &str = include_str!("cases/windows.s");
 
 /// A line that starts with `//-` names a case, which runs up to the next.
-fn cases(file: &str) -> impl Iterator<Item = (&str, &str)> {
+pub fn cases(file: &str) -> impl Iterator<Item = (&str, &str)> {
     file.split("//- ").skip(1).map(|case| case.split_once('\n').expect("a name and a body"))
 }
 
@@ -32,7 +32,7 @@ fn ours(triple: &str, text: &str) -> String {
     }
 }
 
-fn compare(triple: &str, files: &[&str], tool: &[&str]) {
+pub fn compare(triple: &str, files: &[&str], tool: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let mut failures = Vec::new();
     for (name, text) in files.iter().flat_map(|file| cases(file)) {

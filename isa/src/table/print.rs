@@ -159,7 +159,9 @@ impl<'p> Printer<'p> {
             } else {
                 ", "
             });
-            self.text.push_str(&list.names.of_value(list.member(first, index)).next()?.text);
+            let mut names = list.names.of_value(list.member(first, index));
+            let name = names.find(|name| name.need.iter().all(|need| self.has(need)))?;
+            self.text.push_str(&name.text);
             bits = self.steps(&list.suffix, 0, bits, &mut |_, bits| Some(bits))?;
         }
         if let Some(last) = &list.last {

@@ -1,3 +1,4 @@
+mod arm;
 mod descriptions;
 mod options;
 mod tables;

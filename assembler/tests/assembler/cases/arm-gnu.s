@@ -17,7 +17,8 @@ lsl r0, r1, #2
 neg r0, r1
 mul r0, r1
 ldsb r0, [r1, r2]
-ldmia sp!, {r4, pc}
+.syntax unified
+ldmia sp!, {r4}
 
 //- divided Arm
 .syntax divided

@@ -83,3 +83,42 @@ letp lr, 1b
 .vsave {d8, d9, d10}
 nop
 .fnend
+
+//- unwinding in the index
+.fnstart
+.save {r4-r7, lr}
+.pad #16
+nop
+.fnend
+.fnstart
+.cantunwind
+nop
+.fnend
+.fnstart
+nop
+.fnend
+
+//- unwinding in the table
+.section .text.f, "ax"
+.fnstart
+.save {r0, r4, r6, r11, lr}
+.setfp r11, sp, #12
+.vsave {d8-d11}
+.pad #4096
+nop
+.fnend
+.fnstart
+.personality routine
+.save {r4, lr}
+.pad #0x180
+nop
+.handlerdata
+.word 1, 2
+.fnend
+.fnstart
+.personalityindex 1
+.movsp r4
+.pad #8
+.unwind_raw 4, 0xb1, 0x01
+nop
+.fnend

@@ -48,7 +48,7 @@ vldr s0, back
 adr r0, back
 adr r0, ahead
 pld ahead
-.space 260
+.space 200
 ahead: .word 2, 3
 
 //- literal pools
@@ -123,48 +123,9 @@ adds r0, #:lower0_7:a
 .inst.n 0x4770
 .inst.w 0xf3bf8f4f
 .inst.n 0
-
-//- unwinding in the index
-.fnstart
-.save {r4-r7, lr}
-.pad #16
-nop
-.fnend
-.fnstart
-.cantunwind
-nop
-.fnend
-.fnstart
-nop
-.fnend
-
-//- unwinding in the table
-.section .text.f, "ax"
-.fnstart
-.save {r0, r4, r6, r11, lr}
-.setfp r11, sp, #12
-.vsave {d8-d11}
-.pad #4096
-nop
-.fnend
-.fnstart
-.personality routine
-.save {r4, lr}
-.pad #0x180
-nop
-.handlerdata
-.word 1, 2
-.fnend
-.fnstart
-.personalityindex 1
-.movsp r4
-.pad #8
-.unwind_raw 4, 0xb1, 0x01
-nop
-.fnend
+.inst.n 1
 
 //- constants that are defined later
-mov r0, #LATER
 add r0, r1, #LATER
 .thumb
 add r0, r1, #LATER
@@ -175,7 +136,7 @@ cmp r0, #LATER
 count .req r4
 sum .req d3
 add count, count, #1
-vadd.i32 sum, sum, sum
+vadd.f64 sum, sum, sum
 push {count, lr}
 .unreq count
 

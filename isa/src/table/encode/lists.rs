@@ -74,6 +74,9 @@ impl<'i> Matcher<'_, '_, 'i> {
             let Some(name) = names.find(self.line.token(at.token).key, self.line.word(at.token)) else {
                 return self.miss(op, at).map(|at| (members, at));
             };
+            if let Some(need) = &name.need {
+                at = self.needs(need, at)?;
+            }
             match members.last().filter(|_| is_range) {
                 Some(&from) if name.value >= from => {
                     members.extend((from + 1..=name.value).take(MAX_MEMBERS))

@@ -337,7 +337,7 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
     }
 
     #[inline]
-    fn needs(&mut self, need: &Need, at: Progress) -> Option<Progress> {
+    pub fn needs(&mut self, need: &Need, at: Progress) -> Option<Progress> {
         match need.unmet(self.request.features) {
             Some(clause) => self.fault(at, at.token, || Problem::Feature(clause)),
             None => Some(at),
