@@ -155,7 +155,9 @@ impl Assembler<'_> {
             // Arm's conditional `bl`, and Thumb's `blx`.
             (arm::JUMP24, [.., top]) if top & 1 == 1 => self.leave_to_linker(*kind, target, 8, loc),
             (arm::THM_CALL, [.., top]) if top & 0x10 == 0 => self.leave_to_linker(*kind, target, 4, loc),
-            (arm::JUMP24 | arm::THM_JUMP24 | arm::THM_JUMP19 | arm::THM_CALL, _) if names_plt(&instruction.text) => {
+            (arm::JUMP24 | arm::THM_JUMP24 | arm::THM_JUMP19 | arm::THM_CALL, _)
+                if names_plt(&instruction.text) =>
+            {
                 self.leave_to_linker(*kind, target, if instruction.mode == Mode::A32 { 8 } else { 4 }, loc);
             }
             // An assembler gives `adr` the smallest rotation, which is not the one that a linker gives it.

@@ -61,7 +61,9 @@ impl Assembler<'_> {
         };
         if encoding.bytes.len() == 4 || is_pinned() || self.sections.stream().is_zero_fill {
             self.emit_arm(instruction, &encoding);
-        } else if names_plt(&instruction.text) && let Some(wide) = self.encode_wide(instruction) {
+        } else if names_plt(&instruction.text)
+            && let Some(wide) = self.encode_wide(instruction)
+        {
             self.emit_arm(instruction, &wide);
         } else if let Some(narrow) = Form::<2>::of(&encoding) {
             let (target, loc) =

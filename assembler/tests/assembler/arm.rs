@@ -52,7 +52,11 @@ fn objects_match_llvm() {
 #[test]
 #[ignore = "needs arm-none-eabi-as"]
 fn objects_match_gnu_as() {
-    compare(ARM, &[&unified(SHARED), &unified(GNU)], &["arm-none-eabi-as", "-march=armv7-a", "-mfpu=neon", "-no-pad-sections"]);
+    compare(
+        ARM,
+        &[&unified(SHARED), &unified(GNU)],
+        &["arm-none-eabi-as", "-march=armv7-a", "-mfpu=neon", "-no-pad-sections"],
+    );
 }
 
 #[test]
@@ -74,7 +78,10 @@ fn implicit_blocks_join_until_a_label_a_branch_or_a_fifth_instruction() {
         1: movne r0, #3; bxeq lr; moveq r0, #4; movlt r0, #5; nop; beq 1b";
     let explicit = "itett eq; moveq r0, #1; movne r0, #2; addeq r0, r1; moveq r1, r2; it eq; moveq r2, r3
         1: ite ne; movne r0, #3; bxeq lr; it eq; moveq r0, #4; it lt; movlt r0, #5; nop; beq 1b";
-    assert_eq!(code("thumbv7m-none-eabi -Wa,-mimplicit-it=thumb", implicit), code("thumbv7m-none-eabi", explicit));
+    assert_eq!(
+        code("thumbv7m-none-eabi -Wa,-mimplicit-it=thumb", implicit),
+        code("thumbv7m-none-eabi", explicit)
+    );
 }
 
 #[test]
@@ -93,13 +100,23 @@ fn adrl_is_two_additions() {
 
 #[test]
 fn a_branch_to_a_number_goes_to_that_address() {
-    let assembly = assemble("--target thumbv7m-none-eabi", ".set ROM, 0x1fff1ff1\nbl ROM\nb 0x100\nbl LATER\nb #4\nLATER = 64");
-    expect![[r#""#]].assert_eq(&summary(&assembly.object));
+    let assembly = assemble(
+        "--target thumbv7m-none-eabi",
+        ".set ROM, 0x1fff1ff1\nbl ROM\nb 0x100\nbl LATER\nb #4\nLATER = 64",
+    );
+    expect![[r#"
+        .text Plain ["ALLOC", "EXECUTE"]
+          00f000d0 00f00090 00f000d0 02e0
+          0x0 R_ARM_THM_CALL 536813549
+          0x4 R_ARM_THM_JUMP24 252
+          0x8 R_ARM_THM_CALL 60"#]]
+    .assert_eq(&summary(&assembly.object));
 }
 
 #[test]
 fn each_change_between_arm_thumb_and_data_is_mapped() {
-    let assembly = assemble(&format!("--target {ARM}"), "nop; .thumb; ldr r0, =0x12345678; nop; .ltorg; .arm; nop");
+    let assembly =
+        assemble(&format!("--target {ARM}"), "nop; .thumb; ldr r0, =0x12345678; nop; .ltorg; .arm; nop");
     let expected = [(0, Some(Mode::A32)), (4, Some(Mode::T32)), (8, None), (12, Some(Mode::A32))];
     assert_eq!(assembly.object.blocks[0].modes, expected);
 }
@@ -126,7 +143,15 @@ fn errors_name_the_core() {
         .fpu fpv4-sp-d16
         vadd.f64 d0, d1, d2
         .cpu cortex-m44";
-    expect![[r#""#]].assert_eq(&problems("thumbv7em-none-eabi", text));
+    expect![[r#"
+        [sdiv] `sdiv` with these operands needs the `hwdiv` extension, which cortex-m0 lacks
+        [mov] cortex-m0 has no `mov` that leaves the flags alone: write `movs`
+        [mrs] `mrs` with these operands needs `armv7-m`, which cortex-m0 lacks
+        [addeq] cortex-m0 has no IT blocks, so only a branch can have a condition
+        [.arm] cortex-m0 runs only Thumb code
+        [vadd.f64] `vadd.f64` with these operands needs the `fp64` extension, which cortex-m4 with fpv4-sp-d16 lacks
+        [cortex-m44] `cortex-m44` is not a known processor; did you mean `cortex-m4`?
+    "#]].assert_eq(&problems("thumbv7em-none-eabi", text));
 }
 
 #[test]
@@ -159,7 +184,17 @@ fn errors_in_blocks_say_which_suffix_belongs() {
         vadde.i32 q0, q1, q2
         itt ne
         nopne";
-    expect![[r#""#]].assert_eq(&problems("thumbv8.1m.main-none-eabi", text));
+    expect![[r#"
+        [addeq] in Thumb code `addeq` needs `it eq` before it, or the flag `-mimplicit-it=always`
+        [add] here an IT block gives the suffix `eq`: write `addeq`
+        [addeq] here an IT block gives the suffix `ne`: write `addne`
+        [cbz] `cbz` cannot be in an IT block
+        [bxeq lr] a branch has to be the last instruction of its IT block
+        [vaddt.i32] `vaddt.i32` has to be in a block that `vpt` or `vpst` opens
+        [vadde.i32] here a VPT block gives the suffix `t`: write `vaddt.i32`
+        [itt ne] the file ends 1 short of this block's instructions
+    "#]]
+    .assert_eq(&problems("thumbv8.1m.main-none-eabi", text));
 }
 
 #[test]
@@ -171,7 +206,14 @@ fn common_mistakes_are_explained() {
         umull r0, r0, r1, r2
         ldr r0, =0x12345678
         .space 5000";
-    expect![[r#""#]].assert_eq(&problems(ARM, text));
+    expect![[r#"
+        [vadd] `vadd` needs a type, as in `vadd.f32`
+        [cbz] `cbz` exists only in Thumb code, after `.thumb`
+        [ldrd r1, r2, [r0]] a pair starts with an even register, up to `r12`
+        [#0x12345678] 0x12345678 cannot be encoded in `mov`; the nearest values that fit are 0x12000000 and 0x12400000; `ldr r, =value` loads any value
+        [umull r0, r0, r1, r2] the two halves of the result need different registers
+        [=0x12345678] the literal is 4996 bytes away, but this literal load reaches from -4095 to 4095: put `.ltorg` nearer, after a branch or a return
+    "#]].assert_eq(&problems(ARM, text));
 }
 
 #[test]
@@ -185,5 +227,15 @@ fn unwind_directives_have_an_order() {
         .cantunwind
         .handlerdata
         .fnstart";
-    expect![[r#""#]].assert_eq(&problems(ARM, text));
+    expect![[r#"
+        [.save {r4}] `.save` needs an `.fnstart` before it
+        [.fnend] `.fnend` needs an `.fnstart` before it
+        [3] the stack moves by multiples of 4
+        [r4] this has to be `sp`, or the register of the last `.setfp` or `.movsp`
+        [.save {r4, d8}] one instruction pushes either general registers or `d` registers
+        [.handlerdata] `.handlerdata` cannot follow `.cantunwind`
+        [.fnstart] `.fnstart` needs an `.fnend` before it
+        [.fnstart] this has no `.fnend`, so its function is left out of the unwind table
+    "#]]
+    .assert_eq(&problems(ARM, text));
 }

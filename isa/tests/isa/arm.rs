@@ -27,7 +27,14 @@ fn samples(mode: Mode, request: &Request) -> Vec<(Vec<u8>, String, Vec<u8>)> {
     let patterns = isa.patterns().flat_map(|pattern| std::iter::repeat_n(pattern, 6));
     let sample = |pattern: addend_isa::Pattern| {
         let word = (pattern.value | random.u64(..) & random.u64(..) & !pattern.mask) as u32;
-        let word = if (mode, pattern.size) == (Mode::T32, 4) { word.rotate_left(16) } else { word };
+        let word = match (mode, pattern.size) {
+            (Mode::T32, 4) => word.rotate_left(16),
+            // Many rows are unpredictable with any condition but "always".
+            (Mode::A32, _) if pattern.mask >> 28 == 0 && random.u8(..8) != 0 => {
+                word & 0x0fff_ffff | 0xe000_0000
+            }
+            _ => word,
+        };
         let bytes = word.to_le_bytes()[..pattern.size].to_vec();
         let text = disassembler.disassemble(&bytes, request)?.text;
         match encoder.encode(text.as_bytes(), request, &mut NoSymbols) {
@@ -60,7 +67,8 @@ fn every_row_that_llvm_takes_encodes_as_it_does() {
         std::fs::write(&source, lines.collect::<String>()).unwrap();
         let mut llvm = Command::new("llvm-mc-22");
         llvm.args(["-show-encoding", "-triple", triple, &format!("-mattr={extensions}")]);
-        let listing = String::from_utf8(llvm.arg(source.path()).output().unwrap().stdout).unwrap();
+        let output = llvm.arg(source.path()).output().unwrap();
+        let listing = String::from_utf8_lossy(&output.stdout);
         let theirs = listing.split("\ni").filter_map(|entry| {
             let (index, rest) = entry.trim_start_matches('i').split_once(':')?;
             Some((index.parse::<usize>().ok()?, rest.split_once("encoding: ")?.1.lines().next()?))
@@ -73,14 +81,15 @@ fn every_row_that_llvm_takes_encodes_as_it_does() {
             compared += 1;
         }
         // LLVM refuses some more of what is unpredictable.
-        assert!(compared * 100 > samples.len() * 95, "{triple}: {compared} of {}", samples.len());
+        assert!(compared * 100 > samples.len() * 95, "{triple}: {}", String::from_utf8_lossy(&output.stderr));
     }
 }
 
 #[test]
 fn every_mnemonic_has_a_sentence() {
     for isa in [Mode::A32.isa(), Mode::T32.isa()] {
-        let silent = isa.patterns().map(|pattern| isa.describe(pattern.row, "", &[])).find(|it| it.summary.is_empty());
+        let silent =
+            isa.patterns().map(|pattern| isa.describe(pattern.row, "", &[])).find(|it| it.summary.is_empty());
         assert_eq!(silent, None);
     }
 }
@@ -90,7 +99,8 @@ fn the_context_follows_blocks() {
     let mut encoder = Encoder::new(Mode::T32.isa());
     let mut predicates = |opener: &str| {
         let mut context = ThumbContext::default();
-        context.advance(&encoder.encode(opener.as_bytes(), &Request::default(), &mut NoSymbols).unwrap().bytes);
+        context
+            .advance(&encoder.encode(opener.as_bytes(), &Request::default(), &mut NoSymbols).unwrap().bytes);
         std::iter::from_fn(|| context.predicate().inspect(|_| context.advance(&[0, 0]))).collect::<Vec<_>>()
     };
     assert_eq!(predicates("itete gt"), [12, 13, 12, 13].map(Predicate::Condition));

@@ -15,7 +15,6 @@ bl arm_function
 blx arm_function
 b arm_function
 b thumb_function
-b thumb_function(PLT)
 
 //- padding
 .byte 1
