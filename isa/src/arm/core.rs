@@ -19,6 +19,7 @@ pub struct ArmCore {
     name: SmolStr,
     /// The unit that was named, and its features.
     fpu: Option<(SmolStr, Features)>,
+    is_hard_float: bool,
     declared: Features,
     /// What nothing has asked for, and nothing has ruled out.
     open: Features,
@@ -31,12 +32,12 @@ impl ArmCore {
         if let Some(name) = &options.march {
             core.set_architecture(name)?;
         }
-        if let Some(name) = options.mcpu.as_ref().filter(|name| *name != "generic") {
+        if let Some(name) = options.mcpu.as_ref() {
             let of_architecture = options.march.as_ref().map(|_| core.declared);
             core.set_cpu(name)?;
             core.declared = core.declared.with(of_architecture.unwrap_or_default());
         }
-        if let Some(name) = options.mfpu.as_ref().filter(|name| *name != "auto") {
+        if let Some(name) = options.mfpu.as_ref() {
             core.set_fpu(name)?;
         }
         Ok(core)
@@ -47,14 +48,15 @@ impl ArmCore {
         let mode = if options.start_mode() == Mode::T32 { Mode::T32 } else { Mode::A32 };
         let table = mode.isa().feature_table();
         let named = |name: &str| table.named(FeatureKind::Architecture, name);
+        let is_hard_float = options.target.is_hard_float();
         let (declared, open) = match named(&format!("arm{}", options.target.version())) {
             Ok(declared) => (declared, table.allowed_beside(declared)),
             Err(_) => {
-                let usual = if options.target.is_hard_float() { "armv7-a" } else { "armv4t" };
+                let usual = if is_hard_float { "armv7-a" } else { "armv4t" };
                 (named(usual).unwrap_or_default(), Features::ALL)
             }
         };
-        let mut core = ArmCore { table, name: SmolStr::default(), fpu: None, declared, open };
+        let mut core = ArmCore { table, name: SmolStr::default(), fpu: None, is_hard_float, declared, open };
         core.name = core.architecture().into();
         core
     }
@@ -65,7 +67,7 @@ impl ArmCore {
     }
 
     pub fn set_cpu(&mut self, text: &str) -> Result<(), UnknownFeature> {
-        self.choose(FeatureKind::Cpu, text)
+        if text == "generic" { Ok(()) } else { self.choose(FeatureKind::Cpu, text) }
     }
 
     fn choose(&mut self, kind: FeatureKind, text: &str) -> Result<(), UnknownFeature> {
@@ -75,10 +77,17 @@ impl ArmCore {
         self.name = name.to_ascii_lowercase().into();
         self.declared = own.with(self.fpu.as_ref().map(|(_, unit)| *unit).unwrap_or_default());
         self.open = if kind == FeatureKind::Cpu { Features::default() } else { self.allowed_unit() };
+        // GNU as keeps the unit that a hard-float triple comes with, whatever core is named.
+        if self.is_hard_float && self.fpu.is_none() && !self.is_m_profile() {
+            self.open = self.open.with(self.table.named(FeatureKind::Fpu, "vfpv3-d16")?);
+        }
         parts.try_for_each(|change| self.extend(change))
     }
 
     pub fn set_fpu(&mut self, name: &str) -> Result<(), UnknownFeature> {
+        if name == "auto" {
+            return Ok(());
+        }
         let unit = self.table.named(FeatureKind::Fpu, name)?;
         let mut replaced = self.bits(UNIT);
         if !self.table.has(unit, "fp-armv8") {
