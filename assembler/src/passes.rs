@@ -59,8 +59,9 @@ pub fn run(
         assembler.history = slot.map(|_| Box::default());
         assembler.read(&text, purpose);
         if assembler.arm.must_restart_divided {
+            let state = arm::State::divided(assembler.problems.pop());
             assembler = start(assembler.sources);
-            assembler.arm = arm::State::divided();
+            assembler.arm = state;
             assembler.read(&text, purpose);
         }
         (assembler, 0)

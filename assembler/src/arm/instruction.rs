@@ -9,7 +9,7 @@ use crate::directives::{Directive, directive, for_each};
 use crate::instruction::{Instruction, Refusal};
 use crate::pool::literal_sign;
 use crate::problem::{Problem, Result};
-use crate::text::{Cursor, show};
+use crate::text::{Cursor, lowercase, show};
 
 /// The bit of the tables' context that allows the spellings from before the unified syntax.
 const DIVIDED: u64 = 1;
@@ -29,6 +29,14 @@ pub fn mnemonic(text: &[u8]) -> &[u8] {
     &text[..text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'.').count()]
 }
 
+/// Whether this is 16-bit arithmetic with an `s`, which GNU as refuses in the divided syntax.
+fn is_unified(text: &[u8], encoding: &Encoding) -> bool {
+    let name = lowercase(mnemonic(text));
+    matches!(*encoding.bytes, [_, ..0x44])
+        && name.ends_with(b"s")
+        && !matches!(&name[..], b"movs" | b"cmps" | b"cmns" | b"tsts")
+}
+
 impl Assembler<'_> {
     #[inline]
     pub fn arm_instruction(&mut self, cursor: &mut Cursor) -> Result {
@@ -46,15 +54,11 @@ impl Assembler<'_> {
             [b'n', b'o', b'p']
                 if instruction.request.features == Features::ALL && !cursor.text.contains(&b'.') =>
             {
-                instruction.request.features = self.core().declared().with(self.thumb_state());
+                instruction.request.features = self.core().declared();
             }
             _ => {}
         }
         self.assemble_arm(instruction)
-    }
-
-    fn thumb_state(&self) -> Features {
-        self.environment.mode.isa().feature_table().bit("armv4t").unwrap_or_default()
     }
 
     #[inline]
@@ -85,6 +89,9 @@ impl Assembler<'_> {
             encoding = self.emit_thumb_reference(&mut instruction, encoding);
         } else {
             self.emit_instruction(&instruction, &encoding, false);
+        }
+        if let Some(problem) = self.arm.unless_divided.take_if(|_| is_unified(&instruction.text, &encoding)) {
+            self.report(problem.with_related(instruction.loc, "this is in the unified syntax"));
         }
         self.step_block(&encoding.bytes, instruction.loc)
     }

@@ -15,6 +15,7 @@ use addend_isa::{ArmCore, Options};
 pub use self::references::data_relocation;
 use crate::assembler::Assembler;
 use crate::directives::Directive;
+use crate::problem::Problem;
 
 /// These take the place of any general directive of the same name.
 pub const DIRECTIVES: &[&[Directive]] = &[
@@ -33,6 +34,9 @@ pub struct State {
     is_divided: Option<bool>,
     /// Whether an instruction has shown that a file with no `.syntax` is in the divided one.
     pub must_restart_divided: bool,
+    /// After such a restart, that instruction's error, which stands if the file has unified syntax too.
+    unless_divided: Option<Problem>,
+    is_syntax_guessed: bool,
     /// Whether `.thumb_func` waits for its label.
     is_thumb_function_next: bool,
     blocks: blocks::Blocks,
@@ -47,8 +51,8 @@ impl State {
     }
 
     /// For reading a file again, after [`State::must_restart_divided`].
-    pub fn divided() -> State {
-        State { is_divided: Some(true), ..State::default() }
+    pub fn divided(cause: Option<Problem>) -> State {
+        State { is_divided: Some(true), unless_divided: cause, is_syntax_guessed: true, ..State::default() }
     }
 }
 
@@ -63,9 +67,11 @@ impl Assembler<'_> {
         self.write_attributes();
     }
 
-    /// Outside an IT block, only the syntax has to be remembered.
+    /// Outside an IT block, only the syntax has to be remembered. A guess at it depends on the whole file.
     pub fn arm_at_rest(&self) -> Option<u8> {
-        let is_at_rest = !self.options.implicit_it && self.arm.blocks.context.remaining() == 0;
+        let is_at_rest = !self.options.implicit_it
+            && !self.arm.is_syntax_guessed
+            && self.arm.blocks.context.remaining() == 0;
         is_at_rest.then(|| self.arm.is_divided.map_or(2, u8::from))
     }
 

@@ -29,6 +29,7 @@ pub const DIRECTIVES: &[Directive] = &[
         "Chooses the unified syntax, or the older one in which Thumb's `add` sets the flags with no `s`.",
         |a, c| {
             a.arm.is_divided = Some(c.choice("a syntax", &[("unified", false), ("divided", true)])?);
+            a.arm.unless_divided = None;
             Ok(())
         },
     ),

@@ -70,6 +70,8 @@ fn one_divided_instruction_makes_a_file_with_no_syntax_divided() {
     let flags = "thumbv6m-none-eabi";
     assert_eq!(code(flags, "add r0, r1\nmovs r2, #1"), "08440122");
     assert_eq!(code(flags, "add r0, r1\nmov r2, #1"), "40180122");
+    let mixed = problems(flags, "mov r2, #1\nadds r0, r1\nsubs r0, r1");
+    assert_eq!(mixed, "[mov] armv6-m has no `mov` that leaves the flags alone: write `movs`\n");
 }
 
 #[test]
