@@ -43,10 +43,12 @@ impl Object {
         Object { name, target, blocks: Vec::new(), symbols: Vec::new(), groups: Vec::new(), sources }
     }
 
+    #[inline]
     pub fn block(&self, id: BlockId) -> &Block {
         &self.blocks[id.0 as usize]
     }
 
+    #[inline]
     pub fn symbol(&self, id: SymbolId) -> &Symbol {
         &self.symbols[id.0 as usize]
     }
@@ -77,6 +79,7 @@ pub struct Block {
 
 impl Block {
     /// Its bytes, of which zero fill has none.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.content {
             Content::Bytes(bytes) => bytes,

@@ -25,7 +25,7 @@ pub use formats::{ReadError, WriteError, write_object};
 pub use image::Image;
 pub use input::Input;
 pub use link::reference::{Reference, Route};
-pub use linked::{Linked, LinkedBlock, LinkedSection, ObjectId, RegionUse, Resolved, link};
+pub use linked::{Linked, LinkedBlock, LinkedSection, ObjectId, RegionUse, Resolved, link, warm_up};
 pub use options::{LinkOptions, OutputKind};
 pub use output::{OutputError, OutputFormat};
 pub use wording::display_name;

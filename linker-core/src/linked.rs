@@ -20,6 +20,13 @@ pub fn link(inputs: &[Input], options: &LinkOptions) -> Linked {
     Linked { diagnostics: std::mem::take(&mut link.diagnostics), link }
 }
 
+/// Does the work that the first link with these options would start with, so that it can overlap other work.
+pub fn warm_up(options: &LinkOptions) {
+    if !options.scripts.iter().any(|script| script.lays_out()) {
+        crate::link::layout::default_script(options);
+    }
+}
+
 pub struct Linked {
     pub diagnostics: Vec<Diagnostic>,
     link: Link,

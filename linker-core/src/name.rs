@@ -27,12 +27,15 @@ fn names() -> MutexGuard<'static, Names> {
 
 impl Names {
     fn intern(&mut self, text: &[u8]) -> Name {
-        // `name@@VERSION` is the default version, which a plain reference reaches.
-        let text = memchr::memchr(b'@', text)
-            .filter(|at| text.get(at + 1) == Some(&b'@') && !text.contains(&b'?'))
-            .map_or(text, |at| &text[..at]);
         if let Some(name) = self.ids.get(text) {
             return *name;
+        }
+        // `name@@VERSION` is the default version, which a plain reference reaches.
+        let plain = memchr::memchr(b'@', text)
+            .filter(|at| text.get(at + 1) == Some(&b'@') && !text.contains(&b'?'))
+            ;
+        if let Some(at) = plain {
+            return self.intern(&text[..at]);
         }
         if self.room.len() < text.len() {
             self.room = vec![0; CHUNK.max(text.len())].leak();
@@ -73,6 +76,7 @@ impl Name {
         names().texts.len()
     }
 
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }

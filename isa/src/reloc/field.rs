@@ -148,6 +148,7 @@ const ARM_HALFWORD: u64 = 1 << 24;
 const MOVZ: u64 = 1 << 30;
 const THUMB_BL: u64 = 1 << 12;
 
+#[inline]
 const fn mask(width: u8) -> u64 {
     if width >= 64 { u64::MAX } else { (1 << width) - 1 }
 }
@@ -168,6 +169,7 @@ fn flip_thumb_branch(word: u64) -> u64 {
 }
 
 impl Unit {
+    #[inline]
     pub const fn size(self) -> usize {
         match self {
             Unit::None => 0,
@@ -210,6 +212,7 @@ impl Unit {
 }
 
 impl Coding {
+    #[inline]
     pub(super) fn exchanges(self, word: u64) -> bool {
         match self {
             Coding::ArmBranch => word >> 28 == 0xf,
@@ -305,6 +308,16 @@ impl Field {
     /// Whether `value` fits. `exchange` says that the instruction is a `blx`.
     #[inline]
     pub fn check(&self, value: i64, exchange: bool) -> Result<(), Misfit> {
+        // A small, aligned value fits any plain field that has room for it and a sign.
+        let spare = if self.check == Check::Signed { value ^ value >> 63 } else { value };
+        let is_small = self.check == Check::None || spare as u64 <= mask(self.top) >> 1;
+        if self.coding == Coding::Plain && self.group == 0 && is_small && value as u64 & (self.align() - 1) == 0 {
+            return Ok(());
+        }
+        self.check_closely(value, exchange)
+    }
+
+    fn check_closely(&self, value: i64, exchange: bool) -> Result<(), Misfit> {
         let value = self.share(value, exchange);
         if let Some((min, max)) = self.range()
             && !(min..=max).contains(&value)
@@ -346,6 +359,13 @@ impl Field {
     #[inline]
     pub(super) fn write(&self, place: &mut [u8], value: i64) -> Result<(), Misfit> {
         let word = self.unit.load(place).ok_or(Misfit::Truncated)?;
+        // Nearly every field is one plain run of bits.
+        if let ([part], Coding::Plain, 0) = (self.parts, self.coding, self.group) {
+            self.check(value, false)?;
+            let (bits, room) = ((value as u64 & mask(self.top)) >> self.low, mask(part.width));
+            self.unit.store(place, word & !(room << part.low) | (bits & room) << part.low);
+            return Ok(());
+        }
         let exchange = self.coding.exchanges(word);
         self.check(value, exchange)?;
         self.unit.store(place, self.encode(word, self.share(value, exchange), value < 0));

@@ -88,6 +88,7 @@ impl Reloc {
     }
 
     /// How many bytes it patches.
+    #[inline]
     pub fn size(&self) -> usize {
         self.field.unit.size()
     }
@@ -139,6 +140,7 @@ impl Relocs {
     }
 
     /// Interleaves ELF's numbers with those from `0x10000` up, to keep the index small.
+    #[inline]
     fn position(kind: RelocKind) -> usize {
         (kind.0 as usize & 0xffff) << 1 | usize::from(kind.0 > 0xffff)
     }

@@ -7,6 +7,7 @@ use addend_isa::Custom;
 use addend_syntax::{Disk, FileId, Files};
 use bytes::Bytes;
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::ReadError;
@@ -48,10 +49,13 @@ impl Archive {
             if offset >= data.len() as u64 {
                 return Err(ReadError::corrupt("its index names a member past its end"));
             }
-            owners.push(*by_offset.entry(offset).or_insert_with(|| {
-                members.push(Member { offset, unit: OnceLock::new() });
-                members.len() as u32 - 1
-            }));
+            let is_same = members.last().is_some_and(|last: &Member| last.offset == offset);
+            owners.push(if is_same { members.len() as u32 - 1 } else {
+                *by_offset.entry(offset).or_insert_with(|| {
+                    members.push(Member { offset, unit: OnceLock::new() });
+                    members.len() as u32 - 1
+                })
+            });
             names.push(symbol.name());
         }
         let index = Name::all(names.into_iter().map(Some)).into_iter().zip(owners).collect();
@@ -76,6 +80,10 @@ impl Archive {
         self.index.iter().map(|(name, _)| name.as_str())
     }
 
+    pub(crate) fn has_read(&self, index: u32) -> bool {
+        self.members[index as usize].unit.get().is_some()
+    }
+
     pub(crate) fn member(&self, index: u32) -> Result<&Arc<Unit>, &ReadError> {
         let member = &self.members[index as usize];
         let read =
@@ -85,7 +93,8 @@ impl Archive {
 
     /// Every member, whether or not it defines a name.
     pub(crate) fn all_members(&self) -> Result<Vec<Arc<Unit>>, ReadError> {
-        ArchiveFile::parse(&self.data[..])?.members().map(|member| self.read_member(&member?)).collect()
+        let members: Vec<_> = ArchiveFile::parse(&self.data[..])?.members().collect::<Result<_, _>>()?;
+        members.par_iter().map(|member| self.read_member(member)).collect::<Vec<_>>().into_iter().collect()
     }
 
     fn read_member(&self, member: &ArchiveMember<'_>) -> Result<Arc<Unit>, ReadError> {

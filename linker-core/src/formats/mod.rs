@@ -173,5 +173,5 @@ impl Strings {
 
 /// A name from a file.
 fn text(name: &[u8]) -> smol_str::SmolStr {
-    String::from_utf8_lossy(name).as_ref().into()
+    str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name).into(), Into::into)
 }

@@ -2,6 +2,7 @@
 
 use addend_isa::reloc::{Base, Misfit, Operand, Reloc, Slot};
 use addend_syntax::{Diagnostic, Severity};
+use rayon::prelude::*;
 
 use super::layout::Program;
 use super::reference::{Reference, Route, State, Target};
@@ -12,6 +13,8 @@ use crate::{byte_count, codes};
 
 /// More than anybody reads. It keeps a badly broken link quick.
 const MAX_FINDINGS: usize = 2000;
+/// Below this, waking threads costs more than it saves.
+const PARALLEL_EDGES: usize = 10_000;
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -26,7 +29,7 @@ struct Checker<'a> {
     findings: Findings,
     undefined: Undefined<'a>,
     /// The pairs of output sections where the first must not refer to the second.
-    banned: Vec<(u32, u32)>,
+    banned: &'a [(u32, u32)],
     is_default: bool,
     /// No more veneers can be added, so a branch that needs one is an error.
     is_final: bool,
@@ -43,20 +46,19 @@ impl Link {
                 sections.iter().flatten().filter(move |from| *from != to).map(|from| (*from, *to))
             }));
         }
-        let mut checker = Checker {
-            link: self,
-            findings: Findings::default(),
-            undefined: Undefined::default(),
-            banned,
-            is_default: program.is_default,
-            is_final,
-        };
+        let new_checker = || Checker { link: self, findings: Findings::default(), undefined: Undefined::default(), banned: &banned, is_default: program.is_default, is_final };
         // Debug sections may point at anything, and are large.
         let is_checked = |block: &Block| {
             !block.edges.is_empty()
                 && (block.flags.contains(BlockFlags::ALLOC) || !block.name.starts_with(".debug"))
         };
-        for (index, block) in self.kept_blocks().filter(|(_, block)| is_checked(block)) {
+        let mut blocks: Vec<(BlockIndex, &Block)> = self.kept_blocks().filter(|(_, block)| is_checked(block)).collect();
+        // Threads clear the blocks that have nothing to report. The rest are then reported in order.
+        if blocks.iter().map(|(_, block)| block.edges.len()).sum::<usize>() > PARALLEL_EDGES {
+            blocks = blocks.into_par_iter().filter(|(index, block)| !new_checker().is_clean(*index, block)).collect();
+        }
+        let mut checker = new_checker();
+        for (index, block) in blocks {
             block.edges.iter().for_each(|edge| checker.edge(index, block, edge));
         }
         Findings { excused: checker.undefined.excused.map(Into::into), ..checker.findings }
@@ -64,6 +66,14 @@ impl Link {
 }
 
 impl Checker<'_> {
+    fn is_clean(&mut self, index: BlockIndex, block: &Block) -> bool {
+        self.undefined.is_hasty = true;
+        block.edges.iter().all(|edge| {
+            self.edge(index, block, edge);
+            self.findings.diagnostics.is_empty() && self.findings.far.is_empty() && self.undefined.excused.is_none()
+        })
+    }
+
     #[inline]
     fn edge(&mut self, index: BlockIndex, block: &Block, edge: &Edge) {
         let link = self.link;

@@ -100,7 +100,7 @@ const MOVK_X0: u32 = 0xf280_0000;
 
 impl Link {
     /// `addend` picks the piece, where the symbol stands for a whole block of merged strings.
-    #[inline]
+    #[inline(always)]
     pub fn target(&self, symbol: SymbolRef, addend: i64) -> Target {
         let index = self.global_of(symbol);
         if index != NONE {
@@ -117,7 +117,7 @@ impl Link {
         self.locate(Key::Local(symbol), place, local.kind, local.flags.contains(SymbolFlags::THUMB), addend)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn global_target(&self, index: GlobalIndex, addend: i64) -> Target {
         let global = &self.symbols[index];
         let mut target = self.locate(Key::Global(index), global.place, global.kind, global.thumb, addend);
@@ -139,7 +139,7 @@ impl Link {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate(
         &self,
         key: Key,
@@ -268,7 +268,7 @@ impl Link {
     }
 
     /// Works out an edge at the address `place`, as if there were no veneers.
-    #[inline]
+    #[inline(always)]
     pub fn direct_reference(
         &self,
         index: BlockIndex,
@@ -324,7 +324,7 @@ impl Link {
     }
 
     /// Works out an edge at the address `place`.
-    #[inline]
+    #[inline(always)]
     pub fn reference(
         &self,
         index: BlockIndex,
@@ -345,7 +345,7 @@ impl Link {
         reference
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&self, reference: &mut Reference) {
         let value = reference.row.formula.evaluate(reference.terms);
         reference.value = if self.options.target.arch == Arch::Arm { i64::from(value as i32) } else { value };

@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use addend_isa::Format;
 use addend_syntax::Span;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::layout::Program;
 use super::symbols::{GlobalIndex, Place};
-use super::{Fate, Library, Link, SymbolRef};
+use super::{Fate, Library, Link, NONE, SymbolRef};
 use crate::formats::archive::Archive;
 use crate::graph::{
     Binding, Block, BlockFlags, BlockId, Content, Definition, GroupId, Object, Selection, SymbolFlags,
@@ -21,6 +22,9 @@ use crate::graph::{
 use crate::input::{Export, Input, InputKind, SharedLibrary, Unit};
 use crate::name::Name;
 use crate::{codes, display_name};
+
+/// How many members an archive must be asked for before threads are worth waking.
+const PARALLEL_MEMBERS: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 enum Offer {
@@ -363,8 +367,29 @@ impl<'a> Resolver<'a> {
     fn add_archive(&mut self, archive: &'a Archive, origin: Option<Span>) {
         let index = self.archives.len() as u32;
         self.archives.push(OpenArchive { archive, origin, loaded: vec![false; archive.member_count()] });
+        self.read_ahead(archive);
         for &(name, member) in &archive.index {
             self.offer(name, Offer::Member { archive: index, member });
+        }
+    }
+
+    /// Parses, in parallel, the members that are about to be loaded one by one. A wrong guess only wastes time.
+    fn read_ahead(&self, archive: &Archive) {
+        let symbols = &self.link.symbols;
+        let global = |name: Name| symbols.index(name).map(|index| &symbols[index]);
+        let is_wanted = |name: Name| global(name).is_some_and(|global| global.place == Place::Undefined && !global.weak);
+        let mut wave: Vec<u32> = archive.index.iter().filter(|(name, member)| is_wanted(*name) && !archive.has_read(*member)).map(|(_, member)| *member).collect();
+        if wave.len() < PARALLEL_MEMBERS {
+            return;
+        }
+        let mut owners = vec![NONE; Name::count()];
+        archive.index.iter().rev().for_each(|(name, member)| owners[name.index()] = *member);
+        while !wave.is_empty() {
+            wave.sort_unstable();
+            wave.dedup();
+            let units: Vec<&Arc<Unit>> = wave.par_iter().filter_map(|member| archive.member(*member).ok()).collect();
+            let needs = units.iter().flat_map(|unit| &unit.references).filter(|export| export.binding != Binding::Weak && !global(export.name).is_some_and(|global| global.is_defined_here()));
+            wave = needs.filter_map(|export| owners.get(export.name.index()).copied()).filter(|member| *member != NONE && !archive.has_read(*member)).collect();
         }
     }
 

@@ -20,6 +20,8 @@ pub(super) struct Undefined<'a> {
     seen: FxHashMap<Key, Missing<'a>>,
     /// A name that may be defined elsewhere.
     pub excused: Option<&'a str>,
+    /// The reports are only counted, so no cause is looked for.
+    pub is_hasty: bool,
 }
 
 #[derive(Default)]
@@ -43,7 +45,7 @@ impl<'a> Undefined<'a> {
             Key::Global(index) => link.symbols[index].name.as_str(),
             Key::Local(symbol) => &link.symbol(symbol).name,
         };
-        let search = self.seen.len() < MAX_SEARCHES;
+        let search = !self.is_hasty && self.seen.len() < MAX_SEARCHES;
         let missing = self.seen.entry(target.key).or_insert_with(|| {
             let excused = link.may_be_undefined(name);
             let (local, near) = if search && !excused { link.similar_symbols(name) } else { (None, None) };

@@ -3,15 +3,13 @@
 use addend_isa::reloc::{Misfit, Operand, aarch64};
 use rayon::prelude::*;
 
-use super::OutputError;
+use super::{OutputError, PARALLEL_SIZE};
 use crate::graph::BlockFlags;
 use crate::link::layout::{Part, Section};
 use crate::link::reference::State;
 use crate::link::veneers::{Pool, Purpose};
 use crate::link::{BlockIndex, Link, SymbolRef, unwind};
 
-/// Below this many bytes, starting threads costs more than it saves.
-const PARALLEL_SIZE: usize = 256 << 10;
 const BRANCH: u32 = 0x1400_0000;
 
 impl From<Misfit> for OutputError {
@@ -39,7 +37,7 @@ impl Link {
     ) -> Result<(), OutputError> {
         sections.retain(|(section, _)| !section.zero_fill);
         sections.sort_by_key(|(_, offset)| *offset);
-        let is_large = file.len() >= PARALLEL_SIZE;
+        let is_large = file.len() as u64 >= PARALLEL_SIZE;
         let (mut rest, mut taken, mut jobs) = (&mut *file, 0, Vec::new());
         for (section, offset) in &sections {
             for part in &section.parts {

@@ -3,7 +3,7 @@
 use addend_isa::Arch;
 use object::elf;
 
-use super::{OutputError, zeros};
+use super::{OutputError, PARALLEL_SIZE, zeros};
 use crate::formats::elf::ARM_EABI_5;
 use crate::formats::elf::records::{FileHeader, SectionHeader, SectionWriter};
 use crate::graph::BlockFlags;
@@ -21,10 +21,13 @@ pub(crate) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
     if link.layout.segments.len() >= 0xffff {
         return Err(OutputError("the program has more segments than ELF can list".into()));
     }
-    let mut file = zeros(start)?;
+    // Room for the symbols, so that adding them does not copy the rest.
+    let mut file = zeros(start.saturating_add(start.min(1 << 28) / 2))?;
+    file.truncate(start as usize);
     let sections = link.layout.written().map(|section| (section, section.offset)).collect();
-    link.write_sections(sections, &mut file)?;
-    let (mut headers, tail) = tail(link, start);
+    let (body, tail) = (|| link.write_sections(sections, &mut file), || tail(link, start));
+    let (written, (mut headers, tail)) = if start >= PARALLEL_SIZE { rayon::join(body, tail) } else { (body(), tail()) };
+    written?;
     link.layout.segments.iter().for_each(|segment| link.records().program_header(&mut headers, segment));
     file[..headers.len()].copy_from_slice(&headers);
     file.extend_from_slice(&tail);

@@ -12,6 +12,8 @@ use crate::link::Link;
 
 /// The largest file that is written. It is made in memory first.
 const MAX_SIZE: u64 = u32::MAX as u64;
+/// Below this many bytes, waking threads costs more than it saves.
+const PARALLEL_SIZE: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OutputFormat {

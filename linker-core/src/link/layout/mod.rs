@@ -17,7 +17,7 @@ use smol_str::SmolStr;
 
 pub(crate) use evaluate::Value;
 pub(crate) use matching::{Item, Plan};
-pub(crate) use program::{Program, default_script_file};
+pub(crate) use program::{Program, default_script, default_script_file};
 
 use super::BlockIndex;
 use crate::formats::elf::records::ProgramHeader;

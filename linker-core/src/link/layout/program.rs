@@ -18,7 +18,8 @@ pub(crate) fn default_script_file() -> FileId {
     FileId::new(DEFAULT_NAME)
 }
 
-fn default_script(options: &LinkOptions) -> &'static Script {
+/// It is parsed once, on first use.
+pub(crate) fn default_script(options: &LinkOptions) -> &'static Script {
     fn parse(text: &'static str) -> Script {
         Script::parse(SourceFile::new(DEFAULT_NAME, text), &Options::default(), &MemoryFiles::default())
     }

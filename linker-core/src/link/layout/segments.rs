@@ -330,6 +330,15 @@ impl Link {
                 }
             }
         }
+        // Thread-local zero fill is in no segment that is loaded, but keeps in step with its neighbours.
+        for index in self.loaded_where(|section| !section.takes_memory()) {
+            let distance = |other: &&Section| other.address.abs_diff(self.out(index).address);
+            let neighbour = self.layout.written().filter(|other| other.takes_memory()).min_by_key(distance);
+            if let Some(step) = neighbour.map(|other| other.offset.wrapping_sub(other.address)) {
+                let section = &mut self.layout.sections[index as usize];
+                (section.offset, is_placed[index as usize]) = (section.address.wrapping_add(step), true);
+            }
+        }
         for &index in self.layout.order.iter().filter(|index| !is_placed[**index as usize]) {
             let section = &mut self.layout.sections[index as usize];
             section.offset = align_up(end, section.align.min(64)).max(end);
