@@ -6,6 +6,7 @@ mod command_line;
 mod debug_adapter;
 mod inspect;
 mod language_server;
+mod link;
 mod offload;
 mod processors;
 mod riscv;

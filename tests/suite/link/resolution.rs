@@ -1,0 +1,97 @@
+//! Which definition a name gets, and what the link makes by itself.
+
+use super::{A64, link, start};
+
+fn status(flags: &str, body: &str, others: &[&str]) -> i32 {
+    let (main, names) = (start(body), ["b.s", "c.s", "d.s"]);
+    let files: Vec<_> = [("a.s", main.as_str())].into_iter().chain(names.into_iter().zip(others.iter().copied())).collect();
+    link(A64, flags, &files).run()
+}
+
+#[test]
+fn a_strong_definition_beats_weak_ones_and_the_first_weak_one_beats_the_rest() {
+    let define = |binding, value| format!("{binding} f\nf: mov x0, #{value}\nret");
+    assert_eq!(status("", "bl f", &[&define(".weak", 1), &define(".global", 2), &define(".weak", 3)]), 2);
+    assert_eq!(status("", "bl f", &[&define(".weak", 1), &define(".weak", 3)]), 1);
+}
+
+#[test]
+fn an_undefined_weak_symbol_is_zero_and_a_call_to_it_does_nothing() {
+    assert_eq!(status("", ".weak f\nadrp x0, :got:f\nldr x0, [x0, :got_lo12:f]\nbl f\nadd x0, x0, #7", &[]), 7);
+}
+
+#[test]
+fn common_symbols_take_the_largest_size_and_alignment() {
+    let program = link(A64, "", &[("a.s", &(start("") + ".comm pad, 1, 1\n.comm x, 4, 64")), ("b.s", ".comm x, 100, 4\n.comm after, 1, 1")]);
+    assert_eq!(program.address("x") % 64, 0);
+    assert_eq!(program.image().symbol("x").unwrap().size, 100);
+    assert_eq!(program.address("after"), program.address("x") + 100);
+}
+
+#[test]
+fn the_first_copy_of_a_group_is_kept() {
+    let copy = |value| format!(".section .text.f,\"axG\",%progbits,f,comdat\n.global f\nf: mov x0, #{value}\nret");
+    assert_eq!(status("", "bl f", &[&copy(4), &copy(5)]), 4);
+}
+
+#[test]
+fn wrapping_redirects_references() {
+    let wrapper = ".global __wrap_f\n__wrap_f: mov x0, #10\nb __real_f";
+    assert_eq!(status("--wrap=f", "mov x0, #0\nbl f", &[wrapper, ".global f\nf: add x0, x0, #1\nret"]), 11);
+}
+
+#[test]
+fn garbage_collection_keeps_what_is_reached_retained_or_enclosed() {
+    let parts = ".section .text.used,\"ax\"\n.global used\nused: ret\n.section .text.dead,\"ax\"\n.global dead\ndead: bl nowhere\n\
+        .section .data.kept,\"awR\"\n.global kept\nkept: .word 1\n.section table,\"a\"\n.word 1, 2, 3";
+    let main = start("bl used\nldr x0, =__stop_table\nldr x1, =__start_table\nsub x0, x0, x1");
+    let program = link(A64, "--gc-sections", &[("a.s", &main), ("b.s", parts)]);
+    let image = program.image();
+    assert_eq!(["used", "dead", "kept"].map(|name| image.symbol(name).is_some()), [true, false, true]);
+    assert_eq!(program.run(), 12);
+}
+
+#[test]
+fn equal_strings_are_shared_and_references_into_them_follow() {
+    let strings = |text| format!(".section .rodata.str,\"aMS\",%progbits,1\n{text}");
+    let main = start("adrp x1, .Lown+1\nldrb w0, [x1, :lo12:.Lown+1]") + &strings(".asciz \"first\"\n.Lown: .asciz \"shared\"");
+    let program = link(A64, "", &[("b.s", &strings(".asciz \"shared\"")), ("a.s", &main)]);
+    assert_eq!(program.image().section(".rodata").unwrap().data, &b"shared\0first\0"[..]);
+    assert_eq!(program.run(), i32::from(b'h'));
+}
+
+#[test]
+fn constructors_run_by_priority() {
+    let entry = |suffix, value| format!(".section .init_array{suffix},\"aw\",%init_array\n.quad {value}\n");
+    let program = link(A64, "", &[("a.s", &(start("") + &entry("", 3) + &entry(".1000", 2) + &entry(".200", 1)))]);
+    assert_eq!(program.image().section(".init_array").unwrap().data, [1u64, 2, 3].map(u64::to_le_bytes).concat());
+}
+
+#[test]
+fn every_way_to_a_thread_local_variable_gives_its_offset() {
+    let variables = ".section .tdata,\"awT\"\n.quad 1\n.section .tbss,\"awT\",%nobits\n.balign 32\n.global v\nv: .space 4";
+    let ways = [
+        "movz x0, :tprel_g0:v",
+        "adrp x0, :gottprel:v\nldr x0, [x0, :gottprel_lo12:v]",
+        "adrp x0, :tlsdesc:v\nldr x1, [x0, :tlsdesc_lo12:v]\nadd x0, x0, :tlsdesc_lo12:v\n.tlsdesccall v\nblr x1",
+    ];
+    // The template starts at the first multiple of 32 past the two words of the thread's header.
+    assert_eq!(ways.map(|way| status("", way, &[variables])), [64; 3]);
+}
+
+#[test]
+fn a_far_call_goes_through_a_veneer_and_comes_back() {
+    let far = ".section .far,\"ax\"\n.global f\nf: add x0, x0, #3\nret";
+    for flags in ["", "--pic-veneer"] {
+        assert_eq!(status(&format!("{flags} --section-start=.far=0x20000000"), "mov x0, #0\nbl f\nbl f", &[far]), 6);
+    }
+}
+
+#[test]
+fn a_load_at_risk_from_the_cortex_a53_erratum_is_moved() {
+    let body = "b 1f\n.balign 4096\n.space 4088\n1: adrp x1, value\nldr x2, [sp]\n.global load\nload: ldr x0, [x1, :lo12:value]";
+    let source = start(body) + ".data\n.balign 8\n.quad 0\nvalue: .quad 42";
+    let program = link(A64, "--fix-cortex-a53-843419", &[("a.s", &source)]);
+    assert_eq!(program.word_at(program.address("load")) >> 26, 0b101, "a branch stands in its place");
+    assert_eq!(program.run(), 42);
+}
