@@ -15,6 +15,7 @@ use crate::graph::{
     Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolFlags, SymbolId,
     SymbolKind, Visibility,
 };
+use crate::link::witnesses::Witnesses;
 use crate::name::Name;
 
 #[derive(Clone, Debug)]
@@ -162,6 +163,7 @@ pub(crate) struct Unit {
     /// Whether a static link needs no table for it, unless it calls an indirect function.
     pub is_plain: bool,
     pub import: Option<Import>,
+    pub witnesses: Witnesses,
     letters: OnceLock<Vec<u64>>,
 }
 
@@ -216,6 +218,7 @@ impl Unit {
             has_shared_blocks,
             is_plain,
             import: None,
+            witnesses: Witnesses::default(),
             letters: OnceLock::new(),
         }
     }

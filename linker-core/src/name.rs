@@ -31,9 +31,8 @@ impl Names {
             return *name;
         }
         // `name@@VERSION` is the default version, which a plain reference reaches.
-        let plain = memchr::memchr(b'@', text)
-            .filter(|at| text.get(at + 1) == Some(&b'@') && !text.contains(&b'?'))
-            ;
+        let plain =
+            memchr::memchr(b'@', text).filter(|at| text.get(at + 1) == Some(&b'@') && !text.contains(&b'?'));
         if let Some(at) = plain {
             return self.intern(&text[..at]);
         }

@@ -311,7 +311,11 @@ impl Field {
         // A small, aligned value fits any plain field that has room for it and a sign.
         let spare = if self.check == Check::Signed { value ^ value >> 63 } else { value };
         let is_small = self.check == Check::None || spare as u64 <= mask(self.top) >> 1;
-        if self.coding == Coding::Plain && self.group == 0 && is_small && value as u64 & (self.align() - 1) == 0 {
+        if self.coding == Coding::Plain
+            && self.group == 0
+            && is_small
+            && value as u64 & (self.align() - 1) == 0
+        {
             return Ok(());
         }
         self.check_closely(value, exchange)

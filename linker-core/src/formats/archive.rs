@@ -50,7 +50,9 @@ impl Archive {
                 return Err(ReadError::corrupt("its index names a member past its end"));
             }
             let is_same = members.last().is_some_and(|last: &Member| last.offset == offset);
-            owners.push(if is_same { members.len() as u32 - 1 } else {
+            owners.push(if is_same {
+                members.len() as u32 - 1
+            } else {
                 *by_offset.entry(offset).or_insert_with(|| {
                     members.push(Member { offset, unit: OnceLock::new() });
                     members.len() as u32 - 1

@@ -1,5 +1,6 @@
 //! Checks every edge against the addresses that the layout gave.
 
+use addend_isa::Arch;
 use addend_isa::reloc::{Base, Misfit, Operand, Reloc, Slot};
 use addend_syntax::{Diagnostic, Severity};
 use rayon::prelude::*;
@@ -14,7 +15,7 @@ use crate::{byte_count, codes};
 /// More than anybody reads. It keeps a badly broken link quick.
 const MAX_FINDINGS: usize = 2000;
 /// Below this, waking threads costs more than it saves.
-const PARALLEL_EDGES: usize = 10_000;
+const PARALLEL_EDGES: usize = 20_000;
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -46,19 +47,43 @@ impl Link {
                 sections.iter().flatten().filter(move |from| *from != to).map(|from| (*from, *to))
             }));
         }
-        let new_checker = || Checker { link: self, findings: Findings::default(), undefined: Undefined::default(), banned: &banned, is_default: program.is_default, is_final };
+        let new_checker = || Checker {
+            link: self,
+            findings: Findings::default(),
+            undefined: Undefined::default(),
+            banned: &banned,
+            is_default: program.is_default,
+            is_final,
+        };
         // Debug sections may point at anything, and are large.
         let is_checked = |block: &Block| {
             !block.edges.is_empty()
                 && (block.flags.contains(BlockFlags::ALLOC) || !block.name.starts_with(".debug"))
         };
-        let mut blocks: Vec<(BlockIndex, &Block)> = self.kept_blocks().filter(|(_, block)| is_checked(block)).collect();
-        // Threads clear the blocks that have nothing to report. The rest are then reported in order.
-        if blocks.iter().map(|(_, block)| block.edges.len()).sum::<usize>() > PARALLEL_EDGES {
-            blocks = blocks.into_par_iter().filter(|(index, block)| !new_checker().is_clean(*index, block)).collect();
+        let mut samples: Vec<(BlockIndex, &Block, &[Edge])> = Vec::new();
+        for file in &self.files {
+            let witnesses = file.unit.witnesses.get(&file.unit.object);
+            for (at, block) in
+                file.unit.object.blocks.iter().enumerate().filter(|(_, block)| is_checked(block))
+            {
+                samples.push((
+                    file.first_block + at as u32,
+                    block,
+                    witnesses.map_or(&block.edges, |witnesses| &witnesses[at]),
+                ));
+            }
+        }
+        // The blocks with nothing to report are cleared first, and the rest are then reported in order.
+        let is_suspect = |(index, block, edges): &(BlockIndex, &Block, &[Edge])| {
+            self.placed(*index).is_kept() && !new_checker().is_clean(*index, block, edges)
+        };
+        if samples.iter().map(|(.., edges)| edges.len()).sum::<usize>() > PARALLEL_EDGES {
+            samples = samples.into_par_iter().filter(is_suspect).collect();
+        } else {
+            samples.retain(is_suspect);
         }
         let mut checker = new_checker();
-        for (index, block) in blocks {
+        for (index, block, _) in samples {
             block.edges.iter().for_each(|edge| checker.edge(index, block, edge));
         }
         Findings { excused: checker.undefined.excused.map(Into::into), ..checker.findings }
@@ -66,15 +91,17 @@ impl Link {
 }
 
 impl Checker<'_> {
-    fn is_clean(&mut self, index: BlockIndex, block: &Block) -> bool {
+    fn is_clean(&mut self, index: BlockIndex, block: &Block, edges: &[Edge]) -> bool {
         self.undefined.is_hasty = true;
-        block.edges.iter().all(|edge| {
+        edges.iter().all(|edge| {
             self.edge(index, block, edge);
-            self.findings.diagnostics.is_empty() && self.findings.far.is_empty() && self.undefined.excused.is_none()
+            self.findings.diagnostics.is_empty()
+                && self.findings.far.is_empty()
+                && self.undefined.excused.is_none()
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn edge(&mut self, index: BlockIndex, block: &Block, edge: &Edge) {
         let link = self.link;
         let placed = link.placed(index);
@@ -168,10 +195,14 @@ impl Checker<'_> {
             return None;
         }
         let home = target.block()?;
-        if is_branch && !link.block(home).flags.contains(BlockFlags::ALLOC | BlockFlags::EXECUTE) {
+        if is_branch && !link.placed(home).is_code {
             return link.not_executable(index, edge, target);
         }
-        link.check_state(index, edge, reference, target)
+        if link.options.target.arch == Arch::Arm {
+            link.check_state(index, edge, reference, target)
+        } else {
+            None
+        }
     }
 }
 
@@ -196,6 +227,7 @@ impl Link {
             && !self.options.is_windows()
     }
 
+    #[cold]
     fn thread_local_mismatch(
         &self,
         index: BlockIndex,
@@ -213,6 +245,7 @@ impl Link {
         self.with_definition(self.error_at(index, edge, codes::TLS_MISMATCH, message), target)
     }
 
+    #[cold]
     fn discarded(&self, index: BlockIndex, edge: &Edge, target: &Target) -> Diagnostic {
         let home = target.block().unwrap_or(index);
         let why = match self.placed(home).fate {
@@ -240,17 +273,19 @@ impl Link {
             return None;
         }
         let name = &self.block(target.block()?).name;
+        let advice = match name.as_str() {
+            ".data" | ".rodata" | ".bss" => "put `.text` before it".to_owned(),
+            _ => format!("open it with `.section {name}, \"ax\"`"),
+        };
         let fault = if section.is_loaded() { "is not executable" } else { "is not loaded" };
-        let message = format!(
-            "{} is in `{name}`, which {fault}; open it with `.section {name}, \"ax\"`",
-            self.target_name(target)
-        );
+        let message = format!("{} is in `{name}`, which {fault}; {advice}", self.target_name(target));
         Some(
             self.with_definition(self.error_at(index, edge, codes::SECTION_NOT_EXECUTABLE, message), target)
                 .with_severity(Severity::Warning),
         )
     }
 
+    #[cold]
     pub fn misfit(
         &self,
         index: BlockIndex,

@@ -25,6 +25,7 @@ mod undefined;
 pub(crate) mod unwind;
 pub(crate) mod veneers;
 pub(crate) mod windows;
+pub(crate) mod witnesses;
 
 use std::sync::Arc;
 
@@ -105,6 +106,8 @@ pub(crate) struct Placed {
     /// The script says `KEEP`.
     pub keep: bool,
     pub thread_local: bool,
+    /// It is loaded and executable.
+    pub is_code: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -228,6 +231,7 @@ impl Link {
             align_shift: block.align.max(1).trailing_zeros() as u8,
             fate: Fate::Live,
             keep: false,
+            is_code: block.flags.contains(BlockFlags::ALLOC | BlockFlags::EXECUTE),
             thread_local: block.flags.contains(BlockFlags::TLS),
         }));
         self.files.push(File { unit, first_block, origin, pulled_by });

@@ -377,8 +377,14 @@ impl<'a> Resolver<'a> {
     fn read_ahead(&self, archive: &Archive) {
         let symbols = &self.link.symbols;
         let global = |name: Name| symbols.index(name).map(|index| &symbols[index]);
-        let is_wanted = |name: Name| global(name).is_some_and(|global| global.place == Place::Undefined && !global.weak);
-        let mut wave: Vec<u32> = archive.index.iter().filter(|(name, member)| is_wanted(*name) && !archive.has_read(*member)).map(|(_, member)| *member).collect();
+        let is_wanted =
+            |name: Name| global(name).is_some_and(|global| global.place == Place::Undefined && !global.weak);
+        let mut wave: Vec<u32> = archive
+            .index
+            .iter()
+            .filter(|(name, member)| is_wanted(*name) && !archive.has_read(*member))
+            .map(|(_, member)| *member)
+            .collect();
         if wave.len() < PARALLEL_MEMBERS {
             return;
         }
@@ -387,9 +393,16 @@ impl<'a> Resolver<'a> {
         while !wave.is_empty() {
             wave.sort_unstable();
             wave.dedup();
-            let units: Vec<&Arc<Unit>> = wave.par_iter().filter_map(|member| archive.member(*member).ok()).collect();
-            let needs = units.iter().flat_map(|unit| &unit.references).filter(|export| export.binding != Binding::Weak && !global(export.name).is_some_and(|global| global.is_defined_here()));
-            wave = needs.filter_map(|export| owners.get(export.name.index()).copied()).filter(|member| *member != NONE && !archive.has_read(*member)).collect();
+            let units: Vec<&Arc<Unit>> =
+                wave.par_iter().filter_map(|member| archive.member(*member).ok()).collect();
+            let needs = units.iter().flat_map(|unit| &unit.references).filter(|export| {
+                export.binding != Binding::Weak
+                    && !global(export.name).is_some_and(|global| global.is_defined_here())
+            });
+            wave = needs
+                .filter_map(|export| owners.get(export.name.index()).copied())
+                .filter(|member| *member != NONE && !archive.has_read(*member))
+                .collect();
         }
     }
 

@@ -26,7 +26,8 @@ pub(crate) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
     file.truncate(start as usize);
     let sections = link.layout.written().map(|section| (section, section.offset)).collect();
     let (body, tail) = (|| link.write_sections(sections, &mut file), || tail(link, start));
-    let (written, (mut headers, tail)) = if start >= PARALLEL_SIZE { rayon::join(body, tail) } else { (body(), tail()) };
+    let (written, (mut headers, tail)) =
+        if start >= PARALLEL_SIZE { rayon::join(body, tail) } else { (body(), tail()) };
     written?;
     link.layout.segments.iter().for_each(|segment| link.records().program_header(&mut headers, segment));
     file[..headers.len()].copy_from_slice(&headers);

@@ -6,12 +6,15 @@ use expect_test::expect;
 use super::{A64, archive, start, succeed, with_objects};
 
 fn project() -> Project {
-    let project = with_objects(A64, &[
-        ("main.s", &start("bl first")),
-        ("first.s", ".global first\nfirst: b second"),
-        ("second.s", ".global second\nsecond: mov x0, #9\nret"),
-        ("unused.s", ".global unused\nunused: bl nowhere"),
-    ]);
+    let project = with_objects(
+        A64,
+        &[
+            ("main.s", &start("bl first")),
+            ("first.s", ".global first\nfirst: b second"),
+            ("second.s", ".global second\nsecond: mov x0, #9\nret"),
+            ("unused.s", ".global unused\nunused: bl nowhere"),
+        ],
+    );
     project.write("lib/libparts.a", archive(&project, &["second.o", "unused.o", "first.o"]));
     project
 }
@@ -23,7 +26,11 @@ fn status(project: &Project, program: &str) -> Option<i32> {
 /// The status and the first line that it prints.
 fn failure(project: &Project, arguments: &str) -> String {
     let output = project.addend(&arguments.split(' ').collect::<Vec<_>>());
-    format!("{} {}\n", output.status.code().unwrap(), String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default())
+    format!(
+        "{} {}\n",
+        output.status.code().unwrap(),
+        String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default()
+    )
 }
 
 #[test]
@@ -32,7 +39,11 @@ fn every_way_of_naming_a_library_finds_its_members() {
     project.write("with space.rsp", "-o 'a.out' \"main.o\"\r\n@inner");
     project.write("inner", "-L lib -l parts");
     project.write("lib/libscript.so", "/* a script */ GROUP(libparts.a)");
-    for arguments in ["main.o -Llib -lparts", "-L lib -l:libparts.a main.o", "--sysroot=. main.o --library-path==/lib -( -lscript -)"] {
+    for arguments in [
+        "main.o -Llib -lparts",
+        "-L lib -l:libparts.a main.o",
+        "--sysroot=. main.o --library-path==/lib -( -lscript -)",
+    ] {
         succeed(&project, &format!("link {arguments} -oout"));
         assert_eq!(status(&project, "out"), Some(9), "{arguments}");
     }
@@ -48,9 +59,20 @@ fn wrong_usage_and_wrong_inputs_say_what_is_wrong() {
     succeed(&project, "as --target thumbv7m-none-eabi thumb.s -o thumb.o");
     project.write("short.o", &project.read("main.o")[..100]);
     let cases = [
-        "-r main.o", "-emit-relocs main.o", "--icf=all main.o", "-z retpolineplt main.o", "-EB main.o", "main.o -o", "@loop",
-        "main.o -lmissing", "main.s", "short.o", "first.o second.o thumb.o", "main.o --whole-archive lib/libparts.a",
-        "main.o lib/libparts.a -o main.o", "second.o --fatal-warnings",
+        "-r main.o",
+        "-emit-relocs main.o",
+        "--icf=all main.o",
+        "-z retpolineplt main.o",
+        "-EB main.o",
+        "main.o -o",
+        "@loop",
+        "main.o -lmissing",
+        "main.s",
+        "short.o",
+        "first.o second.o thumb.o",
+        "main.o --whole-archive lib/libparts.a",
+        "main.o lib/libparts.a -o main.o",
+        "second.o --fatal-warnings",
     ];
     expect![[r#"
         2 error: the option `-r` is not supported
@@ -82,14 +104,29 @@ fn definitions_and_raw_files_become_symbols() {
 #[test]
 fn a_failed_link_still_reports_its_memory_and_keeps_the_old_output() {
     let project = project();
-    project.write("small.ld", "MEMORY { ROM (rx) : ORIGIN = 0, LENGTH = 16 }\nSECTIONS { .text : { *(.text) } }");
+    project.write(
+        "small.ld",
+        "MEMORY { ROM (rx) : ORIGIN = 0, LENGTH = 16 }\nSECTIONS { .text : { *(.text) } }",
+    );
     project.write("a.out", "old");
-    let output = project.addend(&["link", "main.o", "lib/libparts.a", "-Tsmall.ld", "--print-memory-usage", "-Map=map"]);
+    let output = project.addend(&[
+        "link",
+        "main.o",
+        "lib/libparts.a",
+        "-Tsmall.ld",
+        "--print-memory-usage",
+        "-Map=map",
+    ]);
     expect![[r#"
         Memory region         Used Size  Region Size  %age Used
                      ROM:         24  B        16  B    150.00%
-    "#]].assert_eq(&String::from_utf8_lossy(&output.stdout));
-    assert!(String::from_utf8(project.read("map")).unwrap().contains("lib/libparts.a(second.o) for `second` in libparts.a(first.o)"));
+    "#]]
+    .assert_eq(&String::from_utf8_lossy(&output.stdout));
+    assert!(
+        String::from_utf8(project.read("map"))
+            .unwrap()
+            .contains("lib/libparts.a(second.o) for `second` in libparts.a(first.o)")
+    );
     assert_eq!((output.status.code(), project.read("a.out")), (Some(1), b"old".to_vec()));
 }
 

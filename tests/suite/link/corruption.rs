@@ -76,8 +76,14 @@ fn damaged_binaries() {
             }
         }
         let flags = ["--eh-frame-hdr", "--gc-sections", "-pie", "-shared"][random.usize(..4)];
-        let options = LinkOptions { target: target.parse().unwrap(), ..Command::parse(vec![flags.into()]).unwrap().options };
-        let attempt = || Input::read(&SourceFile::new("damaged", bytes)).is_ok_and(|input| link_and_write(&[input], &options));
+        let options = LinkOptions {
+            target: target.parse().unwrap(),
+            ..Command::parse(vec![flags.into()]).unwrap().options
+        };
+        let attempt = || {
+            Input::read(&SourceFile::new("damaged", bytes))
+                .is_ok_and(|input| link_and_write(&[input], &options))
+        };
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(attempt));
         *if outcome.unwrap_or_else(|_| panic!("seed {seed}")) { &mut linked } else { &mut refused } += 1;
     }
@@ -86,21 +92,48 @@ fn damaged_binaries() {
 
 #[test]
 fn damaged_scripts() {
-    const WORDS: [&str; 16] = ["0", "-1", "0xffffffffffffffff", "0x8000000000000000", "3", ".", "f", "ALIGN(0)", "SIZEOF(.text)", "(", "}", ";", "RAM", "> ROM", "(COPY)", "SIZEOF_HEADERS"];
+    const WORDS: [&str; 16] = [
+        "0",
+        "-1",
+        "0xffffffffffffffff",
+        "0x8000000000000000",
+        "3",
+        ".",
+        "f",
+        "ALIGN(0)",
+        "SIZEOF(.text)",
+        "(",
+        "}",
+        ";",
+        "RAM",
+        "> ROM",
+        "(COPY)",
+        "SIZEOF_HEADERS",
+    ];
     let (settings, files) = (Options::default(), MemoryFiles::default());
-    let assemble = |text: &'static str| Input::object(addend_assembler::assemble(SourceFile::new("a.s", text), &settings, &files).object);
+    let assemble = |text: &'static str| {
+        Input::object(addend_assembler::assemble(SourceFile::new("a.s", text), &settings, &files).object)
+    };
     let inputs = [scripts::FIRST, scripts::SECOND].map(assemble);
     let mut linked = 0;
     for (seed, original) in (0..rounds()).zip(scripts::AGREED.iter().cycle()) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut words: Vec<&str> = original.split_inclusive([' ', '(', ')', ';']).collect();
-        let numbers: Vec<usize> = (0..words.len()).filter(|at| words[*at].starts_with(|first: char| first.is_ascii_digit())).collect();
-        let at = if random.u8(..3) == 0 { random.usize(..words.len()) } else { numbers[random.usize(..numbers.len())] };
-        let replacement = format!("{} {}", WORDS[random.usize(..WORDS.len())], &words[at][words[at].len() - 1..]);
+        let numbers: Vec<usize> = (0..words.len())
+            .filter(|at| words[*at].starts_with(|first: char| first.is_ascii_digit()))
+            .collect();
+        let at = if random.u8(..3) == 0 {
+            random.usize(..words.len())
+        } else {
+            numbers[random.usize(..numbers.len())]
+        };
+        let replacement =
+            format!("{} {}", WORDS[random.usize(..WORDS.len())], &words[at][words[at].len() - 1..]);
         words[at] = &replacement;
         let script = Script::parse(SourceFile::new("damaged.ld", words.concat()), &settings, &files);
         let options = LinkOptions { scripts: vec![Arc::new(script)], ..LinkOptions::default() };
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| link_and_write(&inputs, &options)));
+        let outcome =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| link_and_write(&inputs, &options)));
         linked += u64::from(outcome.unwrap_or_else(|_| panic!("{}", words.concat())));
     }
     assert!((rounds() / 10..rounds()).contains(&linked), "{linked} linked");

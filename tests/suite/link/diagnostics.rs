@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use addend_linker_core::LinkOptions;
+use addend_linker_core::{Input, LinkOptions};
+use addend_syntax::{MemoryFiles, SourceFile};
 use expect_test::expect;
 
 use super::{A64, link, link_with, start};
@@ -17,12 +18,15 @@ fn undefined_symbols_name_their_likely_cause() {
         a.s:4 `prnit` error[undefined-symbol]: `prnit` is not defined; did you mean `print`?
           fix at a.s:4 `prnit`: "print"
         a.s:5 `_ZN5audio4playEi` error[undefined-symbol]: `audio::play(int)` is not defined
-    "#]].assert_eq(&link(A64, "", &[("a.s", &main), ("b.s", ".global print\nprint: ret\nhidden: ret")]).report());
+    "#]]
+    .assert_eq(&link(A64, "", &[("a.s", &main), ("b.s", ".global print\nprint: ret\nhidden: ret")]).report());
 }
 
 #[test]
 fn every_fault_is_found_in_one_pass() {
-    let main = start("adrp x0, odd\nldr x0, [x0, :lo12:odd]\ntbz x0, #0, far\nadrp x0, own\nbl table\nmovz x0, :abs_g0:far") + ".global twice\ntwice:";
+    let main = start(
+        "adrp x0, odd\nldr x0, [x0, :lo12:odd]\ntbz x0, #0, far\nadrp x0, own\nbl table\nmovz x0, :abs_g0:far",
+    ) + ".global twice\ntwice:";
     let other = ".global odd, far, own, twice, table\n.space 40000\nfar:\ntwice: ret\n.data\n.balign 8\n.space 3\nodd: .quad 0\n.balign 4\ntable: ret\n.section .tdata,\"awT\"\nown: .word 0";
     expect![[r#"
         b.s:4 `twice` error[duplicate-symbol]: `twice` is also defined in a.s
@@ -34,7 +38,7 @@ fn every_fault_is_found_in_one_pass() {
           b.s:3 `far`: `far` is defined here
         a.s:6 `own` error[tls-mismatch]: `own` is thread-local, so it has no one address; reach it from the thread pointer
           b.s:12 `own`: `own` is defined here
-        a.s:7 `table` warning[section-not-executable]: `table` is in `.data`, which is not executable; open it with `.section .data, "ax"`
+        a.s:7 `table` warning[section-not-executable]: `table` is in `.data`, which is not executable; put `.text` before it
           b.s:10 `table`: `table` is defined here
         a.s:8 `:abs_g0:far` error[relocation-out-of-range]: `far` comes to 0x409db8, and this field (bits 15 to 0 of an address) holds 0x0 to 0xffff
           b.s:3 `far`: `far` is defined here
@@ -110,9 +114,6 @@ fn faults_of_layout() {
           fix at a.s:5 ``: "    .global helper\n"
         link.ld:1 `code` error[script-layout]: `PHDRS` has no program header `code`; did you mean `cod`?
           fix at link.ld:1 `code`: "cod"
-        a.s:2 `helper` error[relocation-misaligned]: `helper` is 3 bytes past a 4-byte boundary, which this `bl` cannot express
-          a.s:5 `helper`: `helper` is defined here
-          fix at a.s:5 ``: "    .balign 4\n"
         link.ld:1 `.text` error[region-overflow]: `.text` at 0xfffffffffffffff0 runs past the end of the 64-bit address space
     "#]].assert_eq(&scripts.map(with_script).concat());
 }
@@ -143,7 +144,11 @@ fn a_slip_in_a_script_is_one_error() {
 
 #[test]
 fn a_link_with_missing_inputs_reports_only_what_is_certain() {
-    let options = LinkOptions { lower_bounds: true, may_be_undefined: Some(Arc::new(|name| name == "main")), ..LinkOptions::default() };
+    let options = LinkOptions {
+        lower_bounds: true,
+        may_be_undefined: Some(Arc::new(|name| name == "main")),
+        ..LinkOptions::default()
+    };
     let script = "MEMORY { ROM : ORIGIN = 0, LENGTH = 8 } SECTIONS { .text : { *(.text) } > ROM } ASSERT(SIZEOF(.data) > 0, \"no data\")";
     expect![[r#"
         a.s:4 `other` error[undefined-symbol]: `other` is not defined
@@ -154,4 +159,30 @@ fn a_link_with_missing_inputs_reports_only_what_is_certain() {
     let program = link_with(options, &[("a.s", &start("bl main"))]);
     assert_eq!(program.report(), "");
     assert_eq!(program.linked.image().unwrap_err().0, "`main` is not defined");
+}
+
+#[test]
+fn relinking_finds_what_a_first_link_finds() {
+    let mut faulty = 0;
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut reference = || {
+            let offset = 4 * random.u32(..40) + u32::from(random.u8(..30) == 0);
+            ["adr x0, t+@\n", "ldr w0, t+@\n", "ldr w0, [x0, :lo12:t+@]\n"][random.usize(..3)]
+                .replace('@', &offset.to_string())
+        };
+        let body: String = (0..12).map(|_| reference()).collect();
+        let source = SourceFile::new("a.s", start(&body) + ".data\nt: .space 200");
+        let inputs = [Input::object(
+            addend_assembler::assemble(source, &Default::default(), &MemoryFiles::default()).object,
+        )];
+        let mut options = LinkOptions::default();
+        // Some of the references are only just within reach.
+        options.layout.section_starts =
+            vec![(".text".into(), 0), (".data".into(), (1 << 20) - 4 * random.u64(20..50))];
+        let [first, second] = [(); 2].map(|()| addend_linker_core::link(&inputs, &options).diagnostics);
+        assert_eq!(first, second, "seed {seed}");
+        faulty += u32::from(!first.is_empty());
+    }
+    assert!((10..55).contains(&faulty), "{faulty}");
 }

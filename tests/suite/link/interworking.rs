@@ -5,34 +5,69 @@ use expect_test::expect;
 use super::{ARM, CORTEX_M, link};
 
 fn function(state: &str, name: &str, body: &str) -> String {
-    format!(".syntax unified\n.{state}\n.balign 4\n.global {name}\n.type {name}, %function\n{name}:\n{body}\n")
+    format!(
+        ".syntax unified\n.{state}\n.balign 4\n.global {name}\n.type {name}, %function\n{name}:\n{body}\n"
+    )
 }
 
 #[test]
 fn every_branch_reaches_either_state_near_or_far_on_every_architecture() {
     let layouts = ["", "--section-start=.far=0x8000000", "--section-start=.far=0x8000000 --pic-veneer"];
-    for (target, flags) in [ARM, "armv5te-linux-gnueabi", "armv4t-linux-gnueabi"].into_iter().flat_map(|target| layouts.map(|flags| (target, flags))) {
+    for (target, flags) in [ARM, "armv5te-linux-gnueabi", "armv4t-linux-gnueabi"]
+        .into_iter()
+        .flat_map(|target| layouts.map(|flags| (target, flags)))
+    {
         let wide = if target == ARM { "b.w" } else { "bl" };
-        let back = |call: &str| if call == "b.w" { "b.w add_in_arm".to_owned() } else { "push {lr}\nbl add_in_arm\npop {r1}\nbx r1".to_owned() };
-        let main = function("arm", "_start", "mov r0, #0\nbl add_in_arm\nbl add_in_thumb\ncmp r0, r0\nbleq add_in_thumb\nbl jump\nbl from_thumb\nmov r7, #1\nsvc #0")
-            + &function("arm", "jump", "b add_in_thumb")
-            + &function("thumb", "from_thumb", &format!("push {{lr}}\nbl add_in_thumb\nbl add_in_arm\npop {{r1}}\nmov lr, r1\n{}", back(wide)));
-        let far = ".section .far, \"ax\"\n".to_owned() + &function("arm", "add_in_arm", "add r0, #1\nbx lr") + &function("thumb", "add_in_thumb", "adds r0, #16\nbx lr");
+        let back = |call: &str| {
+            if call == "b.w" {
+                "b.w add_in_arm".to_owned()
+            } else {
+                "push {lr}\nbl add_in_arm\npop {r1}\nbx r1".to_owned()
+            }
+        };
+        let main = function(
+            "arm",
+            "_start",
+            "mov r0, #0\nbl add_in_arm\nbl add_in_thumb\ncmp r0, r0\nbleq add_in_thumb\nbl jump\nbl from_thumb\nmov r7, #1\nsvc #0",
+        ) + &function("arm", "jump", "b add_in_thumb")
+            + &function(
+                "thumb",
+                "from_thumb",
+                &format!(
+                    "push {{lr}}\nbl add_in_thumb\nbl add_in_arm\npop {{r1}}\nmov lr, r1\n{}",
+                    back(wide)
+                ),
+            );
+        let far = ".section .far, \"ax\"\n".to_owned()
+            + &function("arm", "add_in_arm", "add r0, #1\nbx lr")
+            + &function("thumb", "add_in_thumb", "adds r0, #16\nbx lr");
         assert_eq!(link(target, flags, &[("a.s", &main), ("b.s", &far)]).run(), 0x43, "{target} {flags}");
     }
 }
 
 #[test]
 fn a_cortex_m0_veneer_keeps_every_register() {
-    let main = function("thumb", "_start", "bl in_ram") + ".section .ram, \"ax\"\n" + &function("thumb", "in_ram", "bx lr");
+    let main = function("thumb", "_start", "bl in_ram")
+        + ".section .ram, \"ax\"\n"
+        + &function("thumb", "in_ram", "bx lr");
     let program = link("thumbv6m-none-eabi", "-Ttext=0 --section-start=.ram=0x20000000", &[("a.s", &main)]);
     // bl 4; push {r0, r1}; ldr r0, [pc, #4]; str r0, [sp, #4]; pop {r0, pc}; the address
-    assert_eq!([0, 4, 8, 12].map(|at| program.word_at(at)), [0xf800_f000, 0x4801_b403, 0xbd01_9001, 0x2000_0001]);
+    assert_eq!(
+        [0, 4, 8, 12].map(|at| program.word_at(at)),
+        [0xf800_f000, 0x4801_b403, 0xbd01_9001, 0x2000_0001]
+    );
 }
 
 #[test]
 fn the_bit_is_set_only_where_an_address_is_handed_out() {
-    let program = link(ARM, "", &[("a.s", &(function("thumb", "_start", "bx lr") + ".data\n.global table\ntable: .word _start, _start + 1"))]);
+    let program = link(
+        ARM,
+        "",
+        &[(
+            "a.s",
+            &(function("thumb", "_start", "bx lr") + ".data\n.global table\ntable: .word _start, _start + 1"),
+        )],
+    );
     let (start, table) = (program.linked.lookup("_start").unwrap(), program.address("table"));
     let odd = start.address.unwrap() + 1;
     assert_eq!((odd % 2, start.pointer, program.image().entry), (1, Some(odd), odd));
@@ -43,7 +78,8 @@ const LABELS: &str = ".syntax unified\n.global plain_thumb, plain_arm\n.thumb\np
 
 #[test]
 fn entering_a_plain_label_in_the_wrong_state_is_a_warning() {
-    let main = function("arm", "_start", "bl plain_thumb\nldr r3, =plain_thumb\nblx r3") + &function("thumb", "other", "bl plain_arm");
+    let main = function("arm", "_start", "bl plain_thumb\nldr r3, =plain_thumb\nblx r3")
+        + &function("thumb", "other", "bl plain_arm");
     expect![[r#"
         a.s:7 `plain_thumb` warning[missing-thumb-bit]: `plain_thumb` is Thumb code but not typed as a function, so this enters it in Arm state
           b.s:4 `plain_thumb`: `plain_thumb` is defined here
@@ -76,15 +112,25 @@ fn right_uses_of_plain_labels_are_left_alone() {
         ("thumb", "adr r1, 1f\nldr r1, [r1]\nmov pc, r1\ncase: nop\n.balign 4\n1: .word case"),
     ];
     for (state, body) in uses {
-        assert_eq!(link(ARM, "", &[("a.s", &function(state, "_start", body)), ("b.s", LABELS)]).report(), "", "{body}");
+        assert_eq!(
+            link(ARM, "", &[("a.s", &function(state, "_start", body)), ("b.s", LABELS)]).report(),
+            "",
+            "{body}"
+        );
     }
 }
 
 #[test]
 fn the_unwind_index_is_sorted_and_closed() {
-    let unwound = |name: &str| format!(".section .text.{name}, \"ax\"\n.fnstart\n{}.save {{r4, lr}}\nbx lr\n.fnend\n", function("arm", name, ""));
+    let unwound = |name: &str| {
+        format!(
+            ".section .text.{name}, \"ax\"\n.fnstart\n{}.save {{r4, lr}}\nbx lr\n.fnend\n",
+            function("arm", name, "")
+        )
+    };
     let source = unwound("b") + &unwound("_start") + ".section .text.a, \"ax\"\nnop";
-    let program = link(ARM, "", &[("a.s", &source), ("link.ld", "SECTIONS { .text 0x1000 : { *(SORT(.text.*)) } }")]);
+    let program =
+        link(ARM, "", &[("a.s", &source), ("link.ld", "SECTIONS { .text 0x1000 : { *(SORT(.text.*)) } }")]);
     let index = program.image().section(".ARM.exidx").unwrap().clone();
     let entry = |at: u64| ((program.word_at(at) << 1) as i32 / 2 + at as i32, program.word_at(at + 4) == 1);
     let entries: Vec<_> = (index.address..index.address + index.size).step_by(8).map(entry).collect();

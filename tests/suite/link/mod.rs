@@ -37,8 +37,10 @@ fn link(target: &str, flags: &str, files: &[(&str, &str)]) -> Program {
 }
 
 fn link_with(mut options: LinkOptions, files: &[(&str, &str)]) -> Program {
-    let files: Vec<SourceFile> = files.iter().map(|(name, text)| SourceFile::new(name, text.to_string())).collect();
-    let (disk, settings) = (MemoryFiles::from_iter(files.clone()), Options::for_target(options.target.clone()));
+    let files: Vec<SourceFile> =
+        files.iter().map(|(name, text)| SourceFile::new(name, text.to_string())).collect();
+    let (disk, settings) =
+        (MemoryFiles::from_iter(files.clone()), Options::for_target(options.target.clone()));
     let (mut inputs, mut diagnostics) = (Vec::new(), Vec::new());
     for file in &files {
         if file.id.name().contains(".ld") {
@@ -60,15 +62,29 @@ impl Program {
     /// Each diagnostic with the text that it is on, its related places and its fixes.
     fn report(&self) -> String {
         let place = |span: Span| {
-            let text = &self.files.iter().find(|file| file.id == span.file).expect("a span is in an input").text;
+            let text =
+                &self.files.iter().find(|file| file.id == span.file).expect("a span is in an input").text;
             let line = text[..span.start as usize].iter().filter(|byte| **byte == b'\n').count() + 1;
             format!("{}:{line} `{}`", span.file.name(), String::from_utf8_lossy(&text[span.range()]))
         };
         let mut out = String::new();
         for found in &self.diagnostics {
-            out += &format!("{} {}[{}]: {}\n", place(found.span), found.severity.name(), found.code.name, found.message);
-            out.extend(found.related.iter().map(|(span, message)| format!("  {}: {message}\n", place(*span))));
-            out.extend(found.fixes.iter().map(|fix| format!("  fix at {}: {:?}\n", place(fix.edits[0].span), fix.edits[0].text)));
+            out += &format!(
+                "{} {}[{}]: {}\n",
+                place(found.span),
+                found.severity.name(),
+                found.code.name,
+                found.message
+            );
+            out.extend(
+                found.related.iter().map(|(span, message)| format!("  {}: {message}\n", place(*span))),
+            );
+            out.extend(
+                found
+                    .fixes
+                    .iter()
+                    .map(|fix| format!("  fix at {}: {:?}\n", place(fix.edits[0].span), fix.edits[0].text)),
+            );
         }
         out
     }
@@ -79,7 +95,10 @@ impl Program {
     }
 
     fn address(&self, name: &str) -> u64 {
-        self.linked.lookup(name).and_then(|symbol| symbol.address).unwrap_or_else(|| panic!("`{name}` has no address"))
+        self.linked
+            .lookup(name)
+            .and_then(|symbol| symbol.address)
+            .unwrap_or_else(|| panic!("`{name}` has no address"))
     }
 
     /// Each of these names with its value.
@@ -90,8 +109,18 @@ impl Program {
 
     fn sections(&self) -> String {
         assert_eq!(self.report(), "");
-        let row = |section: addend_linker_core::LinkedSection| format!("{} {:#x} at {:#x}, {}\n", section.name, section.address, section.load_address, section.size);
-        self.linked.sections().into_iter().filter(|section| section.size > 0 && section.name != ".ARM.attributes").map(row).collect()
+        let row = |section: addend_linker_core::LinkedSection| {
+            format!(
+                "{} {:#x} at {:#x}, {}\n",
+                section.name, section.address, section.load_address, section.size
+            )
+        };
+        self.linked
+            .sections()
+            .into_iter()
+            .filter(|section| section.size > 0 && section.name != ".ARM.attributes")
+            .map(row)
+            .collect()
     }
 
     fn word_at(&self, address: u64) -> u32 {
@@ -127,7 +156,11 @@ fn archive(project: &Project, members: &[&str]) -> Vec<u8> {
     let mut out = b"!<arch>\n".to_vec();
     for name in members {
         let bytes = project.read(name);
-        out.extend(format!("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", format!("{name}/"), 0, 0, 0, 644, bytes.len()).bytes().chain(bytes));
+        out.extend(
+            format!("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", format!("{name}/"), 0, 0, 0, 644, bytes.len())
+                .bytes()
+                .chain(bytes),
+        );
         out.resize(out.len().next_multiple_of(2), b'\n');
     }
     out

@@ -7,8 +7,10 @@ use object::{Object, ObjectSection};
 use super::{CORTEX_M, Program, WINDOWS, link};
 
 fn firmware(placement: &str) -> Program {
-    let source = ".global reset\n.thumb_func\nreset: b reset\nnop\n.data\n.global value\nvalue: .word 0x11223344\n.bss\n.space 64";
-    let script = format!("ENTRY(reset) SECTIONS {{ .text 0x0800fffe : {{ *(.text) }} .data 0x20000000 : {placement} {{ *(.data) }} }}");
+    let source = ".global reset\n.thumb_func\nreset: b .\nnop\n.data\n.global value\nvalue: .word 0x11223344\n.bss\n.space 64";
+    let script = format!(
+        "ENTRY(reset) SECTIONS {{ .text 0x0800fffe : {{ *(.text) }} .data 0x20000000 : {placement} {{ *(.data) }} }}"
+    );
     link(CORTEX_M, "--uf2-family=0x57755a57", &[("a.s", source), ("link.ld", &script)])
 }
 
@@ -18,11 +20,43 @@ fn firmware_formats_hold_the_stored_bytes() {
     let write = |format| program.linked.write(format).unwrap();
     let text = |format| String::from_utf8(write(format)).unwrap().replace('\r', "");
     assert_eq!(write(OutputFormat::Binary), [0xfe, 0xe7, 0x00, 0xbf, 0, 0, 0x44, 0x33, 0x22, 0x11]);
-    expect![[r#""#]].assert_eq(&text(OutputFormat::IntelHex));
-    expect![[r#""#]].assert_eq(&text(OutputFormat::SRecord));
-    expect![[r#""#]].assert_eq(&text(OutputFormat::Map));
+    expect![[r#"
+        :020000040800F2
+        :02FFFE00FEE71C
+        :020000040801F1
+        :0200000000BF3F
+        :04000400443322114E
+        :040000050800FFFFF1
+        :00000001FF
+    "#]]
+    .assert_eq(&text(OutputFormat::IntelHex));
+    expect![[r#"
+        S0030000FC
+        S3090800FFFEFEE700BF4D
+        S30908010004443322113F
+        S7050800FFFFF4
+    "#]]
+    .assert_eq(&text(OutputFormat::SRecord));
+    expect![[r#"
+        Sections
+
+         Address   Stored     Size Align Name
+        0800fffe 0800fffe        4     2 .text
+        0800fffe 0800fffe        4     2     a.s:(.text)
+        0800fffe 0800fffe                        reset
+        20000000 08010004        4     1 .data
+        20000000 08010004        4     1     a.s:(.data)
+        20000000 08010004                        value
+        20000004 08010008       40     1 .bss
+        20000004 08010008       40     1     a.s:(.bss)
+        00000000 00000000       1b     1 .ARM.attributes
+        00000000 00000000       1b     1     a.s:(.ARM.attributes)
+    "#]]
+    .assert_eq(&text(OutputFormat::Map));
     let uf2 = write(OutputFormat::Uf2);
-    let words = |at: usize| uf2[at..at + 32].as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect::<Vec<_>>();
+    let words = |at: usize| {
+        uf2[at..at + 32].as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect::<Vec<_>>()
+    };
     assert_eq!(words(512), [0x0a32_4655, 0x9e5d_5157, 0x2000, 0x0801_0000, 256, 1, 2, 0x5775_5a57]);
     assert_eq!((uf2.len(), &uf2[544..552]), (1024, &[0x00, 0xbf, 0, 0, 0x44, 0x33, 0x22, 0x11][..]));
 }

@@ -17,7 +17,11 @@ fn gnu_ld_gives_the_same_symbols_and_bytes() {
     let describe = |name: &str| {
         let bytes = project.read(name);
         let file = object::File::parse(&bytes[..]).unwrap();
-        let mut symbols: Vec<_> = file.symbols().filter(|it| it.is_global()).map(|it| (it.name().unwrap().to_owned(), it.address())).collect();
+        let mut symbols: Vec<_> = file
+            .symbols()
+            .filter(|it| it.is_global())
+            .map(|it| (it.name().unwrap().to_owned(), it.address()))
+            .collect();
         symbols.sort();
         tool(&project, &format!("llvm-objcopy-22 -O binary {name} flat"));
         (symbols, project.read("flat"))
@@ -72,13 +76,24 @@ SECTIONS {
 #[ignore = "needs ld.lld-22, llvm-objcopy-22 and qemu-system-arm"]
 fn firmware_has_the_bytes_that_lld_gives_and_boots() {
     let project = with_objects(CORTEX_M, &[("start.s", START_UP), ("board.ld", BOARD)]);
-    tool(&project, "ld.lld-22 -T board.ld start.o --gc-sections --oformat=binary -o theirs");
+    tool(&project, "ld.lld-22 -T board.ld start.o --gc-sections -o theirs");
+    tool(&project, "llvm-objcopy-22 -O binary theirs");
     for format in ["binary", "ihex", "elf"] {
         succeed(&project, &format!("link -T board.ld start.o --gc-sections --oformat={format} -o ours"));
         if format != "binary" {
-            tool(&project, "llvm-objcopy-22 -O binary ours flat");
+            tool(
+                &project,
+                &format!(
+                    "llvm-objcopy-22 {} -O binary ours flat",
+                    if format == "ihex" { "-I ihex" } else { "" }
+                ),
+            );
         }
-        assert_eq!(project.read(if format == "binary" { "ours" } else { "flat" }), project.read("theirs"), "{format}");
+        assert_eq!(
+            project.read(if format == "binary" { "ours" } else { "flat" }),
+            project.read("theirs"),
+            "{format}"
+        );
     }
     let board = "-M mps2-an385 -display none -nic none -chardev stdio,id=out -semihosting-config enable=on,chardev=out";
     assert_eq!(tool(&project, &format!("timeout 20 qemu-system-arm {board} -kernel ours")), "booted\n");
@@ -123,17 +138,37 @@ int main(void) {
 #[test]
 #[ignore = "needs clang-22, the cross C libraries and qemu-user"]
 fn clang_links_static_and_dynamic_programs_through_it() {
-    let project = Project::new(&[("library.c", LIBRARY), ("program.c", PROGRAM), ("versions", "V1 { global: counter; shared; sum; address; local: *; };")]);
+    let project = Project::new(&[
+        ("library.c", LIBRARY),
+        ("program.c", PROGRAM),
+        ("versions", "V1 { global: counter; shared; sum; address; local: *; };"),
+    ]);
     let linker = project.root().join("ld.addend");
     std::fs::copy(addend_tests::binary(), &linker).unwrap();
     for (target, system, qemu) in [(A64, A64, "qemu-aarch64"), (ARM, "arm-linux-gnueabihf", "qemu-arm")] {
-        let clang = |arguments: &str| tool(&project, &format!("clang-22 --target={system} --ld-path={} -O1 -g -fexceptions {arguments}", linker.display()));
+        let clang = |arguments: &str| {
+            tool(
+                &project,
+                &format!(
+                    "clang-22 --target={system} --ld-path={} -O1 -g -fexceptions {arguments}",
+                    linker.display()
+                ),
+            )
+        };
         clang("-fPIC -c library.c program.c");
         clang("-fno-pic -c program.c -o fixed.o");
         clang("-shared library.o -o libsum.so -Wl,--version-script=versions");
-        for way in ["-static fixed.o library.o -Wl,--gc-sections", "-pie program.o -L. -lsum", "-no-pie fixed.o -L. -lsum -Wl,-z,now"] {
+        for way in [
+            "-static fixed.o library.o -Wl,--gc-sections",
+            "-pie program.o -L. -lsum",
+            "-no-pie fixed.o -L. -lsum -Wl,-z,now",
+        ] {
             clang(way);
-            assert_eq!(tool(&project, &format!("{qemu} -L /usr/{system} -E LD_LIBRARY_PATH=. ./a.out")), "230 244 1 1", "{target} {way}");
+            assert_eq!(
+                tool(&project, &format!("{qemu} -L /usr/{system} -E LD_LIBRARY_PATH=. ./a.out")),
+                "230 244 1 1",
+                "{target} {way}"
+            );
         }
     }
 }
@@ -143,7 +178,10 @@ fn clang_links_static_and_dynamic_programs_through_it() {
 fn lld_link_resolves_the_same_references() {
     let source = ".global mainCRTStartup\nmainCRTStartup: bl ExitProcess\nadrp x0, table+4100\nadd x0, x0, :lo12:table+4100\nldr w1, [x0, :lo12:table+4100]\nadr x2, table+1\n\
         add x3, x3, :secrel_lo12:table\nadrp x4, __imp_Beep\n.section .rdata,\"dr\"\n.word 0\n.data\n.balign 8\n.quad 1\ntable: .quad table+8\n.rva table+2\n.secrel32 table+3\n.secidx table\n.word mainCRTStartup-.";
-    let project = with_objects(WINDOWS, &[("a.s", source), ("kernel.def", "LIBRARY kernel32.dll\nEXPORTS\nExitProcess\nBeep @7 NONAME")]);
+    let project = with_objects(
+        WINDOWS,
+        &[("a.s", source), ("kernel.def", "LIBRARY kernel32.dll\nEXPORTS\nExitProcess\nBeep @7 NONAME")],
+    );
     tool(&project, "llvm-dlltool-22 -m arm64 -d kernel.def -l kernel.lib");
     tool(&project, "lld-link-22 /entry:mainCRTStartup /subsystem:console a.o kernel.lib /out:theirs.exe");
     succeed(&project, "link a.o kernel.lib -o ours.exe");
@@ -152,7 +190,11 @@ fn lld_link_resolves_the_same_references() {
         let file = object::File::parse(&bytes[..]).unwrap();
         let data = |name| file.section_by_name(name).unwrap().data().unwrap().to_vec();
         let imports = tool(&project, &format!("llvm-readobj-22 --coff-imports {name}"));
-        let mut imports: Vec<String> = imports.lines().filter(|line| line.contains("Name:") || line.contains("Symbol:")).map(String::from).collect();
+        let mut imports: Vec<String> = imports
+            .lines()
+            .filter(|line| line.contains("Name:") || line.contains("Symbol:"))
+            .map(String::from)
+            .collect();
         imports.sort();
         (data(".text")[..28].to_vec(), data(".data"), data(".reloc"), imports)
     };

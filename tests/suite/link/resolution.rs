@@ -4,7 +4,8 @@ use super::{A64, link, start};
 
 fn status(flags: &str, body: &str, others: &[&str]) -> i32 {
     let (main, names) = (start(body), ["b.s", "c.s", "d.s"]);
-    let files: Vec<_> = [("a.s", main.as_str())].into_iter().chain(names.into_iter().zip(others.iter().copied())).collect();
+    let files: Vec<_> =
+        [("a.s", main.as_str())].into_iter().chain(names.into_iter().zip(others.iter().copied())).collect();
     link(A64, flags, &files).run()
 }
 
@@ -17,12 +18,22 @@ fn a_strong_definition_beats_weak_ones_and_the_first_weak_one_beats_the_rest() {
 
 #[test]
 fn an_undefined_weak_symbol_is_zero_and_a_call_to_it_does_nothing() {
-    assert_eq!(status("", ".weak f\nadrp x0, :got:f\nldr x0, [x0, :got_lo12:f]\nbl f\nadd x0, x0, #7", &[]), 7);
+    assert_eq!(
+        status("", ".weak f\nadrp x0, :got:f\nldr x0, [x0, :got_lo12:f]\nbl f\nadd x0, x0, #7", &[]),
+        7
+    );
 }
 
 #[test]
 fn common_symbols_take_the_largest_size_and_alignment() {
-    let program = link(A64, "", &[("a.s", &(start("") + ".comm pad, 1, 1\n.comm x, 4, 64")), ("b.s", ".comm x, 100, 4\n.comm after, 1, 1")]);
+    let program = link(
+        A64,
+        "",
+        &[
+            ("a.s", &(start("") + ".comm pad, 1, 1\n.comm x, 4, 64")),
+            ("b.s", ".comm x, 100, 4\n.comm after, 1, 1"),
+        ],
+    );
     assert_eq!(program.address("x") % 64, 0);
     assert_eq!(program.image().symbol("x").unwrap().size, 100);
     assert_eq!(program.address("after"), program.address("x") + 100);
@@ -30,7 +41,8 @@ fn common_symbols_take_the_largest_size_and_alignment() {
 
 #[test]
 fn the_first_copy_of_a_group_is_kept() {
-    let copy = |value| format!(".section .text.f,\"axG\",%progbits,f,comdat\n.global f\nf: mov x0, #{value}\nret");
+    let copy =
+        |value| format!(".section .text.f,\"axG\",%progbits,f,comdat\n.global f\nf: mov x0, #{value}\nret");
     assert_eq!(status("", "bl f", &[&copy(4), &copy(5)]), 4);
 }
 
@@ -54,7 +66,8 @@ fn garbage_collection_keeps_what_is_reached_retained_or_enclosed() {
 #[test]
 fn equal_strings_are_shared_and_references_into_them_follow() {
     let strings = |text| format!(".section .rodata.str,\"aMS\",%progbits,1\n{text}");
-    let main = start("adrp x1, .Lown+1\nldrb w0, [x1, :lo12:.Lown+1]") + &strings(".asciz \"first\"\n.Lown: .asciz \"shared\"");
+    let main = start("adrp x1, .Lown+1\nldrb w0, [x1, :lo12:.Lown+1]")
+        + &strings(".asciz \"first\"\n.Lown: .asciz \"shared\"");
     let program = link(A64, "", &[("b.s", &strings(".asciz \"shared\"")), ("a.s", &main)]);
     assert_eq!(program.image().section(".rodata").unwrap().data, &b"shared\0first\0"[..]);
     assert_eq!(program.run(), i32::from(b'h'));
@@ -63,8 +76,12 @@ fn equal_strings_are_shared_and_references_into_them_follow() {
 #[test]
 fn constructors_run_by_priority() {
     let entry = |suffix, value| format!(".section .init_array{suffix},\"aw\",%init_array\n.quad {value}\n");
-    let program = link(A64, "", &[("a.s", &(start("") + &entry("", 3) + &entry(".1000", 2) + &entry(".200", 1)))]);
-    assert_eq!(program.image().section(".init_array").unwrap().data, [1u64, 2, 3].map(u64::to_le_bytes).concat());
+    let program =
+        link(A64, "", &[("a.s", &(start("") + &entry("", 3) + &entry(".1000", 2) + &entry(".200", 1)))]);
+    assert_eq!(
+        program.image().section(".init_array").unwrap().data,
+        [1u64, 2, 3].map(u64::to_le_bytes).concat()
+    );
 }
 
 #[test]
@@ -83,7 +100,10 @@ fn every_way_to_a_thread_local_variable_gives_its_offset() {
 fn a_far_call_goes_through_a_veneer_and_comes_back() {
     let far = ".section .far,\"ax\"\n.global f\nf: add x0, x0, #3\nret";
     for flags in ["", "--pic-veneer"] {
-        assert_eq!(status(&format!("{flags} --section-start=.far=0x20000000"), "mov x0, #0\nbl f\nbl f", &[far]), 6);
+        assert_eq!(
+            status(&format!("{flags} --section-start=.far=0x20000000"), "mov x0, #0\nbl f\nbl f", &[far]),
+            6
+        );
     }
 }
 

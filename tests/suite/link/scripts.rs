@@ -34,7 +34,10 @@ pub const SECOND: &str = ".global f, d2\nf: ret\n.data\nd2: .byte 9\n.section .b
 
 macro_rules! with_memory {
     ($rest:literal) => {
-        concat!("MEMORY { ROM (rx) : ORIGIN = 0x1000, LENGTH = 64K\n RAM (rw!x) : org = 0x80000, len = 1M }\n", $rest)
+        concat!(
+            "MEMORY { ROM (rx) : ORIGIN = 0x1000, LENGTH = 64K\n RAM (rw!x) : org = 0x80000, len = 1M }\n",
+            $rest
+        )
     };
 }
 
@@ -43,7 +46,7 @@ const REGIONS: &str = with_memory!(
     SECTIONS {
       .text : { *(.text*) } > CODE
       .rodata : { *(.rodata .bank*) . = ALIGN(8); }
-      .data : { start = .; *(.data) end = .; } > RAM AT> ROM
+      .data : ALIGN(8) { start = .; *(.data) end = .; } > RAM AT> ROM
       stored = LOADADDR(.data);
       .bss (NOLOAD) : { *(.bss) } > RAM
       .stack : { . = ALIGN(16); . += 1K; top = .; } > RAM
@@ -55,7 +58,7 @@ const EXPRESSIONS: &str = "SECTIONS {
       .text : { *(.text) offset = 0x10; fixed = ABSOLUTE(0x10); . = 0x40; aligned = ALIGN(0x200); *(SORT(.text.*)) }
       distance = f - _start; ahead = later; later = ADDR(.text) + SIZEOF(.text) + ALIGNOF(.text);
       sum = LOG2CEIL(17) + (1 << 4 + 1) + 010 + 4K + (3 ? 4 : 5) + 7 % 4 + MAX(2, 3);
-      PROVIDE(f = 5); PROVIDE(unused = 1); PROVIDE(needed = 9);
+      PROVIDE(d2 = 5); PROVIDE(unused = 1); PROVIDE(needed = 9);
       chosen = DEFINED(chosen) ? chosen : 7; twice = needed; twice += 2; twice <<= 1;
     }";
 const DATA: &str = "SECTIONS {
@@ -89,22 +92,26 @@ fn sections_fill_regions_and_orphans_follow_their_like() {
         .bss 0x80020 at 0x104d, 40
         .loose_zero 0x80048 at 0x104d, 4
         .stack 0x8004c at 0x104d, 1028
-    "#]].assert_eq(&program.sections());
-    expect!["start=0x80000 end=0x80009 stored=0x1040 top=0x80450 limit=0x180000"].assert_eq(&program.values("start end stored top limit"));
+    "#]]
+    .assert_eq(&program.sections());
+    expect!["start=0x80000 end=0x80009 stored=0x1040 top=0x80450 limit=0x180000"]
+        .assert_eq(&program.values("start end stored top limit"));
 }
 
 #[test]
 fn expressions_follow_the_manual() {
     let program = lay_out(EXPRESSIONS);
-    expect!["offset=0x110 fixed=0x10 aligned=0x200 early=0x140 late=0x150 distance=0x8 ahead=0x164 sum=0x1037 f=0x108 chosen=0x7 twice=0x16"].assert_eq(&program.values("offset fixed aligned early late distance ahead sum f chosen twice"));
+    expect!["offset=0x110 fixed=0x10 aligned=0x200 early=0x140 late=0x150 distance=0x8 ahead=0x164 sum=0x1037 d2=0x178 chosen=0x7 twice=0x16"].assert_eq(&program.values("offset fixed aligned early late distance ahead sum d2 chosen twice"));
     assert_eq!(program.linked.lookup("unused"), None);
 }
 
 #[test]
 fn data_and_fill() {
     let image = lay_out(DATA).image();
-    expect!["[01, 02, 00, 18, 10, 00, 00, aa, bb, aa, ff, ff, ff, ff, ff, ff, ff, ff]"].assert_eq(&format!("{:02x?}", &image.section(".table").unwrap().data[..]));
-    expect!["[11, 22, 33, 44, 11, 22, 33, 44, 09]"].assert_eq(&format!("{:02x?}", &image.section(".data").unwrap().data[8..]));
+    expect!["[01, 02, 00, 18, 10, 00, 00, aa, bb, aa, ff, ff, ff, ff, ff, ff, ff, ff]"]
+        .assert_eq(&format!("{:02x?}", &image.section(".table").unwrap().data[..]));
+    expect!["[11, 22, 33, 44, 11, 22, 33, 44, 09]"]
+        .assert_eq(&format!("{:02x?}", &image.section(".data").unwrap().data[8..]));
 }
 
 #[test]
@@ -114,7 +121,8 @@ fn overlays_share_an_address_and_are_stored_in_turn() {
         .text 0x1000 at 0x1000, 28
         .bank0 0x9000 at 0x4000, 12
         .bank1 0x9000 at 0x400c, 4
-        after=0x900c second=0x400c"#]].assert_eq(&(program.sections() + &program.values("after second")));
+        after=0x900c second=0x400c"#]]
+    .assert_eq(&(program.sections() + &program.values("after second")));
 }
 
 #[test]
@@ -123,7 +131,8 @@ fn patterns_choose_by_file_and_flags() {
         "SECTIONS { . = 0x1000; .one : { b.o(.text) *(EXCLUDE_FILE(*b.o) .data) } .two : { INPUT_SECTION_FLAGS(SHF_WRITE) *(.loose*) }
          .three : ONLY_IF_RO { *(.data) } .four : { *(SORT_BY_ALIGNMENT(.text*)) } }",
     );
-    let homes = ["f", "d", "loose_data", "loose_ro", "late"].map(|name| program.linked.lookup(name).unwrap().section.unwrap());
+    let homes = ["f", "d", "loose_data", "loose_ro", "late"]
+        .map(|name| program.linked.lookup(name).unwrap().section.unwrap());
     assert_eq!(homes, [".one", ".one", ".two", ".loose_ro", ".four"]);
     assert!(program.address("late") < program.address("_start"));
 }
@@ -133,7 +142,8 @@ fn program_headers_are_as_listed() {
     let script = "PHDRS { code PT_LOAD FILEHDR PHDRS; data PT_LOAD FLAGS(7); }
         SECTIONS { . = 0x400000 + SIZEOF_HEADERS; .text : { *(.text*) } :code . = ALIGN(0x10000); .data : { *(.data) } :data }";
     let segments = lay_out(script).image().segments;
-    let found: Vec<_> = segments.iter().map(|segment| (segment.address, segment.write, segment.execute)).collect();
+    let found: Vec<_> =
+        segments.iter().map(|segment| (segment.address, segment.write, segment.execute)).collect();
     assert_eq!(found, [(0x40_0000, false, true), (0x41_0000, true, true)]);
 }
 
@@ -153,15 +163,20 @@ fn scripts_are_preprocessed_and_included() {
 #[test]
 fn a_load_address_is_padded_only_where_start_up_code_can_know() {
     let stored = |ask: &str| {
-        let script = with_memory!("SECTIONS { .text : { *(.text) } > ROM .data : { *(.data) } > RAM AT> ROM }").to_owned() + ask;
-        link(A64, "", &[("a.s", "nop\n.data\n.balign 8\n.quad 1"), ("link.ld", &script)]).linked.sections()[1].load_address
+        let script =
+            with_memory!("SECTIONS { .text : { *(.text) } > ROM .data : { *(.data) } > RAM AT> ROM }")
+                .to_owned()
+                + ask;
+        link(A64, "", &[("a.s", "nop\n.data\n.balign 8\n.quad 1"), ("link.ld", &script)]).linked.sections()[1]
+            .load_address
     };
     assert_eq!((stored(""), stored("from = LOADADDR(.data);")), (0x1004, 0x1008));
 }
 
 #[test]
 fn an_alias_of_a_thumb_function_keeps_its_bit() {
-    let source = ".section .vectors, \"a\"\n.word on_nmi\n.text\n.global fallback\n.thumb_func\nfallback: b .";
+    let source =
+        ".section .vectors, \"a\"\n.word on_nmi\n.text\n.global fallback\n.thumb_func\nfallback: b .";
     let script = "PROVIDE(on_nmi = fallback); SECTIONS { .vectors 0 : { *(.vectors) LONG(fallback) LONG(fallback + 1) } .text : { *(.text) } }";
     let program = link(CORTEX_M, "", &[("a.s", source), ("link.ld", script)]);
     assert_eq!([0, 4, 8].map(|at| program.word_at(at)), [13; 3]);

@@ -14,7 +14,14 @@ impl Link {
     pub(in crate::link) fn check_layout(&mut self, program: &Program<'_>) {
         let mut found: Vec<Diagnostic> =
             (0..self.layout.regions.len()).filter_map(|region| self.check_region(region)).collect();
-        found.extend(self.layout.written().find_map(|section| self.check_address_space(section)));
+        let past_the_end = self.layout.written().find_map(|section| self.check_address_space(section));
+        if past_the_end.is_some() {
+            // The addresses are not real ones.
+            self.diagnostics.retain(|it| {
+                ![codes::RELOCATION_MISALIGNED, codes::RELOCATION_OUT_OF_RANGE].contains(&it.code)
+            });
+        }
+        found.extend(past_the_end.filter(|_| found.is_empty()));
         // A section that overflows its region usually runs into the next, which says nothing new.
         if found.is_empty() && !self.options.layout.allow_overlap {
             found.extend(self.overlaps(false));

@@ -235,7 +235,13 @@ impl Loader<'_> {
         let custom = self.command.target.as_ref().and_then(Target::custom);
         let parse =
             |(file, state): &(SourceFile, State)| (!state.is_raw).then(|| Input::read_for(file, custom));
-        let parse_all = || self.binaries.par_iter().with_max_len(1).map(parse).collect::<Vec<Option<Result<Input, ReadError>>>>();
+        let parse_all = || {
+            self.binaries
+                .par_iter()
+                .with_max_len(1)
+                .map(parse)
+                .collect::<Vec<Option<Result<Input, ReadError>>>>()
+        };
         let (parsed, ()) = rayon::join(parse_all, || addend_linker_core::warm_up(&self.command.options));
         let first = parsed.iter().flatten().flatten().find_map(Input::target);
         let target: Target = self.command.target.take().or(first).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! `addend link`: the linker, with GNU ld's command line.
 
+mod heap;
 mod inputs;
 mod output;
 
@@ -19,6 +20,8 @@ pub use output::write_file;
 use super::Usage;
 use super::report::{Format, report};
 
+const MAX_THREADS: usize = 8;
+
 /// The linker's arguments, if the process was started as `addend link` or under a name such as `ld.addend`.
 pub fn arguments() -> Option<Vec<OsString>> {
     let mut all = std::env::args_os();
@@ -29,6 +32,7 @@ pub fn arguments() -> Option<Vec<OsString>> {
 }
 
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
+    heap::prepare();
     let mut command = expand(arguments).and_then(Command::parse).map_err(|error| Usage(error.0))?;
     if command.wants_help {
         print(include_str!("help.txt"));
@@ -49,6 +53,10 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     if let Some(description) = &command.description {
         command.target = Some(Target::load(description, &Disk)?);
     }
+    // The threads share one heap, so a few are as quick as many. This fails only if there is a pool already.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();
+
     let format = if command.reports_json { Format::Json } else { Format::Text };
     let loaded = inputs::load(&mut command);
     if loaded.diagnostics.iter().any(Diagnostic::is_error) {
