@@ -6,6 +6,7 @@ return {
     return vim.lsp.rpc.start({ assert(binary.find()), 'lsp' }, dispatchers)
   end,
   filetypes = { 'asm', 'llvm', 'ld', 'toml' },
+  capabilities = { experimental = { addendDisassembly = true } },
   root_dir = function(buffer, attach)
     local name = vim.api.nvim_buf_get_name(buffer)
     local is_other_toml = vim.bo[buffer].filetype == 'toml' and vim.fs.basename(name) ~= 'addend.toml'

@@ -44,6 +44,14 @@ vim.api.nvim_create_autocmd('FileType', {
   end,
 })
 
+vim.api.nvim_create_autocmd('BufReadCmd', {
+  group = 'addend',
+  pattern = 'addend-disassembly://*',
+  callback = function(event)
+    require('addend.view').read_disassembly(event.buf, event.match)
+  end,
+})
+
 vim.api.nvim_create_user_command('Addend', function(call)
   require('addend.commands').run(call.fargs)
 end, {

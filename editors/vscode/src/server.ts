@@ -66,8 +66,17 @@ export class Server implements vscode.Disposable {
       return await this.client.sendRequest<Answers[Method] | null>(method, { ...params, ...extra });
     } catch (error) {
       this.log.debug(`${method}: ${String(error)}`);
+      // The user asked for this one, so a refusal needs its reason.
+      if (method === 'addend/configure' && error instanceof Error) void vscode.window.showErrorMessage(plain(error.message));
       return undefined;
     }
+  }
+
+  /** The text of a symbol that a binary input defines, or why there is none. */
+  async disassembly(uri: vscode.Uri): Promise<string> {
+    await this.starting;
+    if (this.client?.state !== State.Running) return '// The addend server is not running.';
+    return (await this.client.sendRequest<{ text: string }>('addend/disassembly', { uri: uri.toString() })).text;
   }
 
   async sendSettings(): Promise<void> {
@@ -129,6 +138,12 @@ export class Server implements vscode.Disposable {
         },
       },
     );
+    client.registerFeature({
+      fillClientCapabilities: (capabilities) => (capabilities.experimental = { addendDisassembly: true }),
+      initialize: () => undefined,
+      getState: () => ({ kind: 'static' }),
+      clear: () => undefined,
+    });
     client.onDidChangeState(() => {
       this.stateChanged.fire();
     });

@@ -1,4 +1,4 @@
-// The read-only documents beside the source: the listing, a macro's expansion, and memory.
+// The read-only documents beside the source: the listing, a macro's expansion, memory and disassembly.
 
 import * as vscode from 'vscode';
 
@@ -35,6 +35,9 @@ export class TextViews implements vscode.TextDocumentContentProvider, vscode.Dis
       this.changed,
       this.highlight,
       vscode.workspace.registerTextDocumentContentProvider('addend', this),
+      vscode.workspace.registerTextDocumentContentProvider('addend-disassembly', {
+        provideTextDocumentContent: (uri) => server.disassembly(uri),
+      }),
       vscode.commands.registerCommand('addend.showListing', () => this.open(LISTING, 'addend-listing')),
       vscode.commands.registerCommand('addend.showExpansion', () => this.open(EXPANSION, 'arm-asm')),
       cursor.onDidSettle((editor) =>

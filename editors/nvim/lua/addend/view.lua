@@ -111,4 +111,17 @@ function M.open(name, syntax)
   return view
 end
 
+--- Fills the buffer of a symbol that a binary input defines. It waits, since a jump into it follows at once.
+---@param buffer integer
+---@param uri string
+function M.read_disassembly(buffer, uri)
+  local client = vim.lsp.get_clients({ name = 'addend' })[1]
+  local answer = client and client:request_sync('addend/disassembly', { uri = uri }, 10000, buffer) or {}
+  local text = answer.result and answer.result.text or answer.err and answer.err.message or 'addend did not answer.'
+  for option, value in pairs({ buftype = 'nofile', swapfile = false, modeline = false, syntax = 'addendview' }) do
+    vim.bo[buffer][option] = value
+  end
+  setmetatable({ buffer = buffer }, View):set(text)
+end
+
 return M
