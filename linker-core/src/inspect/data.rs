@@ -1,7 +1,5 @@
 //! Spells bytes that are not instructions, as the directives that would make them.
 
-use std::fmt::Write;
-
 use addend_isa::{Custom, Mode, Order};
 
 const SHORTEST_STRING: usize = 4;
@@ -45,6 +43,12 @@ pub(super) fn spell_number(bytes: &[u8], custom: Option<Custom>) -> (String, usi
     (format!("{directive} {:#0width$x}", order.load(bytes), width = size * 2 + 2), size)
 }
 
+/// The string that `bytes` start with, quoted, if they look like one.
+pub(super) fn quoted_string(bytes: &[u8]) -> Option<String> {
+    let (text, _) = string(bytes)?;
+    Some(text.split_once(' ')?.1.to_owned())
+}
+
 fn string(bytes: &[u8]) -> Option<(String, usize)> {
     let is_text = |byte: &&u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
     let length = bytes.iter().take(LONGEST_STRING).take_while(is_text).count();
@@ -83,8 +87,9 @@ pub fn units(bytes: &[u8], mode: Option<Mode>) -> String {
     };
     let mut text = String::with_capacity(bytes.len() * 3);
     for unit in bytes.chunks(size) {
-        let gap = if text.is_empty() { "" } else { " " };
-        let _ = write!(text, "{gap}{:0width$x}", number(unit), width = unit.len() * 2);
+        text.extend((!text.is_empty()).then_some(' '));
+        let digits = unit.iter().rev().flat_map(|byte| [byte >> 4, byte & 15]);
+        text.extend(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
     }
     text
 }

@@ -6,15 +6,16 @@
 use std::fmt;
 use std::ops::Range;
 
-use addend_isa::{Disassembler, Mode, Request};
+use addend_isa::Mode;
 use rayon::prelude::*;
 
+use super::decoder::Decoder;
 use super::names::Pages;
 use super::{Label, Part, data};
 use crate::graph::{BlockFlags, BlockId, Content, Edge, SymbolFlags, SymbolKind};
 
-/// How many bytes are worth a task of their own.
-const STRETCH: u64 = 16 << 10;
+/// The fewest bytes that are worth a task of their own.
+const SHORTEST_STRETCH: u64 = 16 << 10;
 
 /// One instruction or directive.
 #[derive(Clone, Debug)]
@@ -49,8 +50,13 @@ impl Part {
     pub fn rows(&self, block: BlockId, range: Range<u64>) -> Vec<Row<'_>> {
         let modes = self.modes(block);
         let mut starts = vec![range.start];
+        // Long stretches repeat the most instructions.
+        let stretch = match range.end.saturating_sub(range.start) {
+            ..SHORTEST_STRETCH => SHORTEST_STRETCH,
+            size => (size / rayon::current_num_threads() as u64).max(SHORTEST_STRETCH),
+        };
         for label in &self.labels[block.0 as usize] {
-            if label.offset < range.end && label.offset.saturating_sub(starts[starts.len() - 1]) >= STRETCH {
+            if label.offset < range.end && label.offset.saturating_sub(starts[starts.len() - 1]) >= stretch {
                 starts.push(label.offset);
             }
         }
@@ -86,13 +92,13 @@ struct Reader<'p, 'm> {
     part: &'p Part,
     block: BlockId,
     modes: &'m [(u64, Option<Mode>)],
-    disassembler: Option<(Mode, Disassembler<'static>)>,
+    decoder: Option<Decoder>,
     pages: Pages,
 }
 
 impl<'p, 'm> Reader<'p, 'm> {
     fn new(part: &'p Part, block: BlockId, modes: &'m [(u64, Option<Mode>)]) -> Reader<'p, 'm> {
-        Reader { part, block, modes, disassembler: None, pages: Pages::default() }
+        Reader { part, block, modes, decoder: None, pages: Pages::default() }
     }
 
     fn rows(mut self, range: Range<u64>) -> Vec<Row<'p>> {
@@ -148,18 +154,16 @@ impl<'p, 'm> Reader<'p, 'm> {
 
     fn instruction(&mut self, row: &mut Row<'p>, mode: Mode, patches: &[Edge]) -> (String, usize) {
         let part = self.part;
-        self.disassembler.take_if(|(own, _)| *own != mode);
-        let (_, disassembler) =
-            self.disassembler.get_or_insert_with(|| (mode, Disassembler::new(mode.isa())));
-        let request = Request { address: row.address, ..Request::default() };
-        let Some(mut found) = disassembler.disassemble(row.bytes, &request) else {
+        self.decoder.take_if(|decoder| decoder.mode != mode);
+        let decoder = self.decoder.get_or_insert_with(|| Decoder::new(mode, &part.object.target));
+        let Some(mut found) = decoder.next(row.bytes, row.address) else {
             return data::spell_unknown(row.bytes, row.address, mode);
         };
         let word =
             row.bytes.first_chunk().filter(|_| mode == Mode::A64).map(|word| u32::from_le_bytes(*word));
         if let (Some(word), Some(_)) = (word, part.entry) {
             let completed = self.pages.step(word, row.address);
-            row.note = completed.and_then(|address| part.address_name(address)).unwrap_or_default();
+            row.note = completed.and_then(|address| part.address_note(address)).unwrap_or_default();
         }
         if let Some((range, target)) = found.label {
             let is_page = word.is_some_and(Pages::is_adrp);

@@ -2,6 +2,7 @@
 //! questions serves every format.
 
 mod data;
+mod decoder;
 mod disassembly;
 mod names;
 

@@ -6,9 +6,9 @@ use addend_isa::{Arch, reloc::aarch64};
 use rustc_hash::FxHashMap;
 use smol_str::format_smolstr;
 
-use super::Part;
+use super::{Part, data};
 use crate::formats::Contents;
-use crate::graph::{BlockId, Definition, Edge, Symbol, SymbolKind};
+use crate::graph::{BlockFlags, BlockId, Definition, Edge, Symbol, SymbolKind};
 
 /// A name as assembly would spell it. Quoting also keeps control characters away from the terminal.
 pub fn quoted(name: &str) -> Cow<'_, str> {
@@ -24,26 +24,34 @@ fn with_offset(name: &str, offset: i64) -> String {
 }
 
 impl Part {
-    /// A place, by the nearest symbol before it.
+    /// A place, by the nearest symbol before it, unless that is known to end sooner.
     pub(super) fn place_name(&self, block: BlockId, offset: u64) -> String {
         let labels = &self.labels[block.0 as usize];
-        match labels[..labels.partition_point(|label| label.offset <= offset)].last() {
-            Some(label) => {
-                with_offset(&self.object.symbol(label.symbol).name, (offset - label.offset) as i64)
+        let nearest = labels[..labels.partition_point(|label| label.offset <= offset)].last();
+        match nearest.map(|label| (self.object.symbol(label.symbol), offset - label.offset)) {
+            Some((symbol, within)) if symbol.size == 0 || within < symbol.size => {
+                with_offset(&symbol.name, within as i64)
             }
-            None => with_offset(&self.object.block(block).name, offset as i64),
+            _ => with_offset(&self.object.block(block).name, offset as i64),
         }
     }
 
-    /// An address of a linked file. A slot that the loader fills goes by what it will hold.
-    pub(super) fn address_name(&self, address: u64) -> Option<String> {
-        let (block, offset) = self.locate(address)?;
-        let edges = self.edges(block).iter().filter(|_| self.object.block(block).name.starts_with(".got"));
-        let slot = edges.take_while(|edge| u64::from(edge.offset) <= offset).last();
-        Some(match slot.filter(|edge| u64::from(edge.offset) == offset) {
-            Some(edge) => format!("{}@got", self.edge_target(edge)),
-            None => self.place_name(block, offset),
-        })
+    /// What is at an address of a linked file. A slot of the GOT goes by what it holds.
+    pub(super) fn address_note(&self, address: u64) -> Option<String> {
+        let (id, offset) = self.locate(address)?;
+        let (block, edges) = (self.object.block(id), self.edges(id));
+        let bytes = block.bytes().get(offset as usize..).unwrap_or_default();
+        let slot = || match edges.binary_search_by_key(&offset, |edge| edge.offset.into()) {
+            Ok(index) => Some(self.edge_target(&edges[index])),
+            Err(_) => {
+                self.locate(u64::from_le_bytes(*bytes.first_chunk()?)).map(|(id, at)| self.place_name(id, at))
+            }
+        };
+        if let Some(held) = block.name.starts_with(".got").then(slot).flatten() {
+            return Some(format!("{held}@got"));
+        }
+        let string = data::quoted_string(bytes).filter(|_| !block.flags.contains(BlockFlags::EXECUTE));
+        Some(self.place_name(id, offset) + &string.map(|text| format!(" {text}")).unwrap_or_default())
     }
 
     /// What an edge refers to, as the source would have written it.
