@@ -124,7 +124,7 @@ impl Input {
     }
 }
 
-const BITCODE: &[u8] = b"BC\xc0\xde";
+pub(crate) const BITCODE: &[u8] = b"BC\xc0\xde";
 
 pub(crate) fn read_unit(
     name: String,

@@ -6,6 +6,7 @@
 
 mod find;
 mod kinds;
+mod link;
 mod read;
 mod write;
 
@@ -13,6 +14,7 @@ use bytes::Bytes;
 
 pub use find::{Found, find};
 pub use kinds::{ImageKind, OffloadKind};
+pub use link::{Embedded, carrier, check, embedded};
 pub use read::{OffloadError, read};
 pub use write::write;
 
