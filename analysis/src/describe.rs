@@ -24,7 +24,7 @@ pub(crate) fn number(value: i64) -> String {
     forms.iter().map(|form| markdown::code(form)).collect::<Vec<_>>().join(" = ")
 }
 
-pub(crate) fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     let (amount, unit) = in_unit_of(bytes, bytes);
     if bytes == 1 { "1 byte".to_owned() } else { format!("{amount} {unit}") }
 }
@@ -115,11 +115,12 @@ impl<'a> Placed<'a> {
 
     /// The address of a place in a block or, in a fragment, its offset.
     pub fn address(&self, block: BlockId, offset: u64) -> String {
-        let start = self
-            .object
-            .filter(|_| self.has_addresses())
-            .and_then(|(id, _)| self.linked.block_address(id, block));
-        start.map_or_else(|| format!("+{offset:#x}"), |start| format!("{:#x}", start.wrapping_add(offset)))
+        self.linked_address(block, offset)
+            .map_or_else(|| format!("+{offset:#x}"), |address| format!("{address:#x}"))
+    }
+
+    pub fn linked_address(&self, block: BlockId, offset: u64) -> Option<u64> {
+        self.linked.address_in(self.object.filter(|_| self.has_addresses())?.0, block, offset)
     }
 
     /// `bytes`, which stand at `offset` in a block, with the relocations that fall on them applied.

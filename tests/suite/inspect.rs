@@ -109,3 +109,185 @@ fn a_stripped_shared_library_is_read_by_its_dynamic_tables() {
     .assert_eq(&inspect(&project, "a.so --relocations --symbol main -d"));
     assert!(inspect(&project, "a.so --relocations").contains("R_AARCH64_JUMP_SLOT  outside"));
 }
+
+fn assemble(project: &Project, args: &str) {
+    succeed(project.command(binary()).arg("as").args(args.split(' ')));
+}
+
+#[test]
+fn thumb_code_has_its_it_blocks_its_data_and_its_stored_addends() {
+    let source = r#"
+    .syntax unified
+    .global f
+    .thumb_func
+f:  ite eq
+    moveq r0, #1
+    addne r0, r0, r1
+    ldr r1, =table+8
+    bl outside+4
+    .inst.n 0xb8ff
+    .ltorg
+    .arm
+    .type g, %function
+g:  bx lr
+    .data
+table: .asciz "some text"
+"#;
+    let project = Project::new(&[("a.s", source)]);
+    assemble(&project, "--target armv7a-none-eabi a.s -o a.o");
+    expect![[r#"
+        a.o: ELF object for arm-linux-gnueabi
+
+        Symbols
+          address  size  section  binding  kind      flags      name
+              0x0     0  .data    local    untyped              table
+             0x14     0  .text    local    function             g
+              0x0     0  .text    global   function  thumb      f
+                      0           global   untyped   undefined  outside
+
+        Relocations
+          address  section  type            symbol   addend  target
+              0x8  .text    R_ARM_THM_CALL  outside       0  outside+0x4
+             0x10  .text    R_ARM_ABS32     .data         8  table+0x8
+
+        Disassembly of .text
+
+        f:
+                 0  bf0c       ite eq
+                 2  2001       moveq r0, #1
+                 4  1840       addne r0, r0, r1
+                 6  4902       ldr r1, f+0x10
+                 8  f000 f800  bl outside+0x4                       // R_ARM_THM_CALL outside+0x4
+                 c  b8ff       .inst.n 0xb8ff
+                 e             .short 0x0000
+                10             .word 0x00000008                     // R_ARM_ABS32 table+0x8
+
+        g:
+                14  e12fff1e   bx lr
+    "#]]
+    .assert_eq(&inspect(&project, "a.o --symbols --relocations -d"));
+    assert!(inspect(&project, "a.o --symbol table").contains(r#".asciz "some text""#));
+}
+
+#[test]
+fn a_damaged_file_is_refused_or_read_but_never_a_crash() {
+    let project = Project::new(&[("a.s", CALLER), ("text", "hello")]);
+    assert!(error_of(&project, &["inspect", "text"]).contains("not an ELF or COFF object"));
+    assemble(&project, "a.s -o a.o");
+    assemble(&project, "--target aarch64-pc-windows-msvc a.s -o a.obj");
+    succeed(project.command(binary()).args(["link", "-shared", "a.o", "-o", "a.so"]));
+    let mut random = fastrand::Rng::with_seed(1);
+    for file in ["a.o", "a.obj", "a.so"].repeat(25) {
+        let mut bytes = project.read(file);
+        let used: Vec<usize> = (0..bytes.len())
+            .filter(|at| bytes[at.saturating_sub(7)..=*at].iter().any(|byte| *byte != 0))
+            .collect();
+        for _ in 0..4 {
+            bytes[used[random.usize(..used.len())]] = [0, 0xff, random.u8(..)][random.usize(..3)];
+        }
+        project.write("damaged", &bytes);
+        let output = project.addend(&["inspect", "damaged", "--symbols", "--relocations", "-d"]);
+        assert!(matches!(output.status.code(), Some(0 | 1)), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-ar-22"]
+fn a_program_has_sizes_a_graph_and_reasons() {
+    let config = "[[program]]\nname = 'demo'\nsources = ['start.s', 'lib.a']\n";
+    let project = Project::new(&[
+        ("addend.toml", config),
+        ("start.s", ".global _start\n_start:\n  nop\n  bl first\n"),
+        ("first.txt", ".global first\nfirst: b second\n"),
+        ("second.txt", ".global second\nsecond: ret\n.bss\nbuffer: .space 2048\n"),
+        ("third.txt", ".global third\nthird: ret\n"),
+    ]);
+    for name in ["first", "second", "third"] {
+        assemble(&project, &format!("{name}.txt -o {name}.o"));
+    }
+    project.tool("llvm-ar-22", &["rc", "lib.a", "first.o", "second.o", "third.o"]);
+    expect![[r#"
+        demo (aarch64-linux-gnu)
+
+        Image at 0x004000e8: 2 KiB
+          0x004000e8    16 bytes  .text
+          0x004000e8     8 bytes    _start
+          0x004000f0     4 bytes    first
+          0x004000f4     4 bytes    second
+          0x004100f8       2 KiB  .bss
+          0x004100f8       2 KiB    buffer
+
+        start.s (8 bytes)
+          from lib.a(first.o): first
+        lib.a(first.o) (4 bytes, for `first`)
+          from lib.a(second.o): second
+        lib.a(second.o) (2 KiB, for `second`)
+
+        start.s:2: `_start` is the entry point
+        start.s:4: `_start` refers to `first`
+        lib.a(first.o): `first` refers to `second`
+    "#]]
+    .assert_eq(&inspect(&project, "demo --sizes --graph --why second.o"));
+    expect![[r#"
+        start.s: this is an input of the link, though the entry point does not lead here
+        start.s:4: `first` brings in lib.a(first.o)
+        lib.a(first.o): `second` brings in lib.a(second.o)
+        lib.a(second.o): `buffer` is in this file's .bss, which is kept whole
+    "#]]
+    .assert_eq(&inspect(&project, "start.s --why buffer"));
+    assert!(error_of(&project, &["inspect", "--why", "third"]).contains("no input of `demo`"));
+    assert!(inspect(&project, "demo -d").contains("b second"));
+    assert_eq!(records(&project, &["inspect", "--graph"])[0]["graph"][1]["pulled_by"], "first");
+}
+
+/// Random words, a seeded sample of every instruction set. What we print for one has to give its bytes again.
+#[test]
+fn disassembly_assembles_to_the_same_bytes() {
+    let rows = |project: &Project, target| {
+        records(project, &["inspect", "--target", target, "-d", "a.o"])[0]["disassembly"][0]["rows"].take()
+    };
+    let mut random = fastrand::Rng::with_seed(2);
+    for (target, start) in [
+        ("aarch64-linux-gnu", ""),
+        ("armv8a-none-eabi", ".syntax unified\n"),
+        ("thumbv8a-none-eabi", ".syntax unified\n"),
+    ] {
+        let word = |_| match (target.starts_with("thumb"), random.u32(..)) {
+            // An IT block with random contents is seldom a legal one.
+            (true, word) if word >> 24 == 0xbf => String::new(),
+            (true, word @ ..0xe800_0000) => {
+                format!(".inst.n {}\n.inst.w {}\n", word >> 16, word | 0xe800_0000)
+            }
+            (true, word) => format!(".inst.w {word}\n"),
+            (false, word) => format!(".inst {word}\n"),
+        };
+        let project =
+            Project::new(&[("a.s", &(start.to_owned() + &(0..2000).map(word).collect::<String>()))]);
+        assemble(&project, &format!("--target {target} a.s -o a.o"));
+        let first = rows(&project, target);
+        let mut texts: Vec<String> =
+            first.as_array().unwrap().iter().map(|row| row["text"].as_str().unwrap().into()).collect();
+        assert!(texts.iter().filter(|text| !text.starts_with(".inst")).count() > 500);
+        project.write("a.s", format!("{start}{}\n", texts.join("\n")));
+        // The assembler refuses what the architecture calls unpredictable, so those go back as bytes.
+        let refused =
+            project.addend(&["as", "--target", target, "a.s", "-o", "a.o", "--format", "json"]).stdout;
+        for line in String::from_utf8(refused).unwrap().lines() {
+            let diagnostic: Value = serde_json::from_str(line).unwrap();
+            let index = diagnostic["line"].as_u64().unwrap() as usize - 1 - start.lines().count();
+            if diagnostic["severity"] == "error" {
+                assert_eq!(diagnostic["code"], "unpredictable", "{target}: {}: {diagnostic}", texts[index]);
+                let digits = first[index]["bytes"].as_str().unwrap();
+                let bytes = (0..digits.len()).step_by(2).map(|at| format!("0x{}", &digits[at..at + 2]));
+                texts[index] = format!(".byte {}", bytes.collect::<Vec<_>>().join(", "));
+            }
+        }
+        project.write("a.s", format!("{start}{}\n", texts.join("\n")));
+        assemble(&project, &format!("--target {target} a.s -o a.o"));
+        for (before, after) in
+            first.as_array().unwrap().iter().zip(rows(&project, target).as_array().unwrap())
+        {
+            assert_eq!(before["bytes"], after["bytes"], "{target}: {before}");
+        }
+    }
+}

@@ -10,3 +10,4 @@ mod link;
 mod offload;
 mod processors;
 mod riscv;
+mod views;

@@ -1,6 +1,7 @@
 //! Offload containers, through `addend offload` and against LLVM's tools.
 
 use addend_tests::Project;
+use expect_test::expect;
 use serde_json::{Value, json};
 
 use crate::inspect::{error_of, records};
@@ -177,4 +178,95 @@ fn images_that_clang_embeds_are_found_in_objects_and_archives() {
     assert!(project.tool("llvm-objdump-22", &["--offloading", "aarch64-linux-gnu"]).contains("gfx90a"));
     project.tool("llvm-ar-22", &["rc", "all.a", "aarch64-linux-gnu", "host.c", "x86_64-linux-gnu"]);
     assert_eq!(list(&project, &["all.a", "--index", "7"])[0]["member"], "x86_64-linux-gnu");
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn images_that_clang_embeds_in_ir_are_found() {
+    let project = with_images();
+    offload(&project, &format!("pack {} -o ours", IMAGES.join(" ")));
+    let embed = ["-Xclang", "-fembed-offload-object=ours"];
+    for (flag, file) in [("-emit-llvm", "host.ll"), ("-w", "host.s")] {
+        project.tool(
+            "clang-22",
+            &[&["-target", "aarch64-linux-gnu", "-S", flag, "host.c", "-o", file][..], &embed].concat(),
+        );
+        assert_eq!(list(&project, &[file]), list(&project, &["ours"]), "{file}");
+    }
+}
+
+/// Each diagnostic of the workspace, with its place.
+fn check(project: &Project) -> String {
+    let printed = String::from_utf8(project.addend(&["check", "--format", "json"]).stdout).unwrap();
+    let diagnostics = printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    diagnostics
+        .map(|it| {
+            format!("{}:{}: {}\n", it["file"].as_str().unwrap(), it["line"], it["message"].as_str().unwrap())
+        })
+        .collect()
+}
+
+const KERNEL: &str = ".global kernel\nkernel:\n  bl helper\n  bl omp_get_thread_num\n  b memcpy\n";
+const HELPER: &str = ".global helper\nhelper: ret\n";
+
+#[test]
+fn each_group_of_images_is_linked_and_blamed_on_its_line() {
+    let project = Project::new(&[("kernel.txt", KERNEL), ("helper.txt", HELPER), ("k.bc", "BC")]);
+    for name in ["kernel", "helper"] {
+        assert!(project.addend(&["as", &format!("{name}.txt"), "-o", &format!("{name}.o")]).status.success());
+    }
+    let check = |images: &[(&str, &str)]| {
+        let mut host =
+            ".global _start\n_start: ret\n.section .llvm.offloading, \"e\"\n.balign 8\n".to_owned();
+        for (index, (file, arch)) in images.iter().enumerate() {
+            offload(
+                &project,
+                &format!("pack --image file={file},triple=aarch64-linux-gnu,arch={arch} -o {index}.bin"),
+            );
+            host += &format!(".incbin \"{index}.bin\"\n");
+        }
+        project.write("host.s", host);
+        check(&project)
+    };
+    assert_eq!(check(&[("kernel.o", "a"), ("helper.o", "a")]), "");
+    assert_eq!(check(&[("kernel.o", "a"), ("helper.o", "generic")]), "");
+    assert_eq!(check(&[("kernel.o", "a"), ("k.bc", "a")]), "");
+    expect![[r#"
+        host.s:5: in the offload images for aarch64-linux-gnu a: image 0: `helper` is not defined (at .text+0x0)
+        host.s:7: in the offload images for aarch64-linux-gnu b: image 1: `helper` is also defined in image 0
+    "#]].assert_eq(&check(&[("kernel.o", "a"), ("helper.o", "b"), ("helper.o", "b")]));
+    project.write("1.bin", &project.read("1.bin")[..40]);
+    project.write("2.bin", "");
+    expect![[r#"
+        host.s:6: the offload container at offset 0x390 has the total size 656, which is not from 32 to the 40 bytes there are
+    "#]].assert_eq(&self::check(&project));
+}
+
+#[test]
+fn a_program_embeds_another() {
+    let config = "[[program]]\nname = 'device'\nsources = ['kernel.s', 'helper.s']\noutput = 'shared'
+[[program]]\nname = 'host'\nsources = ['host.s']\noffload = [{ program = 'device', kind = 'openmp', arch = 'a' }]\n";
+    let host = ".global _start\n_start:\n  ldr x0, =__offload_device_start\n  ldrb w0, [x0]\n  mov x8, #93\n  svc #0\n";
+    let project = Project::new(&[
+        ("addend.toml", config),
+        ("host.s", host),
+        ("kernel.s", KERNEL),
+        ("helper.s", HELPER),
+    ]);
+    assert_eq!(check(&project), "");
+    assert_eq!(project.addend(&["run", "host"]).status.code(), Some(0x10));
+    assert!(project.addend(&["build", "host", "-o", "out"]).status.success());
+    let images = list(&project, &["out", "--image", "kind=openmp,arch=a,triple=aarch64-linux-gnu"]);
+    assert_eq!(images.len(), 2);
+    offload(&project, "extract out --index 1 -o back.o");
+    assert_eq!(records(&project, &["inspect", "back.o"])[0]["symbols"][0]["name"], "helper");
+
+    project.write("helper.s", "");
+    expect![[r#"
+        addend.toml:8: in the offload images for aarch64-linux-gnu a: image 0: `helper` is not defined (at .text+0x0)
+    "#]].assert_eq(&check(&project));
+    project.write("helper.s", "nonsense\n");
+    assert!(error_of(&project, &["build", "host", "-o", "out"]).contains("helper.s has errors"));
+    project.write("addend.toml", config.replace("program = 'device'", "program = 'host'"));
+    assert!(check(&project).contains("cannot embed itself"));
 }

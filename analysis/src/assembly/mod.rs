@@ -26,6 +26,7 @@ use addend_isa::{Features, Mode};
 use addend_syntax::{Diagnostic, Edit, FileId, Span};
 
 use self::names::Names;
+pub(crate) use self::statements::Emitted;
 use crate::model::unit::Unit;
 use crate::query::{Queries, enclosing_nodes};
 use crate::*;
@@ -47,6 +48,13 @@ pub(crate) fn lints(unit: &Unit) -> Vec<Diagnostic> {
         }
         _ => Vec::new(),
     }
+}
+
+/// The statements that the lines within `span` give rise to, by their place.
+pub(crate) fn emitted(snapshot: &Snapshot, span: Span) -> Vec<Emitted<'_>> {
+    let Some(context) = Context::new(snapshot, span.file) else { return Vec::new() };
+    let is_included = context.unit.file() != span.file;
+    context.emitted(span, if is_included { statements::Found::AsTyped } else { statements::Found::BySite })
 }
 
 /// A file as part of one unit: its own, or one that includes it.

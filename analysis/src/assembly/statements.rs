@@ -10,12 +10,12 @@ use crate::{Cursor, Expansion};
 
 /// The bytes of one statement.
 #[derive(Clone, Copy)]
-pub(super) struct Emitted<'a> {
+pub(crate) struct Emitted<'a> {
     /// The statement or, where it was found by its site, the call that led to it.
     pub span: Span,
     pub block_id: BlockId,
     pub block: &'a Block,
-    index: usize,
+    pub index: usize,
 }
 
 /// A statement that came through the preprocessor, a macro or an include.
@@ -35,6 +35,10 @@ pub(super) enum Found {
 }
 
 impl<'a> Emitted<'a> {
+    pub fn loc(&self) -> Loc {
+        self.block.statements[self.index].loc
+    }
+
     pub fn range(&self) -> Range<usize> {
         let end = self
             .block

@@ -17,6 +17,7 @@ use addend_syntax::{Diagnostic, FileId, Severity, SourceFile};
 
 use crate::config::Output;
 use crate::model::program::{Origin, Program};
+use crate::views::MemoryMap;
 use crate::{Language, Snapshot, diagnostics, paths};
 
 /// A linked program. If `diagnostics` has an error, it must not be run or written.
@@ -43,9 +44,22 @@ impl Built {
         self.modules.iter().flat_map(|(_, analysis)| analysis.modules.clone()).collect()
     }
 
+    pub fn target(&self) -> Target {
+        self.program.link_options().target
+    }
+
+    pub fn memory_map(&self) -> MemoryMap {
+        MemoryMap::new(&self.program, &self.linked, usize::MAX)
+    }
+
+    /// The symbol that it starts at, past any start-up code of the C library.
+    pub(crate) fn entry(&self) -> &str {
+        self.program.entry()
+    }
+
     /// What its output file is called.
     pub fn file_name(&self) -> String {
-        let target = self.program.link_options().target;
+        let target = self.target();
         let extension = match (target.os, self.program.spec.output) {
             (Os::Windows, Output::Shared) => ".dll",
             (Os::Windows, _) => ".exe",
@@ -176,6 +190,7 @@ fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> 
         found.extend(unit.diagnostics.iter().map(harden));
     }
     found.extend(crate::ir::check_program(program));
+    found.extend(crate::offload::check(program));
     let mut own = crate::ir::linkable(program, request.library.is_some())?;
     found.append(&mut own.diagnostics);
     let modules = std::mem::take(&mut own.modules);

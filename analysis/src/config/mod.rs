@@ -18,7 +18,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use self::linking::Linking;
-use crate::{Document, Language, catalog, codes, paths};
+use crate::{Document, Language, catalog, codes, offload, paths};
 
 pub const FILE_NAME: &str = "addend.toml";
 
@@ -45,6 +45,16 @@ struct RawProgram {
     format: Option<Spanned<String>>,
     #[serde(default)]
     output: Output,
+    #[serde(default)]
+    offload: Vec<Spanned<RawOffload>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawOffload {
+    program: String,
+    kind: Option<Spanned<String>>,
+    arch: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -82,6 +92,7 @@ pub(crate) struct ProgramConfig {
     /// The description of its executable format.
     pub format: Option<(FileId, Span)>,
     pub output: Output,
+    pub offload: Vec<offload::Request>,
 }
 
 impl Config {
@@ -100,6 +111,7 @@ impl Config {
             reader.check_name(&program, &programs);
             programs.push(program);
         }
+        programs.iter().for_each(|host| reader.check_offload(host, &programs));
         Config {
             file: document.id,
             defaults: (raw.target.is_some() || !raw.flags.is_empty()).then_some(options),
@@ -196,6 +208,27 @@ impl Reader<'_> {
             },
             format,
             linking: Arc::new(linking),
+            offload: raw.offload.into_iter().map(|request| self.offload(request)).collect(),
+        }
+    }
+
+    fn offload(&mut self, raw: Spanned<RawOffload>) -> offload::Request {
+        let (span, RawOffload { program, kind, arch }) = (self.span(&raw), raw.into_inner());
+        let kind = kind.and_then(|kind| {
+            kind.get_ref().parse().map_err(|error| self.error(self.span(&kind), error)).ok()
+        });
+        offload::Request { program, span, kind: kind.unwrap_or_default(), arch }
+    }
+
+    fn check_offload(&mut self, host: &ProgramConfig, programs: &[ProgramConfig]) {
+        for (index, offload::Request { program, span, .. }) in host.offload.iter().enumerate() {
+            if *program == host.name {
+                self.error(*span, "a program cannot embed itself");
+            } else if !programs.iter().any(|other| other.name == *program) {
+                self.error(*span, format!("this file has no program `{program}`"));
+            } else if host.offload[..index].iter().any(|earlier| earlier.program == *program) {
+                self.error(*span, format!("`{program}` is embedded twice"));
+            }
         }
     }
 

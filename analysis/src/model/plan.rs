@@ -87,6 +87,10 @@ impl Plan {
         Arc::new(Planner::new(snapshot, previous, plan).run())
     }
 
+    pub fn has_compile_command(&self, file: FileId) -> bool {
+        self.commands.1.options.contains_key(&file)
+    }
+
     /// The nearest `addend.toml` at or above a file.
     pub fn config_of(&self, file: FileId) -> Option<&Config> {
         let path = file.path();

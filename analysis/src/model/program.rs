@@ -12,12 +12,15 @@ use super::unit::{Unit, name_hash};
 use crate::config::Output;
 use crate::config::linking::{self, Linking};
 use crate::infer::libc;
+use crate::offload::Device;
 
 pub(crate) struct Program {
     pub spec: Spec,
     /// In link order. An inferred program's root is first.
     pub members: Vec<Arc<Unit>>,
     pub script: Option<Arc<Unit>>,
+    /// The programs that it embeds as offload images.
+    pub devices: Vec<Device>,
     linked: OnceLock<Linked>,
     pub diagnostics: OnceLock<Vec<Diagnostic>>,
 }
@@ -73,7 +76,14 @@ impl Program {
         {
             spec.certainty = Certainty::Partial;
         }
-        Program { spec, members, script, linked: OnceLock::new(), diagnostics: OnceLock::new() }
+        Program {
+            spec,
+            members,
+            script,
+            devices: Vec::new(),
+            linked: OnceLock::new(),
+            diagnostics: OnceLock::new(),
+        }
     }
 
     pub fn units(&self) -> impl Iterator<Item = &Arc<Unit>> {
@@ -82,6 +92,12 @@ impl Program {
 
     pub fn root(&self) -> Option<FileId> {
         self.members.first().map(|unit| unit.file())
+    }
+
+    /// The symbol that it starts at.
+    pub fn entry(&self) -> &str {
+        let named = self.spec.entry.as_deref().or_else(|| self.script.as_ref()?.script_entry());
+        named.unwrap_or(if self.spec.is_hosted { "main" } else { "_start" })
     }
 
     /// The link as the editor shows it, with whatever is missing left open.
@@ -133,6 +149,7 @@ impl Program {
         });
         inputs
             .chain(self.script.iter().flat_map(|script| script.named_inputs.iter().flatten().cloned()))
+            .chain(self.devices.iter().map(|device| device.input(self.link_options().target)))
             .collect()
     }
 
@@ -199,7 +216,7 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
             certainty: if config.lacks_sources { Certainty::Partial } else { Certainty::Whole },
             excused: imports.flatten().filter(|name| libc::may_define(name)).cloned().collect(),
         };
-        Program::new(spec, members, script)
+        Program { devices: crate::offload::devices(model, configured), ..Program::new(spec, members, script) }
     };
     model.plan.configured.iter().map(program).collect()
 }
@@ -221,7 +238,9 @@ pub(super) fn reuse(programs: Vec<Program>, earlier: &[Arc<Program>]) -> Vec<Arc
     let units = |program: &Program| program.units().map(Arc::as_ptr).collect::<Vec<_>>();
     let earlier: FxHashMap<_, _> = earlier.iter().map(|program| (units(program), program)).collect();
     let reuse = |program: Program| match earlier.get(&units(&program)) {
-        Some(earlier) if earlier.spec == program.spec => Arc::clone(earlier),
+        Some(earlier) if earlier.spec == program.spec && earlier.devices == program.devices => {
+            Arc::clone(earlier)
+        }
         _ => Arc::new(program),
     };
     programs.into_iter().map(reuse).collect()

@@ -153,7 +153,7 @@ impl Snapshot {
     }
 
     pub fn hover(&self, cursor: Cursor) -> Option<Hover> {
-        self.queries(cursor.file).hover(self, cursor)
+        self.offload_hover(cursor).or_else(|| self.queries(cursor.file).hover(self, cursor))
     }
 
     pub fn refactorings(&self, cursor: Cursor) -> Vec<addend_syntax::Fix> {

@@ -165,7 +165,8 @@ impl<'p, 'm> Reader<'p, 'm> {
             let completed = self.pages.step(word, row.address);
             row.note = completed.and_then(|address| part.address_note(address)).unwrap_or_default();
         }
-        if let Some((range, target)) = found.label {
+        // A name could not say that the distance is minus zero.
+        if let Some((range, target)) = found.label.filter(|(range, _)| found.text[range.clone()] != *"#-0") {
             let is_page = word.is_some_and(Pages::is_adrp);
             let name = match (patches.first(), part.entry) {
                 (Some(edge), _) => Some(part.edge_target(edge)),

@@ -9,7 +9,9 @@ use addend_syntax::{Diagnostic, Loc, SourceFile, SourceMap, Span};
 use bytes::Bytes;
 
 use super::{ALIGN, Container, ImageKind, MAGIC, OffloadError, OffloadImage, SECTION, read};
-use crate::graph::{Binding, Block, BlockFlags, BlockId, BlockKind, Content, Definition, Object, Symbol, SymbolKind};
+use crate::graph::{
+    Binding, Block, BlockFlags, BlockId, BlockKind, Content, Definition, Object, Symbol, SymbolKind,
+};
 use crate::options::NameFilter;
 use crate::{Input, LinkOptions, codes};
 
@@ -46,13 +48,17 @@ pub fn embedded(object: &Object, origin: Span) -> Vec<Embedded> {
         if block.name != SECTION {
             let ends = block.statements.iter().skip(1).map(|it| it.offset as usize).chain([bytes.len()]);
             let ranges = block.statements.iter().zip(ends).map(|(it, end)| it.offset as usize..end);
-            let marked = ranges.filter(|range| bytes.get(range.clone()).is_some_and(|own| own.starts_with(&MAGIC)));
-            let read = marked.map(|range| Embedded::read(&bytes.slice(range.clone()), span(range.start as u64)));
+            let marked =
+                ranges.filter(|range| bytes.get(range.clone()).is_some_and(|own| own.starts_with(&MAGIC)));
+            let read =
+                marked.map(|range| Embedded::read(&bytes.slice(range.clone()), span(range.start as u64)));
             found.extend(read.filter(|embedded| embedded.containers.is_ok()));
             continue;
         }
         match read(bytes) {
-            Ok(all) => found.extend(all.into_iter().map(|it| Embedded { span: span(it.offset), containers: Ok(vec![it]) })),
+            Ok(all) => found.extend(
+                all.into_iter().map(|it| Embedded { span: span(it.offset), containers: Ok(vec![it]) }),
+            ),
             // The link has yet to fill in some of its fields.
             Err(_) if !block.edges.is_empty() => {}
             Err(error) => found.push(Embedded { span: span(error.offset), containers: Err(error) }),
@@ -78,14 +84,18 @@ pub fn check(embedded: &[Embedded], provided: &NameFilter) -> Vec<Diagnostic> {
         let Ok(target) = triple.parse() else { continue };
         // An image for no arch in particular serves each arch of its triple, and is checked with those.
         let is_general = |arch: &str| arch.is_empty() || arch == "generic";
-        let others = || groups.iter().filter(|((other, other_arch), _)| *other == triple && *other_arch != arch);
+        let others =
+            || groups.iter().filter(|((other, other_arch), _)| *other == triple && *other_arch != arch);
         if is_general(arch) && others().any(|((_, arch), _)| !is_general(arch)) {
             continue;
         }
         let shared = others().filter(|((_, arch), _)| is_general(arch)).flat_map(|(_, images)| images);
         let device = format!("{triple} {arch}");
         diagnostics.extend(link_group(own.iter().chain(shared), target, provided).into_iter().map(|found| {
-            Diagnostic { message: format!("in the offload images for {}: {}", device.trim_end(), found.message), ..found }
+            Diagnostic {
+                message: format!("in the offload images for {}: {}", device.trim_end(), found.message),
+                ..found
+            }
         }));
     }
     diagnostics
@@ -103,17 +113,26 @@ fn link_group<'a>(
         let is_object = image.kind == ImageKind::OBJECT && !image.data.starts_with(crate::input::BITCODE);
         match is_object.then(|| Input::read(&file)) {
             Some(Ok(input)) => inputs.push(input.with_origin(*span)),
-            Some(Err(error)) if crate::inspect::read(&file).is_err() && target.format() != addend_isa::Format::MachO => {
+            Some(Err(error))
+                if crate::inspect::read(&file).is_err() && target.format() != addend_isa::Format::MachO =>
+            {
                 is_whole = false;
-                diagnostics.push(Diagnostic::error(codes::BAD_INPUT, *span, format!("image {index} cannot be read: {error}")));
+                diagnostics.push(Diagnostic::error(
+                    codes::BAD_INPUT,
+                    *span,
+                    format!("image {index} cannot be read: {error}"),
+                ));
             }
             _ => is_whole = false,
         }
     }
     let may_be_undefined = Some(if is_whole { Arc::clone(provided) } else { Arc::new(|_: &str| true) });
     let options = LinkOptions { target, may_be_undefined, ..LinkOptions::default() };
-    let is_about_names = |found: &Diagnostic| [codes::UNDEFINED_SYMBOL, codes::DUPLICATE_SYMBOL, codes::BAD_INPUT].contains(&found.code);
-    diagnostics.extend(crate::link(&inputs, &options).diagnostics.iter().filter(|it| is_about_names(it)).cloned());
+    let is_about_names = |found: &Diagnostic| {
+        [codes::UNDEFINED_SYMBOL, codes::DUPLICATE_SYMBOL, codes::BAD_INPUT].contains(&found.code)
+    };
+    diagnostics
+        .extend(crate::link(&inputs, &options).diagnostics.iter().filter(|it| is_about_names(it)).cloned());
     diagnostics
 }
 

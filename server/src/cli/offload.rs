@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use addend_analysis::Language;
 use addend_linker_core::offload::{self, Found, ImageKind, OffloadImage, Version};
 use addend_syntax::{Disk, Files};
 use anyhow::{Context, bail, ensure};
@@ -151,12 +152,19 @@ fn image_to_pack(pairs: Pairs) -> anyhow::Result<OffloadImage> {
     Ok(image)
 }
 
+fn find(path: &Path) -> anyhow::Result<Vec<Found>> {
+    let file = Disk.read(path)?;
+    if !matches!(Language::of(path), Some(Language::Assembly | Language::Ir)) {
+        return Ok(offload::find(&file)?);
+    }
+    let containers = addend_analysis::offload_containers(path).map_err(anyhow::Error::msg)?;
+    Ok(containers.into_iter().map(|container| Found { member: None, container }).collect())
+}
+
 impl Selection {
     fn images(&self) -> anyhow::Result<Vec<Listed>> {
-        let cannot_read = || format!("cannot read {}", self.file.display());
-        let found =
-            offload::find(&Disk.read(&self.file).with_context(cannot_read)?).with_context(cannot_read)?;
-        let mut images = listed(found);
+        let mut images =
+            listed(find(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?);
         images.retain(|image| {
             self.index.is_none_or(|index| index == image.index)
                 && self.image.iter().flatten().all(|(key, value)| image.contents.matches(key, value))
@@ -166,7 +174,7 @@ impl Selection {
 }
 
 #[derive(serde::Serialize)]
-pub struct Listed {
+struct Listed {
     index: usize,
     member: Option<String>,
     version: u8,
@@ -179,7 +187,7 @@ pub struct Listed {
     contents: OffloadImage,
 }
 
-pub fn listed(found: Vec<Found>) -> Vec<Listed> {
+fn listed(found: Vec<Found>) -> Vec<Listed> {
     let images = found.into_iter().flat_map(|Found { member, container }| {
         container.images.into_iter().map(move |image| (member.clone(), container.version, image))
     });

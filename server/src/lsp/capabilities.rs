@@ -16,6 +16,8 @@ pub struct Editor {
     pub refreshes_hints: bool,
     pub refreshes_lenses: bool,
     pub refreshes_tokens: bool,
+    /// It can show what `addend/disassembly` gives.
+    pub opens_disassembly: bool,
 }
 
 impl Editor {
@@ -40,6 +42,7 @@ impl Editor {
                 .and_then(|it| it.hierarchical_document_symbol_support)),
             refreshes_hints: yes(workspace.inlay_hint.and_then(|it| it.refresh_support)),
             refreshes_lenses: yes(workspace.code_lens.and_then(|it| it.refresh_support)),
+            opens_disassembly: capabilities.experimental.is_some_and(|it| it["addendDisassembly"] == true),
             refreshes_tokens: yes(workspace.semantic_tokens.and_then(|it| it.refresh_support)),
         }
     }

@@ -14,6 +14,7 @@ mod progress;
 mod publisher;
 mod session;
 mod transport;
+mod views;
 
 use std::process::ExitCode;
 
@@ -22,7 +23,8 @@ use tower_lsp::LspService;
 use self::backend::Backend;
 
 pub fn serve() -> anyhow::Result<ExitCode> {
-    let (service, socket) =
-        LspService::build(Backend::new).custom_method("addend/expandMacro", Backend::expand_macro).finish();
+    let (service, socket) = views::register(LspService::build(Backend::new))
+        .custom_method("addend/expandMacro", Backend::expand_macro)
+        .finish();
     transport::run(service, socket)
 }

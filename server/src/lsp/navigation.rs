@@ -6,7 +6,11 @@ use tower_lsp::lsp_types::*;
 use super::convert::{View, symbol_kind};
 
 pub fn definition(view: &View, params: &GotoDefinitionParams) -> Option<GotoDefinitionResponse> {
-    let spans = view.snapshot.definitions(view.cursor(&params.text_document_position_params)?);
+    let cursor = view.cursor(&params.text_document_position_params)?;
+    if let Some(disassembly) = super::views::binary_definition(view, cursor) {
+        return Some(GotoDefinitionResponse::Array(vec![disassembly]));
+    }
+    let spans = view.snapshot.definitions(cursor);
     Some(GotoDefinitionResponse::Array(spans.into_iter().filter_map(|span| view.location(span)).collect()))
 }
 
