@@ -98,11 +98,11 @@ fn of_program(program: &Program) -> Vec<Diagnostic> {
     let is_fragment = program.spec.origin == Origin::Fragment;
     // A module's bytes are not ours to fault, and a file with a missing header has the wrong ones.
     if is_fragment && program.members.iter().all(|unit| unit.ir().is_some() || unit.is_incomplete) {
-        return crate::offload::check(program);
+        return crate::offload::check(program, None);
     }
     let mut diagnostics = missing_inputs(program);
     diagnostics.extend(crate::ir::check_program(program));
-    diagnostics.extend(crate::offload::check(program));
+    diagnostics.extend(crate::offload::check(program, Some(program.linked())));
     let is_trusted =
         |file: FileId| !program.members.iter().any(|unit| unit.is_incomplete && unit.file() == file);
     let is_guess = !matches!(program.spec.origin, Origin::Configured { .. });

@@ -7,13 +7,13 @@ use addend_ir::{Constant, GlobalKind, Value};
 use addend_isa::Target;
 use addend_linker_core::offload::{self, Container, Embedded, ImageKind, OffloadImage, OffloadKind, Version};
 use addend_linker_core::options::NameFilter;
-use addend_linker_core::{Input, codes, write_object};
+use addend_linker_core::{Input, Linked, codes, write_object};
 use addend_syntax::{Diagnostic, Span};
 
 use crate::infer::libc;
 use crate::model::Model;
 use crate::model::plan::Configured;
-use crate::model::program::{Origin, Program};
+use crate::model::program::{Certainty, Origin, Program};
 use crate::model::unit::Unit;
 use crate::workspace::Scope;
 use crate::{Cursor, Hover, Language, Snapshot, Workspace, describe, markdown, paths};
@@ -106,7 +106,7 @@ fn of_unit(unit: &Unit, origin: Span) -> Vec<Embedded> {
 }
 
 /// What a program carries, and the entries of its `offload` list that give nothing.
-fn of_program(program: &Program) -> (Vec<Embedded>, Vec<Diagnostic>) {
+fn of_program(program: &Program, linked: Option<&Linked>) -> (Vec<Embedded>, Vec<Diagnostic>) {
     let origin = |index: usize, unit: &Unit| match &program.spec.origin {
         Origin::Configured { inputs, .. } => inputs[index],
         _ => Span::new(unit.file(), 0..0),
@@ -117,6 +117,15 @@ fn of_program(program: &Program) -> (Vec<Embedded>, Vec<Diagnostic>) {
         .enumerate()
         .flat_map(|(index, unit)| of_unit(unit, origin(index, unit)))
         .collect();
+    let pulled = linked.into_iter().flat_map(|it| it.objects().filter(|(id, _)| it.pulled_by(*id).is_some()));
+    for (_, member) in pulled.filter(|(_, member)| member.blocks.iter().any(|it| it.name == offload::SECTION))
+    {
+        let archive =
+            program.members.iter().enumerate().find(|(_, unit)| unit.file() == member.sources.root().id);
+        embedded.extend(
+            archive.into_iter().flat_map(|(index, unit)| offload::embedded(member, origin(index, unit))),
+        );
+    }
     let mut faults = Vec::new();
     for device in &program.devices {
         match device.containers() {
@@ -127,12 +136,16 @@ fn of_program(program: &Program) -> (Vec<Embedded>, Vec<Diagnostic>) {
     (embedded, faults)
 }
 
-pub(crate) fn check(program: &Program) -> Vec<Diagnostic> {
+/// `linked` tells which members of archives are in the program.
+pub(crate) fn check(program: &Program, linked: Option<&Linked>) -> Vec<Diagnostic> {
     const RUNTIMES: [&str; 5] = ["__kmpc_", "__tgt_", "__llvm_omp_", "omp_", "ompx_"];
-    let (embedded, mut diagnostics) = of_program(program);
-    // An input that we lack may hold further images.
-    let is_open =
-        program.spec.certainty != crate::model::program::Certainty::Whole || !diagnostics.is_empty();
+    let (embedded, mut diagnostics) = of_program(program, linked);
+    if embedded.is_empty() {
+        return diagnostics;
+    }
+    // Further images may be in an input that we lack, or in a member of an archive that only they need.
+    let has_archive = program.members.iter().any(|unit| unit.object().is_none());
+    let is_open = program.spec.certainty != Certainty::Whole || has_archive || !diagnostics.is_empty();
     let provided: NameFilter = Arc::new(move |name| {
         is_open || libc::may_define(name) || RUNTIMES.iter().any(|prefix| name.starts_with(prefix))
     });
@@ -157,7 +170,7 @@ impl Snapshot {
     pub(crate) fn offload_hover(&self, cursor: Cursor) -> Option<Hover> {
         let mut embedded: Vec<Embedded> = match self.language(cursor.file) {
             Some(Language::Configuration) => {
-                self.model().whole_programs().flat_map(|it| of_program(it).0).collect()
+                self.model().whole_programs().flat_map(|it| of_program(it, Some(it.linked())).0).collect()
             }
             _ => of_unit(self.model().units_of(cursor.file).next()?, Span::new(cursor.file, 0..0)),
         };

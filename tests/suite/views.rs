@@ -71,16 +71,15 @@ fn the_listing_has_linked_bytes_and_expanded_text() {
     expect![[r#"
          1| section .text
          6| _start:
-         7| 004000e8  90000080   adrp x0, count
-         7| 004000ec  f9408000   ldr x0, [x0, :lo12:count]
+         7| 004000e8  90000080       adrp x0, count
+         7| 004000ec  f9408000       ldr x0, [x0, :lo12:count]
          8| 1:
-         8| 004000f0  94000002   bl step
-         9| 004000f4  b5ffffe0   cbnz x0, 1b
+         8| 004000f0  94000002       bl step
+         9| 004000f4  b5ffffe0       cbnz x0, 1b
           |
         10| section .data
         12| count:
-        11| 00410100             .balign 8
-        12| 00410100  03 00 00 00 00 00 00 00 …  .quad 3, step
+        12| 00410100  03 00 00 00 …  .quad 3, step
     "#]]
     .assert_eq(&lines(&ask(&mut Editor::start(project.root()), "listing", "start.s", 0)["lines"]));
 }
@@ -311,4 +310,17 @@ fn hover_on_an_incbin_shows_its_offload_images() {
         | ptx | cuda | nvptx64 | \[a\]\(b\)\|c | 5 bytes |
     "#]]
     .assert_eq(text(&Editor::start(project.root()).at("hover", "a.s", 2, 6)["contents"]["value"]));
+}
+
+#[test]
+fn the_line_of_a_stop_has_inline_values() {
+    let ir = "define i32 @f(i32 %a) {\n  %b = add i32 %a, %a\n  ret i32 %b\n}\n";
+    let project = Project::new(&[("a.s", "mov x5, x6\nldr x0, [x1, x0]\n"), ("b.ll", ir)]);
+    let mut editor = Editor::start(project.root());
+    let line = json!({ "start": { "line": 1, "character": 0 }, "end": { "line": 1, "character": 0 } });
+    let stop = json!({ "range": line, "context": { "frameId": 0, "stoppedLocation": line } });
+    for (file, expected) in [("a.s", &["x0", "x1"][..]), ("b.ll", &["%a"])] {
+        let values = editor.about("inlineValue", file, stop.clone());
+        assert_eq!(each(&values).map(|value| text(&value["expression"])).collect::<Vec<_>>(), expected);
+    }
 }

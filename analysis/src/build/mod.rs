@@ -190,12 +190,12 @@ fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> 
         found.extend(unit.diagnostics.iter().map(harden));
     }
     found.extend(crate::ir::check_program(program));
-    found.extend(crate::offload::check(program));
     let mut own = crate::ir::linkable(program, request.library.is_some())?;
     found.append(&mut own.diagnostics);
     let modules = std::mem::take(&mut own.modules);
     let inputs = runtime::inputs(program, own, request.library)?;
     let linked = addend_linker_core::link(&inputs, &program.link_options());
+    found.extend(crate::offload::check(program, Some(&linked)));
     if !program.units().any(|unit| unit.is_incomplete) {
         found.extend(linked.diagnostics.iter().map(|it| program.placed(it)));
     }

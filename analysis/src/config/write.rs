@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use toml::Value;
 
-use crate::model::program::Origin;
+use crate::model::program::{Origin, Program};
 use crate::model::unit::Unit;
 use crate::{Snapshot, paths};
 
@@ -40,8 +40,13 @@ impl Snapshot {
                 Value::from(shared)
             );
         }
-        let count = model.whole_programs().count();
-        for program in model.whole_programs() {
+        // A folder below may have a configuration of its own.
+        let is_ours = |program: &&Arc<Program>| match program.spec.origin {
+            Origin::Configured { place, .. } => paths::folder(place.file) == folder,
+            _ => true,
+        };
+        let count = model.whole_programs().filter(is_ours).count();
+        for program in model.whole_programs().filter(is_ours) {
             let mut sources: IndexSet<String> =
                 program.members.iter().map(|unit| relative(unit.file().path())).collect();
             let definers = program.spec.excused.iter().flat_map(|name| self.c_definers(name));

@@ -4,6 +4,7 @@
 mod configure;
 mod disassembly;
 mod flow;
+mod inline_values;
 mod link_graph;
 mod listing;
 mod memory_map;

@@ -28,7 +28,7 @@ pub struct Status {
     pub target: String,
     pub target_reason: String,
     /// What starts a comment in the target's assembly.
-    pub line_comment: &'static str,
+    pub line_comment: String,
     /// The settings that decide the above, if there are any.
     pub configuration: Option<Span>,
     /// The programs that the file could be moved to.
@@ -77,9 +77,10 @@ impl Snapshot {
             program_reason,
             target_reason: format!("The target is {target}, because {target_reason}."),
             line_comment: match (target.arch, target.format()) {
-                (Arch::Arm, _) => "@",
-                (_, Format::MachO) => ";",
-                _ => "//",
+                (Arch::Custom(custom), _) => custom.settings.comment.to_string(),
+                (Arch::Arm, _) => "@".into(),
+                (_, Format::MachO) => ";".into(),
+                _ => "//".into(),
             },
             target: target.to_string(),
             configuration: declared.or(config.map(|config| Span::new(config.file, 0..0))),

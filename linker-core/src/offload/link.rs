@@ -46,12 +46,13 @@ pub fn embedded(object: &Object, origin: Span) -> Vec<Embedded> {
             block.statements[..before].last().map_or(origin, |it| object.sources.site(it.loc))
         };
         if block.name != SECTION {
-            let ends = block.statements.iter().skip(1).map(|it| it.offset as usize).chain([bytes.len()]);
-            let ranges = block.statements.iter().zip(ends).map(|(it, end)| it.offset as usize..end);
-            let marked =
-                ranges.filter(|range| bytes.get(range.clone()).is_some_and(|own| own.starts_with(&MAGIC)));
-            let read =
-                marked.map(|range| Embedded::read(&bytes.slice(range.clone()), span(range.start as u64)));
+            let searched = if block.statements.is_empty() { &[][..] } else { bytes };
+            let read = memchr::memmem::find_iter(searched, &MAGIC).filter_map(|start| {
+                let next = block.statements.partition_point(|it| (it.offset as usize) <= start);
+                block.statements[..next].last().filter(|it| it.offset as usize == start)?;
+                let end = block.statements.get(next).map_or(bytes.len(), |it| it.offset as usize);
+                Some(Embedded::read(&bytes.slice(start..end.min(bytes.len())), span(start as u64)))
+            });
             found.extend(read.filter(|embedded| embedded.containers.is_ok()));
             continue;
         }

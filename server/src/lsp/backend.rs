@@ -270,6 +270,10 @@ impl LanguageServer for Backend {
             .await
     }
 
+    async fn inline_value(&self, params: InlineValueParams) -> Result<Option<Vec<InlineValue>>> {
+        self.session.query(move |view| super::views::inline_values(view, &params)).await
+    }
+
     async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {
         self.session.query(move |view| display::hints(view, &params)).await
     }

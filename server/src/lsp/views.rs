@@ -1,4 +1,4 @@
-//! The `addend/*` requests of docs/protocol.md.
+//! The `addend/*` requests of docs/protocol.md, and the inline values of a stop.
 
 use std::sync::Arc;
 
@@ -109,6 +109,14 @@ fn control_flow(view: &View, cursor: Cursor) -> Option<Value> {
     Some(
         json!({ "title": flow.title, "blocks": blocks.collect::<Value>(), "edges": edges.collect::<Value>() }),
     )
+}
+
+pub fn inline_values(view: &View, params: &InlineValueParams) -> Option<Vec<InlineValue>> {
+    let stop = view.span(&params.text_document.uri, params.context.stopped_location)?;
+    let values = view.snapshot.inline_values(stop.into()).into_iter().map(|(span, text)| {
+        InlineValueEvaluatableExpression { range: view.range(span), expression: Some(text) }.into()
+    });
+    Some(values.collect())
 }
 
 #[derive(Deserialize)]

@@ -40,8 +40,8 @@ pub enum BranchKind {
 
 impl Snapshot {
     pub fn control_flow(&self, cursor: Cursor) -> Option<ControlFlow> {
-        match self.ir(cursor.file) {
-            Some(analysis) => ir::control_flow(&analysis, cursor.offset),
+        match self.model().units_of(cursor.file).find_map(|unit| unit.ir()) {
+            Some(analysis) => ir::control_flow(analysis, cursor.offset),
             None => assembly::control_flow(self, cursor),
         }
     }
