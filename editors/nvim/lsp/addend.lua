@@ -5,7 +5,7 @@ return {
   cmd = function(dispatchers)
     return vim.lsp.rpc.start({ assert(binary.find()), 'lsp' }, dispatchers)
   end,
-  filetypes = { 'asm', 'llvm', 'ld', 'toml' },
+  filetypes = { 'asm', 'llvm', 'ld', 'addendisa', 'toml' },
   capabilities = { experimental = { addendDisassembly = true } },
   root_dir = function(buffer, attach)
     local name = vim.api.nvim_buf_get_name(buffer)

@@ -29,6 +29,7 @@ vim.filetype.add({
     S = 'asm',
     sx = 'asm',
     lds = 'ld',
+    isa = 'addendisa',
     ll = by_content([[^\%(\%|\{)]], 'lex', 'llvm'),
     x = by_content([[<(MEMORY|SECTIONS|PROVIDE|INCLUDE|ENTRY|EXTERN|REGION_ALIAS)>]], 'ld', 'rpcgen'),
   },

@@ -11,6 +11,7 @@ if vim.env.NVIM_DAP_DIR then
 end
 vim.cmd.cd(workspace)
 vim.o.swapfile = false
+assert(vim.system({ vim.g.addend_path, 'as', 'prebuilt/double.txt', '-o', 'prebuilt/double.o' }):wait().code == 0)
 
 local messages = {}
 vim.notify = function(message)
@@ -18,7 +19,7 @@ vim.notify = function(message)
 end
 
 local function wait(what, condition)
-  assert(vim.wait(60000, condition, 20), 'waited in vain for ' .. what)
+  assert(vim.wait(tonumber(vim.env.PATIENCE or 60) * 1000, condition, 20), 'waited in vain for ' .. what)
 end
 
 local function text_of(buffer)
@@ -138,6 +139,15 @@ test('the memory map follows an edit', function()
   shows('addend://map', 'RAM[^\n]*too small')
 end)
 
+test('a definition in a binary input opens as disassembly', function()
+  open('prebuilt/caller.s', 4, 12)
+  vim.lsp.buf.definition()
+  wait('the label', function()
+    return vim.fn.getline('.') == 'double:'
+  end)
+  assert(text_of(0):find('8b000000%s+add x0, x0, x0') and not vim.bo.modifiable)
+end)
+
 test('run', function()
   open('sum/start.s')
   vim.cmd('Addend run')
@@ -182,7 +192,11 @@ end
 test('health and help', function()
   vim.cmd.checkhealth('addend')
   shows('health://', 'OK addend %d')
-  vim.cmd.helptags(here .. '/../doc')
+  -- Plugin managers make tags only for a `doc` at the top of a repository, so ours are committed.
+  vim.fn.mkdir('doc')
+  vim.fn.writefile(vim.fn.readfile(here .. '/../doc/addend.txt'), 'doc/addend.txt')
+  vim.cmd.helptags('doc')
+  assert(vim.deep_equal(vim.fn.readfile('doc/tags'), vim.fn.readfile(here .. '/../doc/tags')), 'run :helptags')
   vim.cmd.help(':Addend')
   assert(vim.fn.expand('%:t') == 'addend.txt')
 end)

@@ -7,7 +7,6 @@ import * as vscode from 'vscode';
 import type { Cursor } from './cursor';
 import type { Runnable } from './protocol';
 import { LANGUAGES, plain, type Server } from './server';
-import { createTask } from './tasks';
 import type { TextViews } from './textViews';
 
 /** What the Variables view passes to its menu's commands. */
@@ -24,6 +23,13 @@ export function registerDebugging(server: Server, cursor: Cursor, views: TextVie
   }
 
   const launch = (what: Runnable): vscode.DebugConfiguration => ({ type: 'addend', request: 'launch', name: 'addend', ...what });
+
+  async function start(argument: Runnable | vscode.Uri | undefined, noDebug: boolean): Promise<void> {
+    const what = runnable(argument);
+    if (!what) return;
+    const configuration = { ...launch(what), ...(noDebug && { internalConsoleOptions: 'openOnSessionStart' }) };
+    await vscode.debug.startDebugging(vscode.workspace.getWorkspaceFolder(vscode.Uri.file(what.cwd)), configuration, { noDebug });
+  }
 
   const configurations: vscode.DebugConfigurationProvider = {
     resolveDebugConfiguration(folder, configuration) {
@@ -53,16 +59,9 @@ export function registerDebugging(server: Server, cursor: Cursor, views: TextVie
         return range && new vscode.EvaluatableExpression(range);
       },
     }),
-    vscode.commands.registerCommand('addend.debug', async (argument?: Runnable | vscode.Uri) => {
-      const what = runnable(argument);
-      if (what) await vscode.debug.startDebugging(vscode.workspace.getWorkspaceFolder(vscode.Uri.file(what.cwd)), launch(what));
-    }),
-    vscode.commands.registerCommand('addend.run', async (argument?: Runnable | vscode.Uri) => {
-      const what = runnable(argument);
-      if (!what) return;
-      const definition = { type: 'addend', command: 'run', args: [what.program] };
-      await vscode.tasks.executeTask(createTask(server, definition, vscode.TaskScope.Workspace, what.cwd));
-    }),
+    vscode.commands.registerCommand('addend.debug', (argument?: Runnable | vscode.Uri) => start(argument, false)),
+    // A task would run the saved text, and call any status but 0 a failure to launch.
+    vscode.commands.registerCommand('addend.run', (argument?: Runnable | vscode.Uri) => start(argument, true)),
     vscode.commands.registerCommand('addend.lastWrite', lastWrite),
     vscode.commands.registerCommand('addend.showMemory', async (context?: VariableContext) => {
       const expression = variableOf(context) ?? (await askForExpression('Show the memory at', wordAtCursor() ?? 'sp'));

@@ -123,7 +123,7 @@ export class Server implements vscode.Disposable {
       { command: this.binary, args: ['lsp'] },
       {
         documentSelector: [
-          ...LANGUAGES.map((language) => ({ scheme: 'file', language })),
+          ...[...LANGUAGES, 'addend-isa'].map((language) => ({ scheme: 'file', language })),
           { scheme: 'file', pattern: '**/addend.toml' },
         ],
         outputChannel: this.log,

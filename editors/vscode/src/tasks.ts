@@ -9,14 +9,9 @@ interface Definition extends vscode.TaskDefinition {
   args?: string[];
 }
 
-export function createTask(
-  server: Server,
-  definition: Definition,
-  scope: vscode.WorkspaceFolder | vscode.TaskScope,
-  cwd?: string,
-): vscode.Task {
+function createTask(server: Server, definition: Definition, scope: vscode.WorkspaceFolder | vscode.TaskScope): vscode.Task {
   // A process, not a shell line, so that a file's name is never read as a command.
-  const execution = new vscode.ProcessExecution(server.binary, [definition.command, ...(definition.args ?? [])], { cwd });
+  const execution = new vscode.ProcessExecution(server.binary, [definition.command, ...(definition.args ?? [])]);
   // No problem matcher: the server has already reported the same errors.
   const task = new vscode.Task(definition, scope, definition.command, 'addend', execution, []);
   if (definition.command === 'build') task.group = vscode.TaskGroup.Build;

@@ -16,7 +16,7 @@ after(() => editor.stop());
 afterEach(async (context) => {
   if (!context.passed) await editor.screenshot(`failed ${context.name}`);
   await editor.press('Escape', 'Shift+F5');
-  await editor.command('View: Close Editors in Other Groups');
+  await editor.command('View: Close All Editor Groups');
 });
 
 test('an unsaved edit breaks the link in another file, and a quick fix mends it', async () => {
@@ -39,9 +39,9 @@ test('an unsaved edit breaks the link in another file, and a quick fix mends it'
 test('F5 debugs unsaved text, forwards and backwards', async () => {
   await editor.open('start.s', 18);
   await editor.press('End', 'Backspace', '6');
-  await editor.open('start.s', 10);
+  await editor.open('start.s', 11);
   await editor.press('F9', 'F5');
-  await stoppedAt('10:');
+  await stoppedAt('11:');
   await editor.see('.debug-variables .monaco-list-row', /x0.*(43|0x0*2b)/);
   await editor.see('.editor-instance .view-line', /x0\s=\s(43|0x0*2b)/);
   assert.match(onDisk('sum/start.s'), /30, 5/);
@@ -53,6 +53,8 @@ test('F5 debugs unsaved text, forwards and backwards', async () => {
   await editor.screenshot('debugging');
 
   await editor.find('.debug-toolbar [aria-label^="Step Back"]').click();
+  await stoppedAt('10:');
+  await editor.find('.debug-toolbar [aria-label^="Step Back"]').click();
   await stoppedAt(/sum\.s.*20:/);
   await editor.command('addend: Who Last Wrote This?');
   await editor.find('.quick-input-box input').fill('x2');
@@ -63,14 +65,20 @@ test('F5 debugs unsaved text, forwards and backwards', async () => {
   await editor.command('File: Revert File');
 });
 
-test('the Run lens runs the program in a terminal', async () => {
-  await editor.open('start.s');
+test('the Run lens runs the program', async () => {
+  await editor.open('caller.s');
   await editor.find('.codelens-decoration a', 'Run').click();
-  await editor.see('.terminal-wrapper');
-  await editor.command('Terminal: Focus Accessible Terminal View');
-  await editor.see('.accessible-view', /exit\scode:\s42/);
-  await editor.press('Escape');
+  await editor.see('.repl .monaco-list-row', /exited\swith\sstatus\s42/);
   await editor.command('View: Toggle Panel Visibility');
+  await editor.command('View: Show Explorer');
+});
+
+test('a definition in a binary input opens as disassembly', async () => {
+  await editor.open('caller.s', 4, 12);
+  await editor.press('F12');
+  await editor.cursorIsAt('double.disassembly', 3);
+  await editor.see('.editor-instance .view-line', /8b000000\s+add\sx0,\sx0,\sx0/);
+  await editor.screenshot('disassembly');
 });
 
 test('the control-flow graph follows the cursor and leads to the source', async () => {

@@ -24,6 +24,8 @@ const SETTINGS = {
   'chat.disableAIFeatures': true,
   'remote.autoForwardPorts': false,
   'json.schemaDownload.enable': false,
+  'window.commandCenter': false,
+  'editor.stickyScroll.enabled': false,
   'git.enabled': false,
   'files.autoSave': 'off',
   'editor.minimap.enabled': false,
@@ -44,6 +46,7 @@ export class Workbench {
 
   async start() {
     cpSync(join(extension, '../test-workspace'), this.workspace, { recursive: true });
+    execFileSync(join(extension, 'bin/addend'), ['as', 'double.txt', '-o', 'double.o'], { cwd: join(this.workspace, 'prebuilt') });
     mkdirSync(join(this.folder, 'data/User'), { recursive: true });
     writeFileSync(join(this.folder, 'data/User/settings.json'), JSON.stringify(SETTINGS));
     const url = await this.serve();
@@ -121,6 +124,10 @@ export class Workbench {
 
   /** Saves a picture of the window, if `$SCREENSHOTS` names a folder for it. */
   async screenshot(name) {
-    if (process.env.SCREENSHOTS) await this.page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+    if (!process.env.SCREENSHOTS) return;
+    // A tooltip under the pointer would show a path, and hovers and lenses take a moment to settle.
+    await this.page.mouse.move(0, 0);
+    await this.page.waitForTimeout(1500);
+    await this.page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
   }
 }

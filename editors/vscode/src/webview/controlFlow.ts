@@ -27,7 +27,8 @@ export function drawControlFlow(page: HTMLElement, flow: ControlFlow): void {
   });
   const canvas = element('div', 'canvas', ...boxes);
   // The boxes have to be on the page before they can be measured.
-  page.replaceChildren(title, canvas);
+  const legend = element('p', 'legend', element('span', 'taken', '── taken'), element('span', 'otherwise', '╌╌ not taken'));
+  page.replaceChildren(title, ...(flow.edges.some(({ kind }) => kind !== 'always') ? [legend] : []), canvas);
 
   const size = { nodesep: 28, ranksep: 36, marginx: 8, marginy: 8, width: 0, height: 0 };
   const graph = new Graph({ multigraph: true }).setGraph(size);
