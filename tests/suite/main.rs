@@ -5,6 +5,7 @@ mod assemble;
 mod command_line;
 mod debug_adapter;
 mod inspect;
+mod ir;
 mod language_server;
 mod link;
 mod offload;

@@ -24,8 +24,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("_exit _Exit", |c| Err(exited(c.int()?))),
     ("abort", |_| Err(Fault::Signal(6).into())),
-    ("atexit", |c| {
-        let function = c.word()?;
+    ("atexit __cxa_atexit", |c| {
+        let function = c.words()?;
         c.state.control.at_exit.push(function);
         Ok(Int(0))
     }),
@@ -69,7 +69,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
 pub(super) struct Control {
     /// Each with the stack pointer and the link register of the call that began it.
     tasks: Vec<(u64, u64, Task)>,
-    at_exit: Vec<u64>,
+    /// Each with its argument.
+    at_exit: Vec<[u64; 2]>,
     /// `argc`, `argv` and `envp`.
     main_arguments: [u64; 3],
 }
@@ -163,7 +164,7 @@ impl Call<'_> {
                 Ok(Progress::Call(function, arguments))
             }
             Task::Exit { status, destructors } => match self.state.control.at_exit.pop() {
-                Some(function) => Ok(Progress::Call(function, [0; 3])),
+                Some([function, argument]) => Ok(Progress::Call(function, [argument, 0, 0])),
                 None => Ok(Progress::Call(
                     self.memory().load(destructors.pop().ok_or(exited(*status))?, word)?,
                     [0; 3],

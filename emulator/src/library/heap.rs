@@ -7,7 +7,8 @@ use crate::host::{Errno, Outcome};
 use crate::memory::{page_of, round_up_to_page};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    ("malloc", |c| c.word().and_then(|size| give(c, size, HEADER))),
+    // The mangled names are C++'s `new` and `delete`.
+    ("malloc _Znwm _Znam _Znwj _Znaj", |c| c.word().and_then(|size| give(c, size, HEADER))),
     ("aligned_alloc memalign", |c| c.words().and_then(|[alignment, size]| give(c, size, alignment))),
     ("posix_memalign", |c| {
         let ([pointer, alignment, size], word) = (c.words()?, c.word_size());
@@ -24,7 +25,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(returned)
     }),
     ("realloc", realloc),
-    ("free", |c| c.word().and_then(|block| c.free(block)).map(|()| Nothing)),
+    ("free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm _ZdlPvj _ZdaPvj", |c| {
+        c.word().and_then(|block| c.free(block)).map(|()| Nothing)
+    }),
 ];
 
 /// The block's size and its state, eight bytes each. It also gives the alignment that `malloc` promises.

@@ -6,6 +6,7 @@
 
 mod arguments;
 mod control;
+mod cpp;
 mod format;
 mod heap;
 mod math;
@@ -42,6 +43,7 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         strings::FUNCTIONS,
         numbers::FUNCTIONS,
         math::FUNCTIONS,
+        cpp::FUNCTIONS,
     ]
     .concat()
 });

@@ -15,11 +15,11 @@ pub(super) const DATA: &str = "__addend_library_data";
 pub(super) const STUB_SIZE: u64 = 8;
 
 // Offsets in the library's data.
-pub(super) const ERRNO: u64 = 32;
+pub(super) const ERRNO: u64 = 40;
 /// Where `__ctype_b_loc` and its like put the pointer that they point to.
-pub(super) const TABLE_POINTERS: u64 = 40;
+pub(super) const TABLE_POINTERS: u64 = 48;
 /// For the text that `strerror` gives.
-pub(super) const TEXT: u64 = 64;
+pub(super) const TEXT: u64 = 72;
 /// Three tables of 384 entries of four bytes or less, which are filled when they are first asked for.
 pub(super) const TABLES: u64 = 256;
 const DATA_SIZE: u64 = TABLES + 3 * 384 * 4;
@@ -28,11 +28,12 @@ const DATA_SIZE: u64 = TABLES + 3 * 384 * 4;
 pub(super) const FIRST_STREAM: u64 = 0x100;
 
 /// The names of each variable and its value. Each takes eight bytes.
-pub(super) const VARIABLES: [(&str, u64); 4] = [
+pub(super) const VARIABLES: [(&str, u64); 5] = [
     ("stdin __stdinp", FIRST_STREAM),
     ("stdout __stdoutp", FIRST_STREAM + 16),
     ("stderr __stderrp", FIRST_STREAM + 32),
     ("__stack_chk_guard", 0x5ced_c800),
+    (super::cpp::ZEROS, 0),
 ];
 
 /// What a target puts before a C name.

@@ -35,6 +35,9 @@ pub struct Args {
     /// Print each write to a Cortex-M peripheral
     #[arg(long)]
     trace_peripherals: bool,
+    /// Let LLVM IR go on after a branch on poison or a division by zero, as a processor would
+    #[arg(long)]
+    no_ub_checks: bool,
     /// Print how many instructions ran
     #[arg(long)]
     count: bool,
@@ -75,6 +78,7 @@ fn execute(mut program: Program, args: Args) -> anyhow::Result<ExitCode> {
         trace_peripherals: args.trace_peripherals,
         ..program.config()
     };
+    config.checks.undefined_behavior = !args.no_ub_checks;
     config.arguments.extend(args.arguments);
     config.folders.extend(args.allow);
     let mut machine = Machine::new(&program.image, config)?;

@@ -1,0 +1,85 @@
+//! Programs that have LLVM IR, through the binary.
+
+use std::process::Output;
+
+use addend_tests::{Project, binary};
+
+const MAIN: &str = r#"@format = private constant [4 x i8] c"%d\0A\00"
+declare i32 @printf(ptr, ...)
+declare i32 @twice(i32)
+define i32 @main() {
+  %n = call i32 @twice(i32 21)
+  call i32 (ptr, ...) @printf(ptr @format, i32 %n)
+  ret i32 3
+}
+"#;
+const TWICE: &str = ".global twice\ntwice:\n    add w0, w0, w0\n    ret\n";
+
+fn outcome(output: Output) -> (Option<i32>, String) {
+    (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+#[test]
+fn a_module_runs_with_assembly_and_the_built_in_library() {
+    let project = Project::new(&[("main.ll", MAIN), ("twice.s", TWICE)]);
+    assert_eq!(outcome(project.addend(&["run"])), (Some(3), "42\n".to_owned()));
+}
+
+#[test]
+fn undefined_behavior_stops_with_its_cause_unless_that_is_turned_off() {
+    let text = "define i32 @main() {\n  %sum = add nsw i8 127, 1\n  %c = icmp slt i8 %sum, 0\n  br i1 %c, label %a, label %a\na:\n  ret i32 7\n}\n";
+    let project = Project::new(&[("main.ll", text)]);
+    let (_, message) = outcome(project.addend(&["run"]));
+    assert!(message.contains("a branch on poison from `%sum`") && message.contains("main.ll:4"), "{message}");
+    assert_eq!(outcome(project.addend(&["run", "--no-ub-checks"])), (Some(7), String::new()));
+}
+
+#[test]
+fn building_without_llc_says_what_is_missing() {
+    let project = Project::new(&[("main.ll", MAIN), ("twice.s", TWICE)]);
+    let (status, message) = outcome(project.command(binary()).arg("build").env("PATH", "").output().unwrap());
+    assert!(status == Some(1) && message.contains("needs `llc`"), "{message}");
+}
+
+#[test]
+#[ignore = "needs llc-22, qemu-aarch64 and a static C library for AArch64"]
+fn a_module_is_built_through_llc() {
+    let project = Project::new(&[("main.ll", MAIN), ("twice.s", TWICE)]);
+    assert_eq!(outcome(project.addend(&["build", "-o", "program"])).0, Some(0));
+    assert_eq!(
+        outcome(project.command("qemu-aarch64").arg("program").output().unwrap()),
+        (Some(3), "42\n".to_owned())
+    );
+}
+
+/// Checks that the IR of a source for each triple, optimized or not, prints what the host's program does.
+fn check_against_the_host(compiler: &str, (name, source): (&str, &str), triples: &[&str]) {
+    let project = Project::new(&[(name, source)]);
+    project.tool(compiler, &[name, "-lm", "-o", "native"]);
+    let expected = project.tool(&project.root().join("native").to_string_lossy(), &[]);
+    for (triple, level) in triples.iter().flat_map(|triple| [(triple, "-O0"), (triple, "-O2")]) {
+        project.tool(compiler, &["-target", triple, level, "-S", "-emit-llvm", name, "-o", "program.ll"]);
+        assert_eq!(
+            outcome(project.addend(&["run", "program.ll"])),
+            (Some(0), expected.clone()),
+            "{triple} {level}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22 and the C headers for Arm"]
+fn clangs_ir_for_c_runs_as_its_machine_code_does() {
+    let triples = ["aarch64-linux-gnu", "armv7a-linux-gnueabihf", "x86_64-linux-gnu"];
+    check_against_the_host("clang-22", ("features.c", include_str!("ir/features.c")), &triples);
+}
+
+#[test]
+#[ignore = "needs clang++-22"]
+fn clangs_ir_for_cpp_runs_as_its_machine_code_does() {
+    check_against_the_host(
+        "clang++-22",
+        ("features.cpp", include_str!("ir/features.cpp")),
+        &["x86_64-linux-gnu"],
+    );
+}
