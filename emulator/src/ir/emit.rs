@@ -49,7 +49,12 @@ impl<'a> Emitter<'a> {
             }
             Cell::Instruction(id) => self.instruction(id),
             Cell::Result(id) => self.call_result(id),
-            Cell::Edge(id, block) => self.go_to(id, block),
+            Cell::Edge(id, block) => {
+                if body[id].opcode == Opcode::CallBr {
+                    self.leave_assembly(&body[id]);
+                }
+                self.go_to(id, block);
+            }
         }
         self.flush();
         self.failure.map_or(Ok(self.ops), |what| Err(Fault::Unsupported(what)))

@@ -179,7 +179,8 @@ impl Cells {
         }
         for (target, _) in body.successors(block) {
             let has_phis = body[body[target].instructions].first().is_some_and(|it| it.opcode == Opcode::Phi);
-            if has_phis && !self.edges.contains_key(&(id, target)) {
+            // The outputs of a `callbr` have to be taken on each of its edges.
+            if (has_phis || it.opcode == Opcode::CallBr) && !self.edges.contains_key(&(id, target)) {
                 self.edges.insert((id, target), self.end());
                 self.cells.push(Cell::Edge(id, target));
             }

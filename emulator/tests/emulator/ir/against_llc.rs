@@ -121,6 +121,7 @@ fn arguments_and_results_go_where_llc_puts_them() {
                     .args(["-filetype=obj", "-o=-", "-mattr=+neon", "-mtriple", triple])
                     .arg(&path),
             );
+            // This names the call that fails.
             println!(
                 "seed {seed}, compiled: {}",
                 compiled.lines().find(|line| line.contains("@callee")).unwrap()

@@ -8,7 +8,7 @@ mod stops;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use addend_emulator::{Config, Console, Machine, Stop, Stream, library};
+use addend_emulator::{Config, Console, Engine, Machine, Stop, Stream, library};
 use addend_ir::Purpose;
 use addend_isa::{Options, Target};
 use addend_linker_core::{Input, LinkOptions, link};
@@ -68,15 +68,17 @@ fn load(triple: &str, sources: &[Source], config: Config) -> Machine {
     Machine::new(&linked.image().unwrap(), Config { modules, ..config }).unwrap()
 }
 
-/// How a program ends and what it prints, which must be the same with a debugger's frames as without.
+/// How a program ends and what it prints, which must be the same with a debugger's frames, and when compiled.
 fn run(triple: &str, sources: &[Source]) -> (Stop, String) {
-    let [free, debugged] = [None, Some(1 << 24)].map(|history_limit| {
+    let ways = [(None, Engine::Interpreter), (Some(1 << 24), Engine::Interpreter), (None, Engine::Compiler)];
+    let [free, debugged, compiled] = ways.map(|(history_limit, engine)| {
         let printed = Printed::default();
-        let config = Config { console: Box::new(printed.clone()), history_limit, ..Config::default() };
+        let config =
+            Config { console: Box::new(printed.clone()), history_limit, engine, ..Config::default() };
         let stop = load(triple, sources, config).run(10_000_000);
         (stop, String::from_utf8_lossy(&printed.0.lock().unwrap()).into_owned())
     });
-    assert_eq!(free, debugged, "{triple}");
+    assert_eq!([&debugged, &compiled], [&free; 2], "{triple}");
     free
 }
 

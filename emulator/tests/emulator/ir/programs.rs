@@ -148,6 +148,9 @@ define i32 @main() {{
 }}"
     );
     check(&text, "5675");
+    for triple in ["arm64-apple-macos", "aarch64-pc-windows-msvc"] {
+        assert_eq!(output(triple, &[Source::Ir(&with_show(&text))]), "5675 ");
+    }
     let printing =
         text.replace("[1 x i8] zeroinitializer", "[36 x i8] c\"%d %g %ld %d %g %ld %d %g %ld %d %g\\00\"");
     for triple in ["", "target triple = \"x86_64-pc-linux-gnu\"\n"] {
@@ -228,21 +231,24 @@ fn inline_assembly_runs_with_its_operands_and_labels() {
   %sum = call i32 asm \"{add}\", \"=&r,r,r,~{{{clobber}}}\"(i32 40, i32 2)
   call void @show(i32 %sum)
   %same = call i32 asm \"\", \"=r,0\"(i32 %sum)
-  callbr void asm \"{test}\", \"r,!i\"(i32 %same) to label %wrong [label %right]
+  %out = callbr i32 asm \"{test}\", \"=r,r,!i\"(i32 %same) to label %wrong [label %right]
 wrong:
   ret i32 1
 right:
-  %n = phi i32 [ 7, %0 ]
-  call void @show(i32 %n)
+  call void @show(i32 %out)
   ret i32 0
 }}"
         ))
     };
-    let a64 = text("mov w19, ${1:w}; add ${0:w}, w19, ${2:w}", "cmp ${0:w}, #42; b.eq $1", "x19");
+    let a64 =
+        text("mov w19, ${1:w}; add ${0:w}, w19, ${2:w}", "mov ${0:w}, #7; cmp ${1:w}, #42; b.eq $2", "x19");
     assert_eq!(output(A64, &[Source::Ir(&a64)]), "42 7 ");
     for triple in ARM {
         assert_eq!(
-            output(triple, &[Source::Ir(&text("mov r0, $1; add $0, r0, $2", "cmp $0, #42; beq $1", "r0"))]),
+            output(
+                triple,
+                &[Source::Ir(&text("mov r0, $1; add $0, r0, $2", "mov $0, #7; cmp $1, #42; beq $2", "r0"))]
+            ),
             "42 7 "
         );
     }
