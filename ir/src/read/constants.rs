@@ -296,8 +296,9 @@ fn float_bits(text: &str, kind: FloatKind) -> Result<u128, (String, Option<Strin
     };
     let double = match (text.strip_prefix(prefix), text.strip_prefix("0x")) {
         (Some(digits), _) if width == 4 => return Ok(hex(digits)? & 0xffff),
-        (Some(digits), _) if digits.len() > width => return Err(malformed()),
         (Some(digits), _) => {
+            // LLVM drops the digits that do not fit, and its own tests rely on that.
+            let digits = &digits[..digits.len().min(width)];
             // The x87's top 16 bits come first, but the low half of the 128-bit formats.
             let (first, second) = match digits.len() {
                 len if width == 20 => digits.split_at(len.min(4)),

@@ -204,6 +204,19 @@ impl Parser<'_> {
                 report(field.at, format!("`{}` is given twice", field.name));
             }
         }
+        for field in fields {
+            let rule = match (record.name, field.name, &field.value) {
+                ("DISubrange", "count", Metadata::Null) => "cannot be null",
+                ("DIGlobalVariable", "name", Metadata::String(name)) if name.is_empty() => "cannot be empty",
+                (_, "emissionKind", Metadata::Words(kind))
+                    if kind.parse::<u32>().is_ok_and(|kind| kind > 3) =>
+                {
+                    "is from 0 to 3"
+                }
+                _ => continue,
+            };
+            report(field.at, format!("`{}` {rule}", field.name));
+        }
         let must_be_distinct = match (record.name, find("spFlags").map(|field| &field.value)) {
             ("DISubprogram", Some(Metadata::Words(flags))) => flags.contains("DISPFlagDefinition"),
             ("DISubprogram", _) => {

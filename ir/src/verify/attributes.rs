@@ -87,6 +87,18 @@ impl<'a> Verifier<'a> {
                 ("speculatable", _) => {
                     (is_special() || is_declared(), "on a call needs the same on the function")
                 }
+                ("align", Slot::Function) => (false, "is for a function's definition, and not for a call"),
+                ("inalloca", Slot::Parameter(index))
+                    if index as usize + 1 >= site.call.ty.signature().1.len() =>
+                {
+                    let alloca = self
+                        .body
+                        .producer(&site.arguments[index as usize])
+                        .filter(|it| it.opcode == Opcode::Alloca);
+                    let suits = index as usize + 1 == site.arguments.len()
+                        && alloca.is_none_or(|it| it.flags.contains(Flags::INALLOCA));
+                    (suits, "is for the last argument, and its `alloca` needs `inalloca` too")
+                }
                 ("sret", Slot::Parameter(index)) => (
                     (index as usize) < site.call.ty.signature().1.len() || is_special(),
                     "cannot be on a variadic argument",
@@ -119,6 +131,23 @@ impl<'a> Verifier<'a> {
             };
             // LLVM replaces the attributes of an intrinsic with its own.
             check!(self, suits || global.name.is_intrinsic(), ATTRIBUTE, attribute.at, "`{name}` {rule}");
+        }
+    }
+
+    /// A `naked` function has no code that could fetch its arguments.
+    pub(super) fn naked_parameters(&mut self, global: &Global) {
+        if self.top.attributes(&self.top.pool, global.attributes).any(|attribute| attribute.is("naked")) {
+            for operand in self.body.instructions.iter().flat_map(|it| self.body.operands(it)) {
+                let is_parameter =
+                    self.body.local(operand).is_some_and(|local| local.kind == LocalKind::Parameter);
+                check!(
+                    self,
+                    !is_parameter,
+                    ATTRIBUTE,
+                    operand.at,
+                    "a `naked` function cannot use its parameters"
+                );
+            }
         }
     }
 
@@ -311,6 +340,16 @@ impl<'a> Verifier<'a> {
                     "`{name}` takes an unsigned number, not `{}`",
                     pair.1
                 );
+            }
+            (AttributeValue::Pair(pair), "denormal-fp-math" | "denormal-fp-math-f32") => {
+                let is_mode =
+                    |mode| ["", "ieee", "preserve-sign", "positive-zero", "dynamic"].contains(&mode);
+                let rule = "takes one or two of `ieee`, `preserve-sign`, `positive-zero` and `dynamic`";
+                check!(self, pair.1.splitn(2, ',').all(is_mode), ATTRIBUTE, at, "`{name}` {rule}");
+            }
+            (AttributeValue::Pair(pair), "target-features") if self.owner.is_none() && !pair.1.is_empty() => {
+                let suits = pair.1.split(',').all(|feature| feature.starts_with(['+', '-']));
+                check!(self, suits, ATTRIBUTE, at, "each of the `{name}` starts with `+` or `-`");
             }
             (AttributeValue::Pair(pair), _) if let Some(values) = string_values(name) => {
                 let suits = values.contains(&pair.1.as_str());

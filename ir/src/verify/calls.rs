@@ -60,10 +60,19 @@ impl<'a> Verifier<'a> {
         if intrinsic.is_none_or(|name| !name.starts_with("llvm.experimental.")) {
             arguments.iter().for_each(|argument| self.no_intrinsic_in(argument));
         }
+        for argument in arguments.iter().filter(|argument| argument.ty == Type::AMX) {
+            check!(
+                self,
+                self.body.local(argument).is_some(),
+                TYPE,
+                argument.at,
+                "an `x86_amx` argument cannot be a constant"
+            );
+        }
         if call.convention != Convention::C {
             let name = call.convention.name();
             let is_entry =
-                name.ends_with("_kernel") || name.starts_with("amdgpu_") && !name.starts_with("amdgpu_gfx");
+                name == "spir_kernel" || name.starts_with("amdgpu_") && !name.starts_with("amdgpu_gfx");
             check!(
                 self,
                 !is_entry,
@@ -82,7 +91,8 @@ impl<'a> Verifier<'a> {
     pub(super) fn ordinary_signature(&mut self, ty: Type, at: Extent) {
         let (result, parameters, _) = ty.signature();
         for ty in parameters.iter().chain([&result]) {
-            let is_special = [Type::METADATA, Type::TOKEN, Type::AMX].contains(ty);
+            let is_special = [Type::METADATA, Type::TOKEN, Type::AMX].contains(ty)
+                || matches!(ty.kind(), TypeKind::Target { name, .. } if name.text().is_some_and(|name| name.starts_with("dx.")));
             check!(self, !is_special, TYPE, at, "only an intrinsic can take or return `{ty}`");
         }
     }

@@ -21,6 +21,8 @@ const TYPES: &[&str] = &[
     "DIFixedPointType",
 ];
 const BOUNDS: &[&str] = &["DILocalVariable", "DIGlobalVariable", "DIExpression", "DIDerivedType"];
+const POINTER_TAGS: [&str; 3] =
+    ["DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type"];
 const ARRAY_ONLY: [&str; 4] = ["dataLocation", "associated", "allocated", "rank"];
 
 /// The kinds of node that a field can lead to, where that is limited. A tuple's kind is empty.
@@ -72,6 +74,11 @@ fn expression_fault(node: NodeRef<'_>) -> Option<String> {
                 return Some(format!("only a fragment can follow `{operation}`"));
             }
             ("DW_OP_entry_value", _) => return Some("in IR this is `DW_OP_LLVM_entry_value`".to_owned()),
+            ("DW_OP_LLVM_entry_value", _)
+                if rest[1].value != Metadata::Number(1) || node.fields.len() - rest.len() > 2 =>
+            {
+                return Some(format!("`{operation}` must come first, with the operand 1"));
+            }
             ("DW_OP_swap", _) if node.fields.len() == 1 => {
                 return Some(format!("`{operation}` needs two values"));
             }
@@ -101,6 +108,7 @@ fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
         }
     }
     let has = |name: &str| node.field(name).is_some();
+    let (tag, members) = (node.text("tag"), |name| node.child(name).into_iter().flat_map(NodeRef::elements));
     let is_definition = || node.text("spFlags").is_some_and(|flags| flags.contains("Definition"));
     let fault = match node.kind {
         "DIExpression" => expression_fault(node)?,
@@ -110,7 +118,24 @@ fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
         "DIGenericSubrange" if !has("lowerBound") || !has("stride") => {
             "this needs `lowerBound` and `stride`".into()
         }
-        "DICompositeType" if node.text("tag").is_some_and(|tag| tag != "DW_TAG_array_type") => {
+        "DIDerivedType"
+            if has("dwarfAddressSpace") && tag.is_some_and(|tag| !POINTER_TAGS.contains(&tag)) =>
+        {
+            "`dwarfAddressSpace` is only for a pointer or a reference".into()
+        }
+        _ if node
+            .text("flags")
+            .is_some_and(|flags| flags.contains("LValueReference") && flags.contains("RValueReference")) =>
+        {
+            "a reference is to an lvalue or to an rvalue, not both".into()
+        }
+        "DICompositeType" if has("discriminator") && tag.is_some_and(|tag| tag != "DW_TAG_variant_part") => {
+            "`discriminator` is only for a variant part".into()
+        }
+        "DICompositeType" if members("elements").any(|member| member.value == Metadata::Null) => {
+            "`elements` cannot hold `null`".into()
+        }
+        "DICompositeType" if tag.is_some_and(|tag| tag != "DW_TAG_array_type") => {
             format!("`{}` is only for an array", ARRAY_ONLY.iter().find(|name| has(name))?)
         }
         "DISubprogram" if is_definition() && !has("unit") => "a definition needs its `unit`".into(),

@@ -78,6 +78,19 @@ impl<'a> Verifier<'a> {
                 "`{ty}` has no size, so it cannot be defined"
             );
             self.no_intrinsic_in(initializer);
+            if let Some(list) = self
+                .global(initializer)
+                .filter(|list| list.linkage == Linkage::Appending && list.name.is_intrinsic())
+            {
+                check!(
+                    self,
+                    false,
+                    LINKAGE,
+                    initializer.at,
+                    "`@{}` is for the compiler, and has no address",
+                    list.name
+                );
+            }
         }
         let element = match ty.kind() {
             TypeKind::Array { element, .. } => Some(element),
@@ -226,7 +239,9 @@ impl<'a> Verifier<'a> {
         let function =
             self.pool.base_global(resolver).and_then(|id| self.top.underlying(id)).map(|id| &self.top[id]);
         let is_reported = matches!(self.pool.constant(resolver), Some(Constant::Undeclared(_)));
-        let suits = function.is_some_and(|function| {
+        let mut is_exact = true;
+        self.pool.walk(resolver, &mut |part| is_exact &= part.ty.is_pointer() || self.pool.is_zero(part));
+        let suits = function.filter(|_| is_exact).is_some_and(|function| {
             function.ty.is_broken() || function.is_emitted() && function.ty.signature().0.is_pointer()
         });
         check!(

@@ -242,6 +242,9 @@ impl Verifier<'_> {
                 for count in operands {
                     self.takes(it, count, INTEGER);
                 }
+                let is_private = it.ty == Type::pointer(5)
+                    || !self.top.triple().is_some_and(|triple| triple.starts_with("amdgcn"));
+                check!(self, is_private, ACCESS, it.at, "on AMDGPU, an `alloca` needs `addrspace(5)`");
                 if it.flags.contains(Flags::SWIFTERROR) {
                     self.wants(it, ty, it.at, POINTER);
                 }

@@ -50,7 +50,11 @@ impl<'a> Verifier<'a> {
             }
             return;
         }
-        if let Some(declaration) = declaration.filter(|declaration| !declaration.ty.agrees_with(site.call.ty))
+        // LLVM rewrites a call in an old form, whatever the declaration says.
+        let is_old = name.starts_with("nvvm.")
+            || known.is_some_and(|known| known.forms[1..].iter().any(|form| form.accepts(site.call.ty)));
+        if let Some(declaration) =
+            declaration.filter(|declaration| !is_old && !declaration.ty.agrees_with(site.call.ty))
         {
             check!(
                 self,
@@ -112,6 +116,15 @@ impl<'a> Verifier<'a> {
             let Some(argument) = site.arguments.get(*index) else { continue };
             let has_type = self.argument_attribute(site, *index, "elementtype").is_some();
             check!(self, has_type, INTRINSIC, argument.at, "this argument needs `elementtype(T)`");
+        }
+        if let (true, [_, lanes, _]) = (is("experimental.get.vector.length"), site.arguments) {
+            check!(
+                self,
+                self.pool.int(lanes).is_some_and(|lanes| lanes > 0),
+                INTRINSIC,
+                lanes.at,
+                "this must be a positive constant"
+            );
         }
         if is("experimental.constrained") {
             site.arguments.iter().for_each(|argument| self.rounding_mode(argument, &ROUNDING));

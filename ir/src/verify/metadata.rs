@@ -23,12 +23,13 @@ impl<'a> Verifier<'a> {
         let pointer_load = is_load && it.ty.is_pointer() || it.ty.is_broken();
         let one_i64 =
             || len == 1 && node.operand(&node.elements()[0]).is_some_and(|value| value.ty == Type::I64);
+        let touches_memory = is_call || matches!(it.detail, Detail::Access(_)) && it.opcode != Opcode::Alloca;
         match kind {
             "tbaa" => {
-                let accesses = is_call
-                    || matches!(it.detail, Detail::Access(_)) && it.opcode != Opcode::Alloca
-                    || it.opcode == Opcode::VaArg;
-                rule(accesses, "is only for instructions that access memory")?;
+                rule(
+                    touches_memory || it.opcode == Opcode::VaArg,
+                    "is only for instructions that access memory",
+                )?;
                 let is_path = len >= 3 && children().next().flatten().is_some();
                 rule(
                     !is_path || children().nth(1).flatten().is_some() && node.int(2).is_some(),
@@ -66,6 +67,18 @@ impl<'a> Verifier<'a> {
                     "is a distinct empty node, or a list of them",
                 )
             }
+            "captures" => rule(
+                it.opcode == Opcode::Store && node.string(0).is_some(),
+                "is a list of strings on a store",
+            ),
+            "nofree" => rule(it.opcode == Opcode::IntToPtr && len == 0, "is an empty node on an `inttoptr`"),
+            "mmra" => rule(touches_memory, "is only for instructions that access memory"),
+            "noalias.addrspace" => rule(touches_memory, "is only for instructions that access memory")
+                .and_then(|()| ranges(node, Type::I32)),
+            "callee_type" => rule(
+                is_call && children().all(|ty| ty.is_some_and(|ty| ty.string(1).is_some())),
+                "is a list of types on a call",
+            ),
             "annotation" => rule(len > 0, "needs at least one string"),
             "callsite" => rule(is_call && is_call_stack(node), "is a list of integers on a call"),
             "memprof" => {
@@ -123,6 +136,7 @@ impl<'a> Verifier<'a> {
                 "absolute_symbol" => {
                     (node.int(0).is_some() && node.int(1).is_some(), "is a range of addresses")
                 }
+                "implicit.ref" => (only.is_some_and(|other| other.ty.is_pointer()), "is one pointer"),
                 "kcfi_type" => (only.is_some_and(|id| id.ty == Type::I32), "is one `i32`"),
                 "prof" if global.function().is_some() => (
                     !global.is_declaration() && node.string(0).is_some(),

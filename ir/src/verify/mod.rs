@@ -72,6 +72,7 @@ pub(crate) fn body(top: &TopLevel, global: &Global, function: &Function, body: &
     if let Some(flow) = verifier.flow() {
         verifier.exceptions(function, &flow);
     }
+    verifier.naked_parameters(global);
     verifier.debug_locations(global);
     verifier.problems
 }

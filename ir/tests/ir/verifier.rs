@@ -40,6 +40,13 @@ const CASES: &[(&str, &str)] = &[
         "define void @f() «|personality ptr null» {\ninvoke void @f() to label %a unwind label %b\na:\nret void\nb:\n%e = landingpad i8 cleanup\nret void\n}",
         "ir-exception",
     ),
+    ("define void @f(i8 %a) «naked|» {\n%b = add i8 %a, 1\nunreachable\n}", "ir-attribute %a"),
+    ("define void @f() \"target-features\"=\"«|+»neon\" {\nret void\n}", "ir-attribute"),
+    ("%x = load i32, ptr %p«, !nofree !{}|»", "ir-metadata"),
+    (
+        "@i = ifunc void (), ptr getelementptr (i8, ptr @r, i32 «4|0»)\ndefine ptr @r() {\nret ptr null\n}",
+        "ir-alias",
+    ),
     ("@v = common global i32 «1|0»", "ir-linkage"),
     ("@v = internal «hidden|» global i32 0", "ir-linkage"),
     ("target datalayout = \"e-i32:«33|32»\"\n@v = global i8 0", "ir-data-layout"),
