@@ -1,8 +1,8 @@
 //! Builds the `addend` binary and runs it in scratch folders, for the tests and the benchmarks.
 
 pub mod client;
-pub mod guide;
 pub mod debugger;
+pub mod guide;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -4,6 +4,8 @@
 mod assemble;
 mod command_line;
 mod debug_adapter;
+mod examples;
+mod guides;
 mod inspect;
 mod ir;
 mod language_server;
@@ -12,3 +14,4 @@ mod offload;
 mod processors;
 mod riscv;
 mod views;
+mod workspace_commands;

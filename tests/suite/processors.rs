@@ -2,7 +2,9 @@
 
 use std::process::Output;
 
+use addend_tests::debugger::Debugger;
 use addend_tests::{Project, guide, repository};
+use serde_json::json;
 
 /// A copy of an example.
 fn example(name: &str) -> Project {
@@ -238,5 +240,12 @@ Symbols: [{{ Name: pointer, Section: .data, Binding: STB_GLOBAL }}, {{ Name: val
 
 #[test]
 fn the_tutorial_works_as_written() {
-    guide::follow("docs/new-processor.md");
+    let project = guide::follow("docs/new-processor.md");
+    let mut debugger = Debugger::launch(project.root(), json!({ "program": project.root().join("main.s") }));
+    debugger.break_at("main.s", json!([{ "line": 6 }]));
+    for (command, line, value) in [("configurationDone", 6, "6"), ("next", 7, "42"), ("stepBack", 6, "6")] {
+        debugger.go(command);
+        assert!(debugger.place().contains(&format!("main.s:{line}")));
+        assert_eq!(debugger.value("r2").split(' ').next(), Some(value));
+    }
 }

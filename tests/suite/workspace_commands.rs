@@ -26,15 +26,27 @@ fn json_counts_characters_from_one_whatever_the_line_endings() {
 #[test]
 fn what_is_checked_depends_on_the_paths() {
     let project = Project::new(&[("main.s", MAIN), ("seven.s", SEVEN), ("other.s", "    nop\n")]);
-    for (paths, status) in [(&[][..], 0), (&["."], 0), (&["main.s"], 0), (&["main.s", "seven.s"], 0), (&["main.s", "other.s"], 1), (&["absent.s"], 2)] {
+    for (paths, status) in [
+        (&[][..], 0),
+        (&["."], 0),
+        (&["main.s"], 0),
+        (&["main.s", "seven.s"], 0),
+        (&["main.s", "other.s"], 1),
+        (&["absent.s"], 2),
+    ] {
         assert_eq!(project.addend(&[&["check"], paths].concat()).status.code(), Some(status), "{paths:?}");
     }
 }
 
 #[test]
 fn clangs_flags_are_taken_joined_or_apart() {
-    let project = Project::new(&[("a.s", "#include \"b.h\"\n    mov REGISTER, VALUE\n    ret\n"), ("inc/b.h", "#define VALUE 1\n")]);
-    let check = |flags: &[&str]| project.addend(&[&["check", "-x", "assembler-with-cpp", "a.s"], flags].concat()).status.code();
+    let project = Project::new(&[
+        ("a.s", "#include \"b.h\"\n    mov REGISTER, VALUE\n    ret\n"),
+        ("inc/b.h", "#define VALUE 1\n"),
+    ]);
+    let check = |flags: &[&str]| {
+        project.addend(&[&["check", "-x", "assembler-with-cpp", "a.s"], flags].concat()).status.code()
+    };
     assert_eq!(check(&["-Iinc", "-D", "REGISTER=x0"]), Some(0));
     assert_eq!(check(&["-Ielsewhere", "-DREGISTER=x0"]), Some(1));
     assert_eq!(check(&["--target", "x86_64-linux-gnu"]), Some(2));
@@ -51,7 +63,10 @@ fn text_output_survives_bytes_that_are_not_text() {
 #[test]
 fn build_writes_each_program_under_its_own_name() {
     let project = Project::new(&[("one/main.s", MAIN), ("two/main.s", MAIN), ("seven.s", SEVEN)]);
-    assert_eq!(status_and_errors(project.addend(&["build"])), (0, "wrote build/one-main\nwrote build/two-main\n".into()));
+    assert_eq!(
+        status_and_errors(project.addend(&["build"])),
+        (0, "wrote build/one-main\nwrote build/two-main\n".into())
+    );
     assert_eq!(project.addend(&["run", "build/one-main"]).status.code(), Some(7));
     assert_eq!(project.addend(&["build", "-o", "out"]).status.code(), Some(2));
     assert_eq!(project.addend(&["build", "two/main.s", "-o", "out", "--emit", "map"]).status.code(), Some(0));
@@ -78,7 +93,11 @@ fn a_program_may_start_at_main() {
 
 #[test]
 fn init_writes_a_configuration_that_works_and_keeps_one_that_exists() {
-    let project = Project::new(&[("src/main.S", &format!("#include \"empty.h\"\n{MAIN}")), ("inc/empty.h", ""), ("seven.s", SEVEN)]);
+    let project = Project::new(&[
+        ("src/main.S", &format!("#include \"empty.h\"\n{MAIN}")),
+        ("inc/empty.h", ""),
+        ("seven.s", SEVEN),
+    ]);
     assert_eq!(project.addend(&["init"]).status.code(), Some(0));
     assert_eq!(status_and_errors(project.addend(&["check"])), (0, String::new()));
     assert_eq!(project.addend(&["run", "main"]).status.code(), Some(7));
@@ -89,10 +108,14 @@ fn init_writes_a_configuration_that_works_and_keeps_one_that_exists() {
 
 #[test]
 fn fmt_keeps_line_endings_and_bytes_that_are_not_text() {
-    let (before, after) = (b"f:\r\n  mov x0,x1  \r\n  .ascii \"\xe9 \"", b"f:\r\n  mov x0, x1\r\n  .ascii \"\xe9 \"\r\n");
+    let (before, after) =
+        (b"f:\r\n  mov x0,x1  \r\n  .ascii \"\xe9 \"", b"f:\r\n  mov x0, x1\r\n  .ascii \"\xe9 \"\r\n");
     let project = Project::new(&[]);
     project.write("a.s", before);
-    assert_eq!((project.addend(&["fmt", "--check"]).status.code(), project.read("a.s")), (Some(1), before.to_vec()));
+    assert_eq!(
+        (project.addend(&["fmt", "--check"]).status.code(), project.read("a.s")),
+        (Some(1), before.to_vec())
+    );
     assert_eq!((project.addend(&["fmt"]).status.code(), project.read("a.s")), (Some(0), after.to_vec()));
     assert_eq!(project.addend(&["fmt", "--check"]).status.code(), Some(0));
 }
@@ -100,7 +123,10 @@ fn fmt_keeps_line_endings_and_bytes_that_are_not_text() {
 #[test]
 fn explain_knows_each_code_and_suggests_one_for_a_slip() {
     let project = Project::new(&[]);
-    assert!(String::from_utf8_lossy(&project.addend(&["explain", "stack-unbalanced"]).stdout).contains("stack pointer"));
+    assert!(
+        String::from_utf8_lossy(&project.addend(&["explain", "stack-unbalanced"]).stdout)
+            .contains("stack pointer")
+    );
     let (status, shown) = status_and_errors(project.addend(&["explain", "undefined-symbl"]));
     assert!(status == 2 && shown.contains("`undefined-symbol`"), "{shown}");
 }
@@ -110,7 +136,12 @@ fn a_script_and_a_flag_can_each_add_an_object() {
     for setting in ["script = \"a.ld\"", "flags = [\"-Lobjects\", \"-l:seven.o\"]"] {
         let configuration = format!("[[program]]\nname = \"a\"\nsources = [\"main.s\"]\n{setting}\n");
         let script = "SEARCH_DIR(objects) INPUT(seven.o)\n";
-        let project = Project::new(&[("addend.toml", &configuration), ("main.s", MAIN), ("objects/seven.s", SEVEN), ("a.ld", script)]);
+        let project = Project::new(&[
+            ("addend.toml", &configuration),
+            ("main.s", MAIN),
+            ("objects/seven.s", SEVEN),
+            ("a.ld", script),
+        ]);
         assert!(project.addend(&["as", "objects/seven.s", "-o", "objects/seven.o"]).status.success());
         assert_eq!(status_and_errors(project.addend(&["run"])), (7, String::new()));
     }

@@ -16,10 +16,6 @@ fn directive(size: usize) -> &'static str {
     }
 }
 
-fn number(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte))
-}
-
 /// The start of `bytes`, which is at `address`, and how many bytes that takes.
 pub(super) fn spell(bytes: &[u8], address: u64, custom: Option<Custom>) -> (String, usize) {
     let zeros = bytes.iter().take_while(|byte| **byte == 0).count();

@@ -1,0 +1,37 @@
+//! Times addend beside its peers, and prints the tables of docs/performance.md.
+//!
+//! `cargo bench -p addend-tests` runs them all, and `-- NAME` only the tables whose names hold that word.
+
+mod debugging;
+mod editing;
+mod inputs;
+mod race;
+mod requests;
+mod running;
+mod tools;
+
+use crate::inputs::Inputs;
+
+type Table = (&'static str, fn(&Inputs));
+
+const TABLES: [Table; 8] = [
+    ("assembling", tools::assembling),
+    ("verifying", tools::verifying),
+    ("linking", tools::linking),
+    ("disassembling", tools::disassembling),
+    ("editing", editing::table),
+    ("requests", requests::table),
+    ("running", running::table),
+    ("debugging", debugging::table),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let inputs = Inputs::new();
+    for (name, table) in TABLES {
+        if wanted.is_empty() || wanted.iter().any(|word| name.starts_with(word)) {
+            println!("\n{name}\n");
+            table(&inputs);
+        }
+    }
+}
