@@ -8,7 +8,7 @@ use crate::assembler::Assembler;
 use crate::directives::{Directive, directive, ignored};
 use crate::expression::Expr;
 use crate::fixup::FixupKind;
-use crate::pool::literal_sign;
+use crate::pool::{literal_sign, wide_literal};
 use crate::problem::Result;
 use crate::sections::Fill;
 use crate::text::Cursor;
@@ -73,8 +73,12 @@ impl Assembler<'_> {
             _ if is_plain_load => 8,
             _ => 4,
         };
-        let (value, loc) =
-            self.literal_value(cursor, sign).inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?;
+        let (value, loc) = match wide_literal(cursor, sign).filter(|_| size == 16) {
+            Some((number, loc)) => (Expr::Number(number as i64), loc),
+            None => self
+                .literal_value(cursor, sign)
+                .inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?,
+        };
         if let (Expr::Number(number), true, Some(b'w' | b'x')) = (value, is_plain_load, bank)
             && let Some(shift) = (0..8 * size).step_by(16).find(|shift| number & !(0xffff << shift) == 0)
         {

@@ -174,7 +174,12 @@ impl Assembler<'_> {
                 }
                 statement.offset = u32::try_from(shift + u64::from(statement.offset)).unwrap_or(u32::MAX);
             }
-            statements.append(&mut own);
+            if index == 0 {
+                statements = own;
+            } else {
+                statements.append(&mut own);
+            }
+            bytes.reserve(known.len());
             let mut copied = 0;
             for index in 0..stream.gaps.len() {
                 let offset = (self.sections.streams[id].gaps[index].offset as usize).min(known.len());

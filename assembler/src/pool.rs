@@ -24,6 +24,8 @@ pub struct Pool {
 pub struct Literal {
     label: Sym,
     value: Expr,
+    /// The upper half of a value of 16 bytes.
+    high: u64,
     size: u8,
     pub loc: Loc,
 }
@@ -32,6 +34,13 @@ pub struct Literal {
 #[inline]
 pub fn literal_sign(text: &[u8]) -> Option<usize> {
     text.iter().position(|&byte| byte == b'=').filter(|&sign| text[..sign].trim_ascii_end().ends_with(b","))
+}
+
+/// The value after the `=` at `sign`, if it is one plain number, which may have 128 bits.
+pub fn wide_literal(cursor: &Cursor, sign: usize) -> Option<(u128, Loc)> {
+    let mut cursor = Cursor { at: sign + 1, ..*cursor };
+    let start = cursor.token_start();
+    cursor.integer().ok().filter(|_| cursor.at_end()).map(|number| (number, cursor.since(start)))
 }
 
 impl Assembler<'_> {
@@ -55,10 +64,14 @@ impl Assembler<'_> {
         size: u8,
         assemble: impl FnOnce(&mut Self, Instruction) -> Result,
     ) -> Result {
+        let sign_bits = if matches!(value, Expr::Number(..0)) && size == 16 { u64::MAX } else { 0 };
+        let high = wide_literal(cursor, sign)
+            .filter(|_| size == 16)
+            .map_or(sign_bits, |(number, _)| (number >> 64) as u64);
         // LLVM shares only numbers and bare names, and a pool's size moves all that follows it.
         let is_bare = || !cursor.text[sign..].iter().any(|byte| matches!(byte, b'+' | b'-'));
         let is_shared = matches!(value, Expr::Number(_)) || matches!(value, Expr::Symbol(_, 0)) && is_bare();
-        let label = self.add_literal(value, size, is_shared, loc);
+        let label = self.add_literal(value, high, size, is_shared && high == 0, loc);
         self.with_last_operand(cursor, sign, Expr::Symbol(label, 0), assemble)
     }
 
@@ -78,7 +91,7 @@ impl Assembler<'_> {
         assemble(self, instruction)
     }
 
-    fn add_literal(&mut self, value: Expr, size: u8, is_shared: bool, loc: Loc) -> Sym {
+    fn add_literal(&mut self, value: Expr, high: u64, size: u8, is_shared: bool, loc: Loc) -> Sym {
         self.sections.section().pool.uses += 1;
         if let Some(label) = self.sections.section().pool.shared.get(&(value, size)).filter(|_| is_shared) {
             return *label;
@@ -86,7 +99,7 @@ impl Assembler<'_> {
         let label = self.symbols.temporary(SmolStr::default(), loc);
         self.symbols[label].is_literal = true;
         let pool = &mut self.sections.section().pool;
-        pool.entries.push(Literal { label, value, size, loc });
+        pool.entries.push(Literal { label, value, high, size, loc });
         if is_shared {
             pool.shared.insert((value, size), label);
         }
@@ -95,13 +108,15 @@ impl Assembler<'_> {
 
     /// Writes the current section's pool here.
     pub fn write_pool(&mut self) {
-        for Literal { label, value, size, loc } in std::mem::take(&mut self.sections.section().pool).entries {
+        for Literal { label, value, high, size, loc } in
+            std::mem::take(&mut self.sections.section().pool).entries
+        {
             self.begin(None, loc);
             let aligned = self.emit_alignment(size.into(), size.into(), Fill::ZERO, loc);
             self.symbols[label].meaning = Meaning::Label(self.sections.here());
             let stored = self.emit_value(value, size.min(8), loc);
             if size == 16 {
-                self.emit_integer(if matches!(value, Expr::Number(..0)) { u64::MAX } else { 0 }, 8);
+                self.emit_integer(high, 8);
             }
             self.report_any(aligned.and(stored));
         }

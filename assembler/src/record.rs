@@ -12,6 +12,7 @@ use crate::symbols::{Meaning, Sym, to_name};
 const SYMBOL: u32 = 1 << 31;
 
 impl Index {
+    #[inline]
     fn add_name(&mut self, text: SmolStr, kind: NameKind) -> NameId {
         self.names.push(Name { text, kind, definition: None, symbol: None, place: None });
         NameId(self.names.len() as u32 - 1)

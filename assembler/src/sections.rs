@@ -34,6 +34,7 @@ pub struct Place {
 }
 
 impl Place {
+    #[inline]
     pub fn distance_to(self, other: Place) -> Option<i64> {
         (self.anchor == other.anchor).then(|| other.offset.wrapping_sub(self.offset))
     }
@@ -43,6 +44,7 @@ impl Place {
     }
 
     /// Only has meaning after layout.
+    #[inline]
     pub fn section(self) -> SectionId {
         self.anchor.0 as SectionId
     }
@@ -238,10 +240,12 @@ impl Sections {
         &mut self.streams[self.current as usize]
     }
 
+    #[inline]
     pub fn section_of(&self, position: Position) -> SectionId {
         self.streams[position.stream as usize].section
     }
 
+    #[inline]
     pub fn current_id(&self) -> SectionId {
         self.streams[self.current as usize].section
     }

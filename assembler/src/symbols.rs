@@ -65,22 +65,27 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    #[inline]
     pub fn is_defined(&self) -> bool {
         !matches!(self.meaning, Meaning::Undefined)
     }
 
+    #[inline]
     pub fn is_weak(&self) -> bool {
         self.binding == Some(Binding::Weak)
     }
 
+    #[inline]
     pub fn is_local(&self) -> bool {
         matches!(self.binding, None | Some(Binding::Local))
     }
 
+    #[inline]
     pub fn is_temporary(&self) -> bool {
         self.flags.contains(SymbolFlags::TEMPORARY) && self.is_local()
     }
 
+    #[inline]
     pub fn is_numeric(&self) -> bool {
         self.is_temporary() && self.name.starts_with(|first: char| first.is_ascii_digit())
     }
@@ -171,15 +176,18 @@ impl Symbols {
     }
 }
 
+#[inline]
 pub fn to_name(bytes: &[u8]) -> SmolStr {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), SmolStr::new)
 }
 
+#[inline]
 fn hash(name: &[u8]) -> u32 {
     FxBuildHasher.hash_one(name) as u32
 }
 
 /// The table takes its bucket from the low bits, and its tag from the high ones.
+#[inline]
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
@@ -187,12 +195,14 @@ fn spread(hash: u32) -> u64 {
 impl Index<Sym> for Symbols {
     type Output = Symbol;
 
+    #[inline]
     fn index(&self, symbol: Sym) -> &Symbol {
         &self.all[symbol.0 as usize]
     }
 }
 
 impl IndexMut<Sym> for Symbols {
+    #[inline]
     fn index_mut(&mut self, symbol: Sym) -> &mut Symbol {
         &mut self.all[symbol.0 as usize]
     }

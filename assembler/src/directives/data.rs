@@ -11,6 +11,9 @@ use crate::problem::{Problem, Result};
 use crate::sections::{Fill, GapKind};
 use crate::text::{Cursor, FloatFormat, show};
 
+/// How often `.space` may repeat a value that is not known yet, each time with a fixup.
+const MOST_UNKNOWN_FILLS: i64 = 1 << 16;
+
 const VALUES: &str = "value, ...";
 const STRINGS: &str = "\"string\", ...";
 
@@ -205,6 +208,16 @@ impl Assembler<'_> {
 
     fn space(&mut self, cursor: &mut Cursor, size: u8) -> Result {
         let count = self.expression(cursor)?;
+        let mut ahead = cursor.clone();
+        if let (Expr::Number(count @ 0..=MOST_UNKNOWN_FILLS), true) = (count, ahead.optional_operand())
+            && let value @ (Expr::Symbol(..) | Expr::Node(_)) = self.expression(&mut ahead)?
+        {
+            *cursor = ahead;
+            self.spend(64 * count as u64, cursor.statement())?;
+            self.begin(None, cursor.statement());
+            return (0..count).try_for_each(|_| self.emit_value(value, size, cursor.statement()));
+        }
+        self.mentions.retain(|(_, loc)| loc.start < cursor.base + cursor.at as u32);
         let fill = self.optional_fill(cursor, size)?.unwrap_or(Fill::new(0, size));
         self.emit_repeated(count, fill, cursor.statement())
     }

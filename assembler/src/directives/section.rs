@@ -236,7 +236,11 @@ impl Assembler<'_> {
             (attributes.kind, attributes.is_zero_fill) = (kind.unwrap_or_default(), kind.is_none());
             cursor.eat(b',');
         }
-        if letters.contains(&b'M') {
+        if letters.contains(&b'M') && cursor.at_end() {
+            attributes.flags -= BlockFlags::MERGE;
+            let message = "the flag `M` needs the size of an entry after the type, so nothing will be merged";
+            self.report(Problem::warning(codes::BAD_SECTION, cursor.since(start), message));
+        } else if letters.contains(&b'M') {
             attributes.entry_size =
                 self.number_in(cursor, "the size of an entry", 1..=u32::MAX.into())? as u64;
             cursor.eat(b',');

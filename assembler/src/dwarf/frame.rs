@@ -183,6 +183,9 @@ pub const DIRECTIVES: &[Directive] = &[
     }),
 ];
 
+/// An address that a frame may have, and where it is written.
+type Pointer = Option<(Expr, Loc)>;
+
 #[derive(Clone, Default)]
 pub struct Frames {
     pub all: Vec<Frame>,
@@ -198,8 +201,8 @@ pub struct Frame {
     pub start: Position,
     pub end: Option<Position>,
     pub common: Common,
-    pub personality: Option<(Expr, Loc)>,
-    pub lsda: Option<(Expr, Loc)>,
+    pub personality: Pointer,
+    pub lsda: Pointer,
     /// The encoded rules, with no advances between them.
     pub rules: Vec<u8>,
     /// Each position at which rules take effect, and where those start in `rules`.
@@ -367,7 +370,7 @@ impl Assembler<'_> {
         Ok(self.number_in(cursor, "the register", 0..=u32::MAX.into())? as u64)
     }
 
-    fn encoded_pointer(&mut self, cursor: &mut Cursor) -> Result<(Option<u8>, Option<(Expr, Loc)>)> {
+    fn encoded_pointer(&mut self, cursor: &mut Cursor) -> Result<(Option<u8>, Pointer)> {
         let start = cursor.token_start();
         let encoding = self.number_in(cursor, "the encoding", 0..=255)? as u8;
         if encoding == ENCODING_OMITTED {

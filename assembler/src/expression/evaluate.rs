@@ -37,11 +37,13 @@ enum Obstacle {
 }
 
 impl Value {
+    #[inline]
     pub fn as_number(&self) -> Option<i64> {
         self.terms.is_empty().then_some(self.number)
     }
 
     /// The symbol, where the value is one symbol plus a number.
+    #[inline]
     pub fn as_address(&self) -> Option<Term> {
         match *self.terms {
             [term] if term.factor == 1 => Some(term),
@@ -83,7 +85,15 @@ impl Value {
 }
 
 impl Assembler<'_> {
+    #[inline]
     pub fn evaluate(&self, expr: Expr, loc: Loc) -> Result<Value> {
+        // Nearly every fixup is this.
+        if let Expr::Symbol(symbol, number) = expr
+            && let Meaning::Label(position) = self.symbols[symbol].meaning
+        {
+            let term = Term { symbol, place: Some(self.sections.place(position)), factor: 1 };
+            return Ok(Value { terms: SmallVec::from_buf_and_len([term; 2], 1), number });
+        }
         self.reduce(expr, 0, &mut 0).map_err(|obstacle| self.explain(obstacle, loc))
     }
 

@@ -16,6 +16,8 @@ use crate::{codes, limits};
 #[derive(Default)]
 struct Reading {
     depth: u32,
+    /// Whether it is the condition of an `.if`.
+    is_condition: bool,
     /// The `PAGE` of `name@PAGE`, or the `GOT` of `name(GOT)`, in lower case.
     modifier: Option<(SmolStr, Loc)>,
 }
@@ -60,6 +62,15 @@ impl Assembler<'_> {
             Expr::Number(number) => Ok(number),
             expr => self.evaluate_number(expr, cursor.since(start)),
         }
+    }
+
+    /// As [`Self::number`], but names that have no value may be compared, as in `.if \register == x0`.
+    pub fn condition(&mut self, cursor: &mut Cursor) -> Result<i64> {
+        let start = cursor.token_start();
+        let mut reading = Reading { is_condition: true, ..Reading::default() };
+        let expr = self.binary(cursor, &mut reading, 0)?;
+        let expr = unmodified((self.simplify(expr, false), reading.modifier))?;
+        self.evaluate_number(expr, cursor.since(start))
     }
 
     /// Reads a number, which is `what` and has to be in `range`.
@@ -118,7 +129,15 @@ impl Assembler<'_> {
             if matches!(operator, Operator::Divide | Operator::Remainder) && right == Expr::Number(0) {
                 return Err(Problem::error(codes::BAD_EXPRESSION, cursor.since(start), "division by zero"));
             }
-            left = self.combine(operator, left, right);
+            left = match (left, operator, right) {
+                (Expr::Symbol(one, 0), Operator::Equal | Operator::NotEqual, Expr::Symbol(other, 0))
+                    if reading.is_condition
+                        && ![one, other].iter().any(|name| self.symbols[*name].is_defined()) =>
+                {
+                    self.combine(operator, Expr::Number(0), Expr::Number((one != other).into()))
+                }
+                _ => self.combine(operator, left, right),
+            };
         }
     }
 

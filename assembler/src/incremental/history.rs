@@ -73,6 +73,7 @@ pub(super) struct Setting {
 type Traces = (usize, usize, usize, u64);
 
 impl History {
+    #[inline]
     pub fn is_replaying(&self) -> bool {
         self.replaying.is_some()
     }
@@ -83,6 +84,7 @@ impl History {
     }
 
     /// Notes a use of a symbol that was last given a value at `moment`.
+    #[inline]
     pub fn use_value(&mut self, moment: u32) {
         self.is_spoiled |= self.replaying.is_some_and(|run| moment as usize > run);
     }
@@ -153,6 +155,7 @@ impl Assembler<'_> {
     }
 
     /// Runs a statement. If it is plain, returns what it has left as it was.
+    #[inline]
     pub(super) fn step_plainly(
         &mut self,
         reader: &mut Reader,
@@ -166,6 +169,7 @@ impl Assembler<'_> {
         })
     }
 
+    #[inline]
     pub(super) fn progress(&mut self) -> Mark {
         let (occurrences, problems) =
             (self.index.as_ref().map_or(0, |it| it.occurrences.len()) as u32, self.problems.len() as u32);
@@ -174,6 +178,7 @@ impl Assembler<'_> {
         Mark { offset: stream.len, statements, fixups, occurrences, problems }
     }
 
+    #[inline]
     fn setting(&mut self) -> Option<Setting> {
         let (here, history) = (self.sections.here(), self.history.as_ref()?);
         let setting = Setting {
@@ -187,6 +192,7 @@ impl Assembler<'_> {
         (!self.sections.stream().is_zero_fill).then_some(setting)
     }
 
+    #[inline]
     fn traces(&mut self) -> Traces {
         let measured = self.history.as_ref().map_or(0, |history| history.measured.len());
         let section = self.sections.section();

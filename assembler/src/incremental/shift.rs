@@ -165,6 +165,7 @@ impl Shift {
         }
     }
 
+    #[inline]
     fn mark(&self, stream: u32, mark: &mut Mark) {
         mark.occurrences = mark.occurrences.wrapping_add(self.growth.occurrences);
         mark.problems = mark.problems.wrapping_add(self.growth.problems);

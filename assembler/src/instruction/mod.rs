@@ -64,6 +64,7 @@ pub struct Encoders {
 }
 
 impl Instruction<'_> {
+    #[inline]
     pub fn loc_of(&self, range: Range<usize>) -> Loc {
         if self.is_rewritten { self.loc } else { Loc::at(self.loc.start, range) }
     }

@@ -139,7 +139,7 @@ impl Assembler<'_> {
     }
 
     fn compare(&mut self, cursor: &mut Cursor, with_zero: fn(&i64, &i64) -> bool) -> Result {
-        self.open_condition(cursor, true, |this, cursor| Ok(with_zero(&this.number(cursor)?, &0)))
+        self.open_condition(cursor, true, |this, cursor| Ok(with_zero(&this.condition(cursor)?, &0)))
     }
 
     fn is_defined(&mut self, cursor: &mut Cursor) -> Result<bool> {
@@ -187,7 +187,7 @@ impl Assembler<'_> {
             cursor.rest();
             return self.enter_branch(Ok(false));
         }
-        let holds = self.number(cursor).map(|number| number != 0);
+        let holds = self.condition(cursor).map(|number| number != 0);
         self.enter_branch(holds)
     }
 

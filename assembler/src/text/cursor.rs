@@ -19,14 +19,17 @@ pub struct Cursor<'t> {
 }
 
 impl<'t> Cursor<'t> {
+    #[inline]
     pub fn new(text: &'t [u8], base: u32) -> Cursor<'t> {
         Cursor { text, base, at: 0 }
     }
 
+    #[inline]
     pub fn loc(&self, range: Range<usize>) -> Loc {
         Loc::at(self.base, range)
     }
 
+    #[inline]
     pub fn statement(&self) -> Loc {
         self.loc(0..self.text.len())
     }
@@ -37,6 +40,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// What has been read from `start` on.
+    #[inline]
     pub fn since(&self, start: usize) -> Loc {
         self.loc(start..start + self.text[start..self.at.max(start)].trim_ascii_end().len())
     }
@@ -63,6 +67,7 @@ impl<'t> Cursor<'t> {
         self.byte(0)
     }
 
+    #[inline]
     pub fn at_end(&mut self) -> bool {
         self.token_start() >= self.text.len()
     }
@@ -83,6 +88,7 @@ impl<'t> Cursor<'t> {
         self.eat(b',') && !matches!(self.peek(), b',' | 0)
     }
 
+    #[inline]
     pub fn expect_end(&mut self) -> Result {
         if self.at_end() { Ok(()) } else { Err(self.expected("the end of the statement")) }
     }

@@ -49,15 +49,18 @@ const NAME_BYTES: [bool; 256] = {
     table
 };
 
+#[inline]
 pub fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[byte as usize]
 }
 
+#[inline]
 pub fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | 0x0b | 0x0c)
 }
 
 /// Where the run of name bytes at `start` ends.
+#[inline]
 pub fn name_end(text: &[u8], start: usize) -> usize {
     start + text[start..].iter().take_while(|&&byte| is_name_byte(byte)).count()
 }

@@ -47,15 +47,18 @@ impl<'t> Reader<'t> {
         Reader { text, base, at: 0, dialect, open_comment: None }
     }
 
+    #[inline]
     pub fn loc(&self, range: Range<usize>) -> Loc {
         Loc::at(self.base, range)
     }
 
+    #[inline]
     pub fn word(&self, statement: &Statement) -> &'t [u8] {
         &self.text[statement.start..statement.word_end]
     }
 
     /// A cursor at the start of `statement`. Comments within it turn to spaces in `buffer`, so offsets hold.
+    #[inline]
     pub fn cursor<'b>(&mut self, statement: &Statement, buffer: &'b mut Vec<u8>) -> Cursor<'b>
     where
         't: 'b,
@@ -119,10 +122,12 @@ impl<'t> Reader<'t> {
         None
     }
 
+    #[inline]
     fn byte(&self, at: usize) -> u8 {
         self.text.get(at).copied().unwrap_or(b'\n')
     }
 
+    #[inline]
     fn trim_end(&self, start: usize, end: usize) -> usize {
         let end = end - self.text[start..end].iter().rev().take_while(|&&byte| is_space(byte)).count();
         // In `mov w0, #' ` the space is the character.

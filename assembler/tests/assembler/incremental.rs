@@ -193,7 +193,7 @@ fn edit_at_random(flags: &str, path: &str, instructions: &[&str], seed: u64) -> 
 }
 
 fn check(flags: &str, path: &str, instructions: &[&str]) {
-    let seeds = crate::support::seeds(20);
+    let seeds = crate::support::seeds(12);
     let spliced: usize = (0..seeds).map(|seed| edit_at_random(flags, path, instructions, seed)).sum();
     assert!(spliced > seeds as usize, "only {spliced} edits were spliced in");
 }

@@ -111,3 +111,22 @@ and w0, w1, ~7
 ld1 {v0.16b-v3.16b}, [x0]
 mov x0, ip0
 bne .
+
+//- literals of 128 bits
+ldr q0, =0x000102030405060708090a0b0c0d0e0f
+ldr q1, =0x8000000000000000
+
+//- a fill that comes later
+.data
+.space 3, fill
+fill = 5
+
+//- registers compared as names
+.macro copy to, from
+.if \to != \from
+mov \to, \from
+.endif
+.endm
+copy x0, x1
+copy x0, x0
+.global x0, x1
