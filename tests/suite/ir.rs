@@ -35,6 +35,18 @@ fn undefined_behavior_stops_with_its_cause_unless_that_is_turned_off() {
 }
 
 #[test]
+fn ir_for_other_triples_runs_on_the_built_in_library_alone() {
+    let text = MAIN.replace("call i32 @twice(i32 21)", "add i32 21, 21");
+    for triple in ["x86_64-pc-linux-gnu", "wasm32", "aarch64-pc-windows-msvc"] {
+        let project = Project::new(&[("main.ll", &format!("target triple = \"{triple}\"\n{text}"))]);
+        assert_eq!(outcome(project.addend(&["run"])), (Some(3), "42\n".to_owned()), "{triple}");
+    }
+    let text = format!("target triple = \"x86_64-pc-linux-gnu\"\n{}", MAIN.replace("twice", "pthread_join"));
+    let (_, message) = outcome(Project::new(&[("main.ll", &text)]).addend(&["run"]));
+    assert!(message.contains("the built-in C library has no `pthread_join`"), "{message}");
+}
+
+#[test]
 fn building_without_llc_says_what_is_missing() {
     let project = Project::new(&[("main.ll", MAIN), ("twice.s", TWICE)]);
     let (status, message) = outcome(project.command(binary()).arg("build").env("PATH", "").output().unwrap());

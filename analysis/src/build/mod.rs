@@ -112,6 +112,10 @@ pub enum BuildError {
         "`{0}` is LLVM IR, and writing a program needs `llc` to compile it, which is not on PATH: install LLVM, or use `addend run`, which needs none"
     )]
     NeedsLlc(String),
+    #[error(
+        "the built-in C library has no `{0}`, and IR for another processor can use no other library: compile with `--target=aarch64-linux-gnu`"
+    )]
+    NotBuiltIn(String),
     #[error("`llc` cannot compile `{0}`: {1}")]
     CompilerFailed(String, String),
     #[error("`{0}` looks like assembly for {1}, which addend does not assemble")]

@@ -57,7 +57,10 @@ pub(super) fn inputs(
         library.filter(|_| is_hosted || !needed.is_empty()).map(|make| make(&target, is_hosted))
     {
         needed.retain(|name| !library.symbols.iter().any(|symbol| symbol.name == *name && is_export(symbol)));
-        if needed.is_empty() || !is_hosted || own.is_foreign {
+        if let Some(symbol) = needed.first().filter(|_| own.is_foreign) {
+            return Err(BuildError::NotBuiltIn(addend_linker_core::display_name(symbol).into_owned()));
+        }
+        if needed.is_empty() || !is_hosted {
             inputs.push(Input::object(library.into()));
             return Ok(inputs);
         }

@@ -458,3 +458,45 @@ fn formatting_lays_lines_out_as_llvm_does() {
     "#]],
     );
 }
+
+#[test]
+fn every_answer_on_damaged_text_lies_within_the_file() {
+    const SCRAPS: [&str; 14] =
+        ["", "{", "}", "\"", "\n", "%", "@", "!", "#0", "(", "[", "é", "phi i32 ", "define "];
+    let (mut rng, mut fixture) = (fastrand::Rng::with_seed(1), Fixture::new(MODULE));
+    let (file, whole) = (fixture.cursor.file, std::fs::read_to_string(fixture.cursor.file.path()).unwrap());
+    for _ in 0..150 {
+        let start = rng.usize(..whole.len());
+        let scrap = SCRAPS[rng.usize(..SCRAPS.len())];
+        let text = [&whole[..start], scrap, &whole[(start + rng.usize(..30)).min(whole.len())..]].concat();
+        fixture.workspace.open(file, None, &text);
+        let snapshot = fixture.workspace.snapshot();
+        let (all, edits) = (snapshot.document(file).unwrap().whole(), snapshot.format(file).unwrap());
+        let tokens = snapshot.tokens(all);
+        assert!(
+            tokens.is_sorted_by(|a, b| a.span.end <= b.span.start)
+                && edits.is_sorted_by(|a, b| a.span.end <= b.span.start),
+            "{text}"
+        );
+        let mut spans: Vec<_> =
+            snapshot.outline(file).iter().flat_map(|it| [it.span, it.name_span]).collect();
+        for offset in [start + scrap.len(), text.floor_char_boundary(rng.usize(..=text.len()))] {
+            let cursor = addend_analysis::Cursor { file, offset: offset as u32 };
+            spans.extend(
+                snapshot
+                    .hover(cursor)
+                    .map(|it| it.span)
+                    .into_iter()
+                    .chain(snapshot.completions(cursor).map(|it| it.replaces)),
+            );
+            spans.extend(
+                snapshot.references(cursor).iter().map(|it| it.span).chain(snapshot.definitions(cursor)),
+            );
+            spans.extend(snapshot.rename(cursor, "new").iter().flatten().map(|edit| edit.span));
+            assert!(snapshot.signature_help(cursor).is_none_or(|help| !help.signatures.is_empty()));
+        }
+        assert!(spans.iter().all(|span| span.file != file || text.get(span.range()).is_some()), "{text}");
+        assert!(snapshot.folds(file).iter().all(|fold| fold.range.end <= text.len()));
+        assert!(snapshot.hints(all, Default::default()).iter().all(|hint| hint.offset <= all.end));
+    }
+}

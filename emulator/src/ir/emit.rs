@@ -230,6 +230,8 @@ impl<'a> Emitter<'a> {
     pub fn read(&mut self, operand: &'a Operand, layer: Layer, index: usize) -> Value {
         let (layout, pool) = (self.routine.layout, &self.routine.body.pool);
         match (operand.value, pool.constant(operand)) {
+            // An intrinsic that is going to be refused may have a result of another shape than its arguments.
+            _ if index >= self.count(operand.ty) => Value::ZERO,
             (ir::Value::Local(id), _) => {
                 let home = self.frame.values[id.index()].and_then(|storage| storage.home(layer, index));
                 home.map_or(Value::ZERO, |home| self.load_home(home))

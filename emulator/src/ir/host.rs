@@ -22,6 +22,9 @@ const COMPUTE: u32 = 0;
 pub(super) const COPY: u32 = 1;
 pub(super) const FILL: u32 = 2;
 
+/// The intrinsic that fills memory with copies of a value.
+pub(super) const PATTERN: &str = "experimental.memset.pattern";
+
 /// How much of a long copy is held at once.
 const CHUNK: u64 = 1 << 16;
 
@@ -36,7 +39,9 @@ pub(super) fn serves(routine: Routine<'_>, it: &Instruction) -> bool {
         Call | Invoke => routine.intrinsic(it).is_some_and(|name| {
             let moves = intrinsics::is_identity(name)
                 || vectors::family(name).is_some_and(|name| !name.starts_with("reduce"));
-            numbers::is_only_here(name) || has_wide && intrinsics::only_computes(name) && !moves
+            numbers::is_only_here(name)
+                || name.starts_with(PATTERN)
+                || has_wide && intrinsics::only_computes(name) && !moves
         }),
         _ if !has_wide => false,
         Add | Sub | Mul => count(routine.layout, it.ty) != 2,
@@ -77,7 +82,7 @@ impl Program {
         let routine = || self.routine(pc).ok_or(Fault::Undefined);
         match trap {
             Trap::Halt(COPY) => copy(&mut cpu.memory, to, source, size),
-            Trap::Halt(FILL) => fill(&mut cpu.memory, to, source as u8, size),
+            Trap::Halt(FILL) => fill(&mut cpu.memory, to, &[source as u8], size),
             Trap::Halt(_) => match routine()?.cell(pc) {
                 Some(Cell::Instruction(id)) => compute(routine()?, cpu, &routine()?.body[id], checks),
                 _ => Err(Fault::Undefined),
@@ -106,16 +111,38 @@ fn copy(memory: &mut Memory, to: u64, from: u64, size: u64) -> Result<(), Fault>
     })
 }
 
-fn fill(memory: &mut Memory, to: u64, byte: u8, size: u64) -> Result<(), Fault> {
+fn fill(memory: &mut Memory, to: u64, pattern: &[u8], count: u64) -> Result<(), Fault> {
+    let size = count.saturating_mul(pattern.len() as u64);
     memory.check(Access::Write, to, size as usize)?;
-    let bytes = vec![byte; size.min(CHUNK) as usize];
-    (0..size)
-        .step_by(CHUNK as usize)
-        .try_for_each(|offset| memory.write(to + offset, &bytes[..CHUNK.min(size - offset) as usize]))
+    let bytes = pattern.repeat(count.min(CHUNK / pattern.len() as u64) as usize);
+    let mut offsets = (0..size).step_by(bytes.len().max(1));
+    offsets
+        .try_for_each(|offset| memory.write(to + offset, &bytes[..bytes.len().min((size - offset) as usize)]))
+}
+
+fn fill_with_pattern<'a>(routine: Routine<'a>, cpu: &mut Cpu, it: &'a Instruction) -> Result<(), Fault> {
+    let ty = routine
+        .inputs(it)
+        .get(1)
+        .map(|pattern| pattern.ty)
+        .filter(|ty| count(routine.layout, *ty) > 0)
+        .ok_or(Fault::Undefined)?;
+    let (parts, sp) = (parts(routine.layout, ty), cpu.sp());
+    let mut word = |index: usize| cpu.memory.load(sp + 8 * index as u64, 8);
+    let mut pattern = BigUint::ZERO;
+    for (index, part) in parts.iter().enumerate() {
+        pattern |= BigUint::from(word(1 + index)?) << part.offset;
+    }
+    let (to, count, mut bytes) = (word(0)?, word(1 + parts.len())?, pattern.to_bytes_le());
+    bytes.resize(routine.layout.size(ty) as usize, 0);
+    fill(&mut cpu.memory, to, &bytes, count)
 }
 
 fn compute<'a>(routine: Routine<'a>, cpu: &mut Cpu, it: &'a Instruction, checks: bool) -> Result<(), Fault> {
     let words = match it.opcode {
+        _ if routine.intrinsic(it).is_some_and(|name| name.starts_with(PATTERN)) => {
+            return fill_with_pattern(routine, cpu, it);
+        }
         Opcode::VaArg => {
             let list = cpu.memory.load(cpu.sp(), 8)?;
             let address = variadic::next_argument(routine, &mut cpu.memory, list, it.ty)?;

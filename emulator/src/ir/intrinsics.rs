@@ -1,11 +1,11 @@
 //! Intrinsics: those that have an effect, and those on integers and pointers.
 
 use addend_ir::{Instruction, Operand, Predicate};
-use addend_isa::lift::Processor;
 use addend_isa::uop::{IntOp, Slot, Trap, Value, mask};
 
 use super::emit::Emitter;
 use super::frame::Layer;
+use super::host;
 use super::parts::lanes;
 
 /// How the names begin of those that only inform the optimizer, a debugger or a profiler.
@@ -41,11 +41,14 @@ const HINTS: &[&str] = &[
 const IDENTITIES: &[&str] = &[
     "annotation",
     "arithmetic.fence",
+    "callbr.landingpad",
     "expect",
     "invariant.group.barrier",
     "launder.invariant.group",
     "ptr.annotation",
     "ptrauth.auth",
+    "ptrauth.blend",
+    "ptrauth.resign",
     "ptrauth.sign",
     "ptrauth.strip",
     "ssa.copy",
@@ -100,6 +103,7 @@ impl<'a> Emitter<'a> {
                 self.masked(it, kind, arguments)
             }
             ("trap" | "debugtrap" | "ubsantrap", _) => self.b.trap(Trap::Breakpoint(1)),
+            _ if name.starts_with(host::PATTERN) => self.ask_host(it),
             ("va_start", [list]) => self.start_list(list),
             ("va_copy", [to, from]) => self.copy_list(to, from),
             ("stackrestore", [saved]) => {
@@ -131,6 +135,9 @@ impl<'a> Emitter<'a> {
         let (size, fp, pool) = (self.word() / 8, self.base.0, &self.routine.body.pool);
         Some(match (name, arguments) {
             ("stacksave" | "stackaddress", []) => self.sp().into(),
+            (_, [register]) if name.starts_with("read_register") && self.names_stack_pointer(register) => {
+                self.sp().into()
+            }
             ("thread.pointer", []) => self.thread_pointer().into(),
             ("frameaddress", [level]) if pool.is_zero(level) => fp.into(),
             ("returnaddress", [level]) if pool.is_zero(level) => {
@@ -142,9 +149,8 @@ impl<'a> Emitter<'a> {
                 if pool.is_zero(least) { mask(self.width(it.ty).into()) } else { 0 }.into()
             }
             ("public.type.test" | "allow.ubsan.check" | "allow.runtime.check", _) => 1.into(),
-            ("readcyclecounter" | "readsteadycounter", []) if self.processor() != Processor::AArch64 => {
-                Value::ZERO
-            }
+            // LLVM's answer for a processor that has no such counter.
+            ("readcyclecounter" | "readsteadycounter", []) => Value::ZERO,
             ("get.rounding" | "flt.rounds", []) => {
                 let field = self.b.shr(64, Slot::FLOAT_CONTROL, 22);
                 self.b.add(2, field, 1)
@@ -157,6 +163,14 @@ impl<'a> Emitter<'a> {
             }
             _ => return None,
         })
+    }
+
+    fn names_stack_pointer(&self, register: &Operand) -> bool {
+        let (addend_ir::Value::Metadata(id), pool) = (register.value, &self.routine.body.pool) else {
+            return false;
+        };
+        let name = self.routine.view.module.node(pool, &pool[id].value).and_then(|node| node.string(0));
+        matches!(name, Some("sp" | "rsp"))
     }
 
     fn integer_intrinsic(

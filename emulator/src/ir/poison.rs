@@ -9,8 +9,10 @@ use addend_isa::uop::{IntOp, Op, Slot, Trap, Value};
 use super::Routine;
 use super::emit::{Emitter, overlapping};
 use super::frame::Layer;
+use super::intrinsics::only_computes;
 use super::parts::{self, lanes};
 use super::values::int_op;
+use super::vectors::picks_lanes;
 use crate::Fault;
 
 /// Slots that no register uses. A caller sets an argument's, and the function clears it.
@@ -81,7 +83,7 @@ impl Routine<'_> {
     /// Whether poison in an instruction's operands can reach its result.
     fn passes_poison(self, it: &Instruction) -> bool {
         match it.opcode {
-            Opcode::Call => self.intrinsic(it).is_some_and(super::intrinsics::only_computes),
+            Opcode::Call => self.intrinsic(it).is_some_and(|name| only_computes(name) && !picks_lanes(name)),
             Opcode::Freeze | Opcode::VaArg => false,
             opcode => {
                 !opcode.is_terminator() && !opcode.is_pad() && !matches!(it.detail, ir::Detail::Access(_))

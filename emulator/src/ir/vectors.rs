@@ -13,6 +13,11 @@ pub(super) fn family(name: &str) -> Option<&str> {
     name.strip_prefix("experimental.").unwrap_or(name).strip_prefix("vector.")
 }
 
+/// Whether an intrinsic looks at only some lanes, so that poison in the others does no harm.
+pub(super) fn picks_lanes(name: &str) -> bool {
+    name.contains("cttz.elts") || name.contains("last.active")
+}
+
 impl<'a> Emitter<'a> {
     /// For an intrinsic that only moves parts about, one layer of one part of its result.
     pub fn rearranged(&mut self, it: &'a Instruction, layer: Layer, index: usize) -> Option<Value> {
@@ -57,12 +62,38 @@ impl<'a> Emitter<'a> {
         lane: usize,
     ) -> Option<Value> {
         let bits = self.width(it.ty);
+        if !it.ty.is_aggregate() && self.limbs(it.ty) > 1 {
+            return None;
+        }
         match (name, arguments) {
             ("stepvector" | "experimental.stepvector", _) => return Some(self.b.truncate(bits, lane as u64)),
             ("get.active.lane.mask", [base, count]) => {
                 let (width, base, count) = (self.width(base.ty), self.scalar(base), self.scalar(count));
                 let left = self.b.int(IntOp::SaturatingSub(false), width, count, base);
                 return Some(self.compare(Predicate::Ult, 64, (lane as u64).into(), left));
+            }
+            (_, [mask, _]) if name.starts_with("experimental.cttz.elts") => {
+                let len = lanes(mask.ty);
+                return Some(self.fold(len, (len as u64).into(), |this, first, step| {
+                    let is_set = this.lane(mask, len - 1 - step);
+                    this.b.select(is_set, (len - 1 - step) as u64, first)
+                }));
+            }
+            (_, [values, mask, other]) if name.starts_with("experimental.vector.extract.last.active") => {
+                let other = self.scalar(other);
+                return Some(self.fold(lanes(mask.ty), other, |this, last, lane| {
+                    let (is_set, value) = (this.lane(mask, lane), this.lane(values, lane));
+                    this.b.select(is_set, value, last)
+                }));
+            }
+            (_, [sums, values])
+                if family(name).is_some_and(|name| name.starts_with("partial.reduce.add")) =>
+            {
+                let (start, len) = (self.lane(sums, lane), lanes(sums.ty));
+                return Some(self.fold(lanes(values.ty) / len, start, |this, sum, step| {
+                    let value = this.lane(values, step * len + lane);
+                    this.b.add(bits, sum, value)
+                }));
             }
             _ => {}
         }

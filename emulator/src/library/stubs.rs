@@ -87,7 +87,8 @@ pub fn object(target: &Target, start: bool) -> Object {
     define(STUBS.into(), true, 0, 0);
     define(DATA.into(), false, 0, 0);
     if start {
-        define("_start".into(), true, super::control::START, STUB_SIZE);
+        let entry = if target.os == Os::Windows { "mainCRTStartup" } else { "_start" };
+        define(entry.into(), true, super::control::START, STUB_SIZE);
     }
     let functions = FUNCTIONS.iter().enumerate().map(|(index, function)| (function.0, true, index));
     let variables = VARIABLES.iter().enumerate().map(|(index, variable)| (variable.0, false, index));

@@ -96,6 +96,11 @@ impl Global {
         }
     }
 
+    /// Whether it only tells the compiler something, as the text of an annotation does.
+    pub(crate) fn is_note(&self) -> bool {
+        self.section.as_deref() == Some("llvm.metadata")
+    }
+
     /// Whether the object file gets a definition.
     pub fn is_emitted(&self) -> bool {
         !self.is_declaration() && self.linkage != Linkage::AvailableExternally

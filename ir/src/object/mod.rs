@@ -141,7 +141,7 @@ impl Builder<'_> {
                 GlobalKind::Variable { initializer: Some(list), .. } if global.name.is_intrinsic() => {
                     self.constructors(global, &module.pool[*list])
                 }
-                _ if global.section.as_deref() == Some("llvm.metadata") => {}
+                _ if global.is_note() => {}
                 GlobalKind::Variable { initializer: Some(value), constant, .. } => {
                     self.variable(id, &module.pool[*value], *constant)
                 }
@@ -323,7 +323,8 @@ impl<'a> View<'a> {
             }
         }
         pool.operands.iter().filter(move |operand| {
-            matches!(operand.value, Value::Global(_)) && !described.contains(&operand.at)
+            matches!(operand.value, Value::Global(id) if !self.module[id].is_note())
+                && !described.contains(&operand.at)
         })
     }
 }

@@ -25,7 +25,9 @@ fn outcomes() -> BTreeSet<String> {
 
 #[test]
 fn every_refactoring_leaves_a_valid_module() {
-    assert!(outcomes().iter().map(|text| module(text)).count() > 30);
+    let outcomes = outcomes();
+    assert!(outcomes.len() > 30);
+    outcomes.iter().for_each(|text| _ = module(text));
 }
 
 #[test]

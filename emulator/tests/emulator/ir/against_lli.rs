@@ -166,7 +166,7 @@ impl Generator {
                 t,
                 format!(
                     "call {t} @llvm.{}({t} {a})",
-                    if t.bits % 16 == 0 { self.word("bswap bitreverse ctpop") } else { "ctpop" }
+                    if t.bits.is_multiple_of(16) { self.word("bswap bitreverse ctpop") } else { "ctpop" }
                 ),
             ),
             9 => (t, format!("call {t} @llvm.{}({t} {a}, {t} {b}, {t} {c})", self.word("fshl fshr"))),

@@ -62,8 +62,7 @@ fn load(triple: &str, sources: &[Source], config: Config) -> Machine {
     };
     let mut inputs: Vec<_> = sources.iter().enumerate().map(input).collect();
     inputs.push(Input::object(library::object(&target, true).into()));
-    let linked =
-        link(&inputs, &LinkOptions { target, entry: Some("_start".into()), ..LinkOptions::default() });
+    let linked = link(&inputs, &LinkOptions { target, ..LinkOptions::default() });
     assert!(!linked.diagnostics.iter().any(|it| it.is_error()), "{:#?}", linked.diagnostics);
     Machine::new(&linked.image().unwrap(), Config { modules, ..config }).unwrap()
 }

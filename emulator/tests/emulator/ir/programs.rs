@@ -198,6 +198,29 @@ end:
 }
 
 #[test]
+fn the_vectorizers_intrinsics_and_annotations_work() {
+    check(
+        r#"@room = global [4 x i32] zeroinitializer
+@note = private constant [2 x i8] c"a\00", section "llvm.metadata"
+define i32 @main() {
+  call void @llvm.experimental.memset.pattern.p0.i32.i32(ptr @room, i32 7, i32 3, i1 false)
+  %p = call ptr @llvm.ptr.annotation.p0.p0(ptr @room, ptr @note, ptr @note, i32 1, ptr null)
+  %v = load <4 x i32>, ptr %p
+  %halves = call <2 x i32> @llvm.vector.partial.reduce.add(<2 x i32> <i32 100, i32 0>, <4 x i32> %v)
+  %sum = call i32 @llvm.vector.reduce.add(<2 x i32> %halves)
+  call void @show(i32 %sum)
+  %mask = icmp eq <4 x i32> %v, zeroinitializer
+  %first = call i32 @llvm.experimental.cttz.elts(<4 x i1> %mask, i1 false)
+  call void @show(i32 %first)
+  %last = call i32 @llvm.experimental.vector.extract.last.active(<4 x i32> <i32 1, i32 2, i32 3, i32 4>, <4 x i1> %mask, i32 9)
+  call void @show(i32 %last)
+  ret i32 0
+}"#,
+        "121 3 4",
+    );
+}
+
+#[test]
 fn a_musttail_call_does_not_grow_the_stack() {
     check(
         "define ptr @down(i32 %n) {

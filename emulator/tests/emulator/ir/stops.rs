@@ -89,6 +89,7 @@ fn other_stops_say_why() {
         ),
         ("%v = load [1000000 x i32], ptr null", "too large"),
         ("%v = call i32 @llvm.aarch64.crc32b(i32 0, i32 0)", "does not support `@llvm.aarch64.crc32b`"),
+        ("%v = call { float, float } @llvm.sincospi.f32(float 1.0)", "does not support `@llvm.sincospi`"),
         ("call void @__cxa_throw()", "unwinding"),
     ];
     for (line, expected) in cases {
