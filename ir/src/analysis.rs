@@ -85,6 +85,7 @@ fn read_module(file: &SourceFile, part: Option<SmolStr>, range: Range<u32>) -> M
         }
     };
     top.pool.problems.append(&mut problems);
+    top.pool.note_global_uses();
     Module { file: file.clone(), part, range, top: Arc::new(top), bodies }
 }
 
@@ -94,6 +95,7 @@ pub(crate) fn checked_body(text: &[u8], range: Range<u32>, top: &TopLevel, index
     let mut body = read_body(text, range, top, function);
     let mut problems = verify::body(top, global, function, &body);
     body.pool.problems.append(&mut problems);
+    body.pool.note_global_uses();
     Arc::new(body)
 }
 

@@ -27,6 +27,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 /// Names for a variable that stays zero. Of the tables for type information, only the addresses are used.
-pub(super) const ZEROS: &str = "__libc_single_threaded _ZTISt9exception _ZTVSt9exception \
+pub(super) const ZEROS: &str = "__dso_handle __libc_single_threaded _ZTISt9exception _ZTVSt9exception \
     _ZTVN10__cxxabiv117__class_type_infoE _ZTVN10__cxxabiv120__si_class_type_infoE \
     _ZTVN10__cxxabiv121__vmi_class_type_infoE";

@@ -131,6 +131,9 @@ pub struct Pool {
     pub(crate) problems: Vec<Problem>,
     /// Whether there is a `uselistorder`.
     pub(crate) orders_uses: bool,
+    /// The operands that name a global, but for those that only metadata holds. An object is made again after
+    /// each edit, and this spares it a pass over every operand.
+    pub(crate) global_uses: Vec<Id<Operand>>,
 }
 
 holds!(Pool {

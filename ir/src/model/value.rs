@@ -152,6 +152,21 @@ impl Pool {
         self.parts(operand).iter().for_each(|part| self.walk(part, visit));
     }
 
+    /// Fills in `global_uses`, once all has been read.
+    pub(crate) fn note_global_uses(&mut self) {
+        let mut described = rustc_hash::FxHashSet::default();
+        for field in &self.fields {
+            if let super::Metadata::Value(id) = field.value {
+                self.walk(&self[id], &mut |part| {
+                    described.extend(matches!(part.value, Value::Global(_)).then_some(part.at))
+                });
+            }
+        }
+        let is_use =
+            |operand: &Operand| matches!(operand.value, Value::Global(_)) && !described.contains(&operand.at);
+        self.global_uses = List::new(0..self.operands.len()).ids().filter(|id| is_use(&self[*id])).collect();
+    }
+
     /// Whether every bit of a constant is zero.
     pub fn is_zero(&self, operand: &Operand) -> bool {
         match self.constant(operand) {

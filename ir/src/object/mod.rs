@@ -313,18 +313,10 @@ impl Builder<'_> {
 }
 
 impl<'a> View<'a> {
-    /// The operands that compiled code depends on: all but those that only metadata holds.
+    /// The operands that name a global which compiled code depends on.
     fn emitted_operands(self) -> impl Iterator<Item = &'a Operand> {
         let pool = self.pool();
-        let mut described = rustc_hash::FxHashSet::default();
-        for field in &pool.fields {
-            if let Metadata::Value(id) = field.value {
-                pool.walk(&pool[id], &mut |part| _ = described.insert(part.at));
-            }
-        }
-        pool.operands.iter().filter(move |operand| {
-            matches!(operand.value, Value::Global(id) if !self.module[id].is_note())
-                && !described.contains(&operand.at)
-        })
+        let is_emitted = move |operand: &&Operand| matches!(operand.value, Value::Global(id) if !self.module[id].is_note());
+        pool.global_uses.iter().map(|id| &pool[*id]).filter(is_emitted)
     }
 }

@@ -60,24 +60,12 @@ pub fn check_program(members: &[Member<'_>]) -> Vec<Diagnostic> {
         };
         let winners: Vec<Option<&Winner<'_>>> = module.globals.iter().map(find).collect();
         for view in module.views() {
-            diagnostics.extend(
-                view.emitted_operands().filter_map(|operand| storage_mismatch(view, operand, &winners)),
-            );
-            let calls = view
-                .body()
-                .into_iter()
-                .flat_map(|body| body.instructions.iter().filter_map(|it| body.call(it)));
-            for (call, callee, arguments) in calls {
-                let Value::Global(id) = callee.value else { continue };
-                let Some((winner, function)) =
-                    winners[id.index()].and_then(|winner| Some((winner, winner.function()?)))
-                else {
-                    continue;
-                };
-                if let Some(message) = call_mismatch(call, arguments, function, target) {
-                    let warning =
-                        Diagnostic::warning(codes::SIGNATURE_MISMATCH, view.span(callee.at), message);
-                    diagnostics.push(warning.with_related(winner.span(), "defined here"));
+            for operand in view.emitted_operands() {
+                if let Value::Global(id) = operand.value
+                    && let Some(winner) = winners[id.index()]
+                {
+                    diagnostics.extend(storage_mismatch(view, operand, &module[id], winner));
+                    diagnostics.extend(signature_mismatch(view, operand, winner, target));
                 }
             }
         }
@@ -85,13 +73,26 @@ pub fn check_program(members: &[Member<'_>]) -> Vec<Diagnostic> {
     diagnostics
 }
 
+fn signature_mismatch(
+    view: View<'_>,
+    operand: &Operand,
+    winner: &Winner<'_>,
+    target: &Target,
+) -> Option<Diagnostic> {
+    let (function, body) = (winner.function()?, view.body()?);
+    let site = body.call(&body[body.instruction_at(operand.at)?]);
+    let (call, _, arguments) = site.filter(|(_, callee, _)| callee.at == operand.at)?;
+    let message = call_mismatch(call, arguments, function, target)?;
+    let warning = Diagnostic::warning(codes::SIGNATURE_MISMATCH, view.span(operand.at), message);
+    Some(warning.with_related(winner.span(), "defined here"))
+}
+
 fn storage_mismatch(
     view: View<'_>,
     operand: &Operand,
-    winners: &[Option<&Winner<'_>>],
+    global: &Global,
+    winner: &Winner<'_>,
 ) -> Option<Diagnostic> {
-    let Value::Global(id) = operand.value else { return None };
-    let (global, winner) = (&view.module[id], winners[id.index()]?);
     let in_tls_block = || match winner.symbol.definition {
         Definition::InBlock { block, .. } => {
             let block = winner.member.object.block(block);
