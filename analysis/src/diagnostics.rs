@@ -1,7 +1,7 @@
 //! Gathers the diagnostics of a snapshot, and leaves out those that the user has silenced.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use addend_linker_core::codes as link;
@@ -11,7 +11,7 @@ use memchr::memmem;
 use crate::model::program::{Certainty, Origin, Program};
 use crate::model::unit::{Content, Unit};
 use crate::workers::for_each;
-use crate::{Language, Snapshot, codes};
+use crate::{Language, Snapshot, Stale, codes};
 
 /// A file with none is absent.
 pub type Diagnostics = BTreeMap<FileId, Vec<Diagnostic>>;
@@ -19,13 +19,24 @@ pub type Diagnostics = BTreeMap<FileId, Vec<Diagnostic>>;
 /// In a comment, before the codes that are silenced on that line or, if the line has nothing else, the next.
 const MARKER: &str = "addend: allow ";
 
-pub(crate) fn collect(snapshot: &Snapshot) -> Diagnostics {
+/// Which files the flow lints are run on. In a large one they take longer than all else together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lints {
+    All,
+    /// Those that had a finding before, which would otherwise flicker.
+    WhereShown,
+}
+
+pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
     let model = snapshot.model();
     let standing: Vec<&Arc<Unit>> = model.standing().collect();
-    let unlinted: Vec<_> = standing.iter().filter(|unit| unit.lints.get().is_none()).collect();
+    let unlinted: Vec<_> = standing
+        .iter()
+        .filter(|unit| unit.lints.get().is_none() && (lints == Lints::All || unit.had_lints))
+        .collect();
     for_each(&unlinted, 3, |unit| {
         snapshot.stop_if_stale();
-        unit.lints.get_or_init(|| guarded(unit.file(), || crate::assembly::lints(unit)));
+        unit.lints.get_or_init(|| guarded(unit.file(), || crate::assembly::lints(snapshot, unit)));
     });
     let unlinked: Vec<_> =
         model.programs.iter().filter(|program| program.diagnostics.get().is_none()).collect();
@@ -63,7 +74,9 @@ pub(crate) fn collect(snapshot: &Snapshot) -> Diagnostics {
 
 /// A fault of ours on one file should not take the rest of the workspace with it.
 fn guarded(file: FileId, check: impl FnOnce() -> Vec<Diagnostic>) -> Vec<Diagnostic> {
-    catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|_| vec![internal_error(file)])
+    catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|payload| {
+        if payload.is::<Stale>() { resume_unwind(payload) } else { vec![internal_error(file)] }
+    })
 }
 
 pub(crate) fn internal_error(file: FileId) -> Diagnostic {

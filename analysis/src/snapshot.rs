@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use addend_syntax::{FileId, Files, SourceFile};
 use dashmap::DashMap;
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, Lints};
 use crate::model::{Cache, Model};
 use crate::workspace::Inputs;
 use crate::workspace::listing::Listing;
@@ -62,7 +62,12 @@ impl Snapshot {
 
     /// Every diagnostic of the workspace, by file and then by place.
     pub fn diagnostics(&self) -> &Diagnostics {
-        self.0.diagnostics.get_or_init(|| crate::diagnostics::collect(self))
+        self.0.diagnostics.get_or_init(|| crate::diagnostics::collect(self, Lints::All))
+    }
+
+    /// The diagnostics that are worth showing at once. [`Snapshot::diagnostics`] may add warnings to them.
+    pub fn first_diagnostics(&self) -> Diagnostics {
+        crate::diagnostics::collect(self, Lints::WhereShown)
     }
 
     pub(crate) fn inputs(&self) -> &Inputs {

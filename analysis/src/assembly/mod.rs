@@ -40,11 +40,11 @@ pub(crate) struct Lazy {
     expanded: OnceLock<Vec<statements::Expanded>>,
 }
 
-pub(crate) fn lints(unit: &Unit) -> Vec<Diagnostic> {
+pub(crate) fn lints(snapshot: &Snapshot, unit: &Unit) -> Vec<Diagnostic> {
     match unit.assembly() {
         // A line with an error has bytes that only hold its place.
         Some(assembly) if !unit.has_errors() && !unit.is_incomplete => {
-            lints::check(&assembly.object, &unit.recipe.options)
+            lints::check(snapshot, &assembly.object, &unit.recipe.options)
         }
         _ => Vec::new(),
     }

@@ -4,9 +4,13 @@
 //! hundred statements. Each one that names Arm's registers is a vote for an architecture, and each one
 //! with another processor's registers or mnemonics is a vote against them all.
 
+use std::sync::LazyLock;
+
 use addend_isa::{Arch, Format};
 use addend_syntax::preprocess::first_directive;
 use memchr::memmem;
+use rustc_hash::FxHashMap;
+use smol_str::StrExt;
 
 use crate::Language;
 
@@ -207,12 +211,13 @@ impl<'a> Tally<'a> {
     }
 
     fn vote_if_foreign(&mut self, word: &str) -> bool {
-        let lists = |words: &str| words.split(' ').any(|foreign| foreign.eq_ignore_ascii_case(word));
-        FOREIGN_WORDS
-            .iter()
-            .find(|(_, words)| lists(words))
-            .map(|(name, _)| self.vote_foreign(name))
-            .is_some()
+        static OWNERS: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
+            FOREIGN_WORDS
+                .iter()
+                .flat_map(|(name, words)| words.split(' ').map(|word| (word, *name)))
+                .collect()
+        });
+        OWNERS.get(&*word.to_ascii_lowercase_smolstr()).map(|name| self.vote_foreign(name)).is_some()
     }
 
     fn vote_foreign(&mut self, name: &'static str) {
@@ -270,7 +275,7 @@ fn m_profile(name: &str) -> Option<&'static str> {
 
 /// Whose register `word` is, where its name alone tells.
 fn register(word: &str) -> Option<Dialect> {
-    let lower = smol_str::StrExt::to_ascii_lowercase_smolstr(word);
+    let lower = word.to_ascii_lowercase_smolstr();
     let number = |text: &str, most: u8| text.parse().is_ok_and(|number: u8| number <= most);
     Some(match (lower.split_at_checked(1)?, lower.as_str()) {
         (("%", rest), _) if rest.starts_with(['r', 'e', 'x']) && rest.len() <= 5 => Dialect::Foreign("x86"),

@@ -1,5 +1,9 @@
 //! The names that the C library or a compiler's own runtime may define.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
 /// ISO C and the commoner parts of POSIX.
 const NAMES: &str = "\
     abort abs accept access alarm aligned_alloc asctime asprintf atexit atof atoi atol atoll bcmp bcopy bind brk \
@@ -56,17 +60,17 @@ const PREFIXES: &[&str] = &[
 ];
 
 pub(crate) fn may_define(name: &str) -> bool {
-    let lists = |names: &str, name: &str| names.split(' ').any(|known| known == name);
+    static KNOWN: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
+        let math = MATH.split(' ').flat_map(|name| ["", "f", "l"].map(|suffix| format!("{name}{suffix}")));
+        NAMES.split(' ').chain(START_UP.split(' ')).map(str::to_owned).chain(math).collect()
+    });
     // Helpers are named after their operands' machine modes, as `__udivti3` and `__floatsitf` are.
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_helper = name.starts_with("__")
         && ["si", "di", "ti", "sf", "df", "tf", "_chk"].iter().any(|it| stem.ends_with(it));
     is_helper
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || lists(NAMES, name.strip_suffix("64").unwrap_or(name))
-        || lists(START_UP, name)
-        || lists(MATH, name)
-        || name.strip_suffix(['f', 'l']).is_some_and(|name| lists(MATH, name))
+        || KNOWN.contains(name.strip_suffix("64").unwrap_or(name))
 }
 
 pub(crate) fn never_returns(name: &str) -> bool {

@@ -3,6 +3,9 @@
 //! The rule throughout is that a guess may cost a diagnostic but must never make an error.
 
 pub(crate) mod evidence;
+mod exports;
+mod gather;
+mod judge;
 pub(crate) mod libc;
 pub(crate) mod outside;
 pub(crate) mod programs;

@@ -7,7 +7,7 @@ mod symbols;
 pub(crate) mod unit;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use addend_syntax::FileId;
 use rustc_hash::FxHashMap;
@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use self::plan::{Plan, Slot};
 use self::program::{Origin, Program};
 use self::unit::Unit;
-use crate::infer::programs::{self, Exports};
+use crate::infer::programs::{self, Memo};
 use crate::{Snapshot, workers};
 
 #[derive(Default)]
@@ -25,9 +25,11 @@ pub(crate) struct Model {
     pub units: Vec<Arc<Unit>>,
     /// For each file that other files include, their units.
     includers: FxHashMap<FileId, Vec<usize>>,
-    exports: Arc<Exports>,
+    pub memo: Memo,
     /// Every unit with an object is in at least one, if only as a fragment.
     pub programs: Vec<Arc<Program>>,
+    /// The programs that each unit is in, by its address.
+    memberships: OnceLock<FxHashMap<usize, Vec<usize>>>,
 }
 
 /// What snapshots share.
@@ -58,9 +60,10 @@ impl Cache {
         let pool: Vec<usize> = (0..model.units.len())
             .filter(|&unit| plan.slots[unit].is_free && model.stands_alone(unit))
             .collect();
-        model.exports = Exports::update(&latest.exports, &model.units, &pool);
+        let (inferred, memo) = programs::infer(snapshot, &model, pool, latest);
+        model.memo = memo;
         let mut programs = program::configured(&model);
-        programs.extend(programs::infer(snapshot, &model, &model.exports, &pool));
+        programs.extend(inferred);
         programs.extend(program::fragments(&model, &programs));
         model.programs = program::reuse(programs, &latest.programs);
 
@@ -110,8 +113,17 @@ impl Model {
         own.chain(self.includers.get(&file).into_iter().flatten()).map(|unit| &self.units[*unit])
     }
 
-    pub fn programs_of<'a>(&'a self, unit: &'a Arc<Unit>) -> impl Iterator<Item = &'a Arc<Program>> {
-        self.programs.iter().filter(move |program| program.units().any(|member| Arc::ptr_eq(member, unit)))
+    pub fn programs_of(&self, unit: &Arc<Unit>) -> impl Iterator<Item = &Arc<Program>> + use<'_> {
+        let memberships = self.memberships.get_or_init(|| {
+            let mut memberships: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for (index, program) in self.programs.iter().enumerate() {
+                program
+                    .units()
+                    .for_each(|unit| memberships.entry(Arc::as_ptr(unit).addr()).or_default().push(index));
+            }
+            memberships
+        });
+        memberships.get(&Arc::as_ptr(unit).addr()).into_iter().flatten().map(|index| &self.programs[*index])
     }
 
     pub fn whole_programs(&self) -> impl Iterator<Item = &Arc<Program>> {

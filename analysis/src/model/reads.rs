@@ -20,16 +20,23 @@ pub(crate) struct Reads {
     files: Vec<(FileId, Option<u64>)>,
     /// Each name that was looked for in the whole workspace, and what was found.
     searches: Vec<(PathBuf, Option<FileId>)>,
-    /// When the searches were last known to hold.
+    /// When all of that was last known to hold.
     epoch: AtomicU64,
 }
 
 impl Reads {
     pub fn still_hold(&self, snapshot: &Snapshot, from: FileId) -> bool {
         let inputs = snapshot.inputs();
+        if self.epoch.load(Ordering::Relaxed) == inputs.epoch {
+            // Only typing has happened.
+            let open = &inputs.store.open;
+            return self
+                .files
+                .iter()
+                .all(|(file, version)| open.get(file).is_none_or(|it| Some(it.version) == *version));
+        }
         let holds = self.files.iter().all(|(file, version)| inputs.store.version(*file) == *version)
-            && (self.epoch.load(Ordering::Relaxed) == inputs.epoch
-                || self.searches.iter().all(|(name, found)| search(snapshot, from, name) == *found));
+            && self.searches.iter().all(|(name, found)| search(snapshot, from, name) == *found);
         if holds {
             self.epoch.store(inputs.epoch, Ordering::Relaxed);
         }

@@ -21,8 +21,9 @@ impl Model {
         }
         let arch = |unit: &Unit| unit.object().map(|object| object.target.arch);
         let programs: Vec<_> = self.programs_of(user).collect();
-        let is_linked =
-            |unit: &Arc<Unit>| programs.iter().any(|it| it.units().any(|other| Arc::ptr_eq(other, unit)));
+        let is_linked = |unit: &Arc<Unit>| {
+            self.programs_of(unit).any(|it| programs.iter().any(|own| Arc::ptr_eq(own, it)))
+        };
         let is_possible = |unit: &Arc<Unit>| arch(unit).zip(arch(user)).is_none_or(|(a, b)| a == b);
         let linked: Vec<_> = definers.iter().copied().filter(|unit| is_linked(unit)).collect();
         if linked.is_empty() {

@@ -28,6 +28,8 @@ pub(crate) struct Unit {
     input: OnceLock<Option<Input>>,
     interface: OnceLock<Interface>,
     pub lints: OnceLock<Vec<Diagnostic>>,
+    /// Whether the lints found anything the last time that they ran on this file.
+    pub had_lints: bool,
     pub lazy: crate::assembly::Lazy,
 }
 
@@ -41,12 +43,15 @@ pub(crate) enum Content {
     Unread(Option<String>),
 }
 
+/// A name's hash, and the symbol that has it.
+pub(crate) type Import = (u64, SymbolId);
+
 /// The names that a unit shares with others, as hashes.
 #[derive(Default)]
 pub(crate) struct Interface {
     /// Each with whether it gives way to another definition.
     pub exports: Vec<(u64, bool)>,
-    pub imports: Vec<(u64, SymbolId)>,
+    pub imports: Vec<Import>,
     /// Whether it has a `_start`, global or not.
     pub has_start: bool,
 }
@@ -105,6 +110,8 @@ impl Unit {
             }
             _ => Vec::new(),
         };
+        let had_lints =
+            previous.is_some_and(|it| it.lints.get().map_or(it.had_lints, |found| !found.is_empty()));
         let (input, interface, lints, lazy) = Default::default();
         let (recipe, reads) = (Arc::clone(recipe), files.finish());
         Some(Unit {
@@ -117,6 +124,7 @@ impl Unit {
             input,
             interface,
             lints,
+            had_lints,
             lazy,
         })
     }

@@ -21,6 +21,14 @@ helper: ret
 .data
 .balign 8
 total: .quad stack_top
+//- other.s
+.global _start
+_start: bl private
+    b .
+//- spare.s
+.global spare
+spare:
+privat: ret
 //- shared.h
 #define LIMIT 4
 .macro twice what
@@ -50,6 +58,10 @@ const INSERTIONS: &[&str] = &[
     "\nhelper:\n",
     "\n.global _start\n_start:\n",
     "\n bl nowhere\n",
+    "\n bl spare\n",
+    "\nprivate:\n",
+    "\n.global nowhere\nnowhere:\n",
+    "\n.weak helper\n",
     "\n mov r0, r1\n",
     "\n.if 0\n",
     "\n.macro m a\n",
@@ -64,7 +76,7 @@ fn random_edits_give_what_a_fresh_workspace_does_and_no_query_panics() {
     for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         let Fixture { root, workspace, .. } = &mut Fixture::new(FILES);
-        let files = ["main.S", "helper.s", "shared.h", "link.ld", "addend.toml"]
+        let files = ["main.S", "helper.s", "other.s", "spare.s", "shared.h", "link.ld", "addend.toml"]
             .map(|name| FileId::new(root.join(name)));
         let mut texts = files.map(|file| std::fs::read_to_string(file.path()).unwrap());
         files.iter().zip(&texts).for_each(|(file, text)| workspace.open(*file, None, text));
@@ -96,6 +108,7 @@ fn answers(workspace: &Workspace, cursors: &[Cursor]) -> Vec<String> {
     let settings = HintSettings { bytes: true, sizes: true, veneers: true, regions: true, types: true };
     let of_file = (
         snapshot.diagnostics(),
+        snapshot.configuration(file.path()),
         snapshot.outline(file),
         snapshot.folds(file),
         snapshot.tokens(whole),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use addend_analysis::Stale;
+use addend_analysis::{Diagnostics, Stale};
 use addend_syntax::FileId;
 use serde_json::json;
 use tokio::runtime::Handle;
@@ -38,11 +38,19 @@ struct Publisher {
     runtime: Handle,
     /// The last diagnostics of each file that has some or is open, and the version that they were for.
     known: HashMap<FileId, (Option<i32>, Vec<Diagnostic>)>,
+    /// Whether an editor that pulls has yet to be told of a change.
+    must_pull_again: bool,
 }
 
 pub fn start(session: Arc<Session>, client: Client) -> Sender<Change> {
     let (sender, changes) = mpsc::channel();
-    let publisher = Publisher { session, client, runtime: Handle::current(), known: HashMap::new() };
+    let publisher = Publisher {
+        session,
+        client,
+        runtime: Handle::current(),
+        known: HashMap::new(),
+        must_pull_again: false,
+    };
     let thread = std::thread::Builder::new().stack_size(addend_analysis::STACK_SIZE);
     thread.spawn(move || publisher.run(changes)).expect("a thread can be started");
     sender
@@ -85,7 +93,23 @@ impl Publisher {
             (workspace.snapshot(), versions)
         };
         let view = View { snapshot, session: &session };
-        let all = view.snapshot.diagnostics();
+        self.update(&view, &view.snapshot.first_diagnostics(), &versions, changes, true);
+        self.update(&view, view.snapshot.diagnostics(), &versions, changes, false);
+        let affects_others =
+            versions.keys().any(|file| changes.iter().any(|change| *change != Change::Typed(*file)));
+        let must_pull_again = std::mem::take(&mut self.must_pull_again);
+        self.refresh(must_pull_again, affects_others, changes.contains(&Change::Elsewhere));
+    }
+
+    /// Sends what has changed and, if this `is_first`, an answer to each edit.
+    fn update(
+        &mut self,
+        view: &View,
+        all: &Diagnostics,
+        versions: &HashMap<FileId, i32>,
+        changes: &[Change],
+        is_first: bool,
+    ) {
         let mut files: Vec<FileId> =
             all.keys().chain(self.known.keys()).chain(versions.keys()).copied().collect();
         files.sort_unstable_by_key(|file| {
@@ -93,27 +117,23 @@ impl Publisher {
         });
         files.dedup();
 
-        let mut must_pull_again = false;
         for file in files {
             let now =
                 (versions.get(&file).copied(), view.diagnostics(all.get(&file).map_or(&[], Vec::as_slice)));
             let before = self.known.remove(&file).unwrap_or_default();
             let was_typed = changes.contains(&Change::Typed(file));
-            if session.editor().pulls_diagnostics && now.0.is_some() {
-                must_pull_again |= now.1 != before.1 && !was_typed;
+            if view.session.editor().pulls_diagnostics && now.0.is_some() {
+                self.must_pull_again |= now.1 != before.1 && !was_typed;
                 if before.0.is_none() && !before.1.is_empty() {
                     self.publish(file, None, &[]);
                 }
-            } else if now != before || was_typed {
+            } else if now != before || was_typed && is_first {
                 self.publish(file, now.0, &now.1);
             }
             if now.0.is_some() || !now.1.is_empty() {
                 self.known.insert(file, now);
             }
         }
-        let affects_others =
-            versions.keys().any(|file| changes.iter().any(|change| *change != Change::Typed(*file)));
-        self.refresh(must_pull_again, affects_others, changes.contains(&Change::Elsewhere));
     }
 
     fn publish(&self, file: FileId, version: Option<i32>, diagnostics: &[Diagnostic]) {

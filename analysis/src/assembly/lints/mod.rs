@@ -18,13 +18,13 @@ use addend_syntax::{Code, Diagnostic, Loc, Severity};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::state::{Callee, Event, State, Value};
-use crate::codes;
 use crate::infer::libc;
+use crate::{Snapshot, codes};
 
 /// Past this much code a file is not hand-written, and following it would slow every keystroke.
 const MAX_CODE: u64 = 128 << 10;
 
-pub(super) fn check(object: &Object, options: &Options) -> Vec<Diagnostic> {
+pub(super) fn check(snapshot: &Snapshot, object: &Object, options: &Options) -> Vec<Diagnostic> {
     let is_code = |block: &&Block| block.flags.contains(BlockFlags::EXECUTE);
     let is_compiled =
         object.blocks.iter().any(|block| block.name == ".comment" || block.name == ".llvm_addrsig");
@@ -51,12 +51,14 @@ pub(super) fn check(object: &Object, options: &Options) -> Vec<Diagnostic> {
         let mut seen: FxHashSet<u32> = starts.iter().copied().collect();
         let mut functions = Vec::new();
         while let Some(start) = starts.pop() {
+            snapshot.stop_if_stale();
             let Some(function) = Function::follow(&section, start, &FxHashSet::default()) else { continue };
             starts.extend(function.helpers.iter().filter(|helper| seen.insert(**helper)));
             functions.push((start, function));
         }
         // Only now is it known where the helpers start.
         for (start, function) in functions {
+            snapshot.stop_if_stale();
             let has_helper = function.steps.keys().any(|offset| *offset != start && seen.contains(offset));
             let function = if has_helper { Function::follow(&section, start, &seen) } else { Some(function) };
             diagnostics.extend(function.iter().flat_map(Function::report));
