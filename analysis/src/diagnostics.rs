@@ -62,7 +62,9 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
                 add(&[unreadable(unit.file(), Span::new(unit.file(), 0..0), reason)]);
             }
             // An editor would list a note for every x86 file of a portable library.
-            _ if unit.recipe.foreign.is_some() && !snapshot.inputs().scope.is_batch && !is_open() => {}
+            _ if unit.diagnostics.first().is_some_and(|it| it.code == codes::UNKNOWN_DIALECT)
+                && !snapshot.inputs().scope.is_batch
+                && !is_open() => {}
             _ => add(&unit.diagnostics),
         }
         unit.lints.get().into_iter().for_each(|lints| add(lints));

@@ -35,7 +35,9 @@ impl Language {
             "o" | "obj" | "a" | "lib" | "so" => Language::Binary,
             _ if name.contains(".so.") => Language::Binary,
             "cc" | "cpp" | "cxx" | "hpp" | "m" | "mm" | "rs" | "zig" | "go" | "swift" | "d" | "adb"
-            | "f90" | "pl" | "mk" | "cmake" | "bc" => Language::Other,
+            | "f90" | "pl" | "mk" | "cmake" | "bc" | "icf" | "sct" | "script" | "ldscript" => Language::Other,
+            "in" | "tpl" if stem.ends_with(".ld") || stem.ends_with(".lds") => Language::Other,
+            _ if ["memmap", "ldscript", "linkscript"].contains(&name) => Language::Other,
             _ if ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"].contains(&name) => {
                 Language::Other
             }

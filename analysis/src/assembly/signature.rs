@@ -49,6 +49,11 @@ pub(super) fn help(context: &Context, cursor: Cursor) -> Option<SignatureHelp> {
             signatures.push(Signature::new(label, documentation));
         }
     }
-    let active_parameter = typed.before.iter().filter(|byte| **byte == b',').count();
+    let mut depth = 0;
+    let separates = |byte: &&u8| {
+        depth += i32::from(b"[{".contains(byte)) - i32::from(b"]}".contains(byte));
+        **byte == b',' && depth == 0
+    };
+    let active_parameter = typed.before.iter().filter(separates).count();
     (!signatures.is_empty()).then_some(SignatureHelp { signatures, active_parameter })
 }

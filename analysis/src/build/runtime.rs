@@ -51,7 +51,7 @@ pub(super) fn inputs(
         .unwrap_or(&program.spec.excused)
         .iter()
         .map(AsRef::as_ref)
-        .filter(|name| libc::may_define(name))
+        .filter(|name| libc::may_define(libc::c_name(&target, name)))
         .collect();
     if let Some(library) =
         library.filter(|_| is_hosted || !needed.is_empty()).map(|make| make(&target, is_hosted))

@@ -12,6 +12,7 @@ use memchr::memmem;
 use rustc_hash::FxHashMap;
 use smol_str::StrExt;
 
+use super::libc;
 use crate::Language;
 
 const MAX_VOTES: u32 = 300;
@@ -27,6 +28,8 @@ pub(crate) enum Dialect {
 pub(crate) struct Evidence {
     pub dialect: Option<Dialect>,
     pub format: Option<Format>,
+    /// Whatever its neighbours are for.
+    pub is_not_for_apple: bool,
     /// The first part of a triple, where the file is for a Cortex-M.
     pub m_profile: Option<&'static str>,
     /// It uses what a Cortex-M lacks, or does not say that it is Thumb.
@@ -72,6 +75,12 @@ impl Evidence {
                 break;
             }
         }
+        // Code that is portable to Apple's systems is checked as it is for the others.
+        tally.is_not_for_apple |=
+            needs_preprocessor && ["__APPLE__", "__MACH__"].iter().any(|name| text.contains(name));
+        if tally.is_not_for_apple {
+            tally.formats.retain(|format| *format != Format::MachO);
+        }
         Evidence {
             dialect: tally.dialect(),
             format: [Format::Elf, Format::Coff, Format::MachO]
@@ -79,6 +88,7 @@ impl Evidence {
                 .find(|it| tally.formats.contains(it)),
             m_profile: tally.named_profile.unwrap_or(tally.has_m_signs.then_some("thumbv7em")),
             has_arm_state: tally.named_profile == Some(None) || tally.arm > 0 && !tally.is_thumb,
+            is_not_for_apple: tally.is_not_for_apple,
             needs_preprocessor,
             is_compiler_test: false,
         }
@@ -99,15 +109,18 @@ fn has_run_lines(text: &[u8]) -> bool {
 
 /// Mnemonics and directives that Arm's GNU syntax lacks.
 const FOREIGN_WORDS: &[(&str, &str)] = &[
-    ("armasm", "area export import preserve8 require8 dcd dcb dcw endp proc rseg pubweak module"),
     (
-        "x86",
-        ".intel_syntax .att_syntax .code64 movq movl pushq popq leaq lea xorl retq jmp jne jz jnz int syscall",
+        "armasm",
+        "area export import preserve8 require8 dcd dcb dcw endp proc rseg pubweak module public thumb",
     ),
+    ("x86", ".intel_syntax .att_syntax .code64 movq movl pushq popq leaq lea xorl retq int syscall"),
     ("x86", "%macro %define %include %if db dw dd dq resb segment bits"),
     ("RISC-V", ".option addi addiw auipc jal jalr lui ecall beqz bnez csrr csrw lw sw sd mv slli srli"),
     ("PowerPC", ".abiversion lwz stw stwu stdu mflr mtlr mtctr bctr bctrl lis"),
-    ("another processor", ".functype ldi rjmp rcall reti lda sta jsr rts move.l moveq.l l32i s32i stmg lmg"),
+    (
+        "another processor",
+        "jmp jne jz jnz .functype ldi rjmp rcall reti lda sta jsr rts move.l moveq.l l32i s32i stmg lmg",
+    ),
 ];
 
 #[derive(Default)]
@@ -123,6 +136,7 @@ struct Tally<'a> {
     formats: Vec<Format>,
     /// From `.arch` or `.cpu`: `Some(None)` is a core that is not a Cortex-M.
     named_profile: Option<Option<&'static str>>,
+    is_not_for_apple: bool,
     has_m_signs: bool,
     is_thumb: bool,
     has_includes: bool,
@@ -179,11 +193,7 @@ impl<'a> Tally<'a> {
     }
 
     fn directive(&mut self, word: &'a str, rest: &'a str) {
-        let mut format = |format| {
-            if !self.formats.contains(&format) {
-                self.formats.push(format);
-            }
-        };
+        let mut format = |format| self.formats.push(format);
         match word {
             ".macro" => self.macros.push(split_word(rest).0),
             ".include" => self.has_includes = true,
@@ -192,6 +202,7 @@ impl<'a> Tally<'a> {
                 self.is_thumb = word != ".arm" && (self.is_thumb || word.starts_with(".thumb"));
             }
             ".arch" | ".cpu" => self.core(&split_word(rest).0.to_ascii_lowercase()),
+            ".global" | ".globl" if split_word(rest).0 == "_main" => format(Format::MachO),
             ".size" | ".hidden" => format(Format::Elf),
             ".type" if rest.contains(',') => format(Format::Elf),
             ".def" | ".scl" | ".endef" | ".seh_proc" | ".linkonce" => format(Format::Coff),
@@ -222,7 +233,7 @@ impl<'a> Tally<'a> {
 
     fn vote_foreign(&mut self, name: &'static str) {
         self.foreign += 1;
-        if self.foreign_name.is_empty() {
+        if ["", "another processor"].contains(&self.foreign_name) {
             self.foreign_name = name;
         }
     }
@@ -234,6 +245,9 @@ impl<'a> Tally<'a> {
         {
             return;
         }
+        self.formats.extend(is_for_apple(mnemonic, operands.trim()).then_some(Format::MachO));
+        self.is_not_for_apple |= operands.contains(":lo12:")
+            || mnemonic.eq_ignore_ascii_case("svc") && operands.trim().trim_start_matches('#') == "0";
         if mnemonic.eq_ignore_ascii_case("bx") || mnemonic.eq_ignore_ascii_case("swi") {
             return self.arm += 1;
         }
@@ -255,6 +269,17 @@ impl<'a> Tally<'a> {
             None => self.unclear += u32::from(!operands.is_empty() && !mnemonic.starts_with(['b', 'B'])),
         }
     }
+}
+
+/// Whether an instruction has Apple's spelling, or its system's habits.
+fn is_for_apple(mnemonic: &str, operands: &str) -> bool {
+    let is = |name: &str| mnemonic.eq_ignore_ascii_case(name);
+    let modifier = operands.rsplit_once('@').map_or("", |(_, modifier)| modifier);
+    ["PAGE", "GOTPAGE", "TLVPPAGE", "page"].iter().any(|it| modifier.starts_with(it))
+        || is("svc") && operands.trim_start_matches('#') == "0x80"
+        || is("bl")
+            && !libc::may_define(operands)
+            && operands.strip_prefix('_').is_some_and(libc::is_standard)
 }
 
 /// The first part of the triple for a Cortex-M core or architecture.

@@ -52,7 +52,7 @@ impl Inference<'_> {
                     members.0.insert(chosen);
                 } else if let Some(object) = unit.object().filter(|_| missing.len() < MAX_NEAR_MISSES) {
                     let name = &object.symbol(symbol).name;
-                    missing.extend((!self.may_be_elsewhere(name)).then_some((user, name)));
+                    missing.extend((!self.may_be_elsewhere(unit, name)).then_some((user, name)));
                 }
             }
             // A default handler gives way to a real one beside it.
@@ -60,7 +60,7 @@ impl Inference<'_> {
                 let mut strong = self.exports.of(*name).iter().filter(|definer| !definer.is_weak);
                 if let (Some(only), None) = (strong.next(), strong.next())
                     && !self.clashes(only.unit as usize, &members)
-                    && !self.unit(only.unit as usize).exports(name_hash("main"))
+                    && !self.unit(only.unit as usize).has_main()
                     && let Some(chosen) = self.choose(user, &[*only], &members, entry)
                     && paths::distance(unit.file(), self.unit(chosen).file()).0 <= 1
                 {
@@ -82,6 +82,7 @@ impl Inference<'_> {
     fn can_join(&self, unit: usize, user: usize, entry: &str) -> bool {
         let kind = |unit| self.unit(unit).object().map(|object| (object.target.arch, object.target.format()));
         let is_rival = self.unit(unit).interface().has_start && (entry == "_start" || entry == "main")
+            || entry == "main" && self.unit(unit).has_main()
             || entry != "_start" && find(self.exports.of(name_hash(entry)), unit).is_some();
         !is_rival && kind(unit).zip(kind(user)).is_none_or(|(a, b)| a == b)
     }

@@ -16,10 +16,14 @@ use crate::{Language, paths};
 
 impl Inference<'_> {
     /// Whether something that inference does not pull in may define a name.
-    pub(super) fn may_be_elsewhere(&self, name: &str) -> bool {
-        libc::may_define(name)
-            || self.scripts.iter().any(|script| script.exports(name_hash(name)))
-            || self.model.plan.may_define(self.snapshot, name)
+    pub(super) fn may_be_elsewhere(&self, user: &Unit, name: &str) -> bool {
+        self.scripts.iter().any(|script| script.exports(name_hash(name))) || self.may_be_compiled(user, name)
+    }
+
+    fn may_be_compiled(&self, user: &Unit, name: &str) -> bool {
+        let in_c = libc::c_name(&user.recipe.options.target, name);
+        libc::may_define(in_c)
+            || [name, in_c].iter().any(|name| self.model.plan.may_define(self.snapshot, name))
     }
 
     /// The program that these members make, and its script.
@@ -42,9 +46,8 @@ impl Inference<'_> {
         undefined.retain(|(name, _)| !script.is_some_and(|script| defines(script, name)));
         let is_excused = |(name, is_ours): &&(&SmolStr, bool)| {
             !is_ours
-                || libc::may_define(name)
                 || script.is_none() && self.scripts.iter().any(|script| defines(script, name))
-                || self.model.plan.may_define(self.snapshot, name)
+                || self.may_be_compiled(root, name)
         };
         let mut excused: Vec<SmolStr> =
             undefined.iter().filter(is_excused).map(|(name, _)| (*name).clone()).collect();

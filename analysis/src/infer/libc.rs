@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use addend_isa::{Os, Target};
 use rustc_hash::FxHashSet;
 
 /// ISO C and the commoner parts of POSIX.
@@ -60,17 +61,11 @@ const PREFIXES: &[&str] = &[
 ];
 
 pub(crate) fn may_define(name: &str) -> bool {
-    static KNOWN: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
-        let math = MATH.split(' ').flat_map(|name| ["", "f", "l"].map(|suffix| format!("{name}{suffix}")));
-        NAMES.split(' ').chain(START_UP.split(' ')).map(str::to_owned).chain(math).collect()
-    });
     // Helpers are named after their operands' machine modes, as `__udivti3` and `__floatsitf` are.
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_helper = name.starts_with("__")
         && ["si", "di", "ti", "sf", "df", "tf", "_chk"].iter().any(|it| stem.ends_with(it));
-    is_helper
-        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || KNOWN.contains(name.strip_suffix("64").unwrap_or(name))
+    is_helper || PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || is_standard(name)
 }
 
 pub(crate) fn never_returns(name: &str) -> bool {
@@ -86,4 +81,21 @@ pub(crate) fn never_returns(name: &str) -> bool {
         "__stack_chk_fail",
     ]
     .contains(&name)
+}
+
+pub(crate) fn is_standard(name: &str) -> bool {
+    static KNOWN: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
+        let math = MATH.split(' ').flat_map(|name| ["", "f", "l"].map(|suffix| format!("{name}{suffix}")));
+        NAMES.split(' ').chain(START_UP.split(' ')).map(str::to_owned).chain(math).collect()
+    });
+    KNOWN.contains(name.strip_suffix("64").unwrap_or(name))
+}
+
+/// What C calls a symbol. Apple's systems put `_` before each name.
+pub(crate) fn c_name<'a>(target: &Target, symbol: &'a str) -> &'a str {
+    symbol.strip_prefix('_').filter(|_| target.os == Os::Apple).unwrap_or(symbol)
+}
+
+pub(crate) fn main_symbol(target: &Target) -> &'static str {
+    if target.os == Os::Apple { "_main" } else { "main" }
 }

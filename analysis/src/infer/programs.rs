@@ -134,6 +134,8 @@ impl Inference<'_> {
         let mut roots: Vec<_> = firmware.into_iter().flat_map(defining).collect();
         roots.extend(starting(&|unit| unit.interface().has_start));
         roots.extend(defining("main"));
+        let apples = self.exports.named("_main").filter(|at| self.unit(*at).has_main());
+        roots.extend(apples.map(|at| (at, SmolStr::new_inline("main"))));
         roots.extend(starting(&|unit| Some(unit.file()) == self.snapshot.inputs().scope.root));
         roots
     }

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use addend_assembler::{Assembly, codes};
 use addend_isa::{Arch, Format, Target};
-use addend_syntax::FileId;
-use rustc_hash::FxHashMap;
+use addend_syntax::{Diagnostic, FileId, Severity};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::evidence::{Dialect, Evidence};
+use crate::model::unit::is_export;
 use crate::paths;
 
 /// For each folder, what the files in and under it say.
@@ -17,6 +19,9 @@ pub(crate) struct Neighbours(FxHashMap<&'static Path, Summary>);
 struct Summary {
     dialects: Vec<(Dialect, usize)>,
     m_profile: Option<&'static str>,
+    /// Among the folder's own files.
+    has_apples: bool,
+    has_others: bool,
 }
 
 impl Neighbours {
@@ -32,6 +37,9 @@ impl Neighbours {
                 }
                 if height == 0 {
                     summary.m_profile = summary.m_profile.or(evidence.m_profile);
+                    summary.has_apples |= evidence.format == Some(Format::MachO);
+                    summary.has_others |=
+                        evidence.is_not_for_apple || evidence.format.is_some_and(|it| it != Format::MachO);
                 }
             }
         }
@@ -50,7 +58,10 @@ impl Neighbours {
         });
         let beside =
             self.0.get(folder).and_then(|summary| summary.m_profile).filter(|_| !evidence.has_arm_state);
-        let triple = match (dialect.unwrap_or(Dialect::Arm(Arch::AArch64)), evidence.format) {
+        let dialect = dialect.unwrap_or(Dialect::Arm(Arch::AArch64));
+        let is_among_apples = dialect == Dialect::Arm(Arch::AArch64)
+            && self.0.get(folder).is_some_and(|summary| summary.has_apples && !summary.has_others);
+        let triple = match (dialect, evidence.format.or(is_among_apples.then_some(Format::MachO))) {
             (Dialect::Foreign(name), _) => return Err(name),
             (Dialect::Arm(Arch::AArch64), Some(Format::Coff)) => "aarch64-pc-windows-msvc".to_owned(),
             (Dialect::Arm(Arch::AArch64), Some(Format::MachO)) => "arm64-apple-macos".to_owned(),
@@ -77,4 +88,25 @@ fn named_dialect(file: FileId) -> Option<Dialect> {
         "riscv" | "riscv32" | "riscv64" => Some(Dialect::Foreign("RISC-V")),
         _ => None,
     })
+}
+
+/// The note for a file of which the assembler understood so little that it must be in another assembler's
+/// language. No list of words can know them all. One with an entry point is somebody's attempt at ours.
+pub(crate) fn unrecognised(assembly: &Assembly) -> Option<Diagnostic> {
+    const LEAST_KINDS: usize = 6;
+    let errors = || assembly.diagnostics.iter().filter(|it| it.is_error());
+    let unknown = [codes::UNKNOWN_MNEMONIC, codes::UNKNOWN_DIRECTIVE, codes::SYNTAX];
+    // One macro that is missing, however often it is called, is one kind.
+    let kinds: FxHashSet<&str> =
+        errors().filter(|it| unknown.contains(&it.code)).map(|it| &*it.message).collect();
+    let statements = || assembly.object.blocks.iter().map(|block| block.statements.len()).sum::<usize>();
+    let has_entry = || {
+        assembly.object.symbols.iter().any(|it| is_export(it) && (it.name == "_start" || it.name == "main"))
+    };
+    let first = errors()
+        .next()
+        .filter(|_| kinds.len() >= LEAST_KINDS && errors().count() * 3 >= statements() && !has_entry())?;
+    let message =
+        format!("this file seems to be for another assembler, so it is not checked: {}", first.message);
+    Some(Diagnostic::error(crate::codes::UNKNOWN_DIALECT, first.span, message).with_severity(Severity::Info))
 }

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::Model;
-use super::unit::{Unit, name_hash};
+use super::unit::Unit;
 use crate::config::Output;
 use crate::config::linking::{self, Linking};
 use crate::infer::libc;
@@ -113,7 +113,7 @@ impl Program {
                 options.may_be_undefined = Some(Arc::new(move |name| is_partial || excused.contains(name)));
             }
             if self.spec.is_hosted {
-                options.entry = Some("main".to_owned());
+                options.entry = Some(libc::main_symbol(&options.target).to_owned());
             }
             addend_linker_core::link(&self.inputs(), &options)
         })
@@ -185,7 +185,7 @@ pub(crate) fn is_hosted(members: &[Arc<Unit>]) -> bool {
     // A described processor has no C library.
     members.iter().all(|unit| unit.recipe.options.description.is_none())
         && members.iter().all(|unit| unit.recipe.language.is_source() && !unit.interface().has_start)
-        && members.iter().any(|unit| unit.exports(name_hash("main")))
+        && members.iter().any(|unit| unit.has_main())
 }
 
 pub(super) fn configured(model: &Model) -> Vec<Program> {
@@ -214,7 +214,11 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
             linking: Some(Arc::clone(&config.linking)),
             is_hosted,
             certainty: if config.lacks_sources { Certainty::Partial } else { Certainty::Whole },
-            excused: imports.flatten().filter(|name| libc::may_define(name)).cloned().collect(),
+            excused: imports
+                .flatten()
+                .filter(|name| libc::may_define(libc::c_name(&members[0].recipe.options.target, name)))
+                .cloned()
+                .collect(),
         };
         Program { devices: crate::offload::devices(model, configured), ..Program::new(spec, members, script) }
     };

@@ -6,6 +6,7 @@ use addend_syntax::FileId;
 
 use super::Model;
 use super::unit::{Unit, name_hash};
+use crate::infer::libc;
 use crate::{Language, Runnable, Snapshot, paths};
 
 impl Model {
@@ -123,7 +124,7 @@ impl Snapshot {
                 let script = program.script.as_ref().and_then(|script| script.script_entry());
                 let entry = program.spec.entry.as_deref().or(script).unwrap_or("_start");
                 let is_entry = |it: &&addend_linker_core::graph::Symbol| {
-                    (it.name == entry || it.name == "main")
+                    (it.name == entry || it.name == libc::main_symbol(&unit.recipe.options.target))
                         && it.definition != addend_linker_core::graph::Definition::Undefined
                 };
                 let Some(object) = unit.object() else { continue };

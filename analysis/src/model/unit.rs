@@ -14,6 +14,7 @@ use rustc_hash::FxBuildHasher;
 use super::plan::Recipe;
 use super::reads::{Reads, Recorder, WORKSPACE_FOLDER};
 use crate::config::linking::library_names;
+use crate::infer::{libc, target};
 use crate::{Language, Snapshot, codes, paths};
 
 pub(crate) struct Unit {
@@ -101,9 +102,17 @@ impl Unit {
             Content::Description(diagnostics) => diagnostics,
             Content::Binary(_) | Content::Unread(_) => &[],
         });
+        let is_guessed = !recipe.options.explicit_target
+            && !recipe.is_stated
+            && !snapshot.inputs().scope.files.contains(&recipe.file);
         let is_incomplete = keep_only_the_cause(&mut diagnostics, recipe)
             || lacks_processor
-            || matches!(content, Content::Unread(_));
+            || match &content {
+                Content::Assembly(assembly) if is_guessed => {
+                    target::unrecognised(assembly).map(|note| diagnostics = vec![note]).is_some()
+                }
+                content => matches!(content, Content::Unread(_)),
+            };
         let named_inputs = match &content {
             Content::Script(script) => {
                 script.inputs.iter().map(|it| named_input(script, it, recipe, &files)).collect()
@@ -208,6 +217,10 @@ impl Unit {
 
     pub fn exports(&self, hash: u64) -> bool {
         self.interface().exports.iter().any(|(export, _)| *export == hash)
+    }
+
+    pub fn has_main(&self) -> bool {
+        self.exports(name_hash(libc::main_symbol(&self.recipe.options.target)))
     }
 
     pub fn imports(&self, hash: u64) -> bool {

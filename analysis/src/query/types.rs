@@ -132,16 +132,32 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// The parameters are the parts between the label's commas, after its first word and without brackets.
+    /// The parameters follow the label's first word, with commas between. A list or an address in brackets is
+    /// one parameter, and a bracket before a comma only marks the rest as optional.
     pub(crate) fn new(label: String, documentation: Option<String>) -> Signature {
-        let is_frame = |character: char| " ()[]{}!".contains(character);
-        let mut at = label.find([' ', '(']).unwrap_or(label.len());
-        let parts = label[at..].split(',').map(|part| {
-            let start = at + part.len() - part.trim_start_matches(is_frame).len();
-            at += part.len() + 1;
-            start..start + part.trim_matches(is_frame).len()
-        });
-        let parameters = parts.filter(|range| !range.is_empty()).collect();
+        let start = label.find([' ', '(']).map_or(label.len(), |at| at + 1);
+        let mut parameters = vec![start..start];
+        // For each open bracket, whether it is part of a parameter.
+        let mut open: Vec<bool> = Vec::new();
+        for (at, character) in label.char_indices().filter(|(at, _)| *at >= start) {
+            let is_nested = open.contains(&true);
+            let is_part = match character {
+                '[' | '{' | '(' => {
+                    open.push(is_nested || !label[at + 1..].starts_with(','));
+                    open.contains(&true)
+                }
+                ']' | '}' | ')' => open.pop() == Some(true),
+                ',' if !is_nested => {
+                    parameters.push(at..at);
+                    false
+                }
+                character => character != ' ',
+            };
+            if let Some(last) = parameters.last_mut().filter(|_| is_part) {
+                *last = if Range::is_empty(last) { at } else { last.start }..at + character.len_utf8();
+            }
+        }
+        parameters.retain(|range| !range.is_empty());
         Signature { label, parameters, documentation }
     }
 }

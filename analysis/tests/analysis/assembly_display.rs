@@ -11,7 +11,7 @@ fn an_instruction_shows_its_own_form() {
 ",
         expect![[r#"
             ```asm
-            adds Rd, Rn_or_sp, addend
+            adds Rd, Rn, #imm{, lsl #0}
             ```
 
             Sets x0 to x1 plus 4, and sets the flags.
@@ -30,7 +30,7 @@ fn an_instruction_shows_its_own_form() {
 ",
         expect![[r#"
             ```asm
-            b.ge target
+            b.ge label
             ```
 
             Branches to 1b if the flags meet the condition.
@@ -52,7 +52,7 @@ fn an_instruction_shows_its_own_form() {
 ",
         expect![[r#"
             ```asm
-            add Rd_or_sp, Rn_or_sp, addend
+            add Rd, Rn, #imm{, lsl #0}
             ```
 
             Sets x9 to x9 plus 1.
@@ -76,7 +76,7 @@ fn an_instruction_shows_its_own_form() {
 
             Sets w0 to the CRC\-32 w1, updated with the low byte of w2.
 
-            Reads `x1`, `x2`. Writes `x0`.
+            Reads `x1`, `x2`. Writes `x0`. Needs `crc`.
 
             ```text
             sf   S          Rm    opcode Rn    Rd
@@ -416,73 +416,73 @@ fn arm_and_thumb_instructions_and_registers_are_described() {
         Hover,
         "    ad<|>dne r0, r1, r2, lsl #2\n",
         expect![[r#"
-        ```asm
-        addne Rdn, Rmshifted
-        ```
+            ```asm
+            addne Rd, Rn, Rm{, {lsl|asl #imm}}
+            ```
 
-        Sets r0 to the sum of its sources. With \`s\`, sets the flags.
+            Sets r0 to the sum of its sources. With \`s\`, sets the flags.
 
-        Condition: not equal (Z is clear). Reads `r1`, `r2`, the flags. Writes `r0`.
+            Condition: not equal (Z is clear). Reads `r1`, `r2`, the flags. Writes `r0`.
 
-        ```text
-        cond     op   S Rn   Rd   imm5  type   Rm
-        0001 000 0100 0 0001 0000 00010 00   0 0010  0x10810102
-        ```
-    "#]],
+            ```text
+            cond     op   S Rn   Rd   imm5  type   Rm
+            0001 000 0100 0 0001 0000 00010 00   0 0010  0x10810102
+            ```
+        "#]],
     );
     check(
         Hover,
         ".syntax unified\n.thumb\n    it eq\n    ad<|>deq r0, r1, r2\n",
         expect![[r#"
-        ```asm
-        addeq Rdn, Rm
-        ```
+            ```asm
+            addeq Rd, Rn, Rm
+            ```
 
-        Sets r0 to the sum of its sources. With \`s\`, sets the flags.
+            Sets r0 to the sum of its sources. With \`s\`, sets the flags.
 
-        Condition: equal (Z is set).
+            Condition: equal (Z is set).
 
-        ```text
-               op Rm  Rn  Rd
-        000110 0  010 001 000  0x1888
-        ```
-    "#]],
+            ```text
+                   op Rm  Rn  Rd
+            000110 0  010 001 000  0x1888
+            ```
+        "#]],
     );
     check(
         Hover,
         ".syntax unified\n.thumb\n    ad<|>ds r0, r1, r2\n",
         expect![[r#"
-        ```asm
-        adds Rdn, Rm
-        ```
+            ```asm
+            adds Rd, Rn, Rm
+            ```
 
-        Sets r0 to the sum of its sources. With \`s\`, sets the flags.
+            Sets r0 to the sum of its sources. With \`s\`, sets the flags.
 
-        Reads `r1`, `r2`. Writes `r0`, the flags.
+            Reads `r1`, `r2`. Writes `r0`, the flags.
 
-        ```text
-               op Rm  Rn  Rd
-        000110 0  010 001 000  0x1888
-        ```
-    "#]],
+            ```text
+                   op Rm  Rn  Rd
+            000110 0  010 001 000  0x1888
+            ```
+        "#]],
     );
     check(
         Hover,
         "    ld<|>r r0, =0x12345678\n    bx lr\n",
         expect![[r#"
-        ```asm
-        ldr Rt, immediate_addressapart
-        ```
+            ```asm
+            ldr Rt, {[Rn{, #imm}]{!}}
+            ```
 
-        Loads r0 from \[pc\].
+            Loads r0 from \[pc\].
 
-        Assembles to `ldr r0, [pc]`. Writes `r0`.
+            Assembles to `ldr r0, [pc]`. Writes `r0`.
 
-        ```text
-        cond     P U B W L Rn   Rt   imm12
-        1110 010 1 1 0 0 1 1111 0000 000000000000  0xe59f0000
-        ```
-    "#]],
+            ```text
+            cond     P U B W L Rn   Rt   imm12
+            1110 010 1 1 0 0 1 1111 0000 000000000000  0xe59f0000
+            ```
+        "#]],
     );
     check(
         Hover,

@@ -1,7 +1,7 @@
 use expect_test::expect;
 
 use crate::fixture::Query::*;
-use crate::fixture::check;
+use crate::fixture::{Fixture, check};
 
 #[test]
 fn only_instructions_that_the_core_has_are_offered() {
@@ -18,7 +18,7 @@ fn only_instructions_that_the_core_has_are_offered() {
     crc32<|>
     mov x0, x0
 ",
-        expect!["crc32b crc32h crc32w"],
+        expect![""],
     );
     check(
         Completions(2),
@@ -272,8 +272,8 @@ fn thumb_is_completed_for_its_core() {
         Signature,
         ".syntax unified\n.thumb\n    ubfx r0, r1, <|>\n",
         expect![[r#"
-        ubfx Gd, Gn, #imm, #imm at `#imm`
-    "#]],
+            ubfx Rd, Rn, #imm, #imm at `#imm`
+        "#]],
     );
 }
 
@@ -297,4 +297,42 @@ fn a_fix_mends_thumb_code() {
         .word handler
     "#]],
     );
+}
+
+#[test]
+fn signatures_are_spelled_as_in_a_manual() {
+    let statements = [
+        "add x0, <|>",
+        "ldr x0, [x1<|>",
+        "ldp x0, x1, <|>",
+        "fmla v0.4s, <|>",
+        "ld1 {v0.4s}, <|>",
+        "ubfx x0, <|>",
+        "csel x0, <|>",
+        "fadd d0, <|>",
+        "add z0.s, p0/m, <|>",
+        "add r0, <|>",
+        "ldr r0, [r1<|>",
+        "ldm r0, <|>",
+        "vadd.f32 s0, <|>",
+        "bx lr; vld1.8 <|>",
+    ];
+    let shown = statements.map(|statement| Fixture::new(&format!("    {statement}\n")).answer(Signature));
+    expect![[r#"
+        add Rd, Rn, #imm{, lsl #0} at `Rn`
+        ldr Xt, [Xn{, {#imm}}] at `Xn`
+        ldp {Rt, Rt2, [Xn{, #imm}]} at `Xn`
+        fmla {Vd.T}, {Vn.T}, {Vm.T} at `Vn.T`
+        ld1 {Vt.T, ...}, [Xn]{, #imm} at `...`
+        ubfx Rd, Rn, #imm, #extracted_width at `Rn`
+        csel Rd, Rn, Rm, cond at `Rn`
+        fadd Dd|Sd|Hd, Dn|Sn|Hn, Dm|Sm|Hm at `Dn|Sn|Hn`
+        add Zd.T, Pg/m, Zd.T, Zm.T at `Zd.T`
+        add Rd, Rn, Rm{, {lsl|asl #imm}} at `Rn`
+        ldr Rt, {[Rn{, #imm}]{!}} at `Rn`
+        ldm Rn{!}, {registers}{^} at `registers}{^`
+        vadd.f32 Sd|Dd, Sn|Dn, Sm|Dm at `Sn|Dn`
+        vld1.8 {Dd, ...}, [Rn{,}:n]{!} at `Dd`
+    "#]]
+    .assert_eq(&shown.concat());
 }

@@ -147,7 +147,7 @@ fn an_edit_stops_work_on_the_snapshot_before_it() {
     let old = fixture.workspace.snapshot();
     fixture.workspace.edit(fixture.cursor.file, 0..0, "\n");
     assert!(Stale::catch(std::panic::AssertUnwindSafe(|| old.diagnostics().len())).is_err());
-    assert!(fixture.workspace.snapshot().diagnostics().is_empty());
+    assert_eq!(fixture.answer(Query::Diagnostics), "other.s:2 error[undefined-symbol]\n");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use expect_test::expect;
 
 use crate::fixture::Query::*;
-use crate::fixture::check;
+use crate::fixture::{Fixture, check};
 
 #[test]
 fn exercises_that_each_define_start_are_separate_programs() {
@@ -387,4 +387,61 @@ Reset_Handler:
             startup.S:7 warning[undefined-symbol]
         "#]],
     );
+}
+
+#[test]
+fn apples_dialect_is_told_by_its_habits_and_its_neighbours() {
+    let files = r"
+//- main.s
+.global _main
+_main: stp x29, x30, [sp, #-16]! ; a comment
+    bl helper
+    bl _printf
+    bl _gone
+    ldp x29, x30, [sp], #16
+    ret
+//- helper.s
+.global helper
+helper: mov x0, #1 ; another
+    ret
+//- portable/a.S
+#ifdef __APPLE__
+    adrp x0, f@PAGE
+#else
+    adrp x0, :got:f
+#endif
+    ret
+";
+    check(
+        Programs,
+        files,
+        expect![[r#"
+        [[program]]
+        name = "main"
+        target = "arm64-apple-macos"
+        sources = ["main.s", "helper.s"]
+    "#]],
+    );
+    check(
+        Diagnostics,
+        files,
+        expect![[r#"
+        main.s:5 warning[undefined-symbol]
+    "#]],
+    );
+}
+
+#[test]
+fn a_language_that_is_not_recognised_gets_one_note_unless_it_has_an_entry_point() {
+    let body =
+        "    psrclr ie\n    lrw r2, top\n    ld.w r2, (r2)\n    addu r2, r3\n    mtcr r0, epc\n    rte\n";
+    check(
+        Diagnostics,
+        body,
+        expect![[r#"
+        a.s:1 info[unknown-dialect]: this file seems to be for another assembler, so it is not checked: `psrclr` is not an instruction or a macro
+    "#]],
+    );
+    let attempt = Fixture::new(&format!(".global _start\n_start:\n{body}")).answer(Diagnostics);
+    assert_eq!(attempt.matches("error[unknown-mnemonic]").count(), 6, "{attempt}");
 }

@@ -3,8 +3,8 @@
 use smol_str::SmolStr;
 
 use super::bits::ones;
-use super::read::{alternatives, find_outside_elements, first_word};
-use super::{Isa, RowId};
+use super::read::first_word;
+use super::{Isa, Need, Op, Row, RowId};
 
 /// All of it is plain text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,11 +33,11 @@ impl Isa {
     pub fn describe(&self, id: RowId, text: &str, bytes: &[u8]) -> Description {
         let row = self.row(id);
         let (mnemonic, typed) = first_word(text.trim());
-        let pattern = outline(self.syntax_parts(row).1);
+        let pattern = self.outline(row);
         let (typed, named) = (split_operands(typed), pattern.replace("{,", ",{"));
         let operands = if typed.is_empty() { split_operands(&named) } else { typed };
-        let clauses =
-            self.head(row).into_iter().flat_map(|head| &head.need.0).filter(|clause| !clause.negated);
+        let needs = self.head(row).into_iter().map(|head| &head.need).chain(self.syntax_needs(row));
+        let clauses = needs.flat_map(|need| &need.0).filter(|clause| !clause.negated);
         let mnemonic = if mnemonic.is_empty() { self.stem(row) } else { mnemonic };
         Description {
             summary: fill(self.sentence(id).unwrap_or_default(), &operands),
@@ -47,6 +47,14 @@ impl Isa {
                 .map(|clause| self.features.members(clause.any_of).map(|(_, name)| name.into()).collect())
                 .collect(),
         }
+    }
+
+    /// What a row's syntax needs, whichever operands are given.
+    pub(super) fn syntax_needs<'i>(&'i self, row: &'i Row) -> impl Iterator<Item = &'i Need> {
+        let has_any = self.syntax_of(row).rules.iter().any(|rule| self.slice(*rule).starts_with("needs"));
+        let ops = has_any.then(|| self.operand_ops(row).ok()).flatten().into_iter().flatten();
+        let rules = ops.skip_while(|op| !matches!(op, Op::End));
+        rules.filter_map(|op| if let Op::Needs(need) = op { Some(need) } else { None })
     }
 
     fn fields(&self, id: RowId, bytes: &[u8]) -> Option<Vec<Field>> {
@@ -89,37 +97,4 @@ fn split_operands(text: &str) -> Vec<&str> {
         character == ',' && depth == 0
     };
     text.split(between).map(str::trim).filter(|operand| !operand.is_empty()).collect()
-}
-
-/// A syntax as a manual would show it, with optional parts in braces.
-fn outline(syntax: &str) -> String {
-    let Some((before, rest)) = syntax.split_once('<') else { return syntax.to_owned() };
-    let end = find_outside_elements(rest, |byte| byte == b'>').unwrap_or(rest.len());
-    let (element, after) = (&rest[..end], rest.get(end + 1..).unwrap_or_default());
-    let (head, arguments) = first_word(element);
-    let shown = match head {
-        _ if head.starts_with('?') => format!("{{{}}}", outline(alternatives(&element[1..])[0])),
-        _ if head.starts_with('|') => outline(alternatives(&element[1..])[0]),
-        "imm" | "float" | "symbol" => "#imm".into(),
-        "int" => "n".into(),
-        "address" => "address".into(),
-        "list" => format!("{{{}, ...}}", outline(arguments.split_once("of ").unwrap_or_default().1)),
-        "set" | "each" => "{registers}".into(),
-        "numbered" => first_word(arguments).0.replace('#', "n"),
-        "space" => " ".into(),
-        "where" | "refuse" | "let" | "needs" => String::new(),
-        _ if head.contains('=') => String::new(),
-        // `<X Rn>` is `Xn`.
-        _ if head.len() == 1 && head != "T" => match arguments
-            .split(|character: char| !character.is_alphanumeric())
-            .find(|name| name.starts_with(char::is_uppercase))
-        {
-            Some(field) => format!("{head}{}", &field[1..]),
-            None => head.into(),
-        },
-        // A suffix brings its own dot.
-        _ if head.starts_with('T') => ".T".into(),
-        _ => head.into(),
-    };
-    format!("{before}{shown}{}", outline(after))
 }

@@ -14,6 +14,7 @@ mod features;
 mod formula;
 mod lint;
 mod names;
+mod outline;
 mod print;
 mod program;
 mod read;

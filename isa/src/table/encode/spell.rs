@@ -87,7 +87,9 @@ impl Isa {
     pub fn mnemonics(&self, features: Features) -> BTreeMap<String, RowId> {
         let mut all = BTreeMap::new();
         let outside = crate::table::Request::default().context_bits();
-        for row in self.row_ids() {
+        let is_allowed =
+            |row: &RowId| self.syntax_needs(self.row(*row)).all(|need| need.unmet(features).is_none());
+        for row in self.row_ids().filter(is_allowed) {
             self.spell(self.row(row), None, &mut |text, _, bits, need| {
                 if need.unmet(features).is_none() && bits.agrees(outside) && !all.contains_key(text) {
                     all.insert(text.to_owned(), row);
