@@ -417,7 +417,7 @@ fn arm_and_thumb_instructions_and_registers_are_described() {
         "    ad<|>dne r0, r1, r2, lsl #2\n",
         expect![[r#"
             ```asm
-            addne Rd, Rn, Rm{, {lsl|asl #imm}}
+            addne Rd, Rn, Rm{, lsl #imm}
             ```
 
             Sets r0 to the sum of its sources. With \`s\`, sets the flags.
@@ -471,7 +471,7 @@ fn arm_and_thumb_instructions_and_registers_are_described() {
         "    ld<|>r r0, =0x12345678\n    bx lr\n",
         expect![[r#"
             ```asm
-            ldr Rt, {[Rn{, #imm}]{!}}
+            ldr Rt, [Rn{, #imm}]{!}
             ```
 
             Loads r0 from \[pc\].

@@ -320,19 +320,77 @@ fn signatures_are_spelled_as_in_a_manual() {
     let shown = statements.map(|statement| Fixture::new(&format!("    {statement}\n")).answer(Signature));
     expect![[r#"
         add Rd, Rn, #imm{, lsl #0} at `Rn`
-        ldr Xt, [Xn{, {#imm}}] at `Xn`
-        ldp {Rt, Rt2, [Xn{, #imm}]} at `Xn`
-        fmla {Vd.T}, {Vn.T}, {Vm.T} at `Vn.T`
-        ld1 {Vt.T, ...}, [Xn]{, #imm} at `...`
+        ldr Xt|Wt|Dt, [Xn{, #imm}] at `[Xn{, #imm}]`
+        ldp Rt, Rt2, [Xn{, #imm}] at `[Xn{, #imm}]`
+        fmla Vd.T, Vn.T, Vm.T at `Vn.T`
+        ld1 {Vt.T, ...}, [Xn]{, #imm} at `[Xn]`
         ubfx Rd, Rn, #imm, #extracted_width at `Rn`
         csel Rd, Rn, Rm, cond at `Rn`
         fadd Dd|Sd|Hd, Dn|Sn|Hn, Dm|Sm|Hm at `Dn|Sn|Hn`
         add Zd.T, Pg/m, Zd.T, Zm.T at `Zd.T`
-        add Rd, Rn, Rm{, {lsl|asl #imm}} at `Rn`
-        ldr Rt, {[Rn{, #imm}]{!}} at `Rn`
-        ldm Rn{!}, {registers}{^} at `registers}{^`
+        add Rd, Rn, Rm{, lsl #imm} at `Rn`
+        ldr Rt, [Rn{, #imm}]{!} at `[Rn{, #imm}]{!}`
+        ldm Rn{!}, {registers}{^} at `{registers}{^}`
         vadd.f32 Sd|Dd, Sn|Dn, Sm|Dm at `Sn|Dn`
-        vld1.8 {Dd, ...}, [Rn{,}:n]{!} at `Dd`
+        vld1.8 {Dd, ...}, [Rn{,}:n]{!} at `{Dd, ...}`
     "#]]
     .assert_eq(&shown.concat());
+}
+
+#[test]
+fn a_fix_mends_an_instruction() {
+    check(
+        Fix("16 bits"),
+        "    mov x0, #0x12<|>345678\n    ret\n",
+        expect![[r#"
+        //- a.s
+            movz x0, #0x5678
+            movk x0, #0x1234, lsl #16
+            ret
+    "#]],
+    );
+    check(
+        Fix("crc"),
+        ".arch armv8-a\n    crc32b<|> w0, w1, w2\n    ret\n",
+        expect![[r#"
+        //- a.s
+        .arch armv8-a
+            .arch_extension crc
+            crc32b w0, w1, w2
+            ret
+    "#]],
+    );
+    check(
+        Fix("ltorg"),
+        ".syntax unified\n.thumb\n    ldr r0, <|>=0x12345678\n    b .\n.space 5000\n",
+        expect![[r#"
+        //- a.s
+        .syntax unified
+        .thumb
+            ldr r0, =0x12345678
+            b .Lafter_pool_35
+            .ltorg
+            .Lafter_pool_35:
+            b .
+        .space 5000
+    "#]],
+    );
+    check(
+        Fix("add"),
+        "    ad<|>dd x0, x0, #1\n    ret\n",
+        expect![[r#"
+        //- a.s
+            add x0, x0, #1
+            ret
+    "#]],
+    );
+    check(
+        Fix(""),
+        "    mov\u{a0}x0, <|>x1\n    ret\n",
+        expect![[r#"
+        //- a.s
+            mov x0, x1
+            ret
+    "#]],
+    );
 }
