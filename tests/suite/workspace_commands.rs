@@ -146,3 +146,10 @@ fn a_script_and_a_flag_can_each_add_an_object() {
         assert_eq!(status_and_errors(project.addend(&["run"])), (7, String::new()));
     }
 }
+
+#[test]
+#[ignore = "needs the static C library for aarch64-linux-gnu"]
+fn a_program_may_call_anything_that_the_installed_c_library_has() {
+    let main = ".global main\nmain:\n    mov x0, #64\n    b ffsll\n";
+    assert_eq!(status_and_errors(Project::new(&[("a.s", main)]).addend(&["run"])), (7, String::new()));
+}

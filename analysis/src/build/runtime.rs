@@ -9,6 +9,7 @@ use addend_isa::{Arch, Options, Os, Target};
 use addend_linker_core::Input;
 use addend_linker_core::graph::Object;
 use addend_syntax::{Disk, Files, MemoryFiles, SourceFile};
+use rustc_hash::FxHashSet;
 
 use super::BuildError;
 use crate::infer::libc;
@@ -53,6 +54,9 @@ pub(super) fn inputs(
         .map(AsRef::as_ref)
         .filter(|name| libc::may_define(libc::c_name(&target, name)))
         .collect();
+    if is_hosted && target.os == Os::Linux {
+        needed.extend(only_in_installed_library(program, &target));
+    }
     if let Some(library) =
         library.filter(|_| is_hosted || !needed.is_empty()).map(|make| make(&target, is_hosted))
     {
@@ -68,12 +72,7 @@ pub(super) fn inputs(
     if !is_hosted {
         return Ok(inputs);
     }
-    let (system, start) = match target.arch {
-        Arch::AArch64 => ("aarch64-linux-gnu", START_A64),
-        Arch::Arm if target.is_hard_float() => ("arm-linux-gnueabihf", START_ARM),
-        Arch::Arm => ("arm-linux-gnueabi", START_ARM),
-        Arch::Custom(_) => return Ok(inputs),
-    };
+    let Some((system, start)) = system(&target) else { return Ok(inputs) };
     match needed.first() {
         _ if target.os != Os::Linux => {}
         None => {
@@ -83,12 +82,7 @@ pub(super) fn inputs(
             inputs.push(Input::object(assembly.object));
         }
         Some(symbol) => {
-            let stated =
-                program.members.iter().flat_map(|unit| unit.recipe.options.library_dirs.clone()).take(64);
-            let folders: Vec<PathBuf> = stated.chain(system_folders(system)).collect();
-            let find = |name: &&str| {
-                folders.iter().find_map(|folder| Input::read(&Disk.read(&folder.join(name)).ok()?).ok())
-            };
+            let find = |name: &&str| installed(program, system, name);
             let missing = || BuildError::NeedsLibrary {
                 name: program.spec.name.clone(),
                 symbol: symbol.to_string(),
@@ -103,6 +97,39 @@ pub(super) fn inputs(
         }
     }
     Ok(inputs)
+}
+
+/// Debian's name for the target's system, and the code that calls `main` there.
+fn system(target: &Target) -> Option<(&'static str, &'static str)> {
+    match target.arch {
+        Arch::AArch64 => Some(("aarch64-linux-gnu", START_A64)),
+        Arch::Arm if target.is_hard_float() => Some(("arm-linux-gnueabihf", START_ARM)),
+        Arch::Arm => Some(("arm-linux-gnueabi", START_ARM)),
+        Arch::Custom(_) => None,
+    }
+}
+
+fn installed(program: &Program, system: &str, name: &str) -> Option<Input> {
+    let stated = program.members.iter().flat_map(|unit| unit.recipe.options.library_dirs.clone()).take(64);
+    let mut folders = stated.chain(system_folders(system));
+    folders.find_map(|folder| Input::read(&Disk.read(&folder.join(name)).ok()?).ok())
+}
+
+/// The names that the program lacks and that our own list does not know, but that the system's library has.
+fn only_in_installed_library<'a>(program: &'a Program, target: &Target) -> Vec<&'a str> {
+    let exports = program.units().flat_map(|unit| &unit.interface().exports);
+    let defined: FxHashSet<u64> = exports.map(|(name, _)| *name).collect();
+    let mut lacking = Vec::new();
+    for (unit, object) in program.members.iter().filter_map(|unit| Some((unit, unit.object()?))) {
+        let unmet = unit.interface().imports.iter().filter(|(name, _)| !defined.contains(name));
+        lacking
+            .extend(unmet.map(|(_, id)| object.symbol(*id).name.as_str()).filter(|it| !libc::may_define(it)));
+    }
+    let Some((system, _)) = system(target).filter(|_| !lacking.is_empty()) else { return Vec::new() };
+    let libraries = ["libc.a", "libm.a"].into_iter().filter_map(|name| installed(program, system, name));
+    let names: FxHashSet<&str> = libraries.flat_map(|library| library.defined_names()).collect();
+    lacking.retain(|name| names.contains(name));
+    lacking
 }
 
 /// Where a cross or a native toolchain keeps the C library and the compiler's own.

@@ -136,7 +136,7 @@ impl Signature {
     /// one parameter, and a bracket before a comma only marks the rest as optional.
     pub(crate) fn new(label: String, documentation: Option<String>) -> Signature {
         let start = label.find([' ', '(']).map_or(label.len(), |at| at + 1);
-        let mut parameters = vec![start..start];
+        let mut parameters = Vec::from_iter(std::iter::once(start..start));
         // For each open bracket, whether it is part of a parameter.
         let mut open: Vec<bool> = Vec::new();
         for (at, character) in label.char_indices().filter(|(at, _)| *at >= start) {

@@ -73,7 +73,7 @@ source = ["a.s"]
 _start: b nowhere
 "#,
         expect![[r#"
-            addend.toml:3 error[invalid-configuration]: unknown field `source`, expected one of `name`, `target`, `sources`, `flags`, `script`, `entry`, `output`
+            addend.toml:3 error[invalid-configuration]: unknown field `source`, expected one of `name`, `target`, `sources`, `flags`, `script`, `entry`, `format`, `output`, `offload`
         "#]],
     );
 }

@@ -139,19 +139,19 @@ fn its_assembly_has_hover_and_completion() {
         Hover,
         &at("add r1"),
         expect![[r#"
-        ```asm
-        add R, small
-        ```
+            ```asm
+            add Rn, n
+            ```
 
-        Adds 5 to r1.
+            Adds 5 to r1.
 
-        Reads `r1`. Writes `r1`.
+            Reads `r1`. Writes `r1`.
 
-        ```text
-             op d   n
-        0001 0  001 00000101  0x1105
-        ```
-    "#]],
+            ```text
+                 op d   n
+            0001 0  001 00000101  0x1105
+            ```
+        "#]],
     );
     check(
         Hover,

@@ -54,5 +54,6 @@ fn replace(path: &Path, text: &[u8]) -> std::io::Result<()> {
     let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     new.write_all(text)?;
     new.as_file().set_permissions(permissions)?;
-    Ok(drop(new.persist(&path)?))
+    new.persist(&path)?;
+    Ok(())
 }
