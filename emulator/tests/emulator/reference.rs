@@ -240,7 +240,7 @@ fn run_reference(mode: Mode, cases: &[Case]) -> Vec<State> {
     };
     let folder = tempfile::tempdir().unwrap();
     let (stepper, states) = (folder.path().join("stepper"), folder.path().join("states"));
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/emulator/stepper.c");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/emulator/programs/stepper.c");
     succeed(
         Command::new("clang-22")
             .args(["-target", triple, "-O1", "-static", "-fuse-ld=lld", source, "-o"])

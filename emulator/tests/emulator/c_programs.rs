@@ -1,0 +1,88 @@
+//! C programs, with the built-in library and with static glibc, against glibc under qemu-user.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use addend_emulator::{Config, Engine, Machine, Stop};
+use addend_linker_core::Image;
+
+use crate::support::{A64, Printed, Source, load, run, succeed};
+
+const INPUT: &str = "12,0x1f word -2.5e1 z and the rest\nabc1 ";
+/// A triple, and its reference emulator.
+const TARGETS: [(&str, &str); 3] =
+    [(A64, "qemu-aarch64"), ("armv7-linux-gnueabihf", "qemu-arm"), ("thumbv7-linux-gnueabihf", "qemu-arm")];
+
+fn compile(folder: &Path, triple: &str, name: &str, flags: &str) -> Vec<u8> {
+    let source = format!("{}/tests/emulator/programs/{name}", env!("CARGO_MANIFEST_DIR"));
+    let mut clang = Command::new("clang-22");
+    succeed(clang.args(["-target", triple, "-O1", "-fno-builtin", "-o", "out", &source]).args(flags.split(' ')).current_dir(folder));
+    fs::read(folder.join("out")).unwrap()
+}
+
+/// Links a program with glibc, and gives it with how it ends and what it prints under qemu.
+fn reference(folder: &Path, (triple, qemu): (&str, &str), name: &str) -> (Image, (Stop, String)) {
+    let image = Image::read(&compile(folder, triple, name, "-static -fuse-ld=lld -lm").into()).unwrap();
+    fs::write(folder.join("input"), INPUT).unwrap();
+    let input = File::open(folder.join("input")).unwrap();
+    let output = Command::new(qemu).args(["./out", "argument"]).current_dir(folder).stdin(input).output().unwrap();
+    (image, (Stop::Exited(output.status.code().unwrap()), String::from_utf8(output.stdout).unwrap()))
+}
+
+#[track_caller]
+fn check(folder: &Path, expected: &(Stop, String), start: impl FnOnce(Config) -> Machine) {
+    let printed = Printed::with_input(INPUT);
+    let (arguments, folders) = (vec!["out".to_owned(), "argument".to_owned()], vec![folder.to_owned()]);
+    let stop = start(Config { arguments, folders, console: Box::new(printed.clone()), ..Config::default() }).run(50_000_000);
+    let text = printed.text();
+    let differing: Vec<_> = text.lines().zip(expected.1.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+    assert!(differing.is_empty(), "{differing:#?}");
+    assert_eq!(&(stop, text), expected);
+}
+
+#[test]
+#[ignore = "needs clang-22, glibc for Arm and qemu-user"]
+fn the_built_in_library_does_what_glibc_does() {
+    for target in TARGETS {
+        let folder = tempfile::tempdir().unwrap();
+        let (image, expected) = reference(folder.path(), target, "library.c");
+        check(folder.path(), &expected, |config| Machine::new(&image, config).unwrap());
+        let object = compile(folder.path(), target.0, "library.c", "-c");
+        check(folder.path(), &expected, |config| load(target.0, &[Source::Object(&object)], config));
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22, glibc for Arm and qemu-user"]
+fn system_calls_do_what_they_do_under_qemu() {
+    for (target, engine) in TARGETS.into_iter().zip([Engine::Compiler, Engine::Interpreter, Engine::Compiler]) {
+        let folder = tempfile::tempdir().unwrap();
+        let (image, expected) = reference(folder.path(), target, "system.c");
+        check(folder.path(), &expected, |config| Machine::new(&image, Config { engine, ..config }).unwrap());
+    }
+}
+
+#[test]
+fn apple_passes_variadic_arguments_on_the_stack_and_has_its_own_system_calls() {
+    let text = r#".global _main
+        _main: sub sp, sp, #32
+        mov x8, #42
+        fmov d0, #1.5
+        str x8, [sp]
+        str d0, [sp, #8]
+        adrp x0, text@PAGE
+        add x0, x0, text@PAGEOFF
+        bl _printf
+        mov x0, #1
+        adrp x1, text@PAGE
+        add x1, x1, text@PAGEOFF
+        mov x2, #2
+        mov x16, #4
+        svc #0x80
+        mov x16, #1
+        svc #0x80
+        .data
+        text: .asciz "%d %g\n""#;
+    assert_eq!(run("arm64-apple-macos", &[Source::Assembly(text)]), (Stop::Exited(2), "42 1.5\n%d".to_owned()));
+}

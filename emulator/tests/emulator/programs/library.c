@@ -1,0 +1,122 @@
+// Prints what the usual functions of the C library give, so that two libraries can be compared.
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void say(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+}
+
+static void formats(void) {
+    const char *whole[] = {"%d", "%5d", "%-5d|", "%05d", "%+d", "% d", "%.3d", "%.0d", "%x", "%#X", "%#o", "%u", "%hhd", "%hu", "%#8.3x"};
+    int numbers[] = {0, 7, -42, 300, 70000, -2147483647 - 1};
+    for (int i = 0; i < 15; i++, puts(""))
+        for (int j = 0; j < 6; j++, putchar(' ')) printf(whole[i], numbers[j]);
+    const char *real[] = {"%f", "%.0f", "%#.0f", "%10.3f", "%-10.2f|", "%+010.2f", "%e", "%.2E", "%g", "%.10g", "%#g", "%G", "%a", "%.2a"};
+    double reals[] = {0, -0.0, 0.5, 2.5, 1.0 / 3, 999999.5, 1e-5, 123456789.125, 1e21, 5e-324, INFINITY, NAN};
+    for (int i = 0; i < 14; i++, puts(""))
+        for (int j = 0; j < 12; j++, putchar(' ')) printf(real[i], reals[j]);
+    printf("%s|%8s|%-8s|%.2s|%*d|%-*.*f|%c|%%|%p|%zu|%ld\n", "a", "bc", "de", "fgh", 4, 1, 8, 2, 2.5, 'x', (void *)0x10, sizeof(long), -1L);
+    say("%d %lld %f %d %llx %g %s %d %d %d %f %f %f %f %f %f %f %lld\n", 1, -2LL << 40, 3.5, 4, 5ULL << 60, 6.25, "7", 8, 9, 10, 1., 2., 3., 4., 5., 6., 7., 8LL);
+    char text[8];
+    printf("%d %s ", snprintf(text, sizeof text, "%s", "longer than that"), text);
+    printf("%d %s\n", sprintf(text, "%03d", 5), text);
+}
+
+static void input(void) {
+    int a, b, used;
+    char word[16], rest[32], letter;
+    double real;
+    float single;
+    long long wide;
+    printf("%d ", scanf("%d,%i %15s %lf %c", &a, &b, word, &real, &letter));
+    printf("%d %d %s %g %c\n", a, b, word, real, letter);
+    printf("[%s] ", fgets(rest, sizeof rest, stdin));
+    ungetc(getchar() + 1, stdin);
+    printf("%d ", scanf("%[a-z]%*s", word));
+    printf("%s %d ", word, scanf("%d", &a));
+    printf("%d\n", feof(stdin) != 0);
+    printf("%d ", sscanf("12345 ff 1e2 -9000000000 x", "%3d%*d %x %f %lld%n %d", &a, &b, &single, &wide, &used, &a));
+    printf("%d %d %g %lld %d\n", a, b, single, wide, used);
+}
+
+static void numbers(void) {
+    const char *texts[] = {"  -12abc", "0x1f", "017", "+", "99999999999999999999", "-99999999999999999999", "1.5e3x", ".5", "inf", "0x1.8p1", "1e"};
+    for (int i = 0; i < 11; i++) {
+        char *end, *other;
+        errno = 0;
+        long number = strtol(texts[i], &end, 0);
+        int error = errno;
+        double real = strtod(texts[i], &other);
+        printf("%ld %d %d %g %d %llu\n", number, (int)(end - texts[i]), error, real, (int)(other - texts[i]), strtoull(texts[i], 0, 16));
+    }
+    int exponent;
+    double part, fraction = frexp(48, &exponent), rest = modf(-2.75, &part);
+    printf("%d %d %g %g %d %g %g %g %ld\n", atoi(" 42"), abs(-3), atof("2.5"), fraction, exponent, rest, part, ldexp(3, 4), lround(-2.5));
+    printf("%.12g %.12g %.12g %.12g %.12g %g %g %.5g\n", sqrt(2), pow(2, 0.3), sin(1), log(10), atan2(1, -2), floor(-1.5), fmod(7, -3), expf(1));
+    div_t both = div(-7, 2);
+    ldiv_t wider = ldiv(9, 4);
+    srand(3);
+    printf("%d %d %ld %ld %d\n", both.quot, both.rem, wider.quot, wider.rem, rand());
+}
+
+static int compare(const void *a, const void *b) { return strcmp(*(char **)a, *(char **)b); }
+
+static void strings(void) {
+    char text[64], *words[8], *key = "fig";
+    int count = 0;
+    strncat(strcat(strcpy(text, "pear, fig"), ",,apple "), "plum tree", 4);
+    printf("%zu %s %s %s %zu %zu\n", strlen(text), strchr(text, 'f'), strrchr(text, 'p'), strstr(text, "app"), strspn(text, "aep"), strcspn(text, ","));
+    for (char *word = strtok(text, ", "); word; word = strtok(0, ", ")) words[count++] = strdup(word);
+    qsort(words, count, sizeof *words, compare);
+    printf("%d:", (int)((char **)bsearch(&key, words, count, sizeof *words, compare) - words));
+    for (int i = 0; i < count; free(words[i++])) printf(" %s", words[i]);
+    memmove((char *)memcpy(memset(text, 0, sizeof text), "abcdef", 6) + 2, text, 6);
+    printf(" %s %d %d %s %s\n", text, memcmp("ab", "ac", 2) < 0, strncmp("abc", "abd", 2), (char *)memchr(text, 'd', 8), strerror(ENOENT));
+    char *rest;
+    printf("%s ", strtok_r(strcpy(text, "a:b"), ":", &rest));
+    printf("%s\n", strtok_r(0, ":", &rest));
+    for (int c = 0; c < 128; c += 9) printf("%d%d%d%d%d%d ", !!isalpha(c), !!isdigit(c), !!isspace(c), !!ispunct(c), !!(isupper)(c), toupper(c));
+    int *grown = calloc(4, sizeof(int));
+    grown[3] = 9;
+    grown = realloc(grown, 1 << 20);
+    printf("%d %d\n", grown[0], grown[3]);
+}
+
+static void files(void) {
+    char line[32] = "";
+    FILE *file = fopen("scratch", "w+");
+    fprintf(file, "one %d\n", 1), fputs("two\n", file), fwrite("three", 1, 5, file);
+    printf("%ld ", ftell(file));
+    rewind(file);
+    printf("%s", fgets(line, sizeof line, file));
+    fseek(file, -3, SEEK_END);
+    printf("%zu %.3s ", fread(line, 1, 10, file), line);
+    printf("%d ", fgetc(file));
+    printf("%d ", fclose(file));
+    printf("%d ", remove("scratch"));
+    printf("%d ", fopen("scratch", "r") == 0);
+    printf("%d\n", errno);
+}
+
+static jmp_buf place;
+static void leave(int depth) { depth ? leave(depth - 1) : longjmp(place, 5); }
+static void last(void) { puts("at exit"); }
+
+int main(int argc, char **argv) {
+    printf("%d %s\n", argc, argv[1]);
+    formats(), input(), numbers(), strings(), files();
+    int code = setjmp(place);
+    if (!code) leave(3);
+    atexit(last);
+    exit(code);
+}
