@@ -51,10 +51,10 @@ impl Cpu {
     pub const ZERO: Slot = Slot(123);
     pub const SCRATCH: [Slot; 2] = [Slot(121), Slot(122)];
 
-    pub fn new(processor: Processor, memory_limit: u64) -> Cpu {
+    pub fn new(processor: Processor, memory_limit: u64) -> std::io::Result<Cpu> {
         // AArch64 ignores the top byte of a data address.
-        let memory = Memory::new(mask(processor.bits().min(56).into()), memory_limit);
-        Cpu {
+        let memory = Memory::new(mask(processor.bits().min(56).into()), memory_limit)?;
+        Ok(Cpu {
             slots: [0; 256],
             memory,
             processor,
@@ -66,7 +66,7 @@ impl Cpu {
             fault: None,
             ports: Ports::default(),
             link: Link::default(),
-        }
+        })
     }
 
     #[inline(always)]
@@ -82,7 +82,7 @@ impl Cpu {
     pub fn enter(&mut self, address: u64) {
         let thumb = address & u64::from(matches!(self.processor, Processor::Arm | Processor::CortexM));
         self[Slot::PC] = address - thumb;
-        self[Slot::CONTEXT] = self[Slot::CONTEXT] & u64::from(Context::FLOAT_DISABLED) | thumb;
+        self[Slot::CONTEXT] = self[Slot::CONTEXT] & u64::from(Context::CONTROLS) | thumb;
     }
 
     /// Makes the function that is being entered return to `address`, in the same instruction set.

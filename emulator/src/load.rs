@@ -26,6 +26,8 @@ pub enum LoadError {
     Module { file: String, why: &'static str },
     #[error("cannot load the program: {0}")]
     Memory(#[from] Fault),
+    #[error("the host has no room for the program's memory: {0}")]
+    Space(std::io::Error),
     #[error("cannot open the folder {0}")]
     Folder(#[from] std::io::Error),
 }

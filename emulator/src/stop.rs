@@ -104,6 +104,8 @@ pub enum Fault {
     NotThumb { address: u64 },
     #[error("a floating-point instruction ran before the FPU was enabled in CPACR")]
     FloatDisabled,
+    #[error("division by zero, which CCR.DIV_0_TRP makes a fault")]
+    DivideByZero,
     #[error("{0:#x} is not a valid value to return from an exception with")]
     BadExceptionReturn(u32),
     #[error(
@@ -127,6 +129,7 @@ impl Fault {
             Fault::Misaligned { .. } | Fault::MisalignedStack { .. } | Fault::MisalignedJump { .. } => 7,
             Fault::Trap(_) | Fault::IrTrap => 5,
             Fault::OutOfMemory { .. } | Fault::Stuck => 9,
+            Fault::DivideByZero => 8,
             Fault::Signal(signal) => *signal,
             Fault::Library(_) => 6,
             _ => 4,

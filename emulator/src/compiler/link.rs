@@ -20,12 +20,13 @@ pub(crate) struct Link {
     /// The end of the registers that were recorded with the frames.
     pub values_end: usize,
     /// Flags are computed only when they are read. The first byte is zero, or the index in [`PENDING`] of the
-    /// operation that gives all four from `flag_operands`. If the second is set, `flag_result` then gives two.
-    pub pending_flags: [u8; 2],
+    /// operation that gives all four from `flag_operands`. If the second is set, `flag_result` then gives N and
+    /// Z. If the third is, its lowest bit is C.
+    pub pending_flags: [u8; 4],
     pub flag_operands: [u64; 2],
     pub flag_result: u64,
-    /// The operands of [`compute_vector`], and then its result.
-    pub vectors: [u128; 3],
+    /// The operands of [`compute`], and then its result.
+    pub operands: [u128; 3],
 }
 
 pub(super) const PENDING: [(IntOp, u8); 5] = [
@@ -50,35 +51,41 @@ pub(crate) struct Exit {
     pub uncounted: u64,
 }
 
-pub(super) extern "C" fn settle_flags(cpu: &mut Cpu) {
-    let ([whole, partly], [a, b]) = (std::mem::take(&mut cpu.link.pending_flags), cpu.link.flag_operands);
-    match PENDING[usize::from(whole)] {
-        (IntOp::AddFlags, bits) => cpu[FLAGS] = IntOp::AddFlags.apply(bits.into(), a, b),
-        (IntOp::SubFlags, bits) => cpu[FLAGS] = IntOp::SubFlags.apply(bits.into(), a, b),
-        _ => {}
+/// A function that compiled code calls, with the operation that it is for.
+pub(super) type Helper = extern "C" fn(&mut Cpu, &Op);
+
+pub(super) extern "C" fn read_flags(cpu: &mut Cpu, _: &Op) {
+    settle_flags(cpu);
+}
+
+#[inline]
+pub(super) fn settle_flags(cpu: &mut Cpu) {
+    let ([whole, partly, carry, _], [a, b]) =
+        (std::mem::take(&mut cpu.link.pending_flags), cpu.link.flag_operands);
+    cpu[FLAGS] = match PENDING[usize::from(whole)] {
+        (IntOp::SubFlags, 32) => IntOp::SubFlags.apply(32, a, b),
+        (IntOp::SubFlags, _) => IntOp::SubFlags.apply(64, a, b),
+        (IntOp::AddFlags, bits) => IntOp::AddFlags.apply(bits.into(), a, b),
+        _ => cpu[FLAGS],
+    };
+    if carry != 0 {
+        cpu[FLAGS] = IntOp::CarryFlag.apply(32, carry.into(), cpu[FLAGS]);
     }
     if partly != 0 {
         cpu[FLAGS] = IntOp::ResultFlags.apply(64, cpu.link.flag_result, cpu[FLAGS]);
     }
 }
 
-/// The result of an integer or floating-point operation that the host has no exact instruction for.
-pub(super) extern "C" fn compute(cpu: &mut Cpu, op: &Op, a: u64, b: u64, c: u64) -> u64 {
-    match *op {
-        Op::Int { op, bits, .. } | Op::Branch { test: op, bits, .. } => op.apply(bits.into(), a, b),
-        Op::Float { kind, .. } => {
-            let mut env = cpu.float_env();
-            let result = kind.apply(&mut env, [a, b, c]);
-            cpu[Slot::FLOAT_STATUS] = env.status;
-            result
+/// Does an operation that the host has no exact instruction for, on [`Link::operands`].
+pub(super) extern "C" fn compute(cpu: &mut Cpu, op: &Op) {
+    let ([a, b, c], mut env) = (cpu.link.operands, cpu.float_env());
+    cpu.link.operands[0] = match *op {
+        Op::Int { op, bits, .. } | Op::Branch { test: op, bits, .. } => {
+            op.apply(bits.into(), a as u64, b as u64).into()
         }
-        _ => unreachable!("only these are computed on single values"),
-    }
-}
-
-pub(super) extern "C" fn compute_vector(cpu: &mut Cpu, op: &Op) {
-    let Op::Vector { op, .. } = *op else { unreachable!("the operation is one on vectors") };
-    let mut env = cpu.float_env();
-    cpu.link.vectors[0] = op.apply(&mut env, cpu.link.vectors);
+        Op::Float { kind, .. } => kind.apply(&mut env, [a as u64, b as u64, c as u64]).into(),
+        Op::Vector { op, .. } => op.apply(&mut env, [a, b, c]),
+        _ => unreachable!("the others are always compiled"),
+    };
     cpu[Slot::FLOAT_STATUS] = env.status;
 }

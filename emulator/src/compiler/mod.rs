@@ -30,6 +30,8 @@ const BATCH: Duration = Duration::from_millis(4);
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub address_bits: u8,
+    /// The bits of an address that give its place in the space.
+    pub place_mask: u64,
     pub stack_pointer: Slot,
     /// The slots that are better kept in the host's vector registers, two to each.
     pub vector_slots: Range<Slot>,

@@ -1,7 +1,7 @@
 //! Makes host code and enters it. Running generated code cannot be done safely, so `unsafe` is allowed here.
 //!
 //! What makes it sound is that compiled code touches only the [`Cpu`], the room of the call stack that it is
-//! given, and guest memory that a page cache vouches for. It jumps only through the table of entries.
+//! given, and guest memory that the cache of pages vouches for. It jumps only through the table of entries.
 
 #![allow(unsafe_code)]
 
@@ -26,8 +26,8 @@ use crate::interpreter::Place;
 #[derive(Clone, Copy)]
 pub(crate) struct Entry(usize);
 
-/// Takes the processor, its page caches, the time, the place's key and the entry.
-type Enter = unsafe extern "C" fn(*mut Cpu, *const u8, u64, u64, usize) -> *const Exit;
+/// Takes the processor, the space, the place's key and the entry.
+type Enter = unsafe extern "C" fn(*mut Cpu, usize, u64, usize) -> *const Exit;
 
 pub(crate) struct Runner {
     enter: Enter,
@@ -49,6 +49,7 @@ impl Backend {
         let mut flags = settings::builder();
         flags.set("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }).ok()?;
         flags.set("unwind_info", "false").ok()?;
+        flags.enable("enable_pinned_reg").ok()?;
         // Tail calls need it.
         flags.enable("preserve_frame_pointers").ok()?;
         let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;
@@ -62,12 +63,15 @@ impl Backend {
             convention: isa.default_call_conv(),
             has_fma: isa.has_native_fma(),
             entries: entries.as_mut_ptr().expose_provenance(),
+            preserve: 0,
         };
         let module = ManuallyDrop::new(JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())));
         let mut backend = Backend { module, context: Context::new(), host, kept: Vec::new() };
         let (enter, missing) =
             (backend.define(emit::enter(&backend.host))?, backend.define(emit::missing())?);
+        let preserve = backend.define(emit::preserve(&backend.host))?;
         backend.module.finalize_definitions().ok()?;
+        backend.host.preserve = backend.address(preserve);
         entries.fill(backend.address(missing));
         // SAFETY: `emit::enter` gives the function this signature.
         let enter =
@@ -138,12 +142,12 @@ impl Runner {
             [0, count, floor, most].map(|index| start + index * size_of::<Frame>());
         link.values_end = calls.values.as_mut_ptr().expose_provenance() + size_of_val(&calls.values[..]);
         link.time_limit = horizon.saturating_sub(MOST_INSTRUCTIONS as u64);
-        let (caches, time) = (cpu.memory.expose_caches(), cpu.time);
+        let space = cpu.memory.space().expose();
         let key = emit::key(cpu[Slot::PC], cpu[Slot::CONTEXT]);
         // SAFETY: the entry and any exit live as long as `self`. The code fills in each frame that it pushes, and
         // its registers, and stays within the room that was reserved for both.
         let exit = unsafe {
-            let exit = (self.enter)(cpu, caches, time, key, entry.0).as_ref().copied();
+            let exit = (self.enter)(cpu, space, key, entry.0).as_ref().copied();
             calls.frames.set_len((cpu.link.frames_end - start) / size_of::<Frame>());
             calls.values.set_len(calls.frames.len() * self.recorded);
             exit

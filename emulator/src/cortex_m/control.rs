@@ -28,6 +28,7 @@ const CFSR: u32 = 0xe000_ed28;
 const HFSR: u32 = 0xe000_ed2c;
 const BFAR: u32 = 0xe000_ed38;
 const CPACR: u32 = 0xe000_ed88;
+const MPU_CONTROL: u32 = 0xe000_ed94;
 const STIR: u32 = 0xe000_ef00;
 const FPCCR: u32 = 0xe000_ef34;
 
@@ -78,6 +79,10 @@ pub(crate) struct Board {
     slept: u64,
     cycle_count_origin: u64,
     configuration: u32,
+    /// The bits of CCR that cannot be cleared.
+    pub(super) fixed_traps: u32,
+    /// Says that the firmware has just switched on something that we do not have.
+    pub lack: Option<&'static str>,
     pub(super) float_control: u32,
     pub(super) fault_status: u32,
     pub(super) hard_fault_status: u32,
@@ -90,7 +95,7 @@ pub(crate) struct Board {
 }
 
 impl Board {
-    pub(super) fn new(table: u32) -> Board {
+    pub(super) fn new(table: u32, fixed_traps: u32) -> Board {
         Board {
             first_table: table,
             table,
@@ -102,7 +107,9 @@ impl Board {
             tick: SysTick::default(),
             slept: 0,
             cycle_count_origin: 0,
-            configuration: 0x200,
+            configuration: 0x200 | fixed_traps,
+            fixed_traps,
+            lack: None,
             float_control: 0xc000_0000,
             fault_status: 0,
             hard_fault_status: 0,
@@ -269,7 +276,8 @@ impl Board {
             AIRCR if value >> 16 == 0x5fa => {
                 (self.priority_group, self.wants_reset) = (value >> 8 & 7, has(2))
             }
-            CCR => self.configuration = value,
+            CCR => self.configuration = value | self.fixed_traps,
+            MPU_CONTROL if has(0) => self.lack = Some("the MPU is not emulated: every access is allowed"),
             SHCSR => (4..7).for_each(|number| _ = put(&mut self.enabled, number, has(number + 12))),
             CFSR => self.fault_status &= !value,
             HFSR => self.hard_fault_status &= !value,
@@ -296,10 +304,12 @@ impl Cpu {
             }
         }
         board.write(address as u32 & !3, (value << (address % 4 * 8)) as u32, self.time);
-        if address as u32 == CPACR {
-            let disabled = u64::from(Context::FLOAT_DISABLED);
-            self[Slot::CONTEXT] =
-                self[Slot::CONTEXT] & !disabled | if value >> 20 & 1 == 0 { disabled } else { 0 };
-        }
+        let (bits, setting) = match address as u32 {
+            CPACR => (Context::FLOAT_DISABLED, if value >> 20 & 1 == 0 { u64::MAX } else { 0 }),
+            // These two bits are at the same places in the context.
+            CCR => (Context::TRAPS_UNALIGNED | Context::TRAPS_DIVISION, board.configuration.into()),
+            _ => return,
+        };
+        self[Slot::CONTEXT] = self[Slot::CONTEXT] & !u64::from(bits) | setting & u64::from(bits);
     }
 }

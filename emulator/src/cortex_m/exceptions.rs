@@ -44,6 +44,7 @@ fn classify(fault: &Fault) -> Option<(u16, u32)> {
         Fault::BadExceptionReturn(_) => (USAGE_FAULT, 1 << 18),
         Fault::FloatDisabled => (USAGE_FAULT, 1 << 19),
         Fault::Misaligned { .. } => (USAGE_FAULT, 1 << 24),
+        Fault::DivideByZero => (USAGE_FAULT, 1 << 25),
         Fault::MaskedSystemCall => (HARD_FAULT, 0),
         _ => return None,
     })

@@ -49,7 +49,10 @@ pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Proc
         memory.poke(segment.load_address, &segment.data)?;
     }
     let table = vector_table(cpu, image);
-    cpu.board = Some(Box::new(Board::new(table.unwrap_or(0) as u32)));
+    let is_baseline = ["v6", "v8m.base"].iter().any(|start| image.target.version().starts_with(start));
+    let fixed_traps = if is_baseline { Context::TRAPS_UNALIGNED } else { 0 };
+    cpu[Slot::CONTEXT] = fixed_traps.into();
+    cpu.board = Some(Box::new(Board::new(table.unwrap_or(0) as u32, fixed_traps)));
     if table.is_none() {
         // A program with no start-up code: it gets a stack and a working FPU.
         return start::start(cpu, image, config);
@@ -82,12 +85,12 @@ fn vector_table(cpu: &mut Cpu, image: &Image) -> Option<u64> {
 impl Cpu {
     fn reset(&mut self) -> Result<(), Fault> {
         let Some(board) = &mut self.board else { return Ok(()) };
-        **board = Board::new(board.first_table);
-        let table = u64::from(board.first_table);
+        **board = Board::new(board.first_table, board.fixed_traps);
+        let (table, context) = (u64::from(board.first_table), Context::FLOAT_DISABLED | board.fixed_traps);
         let (sp, entry) = (self.memory.load(table, 4)?, self.memory.load(table + 4, 4)?);
         self.slots = [0; 256];
         self[Processor::CortexM.link_register()] = u32::MAX.into();
-        self[Slot::CONTEXT] = Context::FLOAT_DISABLED.into();
+        self[Slot::CONTEXT] = context.into();
         self.set_sp(sp & !3);
         self.enter(entry);
         self.bank_stack_pointer();

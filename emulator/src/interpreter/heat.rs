@@ -8,10 +8,10 @@ use crate::compiler::{Compiler, Region, Settings};
 use crate::cpu::Cpu;
 
 /// A block that has been entered this often starts a region.
-const HOT: u32 = 1000;
+const HOT: u32 = 600;
 /// A block joins another's region if it has been entered this often, and is not in this many already.
 const WARM: u32 = 8;
-const MOST_COPIES: u8 = 2;
+const MOST_COPIES: u8 = 4;
 /// A program that ends sooner than this never pays for starting the compiler.
 const EARLIEST: u64 = 1 << 21;
 
@@ -64,7 +64,7 @@ impl Code {
             return;
         }
         if self.compiler.is_none() {
-            self.compiler = Compiler::new(self.settings());
+            self.compiler = Compiler::new(self.settings(cpu.memory.space().mask()));
         }
         let Some(compiler) = &mut self.compiler else { return self.engine = Engine::Interpreter };
         // A region that is on its way may be about to take most of these runs.
@@ -103,9 +103,10 @@ impl Code {
         }
     }
 
-    fn settings(&self) -> Settings {
+    fn settings(&self, place_mask: u64) -> Settings {
         Settings {
             address_bits: self.processor.bits(),
+            place_mask,
             stack_pointer: self.processor.stack_pointer(),
             vector_slots: self.processor.vector_slots(),
             checks_stack_alignment: self.probes.stack_alignment,

@@ -5,7 +5,7 @@
 //! nest, but no deeper than a block is long.
 
 use addend_isa::uop::{
-    FloatEnv, FloatFormat, FloatKind, FloatOp, IntOp, Op, Slot, Transfer, Value, sign_extend,
+    FloatEnv, FloatFormat, FloatKind, FloatOp, IntOp, Op, Slot, Transfer, Value, Vector, sign_extend,
 };
 
 use crate::Fault;
@@ -82,7 +82,7 @@ fn int_handlers(op: IntOp, bits: u8) -> Option<[Handler; 2]> {
         };
     }
     specialize!(handlers, op, bits; Add, Sub, Mul, And, AndNot, Or, Xor, ShiftLeft, ShiftRight, ShiftRightSigned,
-        RotateRight, SignExtend, AddFlags, SubFlags, ResultFlags, Equal, MulHigh(false), Div(false), Div(true))
+        RotateRight, SignExtend, AddFlags, SubFlags, ResultFlags, CarryFlag, Equal, MulHigh(false), Div(false), Div(true))
 }
 
 fn branch_handlers(test: IntOp, bits: u8) -> Option<[Handler; 2]> {
@@ -184,12 +184,12 @@ fn execute(cpu: &mut Cpu, op: &Op) -> Option<Ending> {
         Op::Int { op, bits, to, a, b } => cpu[to] = op.apply(bits.into(), get(a), get(b)),
         Op::Select { to, condition, a, b } => cpu[to] = get(if get(condition) != 0 { a } else { b }),
         Op::Float { kind, to, args } => {
-            cpu[to] = kind.apply(&mut env, args.map(get));
+            cpu[to] = kind.apply(&mut env, [get(args[0]), get(args[1]), get(args[2])]);
             cpu[Slot::FLOAT_STATUS] = env.status;
         }
         Op::Vector { op, to, args } => {
-            let result = op
-                .apply(&mut env, args.map(|[low, high]| u128::from(get(high)) << 64 | u128::from(get(low))));
+            let whole = |[low, high]: Vector| u128::from(get(high)) << 64 | u128::from(get(low));
+            let result = op.apply(&mut env, [whole(args[0]), whole(args[1]), whole(args[2])]);
             (cpu[to[0]], cpu[to[1]], cpu[Slot::FLOAT_STATUS]) =
                 (result as u64, (result >> 64) as u64, env.status);
         }

@@ -113,7 +113,7 @@ impl<'a> Emitter<'a> {
         if self.processor() != Processor::AArch64 {
             let thumb = self.b.and(32, target, 1);
             target = self.b.and(32, target, !1);
-            let context = self.b.or(32, thumb, u64::from(self.place.context.0 & Context::FLOAT_DISABLED));
+            let context = self.b.or(32, thumb, u64::from(self.place.context.0 & Context::CONTROLS));
             self.b.set(Slot::CONTEXT, context);
         }
         self.b.jump(target, transfer);

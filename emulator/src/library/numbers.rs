@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use addend_isa::uop::mask;
+use addend_isa::uop::{mask, sign_extend};
 
 use super::Returned::{Double, Float, Int, Nothing, Wide, Word};
 use super::{Call, Function, Returned, misuse};
@@ -21,6 +21,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("abs", |c| Ok(Int(c.int()?.wrapping_abs()))),
     ("labs", |c| Ok(Word(c.long()?.unsigned_abs()))),
     ("llabs", |c| Ok(Wide((c.wide()? as i64).unsigned_abs()))),
+    ("div", |c| divide_to_structure(c, 4)),
+    ("ldiv", |c| divide_to_structure(c, c.long_size())),
     ("rand random", |c| Ok(Int(c.state.random.next()))),
     ("srand srandom", |c| {
         c.state.random = Random::seeded(c.int()?);
@@ -47,6 +49,21 @@ fn divide(call: &mut Call, operand: fn(&mut Call) -> Outcome<i128>, bits: u32) -
     let both = ((a % b) as u128) << bits | u128::from(quotient as u64 & mask(bits));
     (0..bits / 16).for_each(|number| call.kernel.cpu.set_general(number, (both >> (32 * number)) as u64));
     Ok(Nothing)
+}
+
+/// Gives a quotient and a remainder of `size` bytes each: through a hidden pointer on 32-bit Arm, and
+/// elsewhere in as many registers as they fill.
+fn divide_to_structure(call: &mut Call, size: usize) -> Outcome<Returned> {
+    let pointer = if call.word_size() == 4 { Some(call.word()?) } else { None };
+    let bits = size as u32 * 8;
+    let [a, b] = call.words()?.map(|word| i128::from(sign_extend(word, bits)));
+    let quotient = a.checked_div(b).ok_or_else(|| misuse("division by zero"))?;
+    let both = ((a % b) as u128) << bits | u128::from(quotient as u64 & mask(bits));
+    if let Some(pointer) = pointer {
+        return Ok(call.memory().store(pointer, 8, both as u64).map(|()| Nothing)?);
+    }
+    call.kernel.cpu.set_general(1, (both >> 64) as u64);
+    Ok(Wide(both as u64))
 }
 
 /// Reads a number from the string in the first argument, and stores where it ended through the second.

@@ -81,7 +81,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("strcspn", |c| {
         c.word().and_then(|start| c.string().and_then(|set| run_of(c, start, &set, false))).map(Word)
     }),
-    ("strtok", strtok),
+    ("strtok", |c| strtok(c, false)),
+    ("strtok_r", |c| strtok(c, true)),
     ("strdup", |c| c.word().and_then(|from| duplicate(c, from, u64::MAX))),
     ("strndup", |c| c.words().and_then(|[from, most]| duplicate(c, from, most))),
     ("strerror", |c| {
@@ -186,15 +187,24 @@ fn duplicate(call: &mut Call, from: u64, most: u64) -> Outcome<Returned> {
     call.or_zero(copy)
 }
 
-fn strtok(call: &mut Call) -> Outcome<Returned> {
-    let (given, separators) = (call.word()?, call.string()?);
-    let from = if given == 0 { call.state.token } else { given };
+/// If `reentrant`, a third argument points to where it goes on from.
+fn strtok(call: &mut Call, reentrant: bool) -> Outcome<Returned> {
+    let (given, separators, word) = (call.word()?, call.string()?, call.word_size());
+    let saved = if reentrant { Some(call.word()?) } else { None };
+    let from = match (given, saved) {
+        (0, Some(saved)) => call.memory().load(saved, word)?,
+        (0, None) => call.state.token,
+        _ => given,
+    };
     let start = from + run_of(call, from, &separators, true)?;
     let end = start + run_of(call, start, &separators, false)?;
-    call.state.token = end;
-    if call.memory().byte(end)? != 0 {
+    let is_last = call.memory().byte(end)? == 0;
+    if !is_last {
         call.write_string(end, b"")?;
-        call.state.token += 1;
+    }
+    match saved {
+        Some(saved) => call.memory().store(saved, word, end + u64::from(!is_last))?,
+        None => call.state.token = end + u64::from(!is_last),
     }
     Ok(Word(if start == end { 0 } else { start }))
 }

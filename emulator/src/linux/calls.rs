@@ -11,6 +11,7 @@ pub(crate) enum Call {
     Unmap,
     Protect,
     Remap,
+    Advise,
     ProcessId,
     UserId,
     Kill,
@@ -106,6 +107,7 @@ const CALLS: &[(u64, u64, Call)] = {
         (38, 329, File(At(Rename))), (NONE, 38, File(Path(Rename))),
         (93, 1, Exit), (94, 248, Exit),
         (214, 45, Break), (222, 192, Map), (215, 91, Unmap), (226, 125, Protect), (216, 163, Remap),
+        (233, 220, Advise),
         (172, 20, ProcessId), (173, 64, ProcessId), (178, 224, ProcessId), (96, 256, ProcessId),
         (174, 199, UserId), (175, 201, UserId), (176, 200, UserId), (177, 202, UserId),
         (129, 37, Kill), (130, 238, Kill), (131, 268, KillThread), (160, 122, Name),
@@ -116,8 +118,8 @@ const CALLS: &[(u64, u64, Call)] = {
         (278, 384, Random), (261, 369, Limit), (NONE, 191, Limit32),
         (134, 174, SignalAction), (135, 175, SignalMask), (98, 240, Futex), (NONE, 422, Futex),
         (NONE, 0xf_0005, SetThreadPointer),
-        // set_robust_list, madvise, sched_yield, sigaltstack, fsync, fdatasync, umask, cacheflush
-        (99, 338, Succeed), (233, 220, Succeed), (124, 158, Succeed), (132, 186, Succeed), (82, 118, Succeed),
+        // set_robust_list, sched_yield, sigaltstack, fsync, fdatasync, umask, cacheflush
+        (99, 338, Succeed), (124, 158, Succeed), (132, 186, Succeed), (82, 118, Succeed),
         (83, 148, Succeed), (166, 60, Succeed), (NONE, 0xf_0002, Succeed),
         // rseq, sysinfo, sched_getaffinity, prctl
         (293, 398, Absent), (179, 116, Absent), (123, 242, Absent), (167, 172, Absent),

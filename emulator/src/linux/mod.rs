@@ -74,6 +74,9 @@ impl Kernel<'_> {
             Call::Remap => return self.remap(a, b, c, d),
             Call::Unmap => self.cpu.memory.unmap(mappings::pages(self.cpu, a, b)?),
             Call::Protect => self.protect(a, b, c)?,
+            // MADV_DONTNEED is the only advice that a program can see the effect of.
+            Call::Advise if c == 4 && b != 0 => self.cpu.memory.clear(mappings::pages(self.cpu, a, b)?),
+            Call::Advise => {}
             Call::ProcessId => return Ok(PROCESS_ID),
             Call::UserId => return Ok(USER_ID),
             Call::Kill => self.raise(a, b)?,

@@ -114,6 +114,7 @@ impl Machine {
             }
             Trap::Privileged => Fault::Privileged,
             Trap::FloatDisabled => Fault::FloatDisabled,
+            Trap::DivideByZero => Fault::DivideByZero,
         };
         Err(fault.into())
     }
@@ -141,6 +142,9 @@ impl Machine {
 
     /// Lets a Cortex-M take what is due after a burst: an exception, or the fault that the burst ended with.
     pub(super) fn serve_board(&mut self, stop: Option<Stop>) -> Option<Stop> {
+        if let Some(lack) = self.cpu.board.as_mut().and_then(|board| board.lack.take()) {
+            self.host.note_once(lack.to_owned());
+        }
         let fault = match stop {
             Some(Stop::Fault(fault)) => fault,
             Some(Stop::NeedsInput | Stop::Exited(_)) => return stop,

@@ -1,89 +1,93 @@
-//! Where pages are kept. A guest address is only ever an index into this one vector.
+//! Where the pages that have been written are kept.
 
+use std::io;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::PAGE_SIZE;
-
-const FRAME_SIZE: usize = PAGE_SIZE as usize;
-/// Pages get their frames in groups, so that neighbours in the guest are mostly neighbours in the host.
-const GROUP_SIZE: u64 = 16 * PAGE_SIZE;
-
-#[derive(Clone, Copy)]
-struct Group {
-    start: usize,
-    /// A bit for each page that has been written.
-    pages: u16,
-}
+use super::{FRAME_SIZE, PAGE_SIZE, Space};
 
 pub(super) struct Frames {
-    /// The first frame stays zero, and stands for every page that was never written.
-    pub bytes: Vec<u8>,
-    groups: FxHashMap<u64, Group>,
-    free: Vec<usize>,
-}
-
-/// A page's group, and its index there.
-fn place(page: u64) -> (u64, usize) {
-    (page / GROUP_SIZE, (page % GROUP_SIZE / PAGE_SIZE) as usize)
+    pub space: Space,
+    /// For each place that has been written, the page that is there now. A place with none holds zeros.
+    owners: FxHashMap<u64, Option<u64>>,
+    /// The pages whose place was taken. They are never cached, so they are slow.
+    displaced: FxHashMap<u64, Box<[u8]>>,
+    pub count: u64,
 }
 
 impl Frames {
-    pub fn new() -> Frames {
-        Frames { bytes: vec![0; FRAME_SIZE], groups: FxHashMap::default(), free: Vec::new() }
+    pub fn new() -> io::Result<Frames> {
+        let (owners, displaced) = Default::default();
+        Ok(Frames { space: Space::new()?, owners, displaced, count: 0 })
     }
 
-    /// The index of a page's first byte, if it has been written.
-    pub fn find(&self, page: u64) -> Option<usize> {
-        let (group, index) = place(page);
-        self.groups
-            .get(&group)
-            .filter(|group| group.pages >> index & 1 != 0)
-            .map(|group| group.start + index * FRAME_SIZE)
+    fn owner(&self, page: u64) -> Option<u64> {
+        self.owners.get(&(page & self.space.mask())).copied().flatten()
     }
 
-    pub fn contents(&self, frame: usize) -> &[u8] {
-        &self.bytes[frame..][..FRAME_SIZE]
+    /// Whether a page's place holds its bytes, which are zeros if it has not been written.
+    pub fn is_in_place(&self, page: u64) -> bool {
+        self.owner(page).map_or(!self.displaced.contains_key(&page), |owner| owner == page)
     }
 
-    /// Gives a page that has none a frame of zeros, unless that would take more than `limit` bytes in all.
-    pub fn add(&mut self, page: u64, limit: u64) -> Option<usize> {
-        let (number, index) = place(page);
-        if !self.groups.contains_key(&number) && self.groups.len() as u64 >= limit / GROUP_SIZE {
-            return None;
+    pub fn get(&self, page: u64) -> Option<&[u8]> {
+        if self.owner(page) == Some(page) {
+            return Some(&self.space.place(page)[..FRAME_SIZE]);
         }
-        let group = self.groups.entry(number).or_insert_with(|| {
-            let start = self.free.pop().unwrap_or(self.bytes.len());
-            self.bytes.resize(self.bytes.len().max(start + GROUP_SIZE as usize), 0);
-            Group { start, pages: 0 }
-        });
-        group.pages |= 1 << index;
-        Some(group.start + index * FRAME_SIZE)
+        self.displaced.get(&page).map(|bytes| &bytes[..])
+    }
+
+    /// Gives a page that has no frame one of zeros.
+    pub fn get_mut(&mut self, page: u64) -> &mut [u8] {
+        if self.get(page).is_none() {
+            self.count += 1;
+            if self.owner(page).is_none() {
+                self.owners.insert(page & self.space.mask(), Some(page));
+            }
+            // Another page may have been cached as the zeros that were there.
+            self.space.remove(false, page);
+        }
+        if self.owner(page) == Some(page) {
+            return &mut self.space.place_mut(page)[..FRAME_SIZE];
+        }
+        self.displaced.entry(page).or_insert_with(|| vec![0; FRAME_SIZE].into())
     }
 
     pub fn remove(&mut self, page: u64) {
-        let (number, index) = place(page);
-        let Some(group) = self.groups.get_mut(&number) else { return };
-        self.bytes[group.start + index * FRAME_SIZE..][..FRAME_SIZE].fill(0);
-        group.pages &= !(1 << index);
-        if group.pages == 0 {
-            self.free.extend(self.groups.remove(&number).map(|group| group.start));
+        self.count -= u64::from(self.get(page).is_some());
+        if self.displaced.remove(&page).is_none() && self.owner(page) == Some(page) {
+            self.space.place_mut(page)[..FRAME_SIZE].fill(0);
+            self.owners.insert(page & self.space.mask(), None);
+        }
+    }
+
+    /// Moves to a fresh space if this one holds on to more than `limit` bytes that are no longer in use.
+    pub fn release(&mut self, limit: u64) {
+        if self.owners.len() as u64 > self.count + limit / PAGE_SIZE
+            && let Some(mut fresh) =
+                Frames::new().ok().filter(|fresh| fresh.space.mask() == self.space.mask())
+        {
+            for (page, bytes) in
+                self.within(0..u64::MAX).into_iter().filter_map(|page| Some((page, self.get(page)?)))
+            {
+                fresh.get_mut(page).copy_from_slice(bytes);
+            }
+            *self = fresh;
         }
     }
 
     /// The pages in a range that have been written.
     pub fn within(&self, range: Range<u64>) -> Vec<u64> {
-        let numbers = range.start / GROUP_SIZE..range.end.div_ceil(GROUP_SIZE);
-        let mut numbers: Vec<u64> = if numbers.end.saturating_sub(numbers.start) < self.groups.len() as u64 {
-            numbers.collect()
-        } else {
-            self.groups.keys().copied().filter(|number| numbers.contains(number)).collect()
-        };
-        numbers.sort_unstable();
-        let pages = numbers
-            .into_iter()
-            .flat_map(|number| (number * GROUP_SIZE..(number + 1) * GROUP_SIZE).step_by(FRAME_SIZE));
-        pages.filter(|&page| range.contains(&page) && self.find(page).is_some()).collect()
+        if range.end.saturating_sub(range.start) / PAGE_SIZE < self.owners.len() as u64 {
+            return range.step_by(FRAME_SIZE).filter(|&page| self.get(page).is_some()).collect();
+        }
+        self.owners
+            .values()
+            .flatten()
+            .chain(self.displaced.keys())
+            .copied()
+            .filter(|page| range.contains(page))
+            .collect()
     }
 }

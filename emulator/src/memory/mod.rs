@@ -1,21 +1,22 @@
 //! Guest memory. A guest address is only ever an index into our own frames, so no guest can reach the host's.
 //!
-//! A page gets a frame when it is first written. Two caches, one for reads and one for writes, map pages to
-//! their frames, and a hit skips every check. So a page that needs attention stays out of them: one that is
-//! watched, holds translated code, or has not been saved for history yet.
+//! A page gets a frame when it is first written. An access that hits in the cache of pages skips every check.
+//! So a page that needs attention stays out of it: one that is watched, holds translated code, or has not been
+//! saved for history yet.
 
-mod cache;
 mod frames;
 mod map;
+mod space;
 
+use std::io;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::cache::PageCaches;
 use self::frames::Frames;
 pub(crate) use self::map::Map;
 pub use self::map::{Permissions, Region, RegionKind};
+pub(crate) use self::space::Space;
 use crate::{Access, Fault, WatchId};
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
@@ -51,7 +52,6 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 }
 
 pub(crate) struct Memory {
-    caches: PageCaches,
     frames: Frames,
     map: Map,
     /// The bits of an address that count.
@@ -68,10 +68,9 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new(address_mask: u64, limit: u64) -> Memory {
-        Memory {
-            caches: PageCaches::new(),
-            frames: Frames::new(),
+    pub fn new(address_mask: u64, limit: u64) -> io::Result<Memory> {
+        Ok(Memory {
+            frames: Frames::new()?,
             map: Map::default(),
             address_mask,
             limit,
@@ -80,35 +79,31 @@ impl Memory {
             watched: Vec::new(),
             watch_hit: None,
             undo: None,
-        }
-    }
-
-    /// The indices of an access's bytes among the frames, if its page is in the cache.
-    #[inline(always)]
-    fn cached(&self, writes: bool, address: u64, size: usize) -> Option<Range<usize>> {
-        let start =
-            self.caches.find(writes, address, size as u64)?.wrapping_sub(self.frames.bytes.as_ptr().addr());
-        Some(start..start.wrapping_add(size))
+        })
     }
 
     #[inline(always)]
     pub fn load_cached<const N: usize>(&self, address: u64) -> Option<u64> {
-        let mut bytes = [0; 8];
-        bytes[..N].copy_from_slice(self.frames.bytes.get(self.cached(false, address, N)?)?);
-        Some(u64::from_le_bytes(bytes))
+        let space = &self.frames.space;
+        let bytes =
+            space.hits(false, address, N as u64).then_some(space.place(address).first_chunk::<N>()?)?;
+        let mut word = [0; 8];
+        *word.first_chunk_mut()? = *bytes;
+        Some(u64::from_le_bytes(word))
     }
 
     #[inline(always)]
     pub fn store_cached<const N: usize>(&mut self, address: u64, value: u64) -> Option<()> {
-        let range = self.cached(true, address, N)?;
-        self.frames.bytes.get_mut(range)?.copy_from_slice(&value.to_le_bytes()[..N]);
+        let space = &mut self.frames.space;
+        let place = space
+            .hits(true, address, N as u64)
+            .then_some(space.place_mut(address).first_chunk_mut::<N>()?)?;
+        *place = *value.to_le_bytes().first_chunk()?;
         Some(())
     }
 
-    /// The caches, for compiled code, which reaches the frames through them.
-    pub fn expose_caches(&mut self) -> *const u8 {
-        self.frames.bytes.as_mut_ptr().expose_provenance();
-        self.caches.as_ptr()
+    pub fn space(&mut self) -> &mut Space {
+        &mut self.frames.space
     }
 
     pub fn limit(&self) -> u64 {
@@ -133,12 +128,18 @@ impl Memory {
 
     /// Removes whole pages, and what they hold.
     pub fn unmap(&mut self, range: Range<u64>) {
-        self.forget(&range);
         self.map.remove(&range);
+        self.clear(range);
+    }
+
+    /// Makes whole pages hold zeros again.
+    pub fn clear(&mut self, range: Range<u64>) {
+        self.forget(&range);
         for page in self.frames.within(range) {
             self.save(page);
             self.frames.remove(page);
         }
+        self.frames.release(self.limit);
     }
 
     /// Removes whole pages, and gives what they hold to untouched pages from `to` on.
@@ -158,8 +159,8 @@ impl Memory {
     }
 
     fn empty_caches(&mut self) {
-        self.caches.empty(false);
-        self.caches.empty(true);
+        self.frames.space.empty(false);
+        self.frames.space.empty(true);
     }
 
     fn span(&self, address: u64, size: usize) -> Range<u64> {
@@ -229,23 +230,26 @@ impl Memory {
         let is_plain = |region: &&Region| region.range.end >= range.end && region.kind != RegionKind::Device;
         let Some(region) = self.map.get(page).filter(is_plain) else { return };
         let allows = |access| region.permissions.allow(access) && self.watcher(access, &range).is_none();
-        let (reads, writes, frame) = (allows(Access::Read), allows(Access::Write), self.frames.find(page));
-        let host = self.frames.bytes.as_ptr().addr() + frame.unwrap_or(0);
-        if reads {
-            self.caches.insert(false, page, host);
+        if !allows(Access::Read) || !self.frames.is_in_place(page) {
+            return;
         }
         let is_saved = self.undo.as_ref().is_none_or(|undo| undo.contains_key(&page));
-        if reads && writes && frame.is_some() && is_saved && !self.code.contains_key(&page) {
-            self.caches.insert(true, page, host);
+        if allows(Access::Write)
+            && self.frames.get(page).is_some()
+            && is_saved
+            && !self.code.contains_key(&page)
+        {
+            self.frames.space.insert(true, page);
         }
+        self.frames.space.insert(false, page);
     }
 
     /// Reads with no checks.
     pub fn peek(&self, address: u64, mut bytes: &mut [u8]) {
         for piece in pieces(self.span(address, bytes.len())) {
-            let frame = self.frames.find(page_of(piece.start)).unwrap_or(0);
+            let frame = self.frames.get(page_of(piece.start)).unwrap_or(&[0; FRAME_SIZE]);
             let (now, later) = bytes.split_at_mut((piece.end - piece.start) as usize);
-            now.copy_from_slice(&self.frames.bytes[frame + piece.start as usize % FRAME_SIZE..][..now.len()]);
+            now.copy_from_slice(&frame[piece.start as usize % FRAME_SIZE..][..now.len()]);
             bytes = later;
         }
     }
@@ -255,27 +259,16 @@ impl Memory {
         let range = self.span(address, bytes.len());
         self.code_changed |= self.holds_code(&range);
         for piece in pieces(range) {
-            self.save(page_of(piece.start));
-            let frame = self
-                .frame(page_of(piece.start), self.limit)
-                .ok_or(Fault::OutOfMemory { limit: self.limit })?;
+            let page = page_of(piece.start);
+            if self.frames.count >= self.limit / PAGE_SIZE && self.frames.get(page).is_none() {
+                return Err(Fault::OutOfMemory { limit: self.limit });
+            }
+            self.save(page);
             let (now, later) = bytes.split_at((piece.end - piece.start) as usize);
-            self.frames.bytes[frame + piece.start as usize % FRAME_SIZE..][..now.len()].copy_from_slice(now);
+            self.frames.get_mut(page)[piece.start as usize % FRAME_SIZE..][..now.len()].copy_from_slice(now);
             bytes = later;
         }
         Ok(())
-    }
-
-    fn frame(&mut self, page: u64, limit: u64) -> Option<usize> {
-        self.frames.find(page).or_else(|| {
-            let (before, frame) = (self.frames.bytes.as_ptr(), self.frames.add(page, limit));
-            if before == self.frames.bytes.as_ptr() {
-                self.caches.remove(false, page)
-            } else {
-                self.empty_caches()
-            }
-            frame
-        })
     }
 
     /// A little-endian number of up to eight bytes, read as the guest does.
@@ -321,7 +314,7 @@ impl Memory {
             let page = page_of(piece.start);
             let code = self.code.entry(page).or_insert(piece.clone());
             *code = code.start.min(piece.start)..code.end.max(piece.end);
-            self.caches.remove(true, page);
+            self.frames.space.remove(true, page);
         }
     }
 
@@ -337,24 +330,22 @@ impl Memory {
 
     fn save(&mut self, page: u64) {
         if let Some(undo) = &mut self.undo {
-            let contents = || self.frames.find(page).map(|frame| self.frames.contents(frame).into());
+            let contents = || self.frames.get(page).map(Box::from);
             undo.entry(page).or_insert_with(contents);
         }
     }
 
     /// Gives what undoes the changes since the last call, and starts noting changes afresh.
     pub fn take_undo(&mut self) -> Undo {
-        self.caches.empty(true);
+        self.frames.space.empty(true);
         self.undo.replace(Undo::default()).unwrap_or_default()
     }
 
     pub fn apply_undo(&mut self, undo: Undo) {
         for (page, contents) in undo {
             self.code_changed |= self.code.contains_key(&page);
-            match contents.and_then(|contents| Some((self.frame(page, u64::MAX)?, contents))) {
-                Some((frame, contents)) => {
-                    self.frames.bytes[frame..][..FRAME_SIZE].copy_from_slice(&contents)
-                }
+            match contents {
+                Some(contents) => self.frames.get_mut(page).copy_from_slice(&contents),
                 None => self.frames.remove(page),
             }
         }

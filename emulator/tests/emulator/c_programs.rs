@@ -17,7 +17,12 @@ const TARGETS: [(&str, &str); 3] =
 fn compile(folder: &Path, triple: &str, name: &str, flags: &str) -> Vec<u8> {
     let source = format!("{}/tests/emulator/programs/{name}", env!("CARGO_MANIFEST_DIR"));
     let mut clang = Command::new("clang-22");
-    succeed(clang.args(["-target", triple, "-O1", "-fno-builtin", "-o", "out", &source]).args(flags.split(' ')).current_dir(folder));
+    succeed(
+        clang
+            .args(["-target", triple, "-O1", "-fno-builtin", "-o", "out", &source])
+            .args(flags.split(' '))
+            .current_dir(folder),
+    );
     fs::read(folder.join("out")).unwrap()
 }
 
@@ -26,7 +31,8 @@ fn reference(folder: &Path, (triple, qemu): (&str, &str), name: &str) -> (Image,
     let image = Image::read(&compile(folder, triple, name, "-static -fuse-ld=lld -lm").into()).unwrap();
     fs::write(folder.join("input"), INPUT).unwrap();
     let input = File::open(folder.join("input")).unwrap();
-    let output = Command::new(qemu).args(["./out", "argument"]).current_dir(folder).stdin(input).output().unwrap();
+    let output =
+        Command::new(qemu).args(["./out", "argument"]).current_dir(folder).stdin(input).output().unwrap();
     (image, (Stop::Exited(output.status.code().unwrap()), String::from_utf8(output.stdout).unwrap()))
 }
 
@@ -34,9 +40,11 @@ fn reference(folder: &Path, (triple, qemu): (&str, &str), name: &str) -> (Image,
 fn check(folder: &Path, expected: &(Stop, String), start: impl FnOnce(Config) -> Machine) {
     let printed = Printed::with_input(INPUT);
     let (arguments, folders) = (vec!["out".to_owned(), "argument".to_owned()], vec![folder.to_owned()]);
-    let stop = start(Config { arguments, folders, console: Box::new(printed.clone()), ..Config::default() }).run(50_000_000);
+    let stop = start(Config { arguments, folders, console: Box::new(printed.clone()), ..Config::default() })
+        .run(50_000_000);
     let text = printed.text();
-    let differing: Vec<_> = text.lines().zip(expected.1.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+    let differing: Vec<_> =
+        text.lines().zip(expected.1.lines()).filter(|(ours, theirs)| ours != theirs).collect();
     assert!(differing.is_empty(), "{differing:#?}");
     assert_eq!(&(stop, text), expected);
 }
@@ -56,7 +64,8 @@ fn the_built_in_library_does_what_glibc_does() {
 #[test]
 #[ignore = "needs clang-22, glibc for Arm and qemu-user"]
 fn system_calls_do_what_they_do_under_qemu() {
-    for (target, engine) in TARGETS.into_iter().zip([Engine::Compiler, Engine::Interpreter, Engine::Compiler]) {
+    for (target, engine) in TARGETS.into_iter().zip([Engine::Compiler, Engine::Interpreter, Engine::Compiler])
+    {
         let folder = tempfile::tempdir().unwrap();
         let (image, expected) = reference(folder.path(), target, "system.c");
         check(folder.path(), &expected, |config| Machine::new(&image, Config { engine, ..config }).unwrap());
@@ -84,5 +93,8 @@ fn apple_passes_variadic_arguments_on_the_stack_and_has_its_own_system_calls() {
         svc #0x80
         .data
         text: .asciz "%d %g\n""#;
-    assert_eq!(run("arm64-apple-macos", &[Source::Assembly(text)]), (Stop::Exited(2), "42 1.5\n%d".to_owned()));
+    assert_eq!(
+        run("arm64-apple-macos", &[Source::Assembly(text)]),
+        (Stop::Exited(2), "42 1.5\n%d".to_owned())
+    );
 }

@@ -14,8 +14,17 @@ fn run(body: &str, config: Config) -> Stop {
 
 /// How a program ends, which has to be the same on each engine.
 fn stop(body: &str) -> Stop {
-    let [interpreted, compiled] = [Engine::Interpreter, Engine::Compiler]
-        .map(|engine| run(body, Config { engine, memory_limit: 4 << 20, console: Box::new(Printed::default()), ..Config::default() }));
+    let [interpreted, compiled] = [Engine::Interpreter, Engine::Compiler].map(|engine| {
+        run(
+            body,
+            Config {
+                engine,
+                memory_limit: 4 << 20,
+                console: Box::new(Printed::default()),
+                ..Config::default()
+            },
+        )
+    });
     assert_eq!(interpreted, compiled);
     interpreted
 }
@@ -28,7 +37,10 @@ fn a_wild_access_is_a_fault() {
         assert_eq!(stop(&format!("ldr x1, ={address}; str x0, [x1]")), fault(Access::Write));
         assert_eq!(stop(&format!("ldr x1, ={address}; br x1")), fault(Access::Execute));
     }
-    assert!(matches!(stop("adr x1, main; str x0, [x1]"), Stop::Fault(Fault::Protected { access: Access::Write, .. })));
+    assert!(matches!(
+        stop("adr x1, main; str x0, [x1]"),
+        Stop::Fault(Fault::Protected { access: Access::Write, .. })
+    ));
 }
 
 #[test]
@@ -36,6 +48,17 @@ fn a_loop_faults_at_the_first_byte_past_its_memory() {
     let body = "mov x0, #0x70000000; mov x1, #0x3000; mov x2, #3; mov x3, #0x32; mov x8, #222; svc #0
         add x0, x0, #3; 1: stp x1, x1, [x0], #16; b 1b";
     assert_eq!(stop(body), Stop::Fault(Fault::Unmapped { access: Access::Write, address: 0x7000_3000 }));
+}
+
+#[test]
+fn pages_whose_addresses_differ_only_far_up_stay_apart() {
+    // Reads both while they are zeros, writes each in turn, and gives what it read as decimal digits.
+    let body = "mov x1, #0x1000; mov x2, #3; mov x3, #0x32; mov x8, #222; mov x7, #10; mov x6, #0
+        mov x0, #0x70000000; svc #0; mov x9, x0; ldr x0, =0x170000000; svc #0; mov x10, x0
+        .macro read at; ldr x4, [\\at]; madd x6, x6, x7, x4; .endm
+        read x9; read x10; mov x5, #1; str x5, [x9]; read x10; read x9
+        mov x5, #2; str x5, [x10]; read x10; read x9; mov x0, x6";
+    assert_eq!(stop(&body.replace("; ", "\n")), Stop::Exited(121));
 }
 
 #[test]
@@ -76,7 +99,9 @@ fn files_are_only_those_under_the_allowed_folders() {
         fs::write(folder.join("file"), "").unwrap();
     }
     let error = |path: &str, folders: &[&std::path::PathBuf]| {
-        let body = format!("mov x0, #-100; adr x1, 1f; mov x2, #0; mov x8, #56; svc #0; cmp x0, #0; csneg x0, xzr, x0, ge; ret; 1: .asciz {path:?}; .balign 4");
+        let body = format!(
+            "mov x0, #-100; adr x1, 1f; mov x2, #0; mov x8, #56; svc #0; cmp x0, #0; csneg x0, xzr, x0, ge; ret; 1: .asciz {path:?}; .balign 4"
+        );
         run(&body, Config { folders: folders.iter().copied().cloned().collect(), ..Config::default() })
     };
     let (opened, denied) = (Stop::Exited(0), Stop::Exited(13));
@@ -97,7 +122,10 @@ fn files_are_only_those_under_the_allowed_folders() {
 fn a_call_that_is_missing_or_forbidden_fails_and_is_named_once() {
     let printed = Printed::default();
     let body = "mov x8, #1234; svc #0; svc #0; mov x8, #198; svc #0; neg x0, x0";
-    assert_eq!(run(body, Config { console: Box::new(printed.clone()), ..Config::default() }), Stop::Exited(38));
+    assert_eq!(
+        run(body, Config { console: Box::new(printed.clone()), ..Config::default() }),
+        Stop::Exited(38)
+    );
     let notes = printed.notes();
     assert!(notes.len() == 2 && notes[0].contains("1234") && notes[1].contains("socket"), "{notes:?}");
 }

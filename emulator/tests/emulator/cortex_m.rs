@@ -19,14 +19,19 @@ fn firmware(triple: &str, text: &str) -> Linked {
 
 fn start(linked: &Linked, config: Config) -> (Machine, Printed) {
     let printed = Printed::default();
-    (Machine::new(&linked.image().unwrap(), Config { console: Box::new(printed.clone()), ..config }).unwrap(), printed)
+    (
+        Machine::new(&linked.image().unwrap(), Config { console: Box::new(printed.clone()), ..config })
+            .unwrap(),
+        printed,
+    )
 }
 
 #[test]
 fn two_tasks_switch_alike_on_each_engine_and_in_replay() {
     let linked = firmware(M4, include_str!("programs/switcher.s"));
     let ends = [Engine::Interpreter, Engine::Compiler].map(|engine| {
-        let (mut machine, printed) = start(&linked, Config { engine, history_limit: Some(1 << 24), ..Config::default() });
+        let (mut machine, printed) =
+            start(&linked, Config { engine, history_limit: Some(1 << 24), ..Config::default() });
         assert_eq!(machine.run(100_000), Stop::Limit);
         let middle = (state(&machine), machine.frames().to_vec());
         assert_eq!(machine.run(1_000_000), Stop::Exited(0));
@@ -44,10 +49,11 @@ fn two_tasks_switch_alike_on_each_engine_and_in_replay() {
 fn the_switcher_prints_the_same_under_qemu() {
     let folder = tempfile::tempdir().unwrap();
     let linked = firmware(M4, include_str!("programs/switcher.s"));
-    std::fs::write(folder.path().join("firmware"), linked.write(OutputFormat::Elf).unwrap()).unwrap();
+    std::fs::write(folder.path().join("firmware"), linked.write(OutputFormat::Native).unwrap()).unwrap();
     let arguments = "-M mps2-an386 -display none -serial none -monitor none -nic none -icount 5 -kernel firmware \
         -chardev stdio,id=console -semihosting-config enable=on,chardev=console";
-    let printed = succeed(Command::new("qemu-system-arm").args(arguments.split_whitespace()).current_dir(&folder));
+    let printed =
+        succeed(Command::new("qemu-system-arm").args(arguments.split_whitespace()).current_dir(&folder));
     assert_eq!(String::from_utf8_lossy(&printed), SWITCHER);
 }
 
@@ -75,7 +81,10 @@ fn only_the_baseline_architecture_faults_on_an_unaligned_word() {
         let config = Config { checks: Checks { hard_fault: true, ..Checks::default() }, ..Config::default() };
         run_handler(triple, "ldr r0, =0x20000002; ldr r1, [r0]", config).0
     };
-    assert_eq!(stop("thumbv6m-none-eabi"), Stop::Fault(Fault::Misaligned { address: 0x2000_0002, alignment: 4 }));
+    assert_eq!(
+        stop("thumbv6m-none-eabi"),
+        Stop::Fault(Fault::Misaligned { address: 0x2000_0002, alignment: 4 })
+    );
     assert_eq!(stop(M4), Stop::Fault(Fault::Stuck));
 }
 
@@ -83,7 +92,11 @@ fn only_the_baseline_architecture_faults_on_an_unaligned_word() {
 fn what_the_model_lacks_is_named() {
     let (_, printed) = run_handler(M4, "ldr r0, =0xe000ed94; movs r1, #5; str r1, [r0]", Config::default());
     assert_eq!(printed.notes(), ["the MPU is not emulated: every access is allowed"]);
-    let (stop, _) = run_handler("thumbv8.1m.main-none-eabihf", "ldr r0, =0xe000ed88; mov r1, #0xf00000; str r1, [r0]; vctp.8 r1", Config::default());
+    let (stop, _) = run_handler(
+        "thumbv8.1m.main-none-eabihf",
+        "ldr r0, =0xe000ed88; mov r1, #0xf00000; str r1, [r0]; vctp.8 r1",
+        Config::default(),
+    );
     assert_eq!(stop, Stop::Fault(Fault::Unsupported("`vctp.8 r1`".to_owned())));
 }
 
@@ -99,7 +112,9 @@ fn the_loops_and_selections_of_armv8_1_m_run() {
 #[test]
 fn bare_application_processors_have_semihosting() {
     let data = ".balign 8\nend: .dc.a 0x20026, 3\ntext: .asciz \"hello\"";
-    for (triple, register, call) in [("aarch64-none-elf", 'x', "hlt #0xf000"), ("armv7a-none-eabi", 'r', "svc #0x123456")] {
+    for (triple, register, call) in
+        [("aarch64-none-elf", 'x', "hlt #0xf000"), ("armv7a-none-eabi", 'r', "svc #0x123456")]
+    {
         let text = format!(
             ".global reset\nreset: mov {register}0, #4; adr {register}1, text; {call}\n\
              mov {register}0, #0x20; adr {register}1, end; {call}\n{data}"

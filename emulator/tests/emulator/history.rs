@@ -41,7 +41,12 @@ stir:
 
 fn start(text: &str, engine: Engine) -> (Machine, Printed) {
     let printed = Printed::default();
-    let config = Config { engine, history_limit: Some(1 << 26), console: Box::new(printed.clone()), ..Config::default() };
+    let config = Config {
+        engine,
+        history_limit: Some(1 << 26),
+        console: Box::new(printed.clone()),
+        ..Config::default()
+    };
     (load(A64, &[Source::Assembly(text)], config), printed)
 }
 
@@ -119,7 +124,10 @@ fn watchpoints_stop_at_the_one_write_in_both_directions() {
         assert_eq!((machine.run(u64::MAX), machine.slots()[0]), (hit(0, 12), 2999));
         assert_eq!(machine.run(u64::MAX), hit(1, 24));
         assert_eq!(machine.run_back(|_, _| true), hit(1, 24));
-        assert_eq!((machine.run_back(|_, _| true), machine.pc(), machine.slots()[0]), (hit(0, 12), top + 12, 2999));
+        assert_eq!(
+            (machine.run_back(|_, _| true), machine.pc(), machine.slots()[0]),
+            (hit(0, 12), top + 12, 2999)
+        );
         assert_eq!(machine.run_back(|_, _| true), Stop::StartOfHistory);
     }
 }

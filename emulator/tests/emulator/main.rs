@@ -1,4 +1,8 @@
+mod c_programs;
+mod confinement;
+mod cortex_m;
 mod engines;
+mod history;
 mod ir;
 mod random;
 mod reference;

@@ -18,6 +18,8 @@ const INSTRUCTION: u64 = 0x1000_0800;
 const WINDOW: u64 = 0x2000_0800;
 const ILLEGAL_INSTRUCTION: u64 = 4;
 const BUS_ERROR: u64 = 7;
+/// The forms of 32-bit Arm that need coprocessors or processor modes.
+const PRIVILEGED: &str = "coprocessor debug_state exception read_banked write_banked return_from_exception set_state store_return_state";
 
 /// As `state` in stepper.c: these six, then the general registers, the vector ones and 512 bytes of memory.
 type State = [u64; 6 + 32 + 64 + 64];
@@ -156,8 +158,8 @@ impl Bench {
         let (samples, only) = (setting("SAMPLES", 6), std::env::var("FORM").unwrap_or_default());
         let mut cases = Vec::new();
         for pattern in isa.patterns() {
-            let (mut wanted, mut untried, mut lacking) = (samples, None, None);
-            for _ in 0..samples * 12 {
+            let (mut wanted, mut untried, mut refused, mut runs) = (samples, None, Vec::new(), false);
+            for _ in 0..samples * 20 {
                 let stored = encoding(&mut self.rng, self.mode, pattern);
                 let in_block = self.mode == Mode::T32 && self.rng.u8(..4) == 0;
                 let context = Context::of(self.mode).with_if_then(if in_block {
@@ -173,10 +175,10 @@ impl Bench {
                 let lifted = lift(processor, &bytes, INSTRUCTION, context);
                 let text = disassembler.disassemble(&bytes, &request).unwrap().text;
                 let Ok(effects) = lifted.map(|lifted| lifted.effects(INSTRUCTION)) else {
-                    lacking = lacking.or(Some(Some(instruction)));
+                    refused.push(instruction);
                     continue;
                 };
-                lacking = Some(None);
+                runs = true;
                 if !instruction.form().contains(&only)
                     || wanted == 0
                     || !is_comparable(processor, instruction.mnemonic(), &text)
@@ -207,7 +209,10 @@ impl Bench {
                     (wanted, untried) = (wanted - 1, None);
                 }
             }
-            unsupported.extend(lacking.flatten().map(|row| format!("{} {}", row.form(), row.mnemonic())));
+            // A few may just have operands that are unpredictable.
+            unsupported.extend(
+                refused.get(4).filter(|_| !runs).map(|row| format!("{} {}", row.form(), row.mnemonic())),
+            );
             untried.inspect(|text| println!("never ran: {text}"));
         }
         cases
@@ -274,8 +279,8 @@ fn mend_reference(case: &Case, theirs: &mut State) {
     theirs[5] &= !0x0037_0000;
 }
 
-/// Gives the rows that are not lifted, each as its form and mnemonic.
-fn compare(mode: Mode) -> Vec<String> {
+/// `lacking` has the starts of the names of the forms with rows that the emulator does not run.
+fn compare(mode: Mode, lacking: &str) {
     let (mut bench, mut unsupported) = (Bench::new(mode), BTreeSet::new());
     let cases = bench.cases(&mut unsupported);
     let results = run_reference(mode, &cases);
@@ -322,23 +327,31 @@ fn compare(mode: Mode) -> Vec<String> {
     println!("compared {compared} of {} cases", cases.len());
     assert!(differences.is_empty(), "{}", differences.into_values().collect::<Vec<_>>().join("\n"));
     assert!(compared * 10 > cases.len() * 8, "the reference ran too few");
-    unsupported.into_iter().collect()
+    unsupported.retain(|row| !lacking.split_whitespace().any(|start| row.starts_with(start)));
+    assert!(unsupported.is_empty(), "these do not run: {unsupported:?}");
 }
 
 #[test]
 #[ignore = "needs clang-22 and qemu-aarch64"]
 fn a64_agrees_with_qemu() {
-    println!("{}", compare(Mode::A64).join(", "));
+    let newer = "add_pointer add_tags atomic_pair barrier change_index compare_immediate_and compare_registers_and \
+        copy_and_set enter_index exception exit_index float_atomic float_integer_of float_resize float_three_same \
+        float_widening guarded_stack load_store_pair load_store_tags ordered_lane ordered_pair ordered_writeback \
+        packed_lookup processor_state read_check sixty_four system_operation system_register_pair transaction \
+        two_source unprivileged";
+    compare(Mode::A64, &format!("sve sme {newer}"));
 }
 
 #[test]
 #[ignore = "needs clang-22 and qemu-arm"]
 fn a32_agrees_with_qemu() {
-    println!("{}", compare(Mode::A32).join(", "));
+    compare(Mode::A32, PRIVILEGED);
 }
 
 #[test]
 #[ignore = "needs clang-22 and qemu-arm"]
 fn t32_agrees_with_qemu() {
-    println!("{}", compare(Mode::T32).join(", "));
+    let m_profile = "mve shift_saturating shift_long loop branch_future authenticate sign_pointer clear_ lazy_float \
+        load_store_float_system tail_predicate branch_register_16 secure test_target";
+    compare(Mode::T32, &format!("{PRIVILEGED} {m_profile}"));
 }

@@ -31,6 +31,26 @@ impl Builder {
         self.branch(IntOp::BitSet, 32, truth_table(condition), FLAGS, target);
     }
 
+    /// `n` if the condition holds, and else what `csel`, `csinc`, `csinv` or `csneg` makes of `m`.
+    pub(super) fn conditional_select(
+        &mut self,
+        bits: u8,
+        name: &str,
+        condition: u64,
+        n: Value,
+        m: Value,
+    ) -> Value {
+        let other = match name {
+            "csinc" => self.add(bits, m, 1),
+            "csinv" => self.not(bits, m),
+            "csneg" => self.sub(bits, 0, m),
+            _ => m,
+        };
+        let holds = self.condition(condition);
+        let chosen = self.select(holds, n, other);
+        if n == Value::ZERO && name != "csel" { chosen } else { self.truncate(bits, chosen) }
+    }
+
     /// The C flag, as zero or one.
     pub(super) fn carry(&mut self) -> Value {
         self.extract(FLAGS, 1, 1, false)

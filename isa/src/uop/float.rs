@@ -96,20 +96,22 @@ pub struct FloatKind {
     pub standard: bool,
 }
 
-/// The host's result for one format, if it is a normal number: then only the inexact flag can be due.
+/// The host's result for one format, if it is a normal number or an exact zero: then only the inexact flag can be due.
 macro_rules! on_host {
     ($float:ty, $op:expr, $args:expr) => {{
-        let [a, b, c] = $args.map(|bits| <$float>::from_bits(bits as _));
-        let result = match $op {
-            FloatOp::Add => a + b,
-            FloatOp::Sub => a - b,
-            FloatOp::Mul => a * b,
-            FloatOp::Div => a / b,
-            FloatOp::MulAdd => b.mul_add(c, a),
-            FloatOp::SquareRoot => a.sqrt(),
-            _ => 0.0,
+        let operand = |index: usize| <$float>::from_bits($args[index] as _);
+        let (a, b, c) = (operand(0), operand(1), operand(2));
+        let (result, is_exact_if_zero) = match $op {
+            FloatOp::Add => (a + b, true),
+            FloatOp::Sub => (a - b, true),
+            FloatOp::Mul => (a * b, a == 0.0 || b == 0.0),
+            FloatOp::Div => (a / b, a == 0.0),
+            FloatOp::MulAdd => (b.mul_add(c, a), b == 0.0 || c == 0.0),
+            FloatOp::SquareRoot => (a.sqrt(), true),
+            _ => (0.0, false),
         };
-        (result.abs() > <$float>::MIN_POSITIVE && result.is_finite()).then(|| u64::from(result.to_bits()))
+        let is_normal = result.abs() > <$float>::MIN_POSITIVE && result.is_finite();
+        (is_normal || result == 0.0 && is_exact_if_zero).then_some(u64::from(result.to_bits()))
     }};
 }
 

@@ -59,6 +59,8 @@ pub enum IntOp {
     SubFlags,
     /// N and Z from the first operand, with C and V kept from the flags in the second.
     ResultFlags,
+    /// C from the lowest bit of the first operand, with the others kept from the flags in the second.
+    CarryFlag,
     LeadingZeros,
     LeadingSignBits,
     CountOnes,
@@ -101,7 +103,8 @@ impl IntOp {
         let all = |truth: bool| u64::from(truth).wrapping_neg();
         let top = |value: u64| value >> (bits - 1) & 1;
         let nz = |value: u64| top(value) << 3 | u64::from(value & mask(bits) == 0) << 2;
-        let amount = (b % u64::from(bits)) as u32;
+        let amount =
+            (if bits.is_power_of_two() { b & u64::from(bits - 1) } else { b % u64::from(bits) }) as u32;
         let result = match self {
             IntOp::Add => a.wrapping_add(b),
             IntOp::Sub => a.wrapping_sub(b),
@@ -137,6 +140,7 @@ impl IntOp {
                 nz(difference) | u64::from(a >= b) << 1 | top((a ^ b) & (a ^ difference))
             }
             IntOp::ResultFlags => nz(a) | b & 3,
+            IntOp::CarryFlag => (a & 1) << 1 | b & 0b1101,
             IntOp::LeadingZeros => (a.leading_zeros() + bits - 64).into(),
             IntOp::LeadingSignBits => ((signed_a ^ signed_a >> 63).leading_zeros() + bits - 65).into(),
             IntOp::CountOnes => a.count_ones().into(),

@@ -97,6 +97,7 @@ pub enum Trap {
     },
     /// A floating-point instruction while that unit is switched off.
     FloatDisabled,
+    DivideByZero,
     ReadSystem {
         register: u32,
         to: Slot,

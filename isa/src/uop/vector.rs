@@ -36,14 +36,18 @@ impl Shape {
 
     #[inline(always)]
     fn get(self, vector: u128, lane: u32) -> u64 {
-        (vector >> (lane * u32::from(self.bits))) as u64 & mask(self.bits.into())
+        let bit = lane * u32::from(self.bits);
+        (if bit < 64 { vector as u64 } else { (vector >> 64) as u64 }) >> (bit % 64) & mask(self.bits.into())
     }
 
     #[inline(always)]
     fn collect(self, mut lane: impl FnMut(u32) -> u64) -> u128 {
-        let bits = u32::from(self.bits);
-        (0..self.lanes.into())
-            .fold(0, |vector, index| vector | u128::from(lane(index) & mask(bits)) << (index * bits))
+        let (bits, mut halves, mut index) = (u32::from(self.bits), [0; 2], 0);
+        while index < self.lanes.into() {
+            halves[usize::from(index * bits >= 64)] |= (lane(index) & mask(bits)) << (index * bits % 64);
+            index += 1;
+        }
+        u128::from(halves[1]) << 64 | u128::from(halves[0])
     }
 }
 
@@ -106,8 +110,9 @@ impl VectorOp {
                 saturated &= sticky;
                 result
             }
-            VectorOp::Float { kind, shape, to_bits } => Shape { bits: to_bits, ..shape }
-                .collect(|lane| kind.apply(env, [a, b, c].map(|vector| shape.get(vector, lane)))),
+            VectorOp::Float { kind, shape, to_bits } => Shape { bits: to_bits, ..shape }.collect(|lane| {
+                kind.apply(env, [shape.get(a, lane), shape.get(b, lane), shape.get(c, lane)])
+            }),
             VectorOp::Resize { resize, shape, to_bits } => Shape { bits: to_bits, ..shape }.collect(|lane| {
                 let value = shape.get(a, lane);
                 let exact: i128 =

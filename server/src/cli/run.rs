@@ -3,14 +3,19 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use addend_debugger::{Call, Launch, LaunchError, Program, Report};
-use addend_emulator::{Config, Machine, Stop};
+use addend_emulator::{Config, Console, Engine, Machine, Stdio, Stop, Stream};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
 
 use super::report::{Format, report};
 
 /// As `timeout` exits.
 const LIMIT_REACHED: u8 = 124;
+const INTERRUPTED: u8 = 130;
 const MOST_FRAMES: usize = 32;
 
 #[derive(clap::Args)]
@@ -38,6 +43,9 @@ pub struct Args {
     /// Let LLVM IR go on after a branch on poison or a division by zero, as a processor would
     #[arg(long)]
     no_ub_checks: bool,
+    /// Interpret every instruction, and compile none
+    #[arg(long)]
+    interpret: bool,
     /// Print how many instructions ran
     #[arg(long)]
     count: bool,
@@ -71,16 +79,50 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
     }
 }
 
+/// This process's streams. The flag is set while a read waits, which the machine cannot be stopped in.
+struct Terminal(Arc<AtomicBool>);
+
+impl Terminal {
+    /// Ctrl-C then stops the machine, so that we can say where it was, or else ends the process at once.
+    fn new(interrupt: &Arc<AtomicBool>) -> io::Result<Terminal> {
+        let is_reading = Arc::default();
+        for condition in [&is_reading, interrupt] {
+            flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), Arc::clone(condition))?;
+        }
+        flag::register(SIGINT, Arc::clone(interrupt))?;
+        Ok(Terminal(is_reading))
+    }
+}
+
+impl Console for Terminal {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.store(true, Ordering::Relaxed);
+        let outcome = Stdio.read(buffer);
+        self.0.store(false, Ordering::Relaxed);
+        outcome
+    }
+
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        Stdio.write(stream, bytes)
+    }
+
+    fn is_terminal(&self) -> bool {
+        Stdio.is_terminal()
+    }
+}
+
 fn execute(mut program: Program, args: Args) -> anyhow::Result<ExitCode> {
     let mut config = Config {
         environment: args.env,
         memory_limit: args.max_memory << 20,
         trace_peripherals: args.trace_peripherals,
+        engine: if args.interpret { Engine::Interpreter } else { Engine::Adaptive },
         ..program.config()
     };
     config.checks.undefined_behavior = !args.no_ub_checks;
     config.arguments.extend(args.arguments);
     config.folders.extend(args.allow);
+    config.console = Box::new(Terminal::new(&config.interrupt)?);
     let mut machine = Machine::new(&program.image, config)?;
     let call = args.call.map(|text| Call::start(&text, &mut program, &mut machine)).transpose()?;
     let stop = machine.run(args.max_instructions.unwrap_or(u64::MAX));
@@ -93,6 +135,7 @@ fn execute(mut program: Program, args: Args) -> anyhow::Result<ExitCode> {
     let (status, cause) = match stop {
         Stop::Exited(status) => return Ok(ExitCode::from(status as u8)),
         Stop::Fault(fault) => (128 + fault.signal(), program.explain(&fault, &mut machine).to_string()),
+        Stop::Interrupted => (INTERRUPTED, format!("interrupted after {} instructions", machine.time())),
         _ => (LIMIT_REACHED, format!("the program was stopped after {} instructions", machine.time())),
     };
     eprintln!("error: {cause}");

@@ -4,13 +4,13 @@
 use addend_isa::lift::slots::FLAGS;
 use addend_isa::uop::{self, IntOp, mask};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I16, I32, I64};
+use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 use super::int::int_type;
 use super::state::Held;
 use super::{Emitter, in_link, slot_offset};
-use crate::compiler::link::{PENDING, settle_flags};
+use crate::compiler::link::{PENDING, read_flags};
 
 /// Where all four flags last came from.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -27,8 +27,11 @@ pub(super) struct Flags {
     source: Source,
     /// A later result that N and Z come from, with its width.
     result: Option<(Held, u8)>,
+    /// A later value for C.
+    carry: Option<Held>,
     source_changed: bool,
     result_changed: bool,
+    carry_changed: bool,
 }
 
 /// What a comparison can be made of: the two operands, their sum or difference, and zero.
@@ -84,6 +87,12 @@ impl Emitter<'_> {
                 self.state.flags = Flags { result, result_changed: true, ..self.state.flags };
                 return Some(());
             }
+            (IntOp::CarryFlag, uop::Value::Slot(FLAGS)) => {
+                let carry = self.get(a);
+                let carry = self.apply(IntOp::And, 32, carry, Held::Const(1));
+                self.state.flags = Flags { carry, carry_changed: true, ..self.state.flags };
+                return Some(());
+            }
             (IntOp::ResultFlags, uop::Value::ZERO) => (IntOp::AddFlags, b),
             // Adding a constant is subtracting its negation, which more conditions have a comparison for.
             (IntOp::AddFlags, uop::Value::Const(b)) if b & mask(ty.bits() - 1) != 0 => {
@@ -99,9 +108,18 @@ impl Emitter<'_> {
 
     /// Whether the bit of `table` that the flags number is set, if one comparison tells.
     pub(super) fn test_flags(&mut self, table: u64) -> Option<Value> {
+        let mirrors_carry = |set: u64| (0..16).all(|flags| table >> flags & 1 == (flags >> 1 & 1) ^ set ^ 1);
+        if let Some(carry) = self.state.flags.carry
+            && let Some(set) = [0, 1].into_iter().find(|&set| mirrors_carry(set))
+        {
+            let carry = self.integer(carry, I32);
+            return Some(self.ins().icmp_imm_u(IntCC::Equal, carry, set as i64));
+        }
         let (op, bits, [a, b]) = match (self.state.flags.result, self.state.flags.source) {
             (Some((result, bits)), _) => (IntOp::ResultFlags, bits, [result, Held::Const(0)]),
-            (None, Source::Operation(op, bits, operands)) => (op, bits, operands),
+            (None, Source::Operation(op, bits, operands)) if self.state.flags.carry.is_none() => {
+                (op, bits, operands)
+            }
             _ => return None,
         };
         let ((left, test, right), ty) = (comparison(op, table)?, int_type(bits));
@@ -114,22 +132,27 @@ impl Emitter<'_> {
     }
 
     pub(super) fn read_flags(&mut self) -> Held {
-        let Flags { source, result, .. } = self.state.flags;
+        let Flags { source, result, carry, .. } = self.state.flags;
         let whole = match source {
             Source::Plain(held) => held,
             Source::Operation(op, bits, [a, b]) => self.compute_flags(op, bits, a, b),
             Source::Unknown => {
                 let (pending, stored) =
-                    (self.read_cpu(I16, in_link!(pending_flags)), self.read_cpu(I64, slot_offset(FLAGS)));
+                    (self.read_cpu(I32, in_link!(pending_flags)), self.read_cpu(I64, slot_offset(FLAGS)));
                 let is_settled = self.ins().icmp_imm_u(IntCC::Equal, pending, 0);
                 let held = Held::Value(self.unless_rare(&[is_settled], stored, |this| {
-                    this.call(settle_flags as *const (), &[], false);
+                    this.call(read_flags);
                     this.read_cpu(I64, slot_offset(FLAGS))
                 }));
                 self.state.flags.source = Source::Plain(held);
                 held
             }
         };
+        let whole = carry.map_or(whole, |carry| {
+            let [carry, flags] = [carry, whole].map(|held| self.integer(held, I32));
+            let (moved, kept) = (self.ins().ishl_imm_u(carry, 1), self.ins().band_imm_u(flags, 0b1101));
+            Held::Value(self.ins().bor(moved, kept))
+        });
         result.map_or(whole, |(result, bits)| self.compute_flags(IntOp::ResultFlags, bits, result, whole))
     }
 
@@ -169,31 +192,38 @@ impl Emitter<'_> {
 
     pub(super) fn store_flags(&mut self) {
         let flags = self.state.flags;
-        self.state.flags = Flags { source_changed: false, result_changed: false, ..flags };
-        if let Some((result, bits)) = flags.result.filter(|_| flags.result_changed) {
-            let result = self.extended(result, bits, true, I64);
-            self.write_cpu(in_link!(flag_result), result);
-        }
-        let partly = u64::from(flags.result.is_some());
-        let (pending, offset) = match flags.source {
+        self.state.flags =
+            Flags { source_changed: false, result_changed: false, carry_changed: false, ..flags };
+        let index = match flags.source {
             Source::Plain(held) if flags.source_changed => {
                 self.store_slot(FLAGS, held);
-                (self.constant(I16, partly << 8), 0)
+                Some(0)
             }
             Source::Operation(op, bits, operands) if flags.source_changed => {
                 for (offset, operand) in [0, 8].into_iter().zip(operands) {
                     let operand = self.integer(operand, int_type(bits));
                     self.write_cpu(in_link!(flag_operands) + offset, operand);
                 }
-                let index = PENDING
-                    .iter()
-                    .position(|&pending| pending == (op, bits))
-                    .expect("only these are deferred");
-                (self.constant(I16, partly << 8 | index as u64), 0)
+                PENDING.iter().position(|&pending| pending == (op, bits))
             }
-            _ if flags.result_changed => (self.constant(I8, partly), 1),
-            _ => return,
+            _ => None,
         };
-        self.write_cpu(in_link!(pending_flags) + offset, pending);
+        if let Some(index) = index {
+            let pending = self.constant(I32, u64::from(flags.result.is_some()) << 8 | index as u64);
+            self.write_cpu(in_link!(pending_flags), pending);
+        }
+        if let Some((result, bits)) = flags.result.filter(|_| flags.result_changed) {
+            let (result, set) = (self.extended(result, bits, true, I64), self.constant(I8, 1));
+            self.write_cpu(in_link!(flag_result), result);
+            if index.is_none() {
+                self.write_cpu(in_link!(pending_flags) + 1, set);
+            }
+        }
+        if let Some(carry) = flags.carry.filter(|_| flags.carry_changed) {
+            let carry = self.integer(carry, I32);
+            let marked = self.ins().iadd_imm_u(carry, 2);
+            let marked = self.ins().ireduce(I8, marked);
+            self.write_cpu(in_link!(pending_flags) + 2, marked);
+        }
     }
 }

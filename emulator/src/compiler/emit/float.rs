@@ -3,7 +3,7 @@
 //! It does when rounding is to nearest, nothing is flushed, the inexact flag is set already, and the result is
 //! an ordinary number. Any other case is computed again in software.
 
-use addend_isa::uop::{self, FloatEnv, FloatFormat, FloatKind, FloatOp, Op, Relation, Rounding, Slot};
+use addend_isa::uop::{self, FloatEnv, FloatFormat, FloatKind, FloatOp, Relation, Rounding, Slot};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F32X4, F64, I32, I32X4, I64};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
@@ -43,18 +43,15 @@ impl Emitter<'_> {
         *self.state.floats_are_plain.insert(plain)
     }
 
-    pub(super) fn float(&mut self, op: &Op, kind: FloatKind, to: Slot, args: [uop::Value; 3]) {
+    pub(super) fn float(&mut self, kind: FloatKind, to: Slot, args: [uop::Value; 3]) {
         let is_double = kind.format == FloatFormat::Double && !matches!(kind.op, FloatOp::FromInt { .. });
         let args = args.map(|arg| self.get_as(arg, if is_double { F64 } else { I64 }));
         let result = match self.scalar_on_host(kind, args) {
             Some((result, is_ordinary)) => {
                 let (plain, ty) = (self.floats_are_plain(), self.type_of(result));
-                self.unless_rare(&[plain, is_ordinary], result, |this| {
-                    let result = Held::Value(this.compute_slowly(op, args));
-                    if ty.is_float() { this.floating(result, ty) } else { this.integer(result, ty) }
-                })
+                self.unless_rare(&[plain, is_ordinary], result, |this| this.compute_single_slowly(args, ty))
             }
-            None => self.compute_slowly(op, args),
+            None => self.compute_single_slowly(args, I64),
         };
         self.state.forget(Slot::FLOAT_STATUS);
         self.set(to, Held::Value(result));
@@ -133,7 +130,17 @@ impl Emitter<'_> {
             Some(Rounding::Up) => self.ins().ceil(a),
             Some(Rounding::Down) => self.ins().floor(a),
             Some(Rounding::Zero) => self.ins().trunc(a),
-            Some(Rounding::NearestAway | Rounding::Odd) => return None,
+            Some(Rounding::NearestAway) => {
+                // Adding a half itself would carry the number just under a half up to one.
+                let nearly_half = match self.type_of(a) {
+                    F32 => self.ins().f32const(0.5f32.next_down()),
+                    _ => self.ins().f64const(0.5f64.next_down()),
+                };
+                let step = self.ins().fcopysign(nearly_half, a);
+                let moved = self.ins().fadd(a, step);
+                self.ins().trunc(moved)
+            }
+            Some(Rounding::Odd) => return None,
         })
     }
 

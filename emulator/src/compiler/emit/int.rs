@@ -1,13 +1,13 @@
 //! Integer operations on single values.
 
 use addend_isa::lift::slots::FLAGS;
-use addend_isa::uop::{self, IntOp, Op, mask, sign_extend};
+use addend_isa::uop::{self, IntOp, Slot, mask, sign_extend};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 
-use super::Emitter;
 use super::state::Held;
+use super::{Emitter, in_link};
 use crate::compiler::link::compute;
 
 /// The type that numbers of this many bits are computed in.
@@ -29,23 +29,14 @@ pub(super) fn comparison(op: IntOp) -> Option<IntCC> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn int(&mut self, whole: &Op) {
-        let Op::Int { op, bits, to, a, b } = *whole else { return };
+    pub(super) fn int(&mut self, op: IntOp, bits: u8, to: Slot, a: uop::Value, b: uop::Value) {
         if to != FLAGS || self.defer_flags(op, bits, a, b).is_none() {
-            let result = self.compute_int(whole, op, bits, a, b);
+            let result = self.compute_int(op, bits, a, b);
             self.set(to, result);
         }
     }
 
-    /// `whole` is the operation or the branch that the others come from.
-    pub(super) fn compute_int(
-        &mut self,
-        whole: &Op,
-        op: IntOp,
-        bits: u8,
-        a: uop::Value,
-        b: uop::Value,
-    ) -> Held {
+    pub(super) fn compute_int(&mut self, op: IntOp, bits: u8, a: uop::Value, b: uop::Value) -> Held {
         if let (IntOp::BitSet, 32, uop::Value::Const(table), uop::Value::Slot(FLAGS)) = (op, bits, a, b)
             && let Some(truth) = self.test_flags(table)
         {
@@ -53,12 +44,22 @@ impl Emitter<'_> {
         }
         let (a, b) = (self.get(a), self.get(b));
         self.apply(op, bits, a, b)
-            .unwrap_or_else(|| Held::Value(self.compute_slowly(whole, [a, b, Held::Const(0)])))
+            .unwrap_or_else(|| Held::Value(self.compute_single_slowly([a, b, Held::Const(0)], I64)))
     }
 
-    pub(super) fn compute_slowly(&mut self, op: &Op, operands: [Held; 3]) -> Value {
-        let ([a, b, c], op) = (operands.map(|operand| self.integer(operand, I64)), self.address_of(op));
-        self.call(compute as *const (), &[op, a, b, c], true).expect("it has a result")
+    /// Has the current operation done in software, and reads its result as `ty`.
+    pub(super) fn compute_slowly(&mut self, operands: [Value; 3], ty: Type) -> Value {
+        (0..)
+            .step_by(16)
+            .zip(operands)
+            .for_each(|(offset, operand)| self.write_cpu(in_link!(operands) + offset, operand));
+        self.call(compute);
+        self.read_cpu(ty, in_link!(operands))
+    }
+
+    pub(super) fn compute_single_slowly(&mut self, operands: [Held; 3], ty: Type) -> Value {
+        let operands = operands.map(|operand| self.storable(operand, I64));
+        self.compute_slowly(operands, ty)
     }
 
     /// The low `bits` bits, extended to a type that is at least as wide.
@@ -94,6 +95,15 @@ impl Emitter<'_> {
             (Add | Sub | Or | Xor, _, Held::Const(0)) if bits == 64 => return Some(a),
             (And, _, Held::Const(0xffff_ffff)) if is_whole => {
                 return Some(if self.is_narrow(a) { a } else { Held::Value(self.integer(a, I32)) });
+            }
+            (Xor | And, Held::Value(value), Held::Const(other))
+                if bits == 64 && self.type_of(value) == F64 && other == (1 << 63) - u64::from(op == And) =>
+            {
+                return Some(Held::Value(if op == And {
+                    self.ins().fabs(value)
+                } else {
+                    self.ins().fneg(value)
+                }));
             }
             (And, Held::Truth(truth, _), Held::Const(1)) => return Some(Held::Truth(truth, 1)),
             (And, _, Held::Const(low)) if bits == 64 && low >> 32 == 0 => return self.apply(op, 32, a, b),

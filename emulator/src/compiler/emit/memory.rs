@@ -1,4 +1,4 @@
-//! Loads and stores. Each goes through a window: a range of guest memory that a page cache has vouched for.
+//! Loads and stores. Each goes through a window: a range of guest memory that the cache of pages has vouched for.
 //!
 //! One look in the cache opens a window for all the accesses that follow at known distances, such as those to
 //! the fields of a structure or of a stack frame.
@@ -13,7 +13,7 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use super::state::Held;
 use super::{Emitter, MEMORY};
 use crate::Access;
-use crate::memory::{PAGE_SIZE, PageCaches};
+use crate::memory::{PAGE_SIZE, Space};
 
 /// A wider window would too often reach into a page that is not in the cache.
 const WIDEST: i64 = 256;
@@ -26,9 +26,8 @@ pub(super) struct Window {
     root: Option<Value>,
     range: Range<i64>,
     writable: bool,
-    /// The host's address for the guest's at the distance `origin`.
+    /// What [`Emitter::open`] gave for the range.
     host: Value,
-    origin: i64,
     pub last_use: u16,
 }
 
@@ -47,21 +46,14 @@ impl Emitter<'_> {
         let sp = self.get(self.host.settings.stack_pointer.into());
         let sp = self.integer(sp, I32);
         let excess = self.ins().band_imm_u(sp, 15);
-        self.store_state();
         self.require(excess, false);
     }
 
-    /// The offsets that are sure to be accessed from a base from this operation on, and whether any is written.
+    /// The offsets that will be accessed from a base from this operation on, and whether any is written.
     fn reach(&self, base: Slot, mut range: Range<i64>) -> (Range<i64>, bool) {
-        let (instructions, (index, first)) = (&self.region.instructions, self.position);
-        let following = |&index: &usize| {
-            instructions
-                .get_index_of(&instructions[index].next)
-                .filter(|&next| self.order.arrivals[next] == 1)
-        };
-        let straight = std::iter::successors(Some(index), following).take(24);
-        let (mut moved, mut writes) = (0i64, false);
-        for op in straight.flat_map(|index| &instructions[index].ops).skip(first) {
+        let (index, first) = self.position;
+        let (mut moved, mut writes, mut is_sure) = (0i64, false, true);
+        for op in self.straight_from(index).take(24).flat_map(|instruction| &instruction.ops).skip(first) {
             match *op {
                 Op::Load { bytes, base: own, offset: uop::Value::Const(offset), .. }
                 | Op::Store { bytes, base: own, offset: uop::Value::Const(offset), .. }
@@ -69,8 +61,10 @@ impl Emitter<'_> {
                 {
                     let start = moved.wrapping_add(offset as i64);
                     let wider = range.start.min(start)..range.end.max(start.saturating_add(bytes.into()));
-                    if wider.end.saturating_sub(wider.start) <= WIDEST {
-                        (range, writes) = (wider, writes || matches!(op, Op::Store { .. }));
+                    let (width, is_load) =
+                        (wider.end.saturating_sub(wider.start), matches!(op, Op::Load { .. }));
+                    if width <= WIDEST && (is_sure || is_load) {
+                        (range, writes) = (wider, writes || !is_load);
                     }
                 }
                 Op::Int { op: op @ (IntOp::Add | IntOp::Sub), bits, to, a, b: uop::Value::Const(b) }
@@ -79,7 +73,9 @@ impl Emitter<'_> {
                     moved = moved.wrapping_add(sign_extend(op.apply(64, 0, b), bits.into()));
                     continue;
                 }
-                Op::Branch { .. } => break,
+                // What follows a branch may not run, but reading on costs nothing unless the page ends first.
+                Op::Branch { .. } if writes => break,
+                Op::Branch { .. } => is_sure = false,
                 _ => {}
             }
             if op.always_leaves() || op.writes().contains(&base) {
@@ -113,42 +109,59 @@ impl Emitter<'_> {
         };
         if let Some(window) = self.state.windows.iter_mut().find(covers) {
             window.last_use = self.clock;
-            return (window.host, start.wrapping_sub(window.origin) as i32);
+            return (window.host, (start - window.range.start) as i32 + Space::PLACES as i32);
         }
         let mut range = offset..offset + i64::from(size);
         if let Some(slot) = slot {
             let (wider, writes) = self.reach(slot, range);
             (range, writable) = (wider, writable || writes);
         }
-        let host = self.open(base, &range, writable);
+        let (host, offset) = (self.open(base, &range, writable), offset - range.start);
         let range = origin.wrapping_add(range.start)..origin.wrapping_add(range.end);
-        self.state.windows.push(Window { root, range, writable, host, origin, last_use: self.clock });
-        (host, offset as i32)
+        self.state.windows.push(Window { root, range, writable, host, last_use: self.clock });
+        (host, offset as i32 + Space::PLACES as i32)
     }
 
-    /// Does what [`PageCaches::find`] does, and gives the host's address for `base`.
+    /// Does what [`Space::hits`] does, and gives the host's address for the range's start, less [`Space::PLACES`].
     fn open(&mut self, base: Held, range: &Range<i64>, writable: bool) -> Value {
-        self.store_state();
-        let [ends, distances] = PageCaches::offsets(writable);
-        let (entry, offset, end) = if let Held::Const(address) = base {
-            let index = PageCaches::index(address.wrapping_add_signed(range.start));
-            (self.caches, index as i32 * 8, self.constant(I64, address.wrapping_add_signed(range.end)))
+        let place_mask = self.host.settings.place_mask;
+        let (entry, offset, end, place) = if let Held::Const(address) = base {
+            let (start, end) =
+                (address.wrapping_add_signed(range.start), address.wrapping_add_signed(range.end));
+            (
+                self.space,
+                Space::entry(writable, start),
+                self.constant(I64, end),
+                self.constant(I64, start & place_mask),
+            )
         } else {
             let base = self.integer(base, I64);
-            let start = if range.start == 0 { base } else { self.ins().iadd_imm_s(base, range.start) };
-            let page = self.ins().ushr_imm_u(start, i64::from(PAGE_SIZE.ilog2()));
+            let mut start = self.ins().ireduce(I32, base);
+            if range.start != 0 {
+                start = self.ins().iadd_imm_s(start, range.start);
+            }
+            // A rotation leaves its operand alone on x86-64, where a shift does not.
+            let page = self.ins().rotr_imm_u(start, i64::from(PAGE_SIZE.ilog2()));
             let index = self.extended(Held::Value(page), I16.bits() as u8, false, I64);
             let scaled = self.ins().ishl_imm_u(index, 3);
-            (self.cursor.ins().iadd(self.caches, scaled), 0, self.ins().iadd_imm_s(base, range.end))
+            let place = if place_mask == u32::MAX.into() {
+                start
+            } else {
+                self.ins().band_imm_u(start, place_mask as i64)
+            };
+            let entry = self.cursor.ins().iadd(self.space, scaled);
+            (
+                entry,
+                Space::entry(writable, 0),
+                self.ins().iadd_imm_s(base, range.end),
+                self.ins().uextend(I64, place),
+            )
         };
-        let limit = self.ins().load(I64, MEMORY, entry, ends + offset);
+        let limit = self.ins().load(I64, MEMORY, entry, offset as i32);
         let beyond = self.ins().isub(end, limit);
-        let is_cached =
-            self.ins().icmp_imm_s(IntCC::UnsignedGreaterThanOrEqual, beyond, -(PageCaches::REACH as i64));
-        self.require(is_cached, true);
-        let (base, distance) =
-            (self.integer(base, I64), self.ins().load(I64, MEMORY, entry, distances + offset));
-        self.ins().iadd(base, distance)
+        let hits = self.ins().icmp_imm_s(IntCC::UnsignedGreaterThanOrEqual, beyond, -(Space::REACH as i64));
+        self.require(hits, true);
+        self.cursor.ins().iadd(self.space, place)
     }
 
     pub(super) fn load(&mut self, bytes: u8, signed: bool, to: Slot, address: [uop::Value; 2]) {

@@ -1,8 +1,8 @@
 //! Writes a region as one Cranelift function.
 //!
-//! Slots are kept in host registers, and each change is also stored before anything that could leave. An exit
-//! then has nothing to write back, which keeps the many exits small and quick to compile. Regions go to each
-//! other by tail calls, through a table of entries.
+//! Slots are kept in host registers, and each change is also stored, unless it is about to be overwritten. An
+//! exit then has little to write back, which keeps the many exits small and quick to compile. Regions go to each
+//! other by tail calls, through a table of entries. The time is in Cranelift's pinned register throughout.
 
 mod calls;
 mod flags;
@@ -25,7 +25,7 @@ use cranelift_codegen::isa::CallConv;
 use rustc_hash::FxHashMap;
 
 use self::state::{Held, State};
-use super::link::Exit;
+use super::link::{Exit, Helper};
 use super::region::Order;
 use super::{Region, Settings};
 use crate::cpu::Cpu;
@@ -36,10 +36,13 @@ const CONTEXT_SHIFT: i64 = 48;
 /// Nothing that compiled code reads or writes can fault, and not all of it is aligned.
 const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 
+/// Code holds the address of this byte of the processor, from which the first 32 slots are a short offset away.
+const MIDDLE: i32 = offset_of!(Cpu, slots) as i32 + 128;
+
 /// The offset in the processor of a field of its link.
 macro_rules! in_link {
     ($field:ident) => {
-        std::mem::offset_of!(crate::cpu::Cpu, link.$field) as i32
+        std::mem::offset_of!(crate::cpu::Cpu, link.$field) as i32 - crate::compiler::emit::MIDDLE
     };
 }
 use in_link;
@@ -48,8 +51,9 @@ pub(super) struct Host {
     pub settings: Settings,
     pub convention: CallConv,
     pub has_fma: bool,
-    /// The address of the table of entries.
+    /// The addresses of the table of entries, and of [`preserve`].
     pub entries: usize,
+    pub preserve: usize,
 }
 
 pub(super) fn entry_index(address: u64) -> usize {
@@ -62,7 +66,7 @@ pub(super) fn key(address: u64, context: u64) -> u64 {
 }
 
 fn slot_offset(slot: Slot) -> i32 {
-    offset_of!(Cpu, slots) as i32 + i32::from(slot.0) * 8
+    offset_of!(Cpu, slots) as i32 + i32::from(slot.0) * 8 - MIDDLE
 }
 
 fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
@@ -70,9 +74,9 @@ fn signature(convention: CallConv, parameters: usize, results: usize) -> Signatu
     Signature { params: words(parameters), returns: words(results), call_conv: convention }
 }
 
-/// Takes the processor, its page caches, the time and the key of the place, and gives an exit or zero.
+/// Takes the processor, the space and the key of the place, and gives an exit or zero.
 fn region_signature() -> Signature {
-    signature(CallConv::Tail, 4, 1)
+    signature(CallConv::Tail, 3, 1)
 }
 
 fn function<const N: usize>(signature: Signature, body: impl FnOnce(FuncCursor, [Value; N])) -> Function {
@@ -87,19 +91,41 @@ fn function<const N: usize>(signature: Signature, body: impl FnOnce(FuncCursor, 
 
 /// Calls a region for a caller that follows the host's convention.
 pub(super) fn enter(host: &Host) -> Function {
-    function(signature(host.convention, 5, 1), |mut cursor, [cpu, caches, time, key, entry]| {
-        let callee = cursor.func.import_signature(region_signature());
-        let call = cursor.ins().call_indirect(callee, entry, &[cpu, caches, time, key]);
-        let exit = cursor.func.dfg.first_result(call);
+    function(signature(host.convention, 4, 1), |mut cursor, [cpu, space, key, entry]| {
+        let (callee, saved) =
+            (cursor.func.import_signature(region_signature()), cursor.ins().get_pinned_reg(I64));
+        let time = cursor.ins().load(I64, MEMORY, cpu, offset_of!(Cpu, time) as i32);
+        cursor.ins().set_pinned_reg(time);
+        let middle = cursor.ins().iadd_imm_u(cpu, i64::from(MIDDLE));
+        let call = cursor.ins().call_indirect(callee, entry, &[middle, space, key]);
+        let (exit, time) = (cursor.func.dfg.first_result(call), cursor.ins().get_pinned_reg(I64));
+        cursor.ins().store(MEMORY, time, cpu, offset_of!(Cpu, time) as i32);
+        cursor.ins().set_pinned_reg(saved);
         cursor.ins().return_(&[exit]);
+    })
+}
+
+fn preserving_signature() -> Signature {
+    signature(CallConv::PreserveAll, 3, 0)
+}
+
+/// Calls a [`Helper`] and leaves every register as it was.
+pub(super) fn preserve(host: &Host) -> Function {
+    function(preserving_signature(), |mut cursor, [middle, helper, argument]| {
+        let (callee, cpu) = (
+            cursor.func.import_signature(signature(host.convention, 2, 0)),
+            cursor.ins().iadd_imm_s(middle, -i64::from(MIDDLE)),
+        );
+        cursor.ins().call_indirect(callee, helper, &[cpu, argument]);
+        cursor.ins().return_(&[]);
     })
 }
 
 /// Stands for a region that has not been compiled.
 pub(super) fn missing() -> Function {
-    function(region_signature(), |mut cursor, [cpu, _, time, key]| {
+    function(region_signature(), |mut cursor, [cpu, _, key]| {
         let exit = decline(&mut cursor, cpu, key);
-        finish(&mut cursor, cpu, time, exit);
+        cursor.ins().return_(&[exit]);
     })
 }
 
@@ -112,15 +138,10 @@ fn decline(cursor: &mut FuncCursor, cpu: Value, key: Value) -> Value {
     cursor.ins().iconst(I64, 0)
 }
 
-fn finish(cursor: &mut FuncCursor, cpu: Value, time: Value, exit: Value) {
-    cursor.ins().store(MEMORY, time, cpu, offset_of!(Cpu, time) as i32);
-    cursor.ins().return_(&[exit]);
-}
-
 /// The function, and the exits that it points to.
 pub(super) fn region(host: &Host, region: &Region) -> (Function, Vec<Box<Exit>>) {
     let mut exits = Vec::new();
-    let function = function(region_signature(), |cursor, [cpu, caches, time, key]| {
+    let function = function(region_signature(), |cursor, [cpu, space, key]| {
         let order = region.order();
         let mut emitter = Emitter {
             leaving: cursor.func.dfg.make_block(),
@@ -133,8 +154,8 @@ pub(super) fn region(host: &Host, region: &Region) -> (Function, Vec<Box<Exit>>)
             instruction: &region.instructions[0],
             position: (0, 0),
             cpu,
-            caches,
-            state: State::new(time),
+            space,
+            state: State::default(),
             offsets: FxHashMap::default(),
             clock: 0,
             exits: &mut exits,
@@ -155,8 +176,8 @@ struct Emitter<'a> {
     /// The indices of the instruction and of its operation.
     position: (usize, usize),
     cpu: Value,
-    caches: Value,
-    /// Takes the time and an exit, and returns.
+    space: Value,
+    /// Takes an exit, and returns it.
     leaving: Block,
     region_signature: SigRef,
     state: State,
@@ -206,13 +227,15 @@ impl<'a> Emitter<'a> {
         self.cursor.ins().store(MEMORY, value, self.cpu, offset);
     }
 
-    /// Calls a function of [`super::link`], which takes the processor first.
-    fn call(&mut self, function: *const (), arguments: &[Value], has_result: bool) -> Option<Value> {
-        let arguments = [&[self.cpu], arguments].concat();
-        let signature = signature(self.host.convention, arguments.len(), has_result.into());
-        let (signature, callee) = (self.cursor.func.import_signature(signature), self.address_of(function));
-        let call = self.ins().call_indirect(signature, callee, &arguments);
-        self.cursor.func.dfg.inst_results(call).first().copied()
+    /// Calls a function of [`super::link`] through [`preserve`], so that values can stay in their registers.
+    fn call(&mut self, function: Helper) {
+        let argument = &self.instruction.ops[self.position.1];
+        let arguments = [self.cpu, self.address_of(function as *const ()), self.address_of(argument)];
+        let (signature, callee) = (
+            self.cursor.func.import_signature(preserving_signature()),
+            self.constant(I64, self.host.preserve as u64),
+        );
+        self.ins().call_indirect(signature, callee, &arguments);
     }
 
     /// Goes on if `condition` is as `expected`, and else runs `otherwise`, which is rare and has to end its block.
@@ -253,8 +276,9 @@ impl<'a> Emitter<'a> {
         self.cursor.func.dfg.append_block_param(join, ty)
     }
 
-    /// Returns to the machine. The state must have been stored.
+    /// Returns to the machine.
     fn exit(&mut self, ending: Option<Ending>, trap: Option<Trap>, place: Place) -> &mut Exit {
+        self.store_state();
         let exit = Box::new(Exit {
             ending,
             done: 0,
@@ -264,7 +288,7 @@ impl<'a> Emitter<'a> {
             uncounted: self.state.uncounted,
         });
         let address = self.address_of(&raw const *exit);
-        self.cursor.ins().jump(self.leaving, &[self.state.time.into(), address.into()]);
+        self.cursor.ins().jump(self.leaving, &[address.into()]);
         self.exits.push_mut(exit)
     }
 
@@ -288,11 +312,17 @@ impl<'a> Emitter<'a> {
     }
 
     fn time(&mut self) -> Value {
+        let (counted, count) = (self.ins().get_pinned_reg(I64), self.state.uncounted as i64);
+        if count == 0 { counted } else { self.ins().iadd_imm_u(counted, count) }
+    }
+
+    /// Brings the pinned register up to date.
+    fn count_time(&mut self) {
         if self.state.uncounted != 0 {
-            let count = std::mem::take(&mut self.state.uncounted);
-            self.state.time = self.cursor.ins().iadd_imm_u(self.state.time, count as i64);
+            let time = self.time();
+            self.ins().set_pinned_reg(time);
+            self.state.uncounted = 0;
         }
-        self.state.time
     }
 
     fn body(&mut self, given: Value) {
@@ -304,7 +334,6 @@ impl<'a> Emitter<'a> {
             let has_time = self.has_time();
             self.guard(has_time, true, |this| _ = this.ins().jump(wrong, &[]));
         }
-        let time = self.state.time;
         let mut falling = Some(entry);
         for index in std::mem::take(&mut self.order.sequence) {
             let instruction = &*self.region.instructions[index];
@@ -319,10 +348,10 @@ impl<'a> Emitter<'a> {
 
         self.start_rare(wrong);
         let exit = decline(&mut self.cursor, self.cpu, given);
-        self.cursor.ins().jump(self.leaving, &[time.into(), exit.into()]);
+        self.cursor.ins().jump(self.leaving, &[exit.into()]);
         self.start_rare(self.leaving);
-        let [time, exit] = [(); 2].map(|()| self.cursor.func.dfg.append_block_param(self.leaving, I64));
-        finish(&mut self.cursor, self.cpu, time, exit);
+        let exit = self.cursor.func.dfg.append_block_param(self.leaving, I64);
+        self.ins().return_(&[exit]);
     }
 
     /// Ends the block with a jump to a place, in this region or another.
@@ -331,11 +360,13 @@ impl<'a> Emitter<'a> {
         let Some(index) = self.region.instructions.get_index_of(&place) else {
             return self.go_elsewhere(Held::Const(place.address), Held::Const(place.context.0.into()));
         };
-        let arguments = if self.order.arrivals[index] > 1 { vec![self.time().into()] } else { Vec::new() };
+        if self.order.arrivals[index] > 1 {
+            self.count_time();
+        }
         let (block, known) =
             self.joins[index].get_or_insert_with(|| (self.cursor.func.dfg.make_block(), self.state.clone()));
         known.keep_shared(&self.state);
-        self.cursor.ins().jump(*block, &arguments);
+        self.cursor.ins().jump(*block, &[]);
     }
 
     /// Starts the block of an instruction that has been branched to.
@@ -344,11 +375,8 @@ impl<'a> Emitter<'a> {
             self.joins[index].clone().expect("an instruction comes after one that leads to it");
         self.start(block);
         self.state = known;
-        if self.order.arrivals[index] > 1 {
-            self.state.time = self.cursor.func.dfg.append_block_param(block, I64);
-        }
         if self.order.starts_loop[index] {
-            self.state = State::new(self.state.time);
+            self.state = State::default();
             let has_time = self.has_time();
             self.guard(has_time, true, |this| {
                 _ = this.exit(None, None, this.region.instructions[index].place)
@@ -372,9 +400,19 @@ impl<'a> Emitter<'a> {
         let context =
             self.apply(addend_isa::uop::IntOp::ShiftLeft, 64, context, Held::Const(CONTEXT_SHIFT as u64));
         let key = context.and_then(|context| self.apply(addend_isa::uop::IntOp::Xor, 64, address, context));
-        let arguments =
-            [self.cpu, self.caches, self.time(), self.integer(key.expect("both are compiled"), I64)];
+        self.count_time();
+        let arguments = [self.cpu, self.space, self.integer(key.expect("both are compiled"), I64)];
         self.cursor.ins().return_call_indirect(self.region_signature, entry, &arguments);
+    }
+
+    /// The instructions from this one on that nothing but falling through leads to.
+    fn straight_from(&self, index: usize) -> impl Iterator<Item = &'a Instruction> {
+        let instructions = &self.region.instructions;
+        let following = move |&index: &usize| {
+            let next = instructions.get_index_of(&instructions[index].next);
+            next.filter(|&next| self.order.arrivals[next] == 1 && instructions[index].falls_through())
+        };
+        std::iter::successors(Some(index), following).map(move |index| &*instructions[index])
     }
 
     /// Says whether control can reach the instruction's end.
@@ -382,7 +420,7 @@ impl<'a> Emitter<'a> {
         let instruction = self.instruction;
         self.state.uncounted += 1;
         self.clock += 1;
-        self.begin_instruction();
+        self.begin_instruction(index);
         let mut next = 0;
         while let Some(op) = instruction.ops.get(next) {
             self.position = (index, next);
@@ -414,20 +452,19 @@ impl<'a> Emitter<'a> {
                 let value = self.get(from);
                 self.set(to, value);
             }
-            Op::Int { .. } => self.int(op),
+            Op::Int { op, bits, to, a, b } => self.int(op, bits, to, a, b),
             Op::Select { to, condition, a, b } => {
                 let [condition, a, b] = [condition, a, b].map(|value| self.get(value));
                 let chosen = self.select(condition, a, b);
                 self.set(to, chosen);
             }
-            Op::Float { kind, to, args } => self.float(op, kind, to, args),
-            Op::Vector { op: vector_op, to, args } => self.vector(op, vector_op, to, args),
+            Op::Float { kind, to, args } => self.float(kind, to, args),
+            Op::Vector { op, to, args } => self.vector(op, to, args),
             Op::Load { bytes, signed, to, base, offset } => self.load(bytes, signed, to, [base, offset]),
             Op::Store { bytes, from, base, offset } => self.store(bytes, from, [base, offset]),
             Op::Branch { test, bits, a, b, target } => {
-                let outcome = self.compute_int(op, test, bits, a, b);
+                let outcome = self.compute_int(test, bits, a, b);
                 let (condition, taken, skipped) = (self.truth(outcome), self.block(), self.block());
-                self.store_state();
                 self.ins().brif(condition, taken, &[], skipped, &[]);
                 self.start(taken);
                 self.aside(|this| this.transfer(Held::Const(target), Transfer::Jump));
@@ -441,12 +478,10 @@ impl<'a> Emitter<'a> {
                     }
                     (_, target) => target,
                 };
-                self.store_state();
                 self.transfer(target, transfer);
             }
             Op::Trap { when, trap } => {
                 let when = self.get(when);
-                self.store_state();
                 let leave = |this: &mut Self| {
                     this.store_temporaries();
                     this.exit(Some(Ending::Trap), Some(trap), this.instruction.place);
@@ -465,6 +500,7 @@ impl<'a> Emitter<'a> {
         if let Some(place) = self.instruction.target(self.position.1) {
             return self.go_to(place);
         }
+        self.store_state();
         match (transfer, target) {
             (Transfer::Call, _) => self.push_frame(target),
             (Transfer::Return, _) => self.pop_frame(target),

@@ -1,5 +1,6 @@
 //! What is known about the slots at a point in a region, and where their values are.
 
+use addend_isa::lift::SlotSet;
 use addend_isa::lift::slots::FLAGS;
 use addend_isa::uop::{self, Slot, mask};
 use cranelift_codegen::ir::types::{F32, F32X4, F64X2, I32, I64, I64X2};
@@ -12,7 +13,9 @@ use super::{Emitter, slot_offset};
 
 /// A value that has been stored is read again, and not kept, once this many instructions have not used it.
 /// The host has fewer registers than the guest, and would only store it a second time.
-const KEPT_FOR: u16 = 10;
+const KEPT_FOR: u16 = 12;
+/// A value is not stored on the main path if one of this many instructions is to replace it.
+const OVERWRITTEN_WITHIN: usize = 10;
 
 /// A slot's value, in the form that it was made in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +37,7 @@ struct Known {
     last_use: u16,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct State {
     slots: SmallVec<[Known; 16]>,
     pub flags: Flags,
@@ -42,17 +45,11 @@ pub(super) struct State {
     /// Not zero if the floating-point controls and status are such that the host's results will do.
     pub floats_are_plain: Option<Value>,
     pub stack_is_aligned: bool,
-    /// The time is this value and `uncounted` more.
-    pub time: Value,
+    /// How many instructions have run that the time does not count yet.
     pub uncounted: u64,
 }
 
 impl State {
-    pub fn new(time: Value) -> State {
-        let (slots, flags, windows) = Default::default();
-        State { slots, flags, windows, floats_are_plain: None, stack_is_aligned: false, time, uncounted: 0 }
-    }
-
     /// Forgets what does not hold on another way to the same place. Both have been stored.
     pub fn keep_shared(&mut self, other: &State) {
         self.slots.retain(|known| !known.slot.is_temporary() && other.peek(known.slot) == Some(known.held));
@@ -72,12 +69,18 @@ impl State {
 }
 
 impl Emitter<'_> {
-    pub(super) fn begin_instruction(&mut self) {
+    pub(super) fn begin_instruction(&mut self, index: usize) {
         let clock = self.clock;
         let is_fresh =
             |known: &Known| matches!(known.held, Held::Const(_)) || clock - known.last_use <= KEPT_FOR;
+        let soon =
+            self.straight_from(index).take(OVERWRITTEN_WITHIN).flat_map(|instruction| &instruction.ops);
+        let overwritten: SlotSet = soon.flat_map(|op| op.writes()).copied().collect();
         self.state.slots.retain(|known| !known.slot.is_temporary());
-        self.store_slots(|known| !is_fresh(known));
+        self.store_slots(|known| !is_fresh(known) || !overwritten.contains(known.slot));
+        if !overwritten.contains(FLAGS) {
+            self.store_flags();
+        }
         self.state.slots.retain(|known| is_fresh(known));
         self.state.windows.retain(|window| clock - window.last_use <= 2 * KEPT_FOR);
         self.note(Slot::CONTEXT, Held::Const(self.instruction.place.context.0.into()), true);

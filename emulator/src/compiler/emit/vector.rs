@@ -9,9 +9,8 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value};
 
 use super::int::comparison;
 use super::state::Held;
-use super::{Emitter, MEMORY, in_link, slot_offset};
+use super::{Emitter, MEMORY, slot_offset};
 use crate::Access;
-use crate::compiler::link::compute_vector;
 
 fn lanes_type(bits: u8) -> Option<Type> {
     Type::int(bits.into())?.by(128 / u32::from(bits)).filter(|ty| ty.is_vector())
@@ -177,24 +176,17 @@ impl Emitter<'_> {
         Some(())
     }
 
-    pub(super) fn vector(&mut self, whole: &Op, op: VectorOp, to: [Slot; 2], args: [Vector; 3]) {
-        let (result, bits) = self.vector_on_host(whole, op, args).unwrap_or_else(|| {
+    pub(super) fn vector(&mut self, op: VectorOp, to: [Slot; 2], args: [Vector; 3]) {
+        let (result, bits) = self.vector_on_host(op, args).unwrap_or_else(|| {
             let args = args.map(|arg| self.whole(arg));
-            (self.compute_vector_slowly(whole, args, I64X2), 128)
+            (self.compute_slowly(args, I64X2), 128)
         });
         self.state.forget(Slot::FLOAT_STATUS);
         self.set_halves(to, result, bits);
     }
 
-    fn compute_vector_slowly(&mut self, op: &Op, args: [Value; 3], ty: Type) -> Value {
-        (0..).step_by(16).zip(args).for_each(|(offset, arg)| self.write_cpu(in_link!(vectors) + offset, arg));
-        let op = self.address_of(op);
-        self.call(compute_vector as *const (), &[op], false);
-        self.read_cpu(ty, in_link!(vectors))
-    }
-
     /// The result, and how many of its bits count.
-    fn vector_on_host(&mut self, whole: &Op, op: VectorOp, args: [Vector; 3]) -> Option<(Value, u32)> {
+    fn vector_on_host(&mut self, op: VectorOp, args: [Vector; 3]) -> Option<(Value, u32)> {
         match op {
             VectorOp::Int { op, shape, sticky } => {
                 Some((self.lanes(op, shape, sticky, [args[0], args[1]])?, shape.total_bits()))
@@ -211,7 +203,7 @@ impl Emitter<'_> {
                 let (result, conditions) = self.singles_on_host(kind, args)?;
                 let ty = self.type_of(result);
                 Some((
-                    self.unless_rare(&conditions, result, |this| this.compute_vector_slowly(whole, args, ty)),
+                    self.unless_rare(&conditions, result, |this| this.compute_slowly(args, ty)),
                     shape.total_bits(),
                 ))
             }

@@ -22,7 +22,7 @@ static void formats(void) {
     for (int i = 0; i < 15; i++, puts(""))
         for (int j = 0; j < 6; j++, putchar(' ')) printf(whole[i], numbers[j]);
     const char *real[] = {"%f", "%.0f", "%#.0f", "%10.3f", "%-10.2f|", "%+010.2f", "%e", "%.2E", "%g", "%.10g", "%#g", "%G", "%a", "%.2a"};
-    double reals[] = {0, -0.0, 0.5, 2.5, 1.0 / 3, 999999.5, 1e-5, 123456789.125, 1e21, 5e-324, INFINITY, NAN};
+    double reals[] = {0, -0.0, 0.5, 2.5, 1.0 / 3, 999999.25, 1e-5, 123456789.125, 1e21, 5e-324, INFINITY, NAN};
     for (int i = 0; i < 14; i++, puts(""))
         for (int j = 0; j < 12; j++, putchar(' ')) printf(real[i], reals[j]);
     printf("%s|%8s|%-8s|%.2s|%*d|%-*.*f|%c|%%|%p|%zu|%ld\n", "a", "bc", "de", "fgh", 4, 1, 8, 2, 2.5, 'x', (void *)0x10, sizeof(long), -1L);

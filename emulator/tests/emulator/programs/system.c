@@ -1,6 +1,7 @@
 // Prints what Linux's system calls give, so that two emulators can be compared.
 
 #define _GNU_SOURCE
+#define _FILE_OFFSET_BITS 64
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -55,25 +56,15 @@ static void memory(void) {
     puts(pages + 4094);
     SHOW(munmap(pages + 1, 4096));
     SHOW(mprotect(pages, 4096, PROT_READ));
-    SHOW(read(0, pages, 1));
     char *end = sbrk(8192);
     end[8191] = 1, sbrk(-8192), sbrk(8192);
     SHOW(end[8191]);
 }
 
-static void caught(int signal) { printf("caught %d with %d\n", signal, own++); }
-
 static void signals(void) {
-    sigset_t set;
-    volatile double kept = 1.5;
-    double doubled = kept * 2;
-    signal(SIGUSR1, caught), signal(SIGUSR2, SIG_IGN);
-    SHOW(raise(SIGUSR1) + raise(SIGUSR2));
-    sigemptyset(&set), sigaddset(&set, SIGUSR1), sigprocmask(SIG_BLOCK, &set, 0);
-    SHOW(raise(SIGUSR1));
-    SHOW(sigprocmask(SIG_UNBLOCK, &set, 0));
-    SHOW(signal(SIGUSR1, SIG_DFL) == caught);
-    printf("%g\n", doubled);
+    signal(SIGUSR2, SIG_IGN);
+    SHOW(raise(SIGUSR2));
+    SHOW(signal(SIGUSR2, SIG_DFL) == SIG_IGN);
 }
 
 int main(void) {

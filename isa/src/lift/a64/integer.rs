@@ -155,17 +155,7 @@ pub(super) fn conditional_compare(l: &mut Lifter) -> Option<()> {
 }
 
 pub(super) fn conditional_select(l: &mut Lifter) -> Option<()> {
-    let (width, other) = (l.width(), l.x("Rm"));
-    let other = match l.mnemonic {
-        "csinc" => l.b.add(width, other, 1),
-        "csinv" => l.b.not(width, other),
-        "csneg" => l.b.sub(width, 0, other),
-        _ => other,
-    };
-    let holds = l.b.condition(l.field("cond"));
-    let chosen = l.b.select(holds, l.x("Rn"), other);
-    let result =
-        if l.x("Rn") == Value::ZERO && l.mnemonic != "csel" { chosen } else { l.b.truncate(width, chosen) };
+    let result = l.b.conditional_select(l.width(), l.mnemonic, l.field("cond"), l.x("Rn"), l.x("Rm"));
     l.set_x("Rd", result)
 }
 

@@ -65,6 +65,29 @@ pub(super) fn compare_and_branch(l: &mut Lifter) -> Option<()> {
     Some(())
 }
 
+/// Armv8.1-M's loops, which count in `lr`. Those that predicate vectors are not supported.
+pub(super) fn low_overhead_loop(l: &mut Lifter) -> Option<()> {
+    let distance = l.joined(&[("high", 10), ("low", 1)]) * 2;
+    let (top, exit) = (l.pc().wrapping_sub(distance) & 0xffff_ffff, (l.pc() + distance) & 0xffff_ffff);
+    match (l.mnemonic, l.small("size")) {
+        ("dls", _) => {}
+        ("wls", _) => l.b.branch(IntOp::Equal, 32, l.r("Rn"), 0, exit),
+        ("le", 0) => {
+            l.b.branch(IntOp::LessOrEqual(false), 32, l.register(LR), 1, l.next_address());
+            let count = l.b.sub(32, l.register(LR), 1);
+            l.set_register(LR, count);
+            l.b.jump(top, Transfer::Jump);
+            return Some(());
+        }
+        ("le", _) => {
+            l.b.jump(top, Transfer::Jump);
+            return Some(());
+        }
+        _ => return None,
+    }
+    l.set_register(LR, l.r("Rn"))
+}
+
 pub(super) fn table_branch(l: &mut Lifter) -> Option<()> {
     let index = l.b.shl(32, l.r("Rm"), l.field("H"));
     let entry = l.b.load(1 << l.small("H"), false, l.r("Rn"), index);

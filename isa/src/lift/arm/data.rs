@@ -119,8 +119,11 @@ fn logical(
         _ => return None,
     };
     if flags {
-        let kept = carry.map_or(FLAGS.into(), |carry| l.b.insert(FLAGS, carry, 1, 1));
-        let flags = l.b.int(IntOp::ResultFlags, 32, result, kept);
+        if let Some(carry) = carry {
+            let flags = l.b.int(IntOp::CarryFlag, 32, carry, FLAGS);
+            l.set_flags(flags);
+        }
+        let flags = l.b.int(IntOp::ResultFlags, 32, result, FLAGS);
         l.set_flags(flags);
     }
     Some(result)
@@ -211,4 +214,11 @@ pub(super) fn address_16(l: &mut Lifter) -> Option<()> {
     let base = l.base(if l.mnemonic == "adr" { PC } else { SP });
     let result = l.b.add_or_subtract(32, l.mnemonic == "sub", false, base, (offset * 4).into());
     l.set_register(to, result)
+}
+
+/// Armv8.1-M's `csel`, `csinc`, `csinv` and `csneg`, for which register 15 is zero.
+pub(super) fn select(l: &mut Lifter) -> Option<()> {
+    let [n, m] = ["Rn", "Rm"].map(|field| if l.number(field) == PC { Value::ZERO } else { l.r(field) });
+    let result = l.b.conditional_select(32, l.mnemonic, l.field("cond"), n, m);
+    l.set_r("Rd", result)
 }

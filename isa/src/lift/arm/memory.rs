@@ -2,7 +2,7 @@
 
 use super::data::shift_by;
 use super::{LR, PC, SP};
-use crate::lift::Lifter;
+use crate::lift::{Context, Lifter};
 use crate::uop::{Transfer, Trap, Value};
 
 /// Where an access goes: `base + offset` if `before`, and else `base`.
@@ -121,8 +121,8 @@ pub(super) fn single(l: &mut Lifter) -> Option<()> {
     let offset = offset(l, bytes);
     let address = Address::of(l, offset);
     let (start, registers) = (address.start(l), pair(l, suffix == "d"));
-    if suffix == "d" {
-        address.require_multiple(l, 4, start);
+    if suffix == "d" || l.context.0 & Context::TRAPS_UNALIGNED != 0 {
+        address.require_multiple(l, bytes, start);
     }
     transfer(l, &registers, access, address, start)
 }

@@ -32,6 +32,9 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         }));
     }
     let condition = if state != 0 { u64::from(state >> 4) } else { l.optional("cond").unwrap_or(14) };
+    if l.form == "conditional_select" {
+        return data::select(l);
+    }
     if l.mnemonic == "b" {
         return control::branch_if(l, condition);
     }
@@ -118,6 +121,7 @@ fn by_form(form: &str) -> Option<Lift> {
         _ if form.starts_with("load_") => memory::single,
         "table_branch" => control::table_branch,
         "compare_and_branch_16" => control::compare_and_branch,
+        "loop" => control::low_overhead_loop,
         "if_then" => control::if_then,
         "hint" | "hint_16" | "barrier" => control::hint,
         "read_status" | "read_special" => control::read_status,
@@ -203,7 +207,7 @@ impl Lifter<'_> {
     /// Goes to an address whose lowest bit picks Thumb.
     fn exchange(&mut self, address: Value, transfer: Transfer) {
         let (target, thumb) = (self.b.and(32, address, !1), self.b.and(32, address, 1));
-        let context = self.b.or(32, thumb, u64::from(self.context.0 & Context::FLOAT_DISABLED));
+        let context = self.b.or(32, thumb, u64::from(self.context.0 & Context::CONTROLS));
         self.b.set(Slot::CONTEXT, context);
         if transfer == Transfer::Call {
             self.link();

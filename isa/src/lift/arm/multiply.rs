@@ -1,9 +1,9 @@
 //! Multiplication and division. Products are computed exactly in 64 bits, and then cut.
 
 use super::data::operate;
-use crate::lift::Lifter;
 use crate::lift::slots::FLAGS;
-use crate::uop::{IntOp, Value};
+use crate::lift::{Context, Lifter};
+use crate::uop::{IntOp, Op, Trap, Value};
 
 impl Lifter<'_> {
     pub(super) fn signed_half(&mut self, field: &str, top: bool) -> Value {
@@ -104,6 +104,10 @@ pub(super) fn long(l: &mut Lifter) -> Option<()> {
 }
 
 pub(super) fn divide(l: &mut Lifter) -> Option<()> {
+    if l.context.0 & Context::TRAPS_DIVISION != 0 {
+        let when = l.b.int(IntOp::Equal, 32, l.r("Rm"), 0);
+        l.b.push(Op::Trap { when, trap: Trap::DivideByZero });
+    }
     let quotient = l.b.int(IntOp::Div(!l.flag("U")), 32, l.r("Rn"), l.r("Rm"));
     l.set_r("Rd", quotient)
 }
