@@ -13,6 +13,7 @@ use cranelift_codegen::ir::Function;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
+use typed_arena::Arena;
 
 use super::emit::{self, Host};
 use super::link::{Exit, settle_flags};
@@ -41,7 +42,8 @@ pub(super) struct Backend {
     context: Context,
     host: Host,
     /// What the code points to.
-    kept: Vec<(Region, Vec<Box<Exit>>)>,
+    regions: Vec<Region>,
+    exits: Arena<Exit>,
 }
 
 impl Backend {
@@ -66,7 +68,8 @@ impl Backend {
             preserve: 0,
         };
         let module = ManuallyDrop::new(JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())));
-        let mut backend = Backend { module, context: Context::new(), host, kept: Vec::new() };
+        let mut backend =
+            Backend { module, context: Context::new(), host, regions: Vec::new(), exits: Arena::new() };
         let (enter, missing) =
             (backend.define(emit::enter(&backend.host))?, backend.define(emit::missing())?);
         let preserve = backend.define(emit::preserve(&backend.host))?;
@@ -95,8 +98,8 @@ impl Backend {
     /// A region that gets no entry is left to the interpreter.
     pub fn compile(&mut self, regions: impl IntoIterator<Item = Region>) -> Vec<(Place, Option<Entry>)> {
         let define = |region: Region| {
-            let (place, (function, exits)) = (region.entry(), emit::region(&self.host, &region));
-            self.kept.push((region, exits));
+            let (place, function) = (region.entry(), emit::region(&self.host, &region, &self.exits));
+            self.regions.push(region);
             (place, self.define(function))
         };
         let defined: Vec<_> = regions.into_iter().map(define).collect();

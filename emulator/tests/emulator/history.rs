@@ -1,6 +1,6 @@
 //! Going backwards, breakpoints and watchpoints, on each engine.
 
-use addend_emulator::{Config, Engine, Frame, Machine, Stop, Watch, WatchHit, WatchId};
+use addend_emulator::{Config, Engine, Machine, Stop, Watch, WatchHit, WatchId};
 use fastrand::Rng;
 
 use crate::engines::state;
@@ -50,7 +50,7 @@ fn start(text: &str, engine: Engine) -> (Machine, Printed) {
     (load(A64, &[Source::Assembly(text)], config), printed)
 }
 
-fn everything(machine: &Machine) -> (Vec<(usize, u64)>, Vec<Frame>, Vec<u8>, usize) {
+fn everything(machine: &Machine) -> impl PartialEq + use<> {
     let mut table = vec![0; TABLE_SIZE];
     machine.read_memory(TABLE, &mut table).unwrap();
     (state(machine), machine.frames().to_vec(), table, machine.regions().count())

@@ -23,6 +23,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::CallConv;
 use rustc_hash::FxHashMap;
+use typed_arena::Arena;
 
 use self::state::{Held, State};
 use super::link::{Exit, Helper};
@@ -138,10 +139,9 @@ fn decline(cursor: &mut FuncCursor, cpu: Value, key: Value) -> Value {
     cursor.ins().iconst(I64, 0)
 }
 
-/// The function, and the exits that it points to.
-pub(super) fn region(host: &Host, region: &Region) -> (Function, Vec<Box<Exit>>) {
-    let mut exits = Vec::new();
-    let function = function(region_signature(), |cursor, [cpu, space, key]| {
+/// The function points into the region, and to exits that it adds to the arena.
+pub(super) fn region(host: &Host, region: &Region, exits: &Arena<Exit>) -> Function {
+    function(region_signature(), |cursor, [cpu, space, key]| {
         let order = region.order();
         let mut emitter = Emitter {
             leaving: cursor.func.dfg.make_block(),
@@ -158,11 +158,10 @@ pub(super) fn region(host: &Host, region: &Region) -> (Function, Vec<Box<Exit>>)
             state: State::default(),
             offsets: FxHashMap::default(),
             clock: 0,
-            exits: &mut exits,
+            exits,
         };
         emitter.body(key);
-    });
-    (function, exits)
+    })
 }
 
 struct Emitter<'a> {
@@ -185,7 +184,7 @@ struct Emitter<'a> {
     offsets: FxHashMap<Value, (Value, i64)>,
     /// How many instructions have been written.
     clock: u16,
-    exits: &'a mut Vec<Box<Exit>>,
+    exits: &'a Arena<Exit>,
 }
 
 impl<'a> Emitter<'a> {
@@ -279,7 +278,7 @@ impl<'a> Emitter<'a> {
     /// Returns to the machine.
     fn exit(&mut self, ending: Option<Ending>, trap: Option<Trap>, place: Place) -> &mut Exit {
         self.store_state();
-        let exit = Box::new(Exit {
+        let exit = self.exits.alloc(Exit {
             ending,
             done: 0,
             trap,
@@ -289,7 +288,7 @@ impl<'a> Emitter<'a> {
         });
         let address = self.address_of(&raw const *exit);
         self.cursor.ins().jump(self.leaving, &[address.into()]);
-        self.exits.push_mut(exit)
+        exit
     }
 
     /// Leaves the instruction to the interpreter unless `condition` is as `expected`.
