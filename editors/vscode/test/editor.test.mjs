@@ -9,14 +9,14 @@ import { Workbench } from './workbench.mjs';
 
 const editor = new Workbench();
 const onDisk = (path) => readFileSync(join(editor.workspace, path), 'utf8');
-const stoppedAt = (place) => editor.see('.debug-call-stack .monaco-list-row.selected', place);
+const stoppedAt = (place) => editor.see('.debug-call-stack .monaco-list-row[data-index="0"]', place);
 
 before(() => editor.start());
 after(() => editor.stop());
 afterEach(async (context) => {
   if (!context.passed) await editor.screenshot(`failed ${context.name}`);
   await editor.press('Escape', 'Shift+F5');
-  await editor.command('View: Close All Editor Groups');
+  await editor.closeEditors();
 });
 
 test('an unsaved edit breaks the link in another file, and a quick fix mends it', async () => {

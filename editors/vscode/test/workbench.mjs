@@ -26,6 +26,8 @@ const SETTINGS = {
   'json.schemaDownload.enable': false,
   'window.commandCenter': false,
   'editor.stickyScroll.enabled': false,
+  'window.title': 'workspace',
+  'debug.internalConsoleOptions': 'neverOpen',
   'git.enabled': false,
   'files.autoSave': 'off',
   'editor.minimap.enabled': false,
@@ -116,6 +118,15 @@ export class Workbench {
   async cursorIsAt(name, line) {
     await this.see('.editor-group-container.active .tab.active', name);
     await this.see('.statusbar-item', `Ln ${line},`);
+  }
+
+  /** Unsaved text is thrown away. */
+  async closeEditors() {
+    await this.command('View: Close All Editor Groups');
+    const [question, empty] = [this.find('.monaco-dialog-box .monaco-button', "Don't Save"), this.find('.editor-group-container.empty')];
+    await question.or(empty).first().waitFor();
+    if (await question.isVisible()) await question.click();
+    await this.find('.editor-group-container .tab').waitFor({ state: 'detached' });
   }
 
   async press(...keys) {
