@@ -204,7 +204,8 @@ end)
 test('a crash gives the remedy, and a restart works', function()
   open('sum/start.s')
   local servers = vim.tbl_filter(function(pid)
-    return (vim.api.nvim_get_proc(pid) or {}).name == 'addend'
+    local name = (vim.api.nvim_get_proc(pid) or {}).name
+    return name and vim.startswith(vim.fs.basename(vim.g.addend_path), name)
   end, vim.api.nvim_get_proc_children(vim.fn.getpid()))
   for _, pid in ipairs(servers) do
     vim.uv.kill(pid, 'sigkill')
