@@ -239,3 +239,66 @@ fn a_program_has_sizes_a_graph_and_reasons() {
     assert!(inspect(&project, "demo -d").contains("b second"));
     assert_eq!(records(&project, &["inspect", "--graph"])[0]["graph"][1]["pulled_by"], "first");
 }
+
+/// A seeded sample of every instruction set, as `.inst` lines.
+fn random_code(target: &str) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let line = |_| match (target.starts_with("thumb"), random.u32(..)) {
+        // An IT block with random contents is seldom a legal one.
+        (true, word) if word >> 24 == 0xbf => None,
+        (true, word) if word < 0xe800_0000 && word & 1 == 0 => Some(format!(".inst.n {}", word >> 16)),
+        (true, word) => Some(format!(".inst.w {}", word | 0xe800_0000)),
+        (false, word) => Some(format!(".inst {word}")),
+    };
+    (0..2000).filter_map(line).collect()
+}
+
+#[test]
+fn disassembly_assembles_to_the_same_bytes() {
+    let project = Project::new(&[]);
+    for target in ["aarch64-linux-gnu", "armv7a-none-eabi", "thumbv7a-none-eabi"] {
+        let errors = |lines: &[String]| -> Vec<Value> {
+            let syntax = if target.starts_with("aarch64") { "" } else { ".syntax unified" };
+            project.write("a.s", format!("{syntax}\n{}\n", lines.join("\n")));
+            let output = project.addend(&["as", "--target", target, "a.s", "-o", "a.o", "--format", "json"]);
+            let printed = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+            printed.map(Result::unwrap).filter(|diagnostic| diagnostic["severity"] == "error").collect()
+        };
+        let rows = || -> Vec<(u64, String)> {
+            let report = &records(&project, &["inspect", "--target", target, "-d", "a.o"])[0];
+            let bits = |row: &Value| u64::from_str_radix(row["bytes"].as_str().unwrap(), 16).unwrap();
+            let rows = report["disassembly"][0]["rows"].as_array().unwrap().iter();
+            rows.map(|row| (bits(row), row["text"].as_str().unwrap().to_owned())).collect()
+        };
+        let code = random_code(target);
+        assert!(errors(&code).is_empty());
+        let before = rows();
+        // A name gives the assembler a choice of sizes and relocations, so those rows go back as numbers.
+        let spell = |((_, text), number): (&(u64, String), &String)| {
+            if text.contains(".text") { number.clone() } else { text.clone() }
+        };
+        let mut lines: Vec<String> = before.iter().zip(&code).map(spell).collect();
+        for error in errors(&lines) {
+            assert!(
+                error["code"] == "unpredictable" || error["code"] == "missing-extension",
+                "{target}: {error}"
+            );
+            let index = error["line"].as_u64().unwrap() as usize - 2;
+            lines[index] = code[index].clone();
+        }
+        assert!(lines.iter().filter(|line| !line.starts_with(".inst")).count() > 500);
+        assert!(errors(&lines).is_empty());
+        for ((bits, text), (again, text_again)) in before.iter().zip(rows()) {
+            // A64 ignores some bits of a bit mask's rotation and of a lane's index, and no text can set those.
+            let last_operand = |text: &str| text.rsplit(", ").next().map(str::to_owned);
+            let has_ignored_bits = target.starts_with("aarch64")
+                && bits & again == again
+                && (*text == text_again
+                    || text.contains("#0x") && last_operand(text) == last_operand(&text_again));
+            assert!(
+                *bits == again || has_ignored_bits,
+                "{target}: {text} is {bits:x}, and came back as {again:x}"
+            );
+        }
+    }
+}

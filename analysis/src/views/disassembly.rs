@@ -57,7 +57,7 @@ impl Snapshot {
             for label in row.labels.iter().filter(|_| index > 0) {
                 text += &format!("{}:\n", quoted(&part.object.symbol(label.symbol).name));
             }
-            text += &format!("{row}\n");
+            row.write(&mut text);
         }
         if end < range.end {
             text +=

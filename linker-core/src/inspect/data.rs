@@ -75,17 +75,28 @@ pub(super) fn spell_unknown(bytes: &[u8], address: u64, mode: Mode) -> (String, 
 
 /// Bytes in hexadecimal: for code, in the units that the processor's manual draws.
 pub fn units(bytes: &[u8], mode: Option<Mode>) -> String {
+    let mut text = String::new();
+    write_units(&mut text, bytes, mode);
+    text
+}
+
+pub(super) fn write_units(out: &mut String, bytes: &[u8], mode: Option<Mode>) {
     let size = match mode {
         Some(Mode::A64 | Mode::A32) => 4,
         Some(Mode::T32) => 2,
         Some(Mode::Custom(custom)) if !custom.settings.big_endian => custom.isa.order().unit.into(),
         Some(Mode::Custom(_)) | None => 1,
     };
-    let mut text = String::with_capacity(bytes.len() * 3);
-    for unit in bytes.chunks(size) {
-        text.extend((!text.is_empty()).then_some(' '));
-        let digits = unit.iter().rev().flat_map(|byte| [byte >> 4, byte & 15]);
-        text.extend(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+    for (index, unit) in bytes.chunks(size).enumerate() {
+        out.push_str(if index == 0 { "" } else { " " });
+        for byte in unit.iter().rev() {
+            out.push(hex_digit(byte >> 4));
+            out.push(hex_digit(*byte));
+        }
     }
-    text
+}
+
+/// For the low four bits.
+pub(super) fn hex_digit(bits: u8) -> char {
+    char::from(b"0123456789abcdef"[usize::from(bits & 15)])
 }

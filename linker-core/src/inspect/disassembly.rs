@@ -3,7 +3,6 @@
 //! Decoding starts afresh at each symbol, so a run of data that nothing marks cannot derail what follows it,
 //! and the stretches between symbols can be decoded in parallel.
 
-use std::fmt;
 use std::ops::Range;
 
 use addend_isa::Mode;
@@ -11,7 +10,7 @@ use rayon::prelude::*;
 
 use super::decoder::Decoder;
 use super::names::Pages;
-use super::{Label, Part, data};
+use super::{Label, Part, data, quoted};
 use crate::graph::{BlockFlags, BlockId, Content, Edge, SymbolFlags, SymbolKind};
 
 /// The fewest bytes that are worth a task of their own.
@@ -33,21 +32,53 @@ pub struct Row<'p> {
     pub note: String,
 }
 
-impl fmt::Display for Row<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let code = self.mode.map(|mode| data::units(self.bytes, Some(mode))).unwrap_or_default();
-        write!(f, "{:10x}  {code:9}  ", self.address)?;
-        if self.note.is_empty() {
-            f.write_str(&self.text)
-        } else {
-            write!(f, "{:36} // {}", self.text, self.note)
+impl Row<'_> {
+    /// Appends the row as a line. This is much of the cost of a large disassembly, so it avoids `format!`.
+    pub fn write(&self, out: &mut String) {
+        const SPACES: &str = "                                    ";
+        let pad_to = |out: &mut String, end: usize| out.push_str(&SPACES[..end.saturating_sub(out.len())]);
+        let digits = self.address.max(1).ilog2() as usize / 4 + 1;
+        pad_to(out, out.len() + 10usize.saturating_sub(digits));
+        out.extend((0..digits).rev().map(|at| data::hex_digit((self.address >> (at * 4)) as u8)));
+        out.push_str("  ");
+        let end = out.len() + 9;
+        self.mode.into_iter().for_each(|mode| data::write_units(out, self.bytes, Some(mode)));
+        pad_to(out, end);
+        out.push_str("  ");
+        let end = out.len() + SPACES.len();
+        out.push_str(&self.text);
+        if !self.note.is_empty() {
+            pad_to(out, end);
+            out.extend([" // ", self.note.as_str()]);
         }
+        out.push('\n');
     }
 }
 
 impl Part {
     /// The rows for a range of offsets in a block.
     pub fn rows(&self, block: BlockId, range: Range<u64>) -> Vec<Row<'_>> {
+        self.read(block, range, Vec::push).into_iter().flatten().collect()
+    }
+
+    /// The same rows as text, under their labels, in pieces to be printed end to end.
+    pub fn text(&self, block: BlockId, range: Range<u64>) -> Vec<String> {
+        self.read(block, range, |out: &mut String, row| {
+            out.push_str(if row.labels.is_empty() { "" } else { "\n" });
+            for label in row.labels {
+                out.extend([&*quoted(&self.object.symbol(label.symbol).name), ":\n"]);
+            }
+            row.write(out);
+        })
+    }
+
+    /// Gathers the rows of each stretch with `add`.
+    fn read<'p, T: Default + Send>(
+        &'p self,
+        block: BlockId,
+        range: Range<u64>,
+        add: impl Fn(&mut T, Row<'p>) + Sync,
+    ) -> Vec<T> {
         let modes = self.modes(block);
         let mut starts = vec![range.start];
         // Long stretches repeat the most instructions.
@@ -61,8 +92,12 @@ impl Part {
             }
         }
         starts.push(range.end);
-        let rows = |ends: &[u64]| Reader::new(self, block, &modes).rows(ends[0]..ends[1]);
-        if starts.len() == 2 { rows(&starts) } else { starts.par_windows(2).flat_map_iter(rows).collect() }
+        let gather = |ends: &[u64]| {
+            let mut gathered = T::default();
+            Reader::new(self, block, &modes).read(ends[0]..ends[1], &mut |row| add(&mut gathered, row));
+            gathered
+        };
+        if starts.len() == 2 { vec![gather(&starts)] } else { starts.par_windows(2).map(gather).collect() }
     }
 
     /// Where code and data begin. A file with no mapping symbols has only its functions to go by.
@@ -101,11 +136,11 @@ impl<'p, 'm> Reader<'p, 'm> {
         Reader { part, block, modes, decoder: None, pages: Pages::default() }
     }
 
-    fn rows(mut self, range: Range<u64>) -> Vec<Row<'p>> {
+    fn read(mut self, range: Range<u64>, add: &mut dyn FnMut(Row<'p>)) {
         let (part, index) = (self.part, self.block.0 as usize);
         let (mut labels, mut edges, mut modes) =
             (&part.labels[index][..], &part.edges[index][..], self.modes);
-        let (mut rows, mut at, mut mode) = (Vec::new(), range.start, None);
+        let (mut at, mut mode) = (range.start, None);
         take(&mut labels, |label| label.offset < at);
         take(&mut edges, |edge| u64::from(edge.offset) < at);
         while at < range.end {
@@ -135,9 +170,8 @@ impl<'p, 'm> Reader<'p, 'm> {
                 row.note += if row.note.is_empty() { "" } else { ", " };
                 row.note += &format!("{} {}", part.relocation_name(edge), part.edge_target(edge));
             }
-            rows.push(row);
+            add(row);
         }
-        rows
     }
 
     /// Gives a row its text, and cuts its bytes down to those that the text stands for.

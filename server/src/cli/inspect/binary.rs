@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use addend_linker_core::graph::{self, BlockId, Content, Definition, SymbolFlags, SymbolKind, Visibility};
-use addend_linker_core::inspect::{Part, Row, quoted, units};
+use addend_linker_core::inspect::{Part, quoted, units};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::Shown;
@@ -42,7 +42,7 @@ impl<'p> Report<'p> {
             let edges = part.edges(block).iter().filter(move |edge| range.contains(&edge.offset.into()));
             edges.map(move |edge| Relocation::new(part, block, edge))
         };
-        let code = |(block, range)| Code { part, block, rows: part.rows(block, range) };
+        let code = |(block, range)| Code { part, block, range };
         Report {
             name: &part.object.name,
             format: part.format,
@@ -70,15 +70,9 @@ impl<'p> Report<'p> {
         table::print(out, "Sections", self.sections.as_deref().unwrap_or_default())?;
         table::print(out, "Symbols", self.symbols.as_deref().unwrap_or_default())?;
         table::print(out, "Relocations", self.relocations.as_deref().unwrap_or_default())?;
-        for Code { part, block, rows } in self.disassembly.iter().flatten() {
+        for Code { part, block, range } in self.disassembly.iter().flatten() {
             writeln!(out, "\nDisassembly of {}", quoted(&part.object.block(*block).name))?;
-            for row in rows {
-                for (index, label) in row.labels.iter().enumerate() {
-                    let gap = if index == 0 { "\n" } else { "" };
-                    writeln!(out, "{gap}{}:", quoted(&part.object.symbol(label.symbol).name))?;
-                }
-                writeln!(out, "{row}")?;
-            }
+            part.text(*block, range.clone()).iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;
         }
         Ok(())
     }
@@ -222,7 +216,7 @@ impl Record for Relocation<'_> {
 struct Code<'p> {
     part: &'p Part,
     block: BlockId,
-    rows: Vec<Row<'p>>,
+    range: Range<u64>,
 }
 
 #[derive(serde::Serialize)]
@@ -237,7 +231,8 @@ struct JsonRow<'p> {
 impl Serialize for Code<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let object = &self.part.object;
-        let rows = self.rows.iter().map(|row| JsonRow {
+        let rows = self.part.rows(self.block, self.range.clone());
+        let rows = rows.iter().map(|row| JsonRow {
             address: row.address,
             bytes: units(row.bytes, None).replace(' ', ""),
             labels: row.labels.iter().map(|label| &*object.symbol(label.symbol).name).collect(),
