@@ -324,3 +324,11 @@ fn the_line_of_a_stop_has_inline_values() {
         assert_eq!(each(&values).map(|value| text(&value["expression"])).collect::<Vec<_>>(), expected);
     }
 }
+
+#[test]
+fn a_macro_that_is_defined_within_a_function_does_not_end_it() {
+    let source = ".global f\nf: cbz x0, 1f\n.macro unused\n.endm\n    bl helper\n1:  ret\nhelper: ret\n";
+    let graph = flow("a.s", source, 4);
+    assert!(graph.starts_with("f\n[0] f taken ->2 otherwise ->1\n") && !graph.contains("[3]"), "{graph}");
+    assert!(flow("a.s", source, 6).starts_with("helper\n"));
+}

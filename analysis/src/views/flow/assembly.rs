@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 
+use addend_assembler::Assembly;
 use addend_isa::Mode;
 use addend_isa::lift::{self, Context, Flow, Processor};
-use addend_linker_core::graph::{BlockFlags, Definition, Object};
-use addend_syntax::Span;
+use addend_linker_core::graph::{Binding, BlockFlags, Definition, Object, SymbolKind};
+use rustc_hash::FxHashSet;
 
 use super::{Branch, BranchKind, ControlFlow, FlowBlock};
 use crate::assembly::{self, Emitted};
@@ -29,12 +30,8 @@ const ONWARDS: Exits = Exits { target: None, is_computed: false, branches: false
 pub(super) fn control_flow(snapshot: &Snapshot, cursor: Cursor) -> Option<ControlFlow> {
     let unit = snapshot.model().units_of(cursor.file).find(|unit| unit.assembly().is_some())?;
     let (source, object) = (unit.assembly()?, unit.object()?);
-    let here = Span { file: cursor.file, start: cursor.offset, end: cursor.offset };
-    let function = snapshot.function_around(here).filter(|function| function.kind == Kind::Function)?;
-    let mut statements = assembly::emitted(snapshot, function.span);
-    let block = statements.iter().find(|it| it.block.flags.contains(BlockFlags::EXECUTE))?.block_id;
-    statements.retain(|it| it.block_id == block && !it.range().is_empty());
-    statements.sort_by_key(|it| it.index);
+    let (title, statements) = function_at(snapshot, source, cursor)?;
+    let block = statements.first()?.block_id;
 
     let is_m_profile = unit.recipe.options.is_m_profile();
     let processor = if is_m_profile { Processor::CortexM } else { Processor::of(&object.target) };
@@ -46,7 +43,7 @@ pub(super) fn control_flow(snapshot: &Snapshot, cursor: Cursor) -> Option<Contro
             .into_iter()
             .rev()
             .collect();
-    let targets: rustc_hash::FxHashSet<u64> = exits.iter().filter_map(|exits| exits.target).collect();
+    let targets: FxHashSet<u64> = exits.iter().filter_map(|exits| exits.target).collect();
     let has_table = exits.iter().any(|exits| exits.is_computed);
 
     // Each block, by its offset, with the exits of its last statement.
@@ -72,11 +69,47 @@ pub(super) fn control_flow(snapshot: &Snapshot, cursor: Cursor) -> Option<Contro
         }
     }
     let branches = branches(&blocks);
-    Some(ControlFlow {
-        title: function.name.into(),
-        blocks: blocks.into_iter().map(|(_, block, _)| block).collect(),
-        branches,
-    })
+    Some(ControlFlow { title, blocks: blocks.into_iter().map(|(_, block, _)| block).collect(), branches })
+}
+
+/// The name and the statements of the function that has the first statement from the cursor's line on. It is
+/// found in the object, so a macro that is defined in the middle of it does not end it.
+fn function_at<'a>(
+    snapshot: &'a Snapshot,
+    source: &Assembly,
+    cursor: Cursor,
+) -> Option<(String, Vec<Emitted<'a>>)> {
+    let document = snapshot.document(cursor.file)?;
+    let mut statements = assembly::emitted(snapshot, document.whole());
+    statements.retain(|it| !it.range().is_empty());
+    let line = document.line_range(cursor.offset).start as u32;
+    let here = statements
+        .iter()
+        .find(|it| it.span.start >= line)
+        .filter(|it| it.block.flags.contains(BlockFlags::EXECUTE))?;
+    let (block, at) = (here.block_id, here.range().start as u64);
+
+    // The outline also knows the plain labels that are called.
+    let outline = snapshot.outline(cursor.file);
+    let called: FxHashSet<_> =
+        outline.iter().filter(|it| it.kind == Kind::Function).map(|it| &it.name).collect();
+    let starts = source.object.symbols.iter().filter_map(|symbol| match symbol.definition {
+        Definition::InBlock { block: home, offset } if home == block => {
+            let is_function = symbol.kind == SymbolKind::Function
+                || symbol.binding != Binding::Local
+                || called.contains(&symbol.name);
+            is_function.then_some((offset, &symbol.name))
+        }
+        _ => None,
+    });
+    let starts: BTreeMap<_, _> = starts.collect();
+    let (start, name) =
+        starts.range(..=at).next_back().map_or((0, &here.block.name), |(start, name)| (*start, *name));
+    let end = starts.range(at + 1..).next().map_or(u64::MAX, |(end, _)| *end);
+    let name = name.to_string();
+    statements.retain(|it| it.block_id == block && (start..end).contains(&(it.range().start as u64)));
+    statements.sort_by_key(|it| it.index);
+    Some((name, statements))
 }
 
 fn branches(blocks: &[(u64, FlowBlock, Exits)]) -> Vec<Branch> {
@@ -92,7 +125,7 @@ fn branches(blocks: &[(u64, FlowBlock, Exits)]) -> Vec<Branch> {
         }
     }
     // A computed jump is the likely way into the labels after it that nothing else leads to.
-    let reached: rustc_hash::FxHashSet<usize> = branches.iter().map(|branch| branch.to).collect();
+    let reached: FxHashSet<usize> = branches.iter().map(|branch| branch.to).collect();
     let mut jump = None;
     for (to, (_, block, exits)) in blocks.iter().enumerate() {
         if let Some(from) = jump.filter(|_| !reached.contains(&to) && !block.label.text.is_empty()) {
