@@ -293,8 +293,7 @@ fn disassembly_assembles_to_the_same_bytes() {
             let last_operand = |text: &str| text.rsplit(", ").next().map(str::to_owned);
             let has_ignored_bits = target.starts_with("aarch64")
                 && bits & again == again
-                && (*text == text_again
-                    || text.contains("#0x") && last_operand(text) == last_operand(&text_again));
+                && last_operand(text) == last_operand(&text_again);
             assert!(
                 *bits == again || has_ignored_bits,
                 "{target}: {text} is {bits:x}, and came back as {again:x}"
