@@ -10,7 +10,7 @@ use addend_isa::{
 const PROFILES: [(Mode, &str, &str); 5] = [
     (Mode::A32, "armv8.9a-none-eabi", "+crypto,+fp16fml,+dotprod,+bf16,+i8mm"),
     (Mode::T32, "thumbv8.9a-none-eabi", "+crypto,+fp16fml,+dotprod,+bf16,+i8mm"),
-    (Mode::A32, "armv7a-none-eabi", "+vfp4,+virtualization,+trustzone,+mp"),
+    (Mode::A32, "armv7a-none-eabi", "+neon,+vfp4,+virtualization,+trustzone,+mp"),
     (Mode::T32, "thumbv8.1m.main-none-eabi", "+mve.fp,+fp64,+8msecext,+pacbti"),
     (Mode::T32, "thumbv6m-none-eabi", ""),
 ];
