@@ -52,6 +52,7 @@ impl<'a> Verifier<'a> {
         }
         // LLVM rewrites a call in an old form, whatever the declaration says.
         let is_old = name.starts_with("nvvm.")
+            || name.starts_with("amdgcn.")
             || known.is_some_and(|known| known.forms[1..].iter().any(|form| form.accepts(site.call.ty)));
         if let Some(declaration) =
             declaration.filter(|declaration| !is_old && !declaration.ty.agrees_with(site.call.ty))
