@@ -68,5 +68,5 @@ define void @f() {\n  call i32 @shared(i64 1, i32 2)\n  call void @loop(i64 1)\n
     let found =
         check_program(&[0, 1].map(|index| Member { object: &objects[index], module: Some(&modules[index]) }));
     let found: Vec<_> = found.iter().map(|it| (it.code.name, &user[it.span.range()])).collect();
-    assert_eq!(found, [("tls-mismatch", "@slot"), ("signature-mismatch", "@shared")]);
+    assert_eq!(found, [("signature-mismatch", "@shared"), ("tls-mismatch", "@slot")]);
 }
