@@ -201,8 +201,28 @@ impl<'a> Builder<'a> {
                 index::Role::Declaration => Role::Declaration,
                 index::Role::Use => Role::Use,
             };
-            self.add(span, occurrence.name.0 as usize, role);
+            let is_label = role == Role::Definition && name.kind == NameKind::Label;
+            match is_label.then(|| self.renaming_define(occurrence.loc)).flatten() {
+                Some(typed) => {
+                    self.add(typed, occurrence.name.0 as usize, role);
+                    self.add(span, occurrence.name.0 as usize, Role::Use);
+                }
+                None => self.add(span, occurrence.name.0 as usize, role),
+            }
         }
+    }
+
+    /// Where a label was typed under a name that a `#define` replaces, as libraries do to add a prefix.
+    fn renaming_define(&self, loc: Loc) -> Option<Span> {
+        let is_expanded = self.assembly.preprocessed.as_ref().is_some_and(|it| !it.uses.is_empty());
+        let frames = if is_expanded { self.sources.frames(loc) } else { Vec::new() };
+        let is_label = |span: Span| self.text(Span { start: span.end, end: span.end + 1, ..span }) == b":";
+        frames.windows(2).rev().find_map(|pair| match &pair[0].via {
+            Some(Via::Macro(name)) if self.text(pair[1].span) == name.as_bytes() => {
+                Some(pair[1].span).filter(|span| is_label(*span))
+            }
+            _ => None,
+        })
     }
 
     /// Where `name` was typed or, if a macro put it together, the argument that it was made from.

@@ -19,10 +19,11 @@ pub(super) fn outline(snapshot: &Snapshot, file: FileId) -> Vec<Symbol> {
     }
     let mut outline: Vec<Symbol> = Vec::new();
     for item in items {
-        let is_minor = matches!(item.kind, Kind::Label | Kind::Constant | Kind::Register);
+        let is_minor = matches!(item.kind, Kind::Label | Kind::Constant | Kind::Register | Kind::Macro);
+        let is_within = |other: &Symbol| other.kind == Kind::Macro && item.span.start < other.span.end;
         match outline.last_mut() {
             // A label in a macro's body is not an item, whatever each call makes of it.
-            Some(last) if last.kind == Kind::Macro && item.span.start < last.span.end => {}
+            Some(last) if is_within(last) || last.children.last().is_some_and(is_within) => {}
             Some(last) if last.name_span == item.name_span => {}
             Some(last) if last.kind == Kind::Function && is_minor => last.children.push(item),
             _ => outline.push(item),
@@ -115,6 +116,13 @@ fn end_before(document: &Document, item: &Symbol, next: u32) -> u32 {
         .thumb .thumb_func .arm .equ .set .equiv .def .scl .endef .end .ident .addrsig .addrsig_sym .if .ifdef .ifndef .else";
     let mut end = next;
     while end > item.span.end {
+        let mut macros = item.children.iter().rev().filter(|child| child.kind == Kind::Macro);
+        if let Some(definition) =
+            macros.find(|it| it.span.start < end && document.line_range(end - 1).start < it.span.end as usize)
+        {
+            end = definition.span.start;
+            continue;
+        }
         let line = document.line_range(end - 1);
         let text = document.bytes()[line.clone()].trim_ascii();
         let word = tree::split_statement(text).0;

@@ -137,6 +137,7 @@ struct Tally<'a> {
     /// From `.arch` or `.cpu`: `Some(None)` is a core that is not a Cortex-M.
     named_profile: Option<Option<&'static str>>,
     is_not_for_apple: bool,
+    numbers_call_in_x16: Option<bool>,
     has_m_signs: bool,
     is_thumb: bool,
     has_includes: bool,
@@ -221,6 +222,20 @@ impl<'a> Tally<'a> {
         self.named_profile.get_or_insert(profile);
     }
 
+    /// A system call's number goes in `x16` on Apple's systems, and in `x8` on Linux.
+    fn system_call(&mut self, mnemonic: &str, operands: &str) {
+        let sets = |register: &str| {
+            mnemonic.eq_ignore_ascii_case("mov") && split_word(operands).0.eq_ignore_ascii_case(register)
+        };
+        if sets("x16") || sets("x8") || sets("w8") {
+            self.numbers_call_in_x16 = Some(sets("x16"));
+        } else if mnemonic.eq_ignore_ascii_case("svc") {
+            let is_apples = self.numbers_call_in_x16.take();
+            self.formats.extend((is_apples == Some(true)).then_some(Format::MachO));
+            self.is_not_for_apple |= is_apples == Some(false);
+        }
+    }
+
     fn vote_if_foreign(&mut self, word: &str) -> bool {
         static OWNERS: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
             FOREIGN_WORDS
@@ -246,8 +261,8 @@ impl<'a> Tally<'a> {
             return;
         }
         self.formats.extend(is_for_apple(mnemonic, operands.trim()).then_some(Format::MachO));
-        self.is_not_for_apple |= operands.contains(":lo12:")
-            || mnemonic.eq_ignore_ascii_case("svc") && operands.trim().trim_start_matches('#') == "0";
+        self.is_not_for_apple |= operands.contains(":lo12:");
+        self.system_call(mnemonic, operands);
         if mnemonic.eq_ignore_ascii_case("bx") || mnemonic.eq_ignore_ascii_case("swi") {
             return self.arm += 1;
         }

@@ -434,3 +434,33 @@ inner: ret
         "#]],
     );
 }
+
+#[test]
+fn the_outline_keeps_a_function_that_is_renamed_or_has_a_macro_inside() {
+    check(
+        Outline,
+        r#"
+//- a.S
+#include "prefix.h"
+.global sum, other
+sum:
+.macro inside
+    nop
+.endm
+    ret
+.macro between
+    nop
+.endm
+other:
+    ret
+//- prefix.h
+#define sum library_sum
+"#,
+        expect![[r#"
+            Function library_sum 3-7
+              Macro inside 4-6
+            Macro between 8-10
+            Function other 11-12
+        "#]],
+    );
+}

@@ -445,3 +445,11 @@ fn a_language_that_is_not_recognised_gets_one_note_unless_it_has_an_entry_point(
     let attempt = Fixture::new(&format!(".global _start\n_start:\n{body}")).answer(Diagnostics);
     assert_eq!(attempt.matches("error[unknown-mnemonic]").count(), 6, "{attempt}");
 }
+
+#[test]
+fn the_register_of_a_system_call_tells_the_system() {
+    for (register, target) in [("x16", "arm64-apple-macos"), ("x8", "aarch64-linux-gnu")] {
+        let text = format!(".global _start\n_start:\n    mov {register}, #1\n    svc #0\n");
+        assert!(Fixture::new(&text).answer(Programs).contains(target), "{register}");
+    }
+}
