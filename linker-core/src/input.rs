@@ -88,6 +88,27 @@ impl Input {
         Input::object(Arc::new(object))
     }
 
+    /// The global symbols of a linked program, such as a boot ROM, as fixed addresses.
+    pub fn symbols_of(file: &SourceFile) -> Result<Input, ReadError> {
+        let image = crate::Image::read(&file.text)?;
+        let mut object =
+            Object::new(file.id.path().display().to_string(), image.target, SourceMap::without_text(file.id));
+        let exported = image
+            .symbols
+            .into_iter()
+            .filter(|symbol| symbol.global && symbol.kind != SymbolKind::ThreadLocal);
+        object.symbols.extend(exported.map(|symbol| Symbol {
+            name: symbol.name,
+            definition: Definition::Absolute(symbol.address),
+            size: symbol.size,
+            binding: Binding::Global,
+            kind: symbol.kind,
+            flags: if symbol.thumb { SymbolFlags::THUMB } else { SymbolFlags::empty() },
+            ..Symbol::default()
+        }));
+        Ok(Input::object(Arc::new(object)))
+    }
+
     /// What it was built for, if it says.
     pub fn target(&self) -> Option<Target> {
         match &self.kind {

@@ -125,6 +125,16 @@ pub struct WindowsOptions {
     pub subsystem: Option<u16>,
 }
 
+impl DynamicOptions {
+    /// Takes in the file of `--dynamic-list`.
+    pub fn add_list(&mut self, list: &Script) {
+        let patterns = list.commands.versions.iter().flat_map(|version| &version.patterns);
+        self.exports
+            .extend(patterns.filter(|pattern| pattern.global).map(|pattern| pattern.glob.text.to_string()));
+        self.only_listed_are_preemptible = true;
+    }
+}
+
 impl LinkOptions {
     pub fn is_position_independent(&self) -> bool {
         self.output != OutputKind::Executable

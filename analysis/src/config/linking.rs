@@ -7,7 +7,7 @@ use addend_isa::Options;
 use addend_linker_core::command::{Command, Entry};
 use addend_linker_core::script::Script;
 use addend_linker_core::{LinkOptions, codes as link};
-use addend_syntax::{Diagnostic, FileId, SourceFile, Span};
+use addend_syntax::{Diagnostic, FileId, Span};
 
 use super::Reader;
 use crate::{codes, paths};
@@ -120,12 +120,10 @@ impl Reader<'_> {
                 if let Some(fault) = list.diagnostics.iter().find(|it| it.is_error()) {
                     return Err(format!("cannot read `{name}`: {}", fault.message));
                 }
-                options.dynamic.exports.extend(list.exported_patterns().map(str::to_owned));
-                options.dynamic.only_listed_are_preemptible = true;
+                options.dynamic.add_list(&list);
             }
-            Entry::Definition(text) => {
-                let (name, value) = text.split_once('=').unwrap_or((&text, ""));
-                let file = SourceFile::new(format!("--defsym {name}"), format!("\"{name}\" = {value};"));
+            Entry::Symbols(_) => return Err("`--just-symbols` is supported only by `addend link`".to_owned()),
+            Entry::Definition(file) => {
                 options.scripts.push(Arc::new(Script::parse(file, &Options::default(), self.files)));
             }
         }

@@ -5,6 +5,7 @@ mod arguments;
 use std::path::PathBuf;
 
 use addend_isa::Target;
+use addend_syntax::SourceFile;
 
 pub use arguments::expand;
 use arguments::spellings;
@@ -20,13 +21,13 @@ pub struct CommandError(pub String);
 
 /// Options that cannot change what the program does: they tune the linker, or ask for what it does anyway.
 const IGNORED: &str = "( ) start-group end-group EL X discard-locals g nostdlib relax no-relax no-undefined-version undefined-version \
-    warn-common no-warn-common warn-once no-warn-mismatch no-warn-search-mismatch warn-execstack no-warn-execstack warn-rwx-segments \
+    warn-section-align warn-shared-textrel warn-textrel warn-common no-warn-common warn-once no-warn-mismatch no-warn-search-mismatch warn-execstack no-warn-execstack warn-rwx-segments \
     no-warn-rwx-segments no-enum-size-warning no-wchar-size-warning allow-shlib-undefined no-allow-shlib-undefined no-copy-dt-needed-entries \
     no-add-needed demangle no-demangle color-diagnostics no-color-diagnostics no-threads no-fork no-keep-memory reduce-memory-overheads \
     sort-common check-sections target1-abs use-blx no-fix-cortex-a8 no-fix-arm1176 merge-exidx-entries apply-dynamic-relocs \
     no-apply-dynamic-relocs d dc dp verbose cref no-omagic no-print-gc-sections dynamicbase nxcompat high-entropy-va no-rosegment";
 const IGNORED_WITH_VALUE: &str =
-    "plugin plugin-opt O rpath-link threads thread-count error-limit G compress-debug-sections";
+    "plugin plugin-opt flavor O rpath-link threads thread-count error-limit G compress-debug-sections";
 const IGNORED_KEYWORDS: &str = "combreloc nocombreloc nopack-relative-relocs nostart-stop-gc";
 
 /// Options that would change the result. They are listed so that `-emit-relocs` is not read as `-e mit-relocs`.
@@ -85,7 +86,10 @@ pub enum Entry {
     Script(String),
     Versions(String),
     DynamicList(String),
-    Definition(String),
+    /// `--defsym`, as the text of a script.
+    Definition(SourceFile),
+    /// A linked program, for the addresses of its symbols.
+    Symbols(String),
 }
 
 /// The options that apply to the inputs after them.
@@ -241,6 +245,10 @@ impl Command {
     }
 }
 
+fn definition((name, value): (&str, &str)) -> SourceFile {
+    SourceFile::new(format!("--defsym {name}"), format!("\"{}\" = {value};", name.trim()))
+}
+
 fn build_id(style: &str) -> Option<Option<BuildId>> {
     Some(match style {
         "none" => None,
@@ -282,7 +290,8 @@ fn setter(name: &str) -> Option<Setter> {
         "T" | "script" => set!(|it, path| it.add(Entry::Script(path.into()))),
         "version-script" => set!(|it, path| it.add(Entry::Versions(path.into()))),
         "dynamic-list" => set!(|it, path| it.add(Entry::DynamicList(path.into()))),
-        "defsym" => set!(|it, text| it.add(Entry::Definition(text.into()))),
+        "R" | "just-symbols" => set!(|it, path| it.add(Entry::Symbols(path.into()))),
+        "defsym" => set!(|it, text| it.add(Entry::Definition(definition(text.split_once('=')?)))),
         "b" | "format" => set!(|it, name| it.state.is_raw = one_of(name, &[("binary", true)])
             .or((output_format(name)? == OutputFormat::Native).then_some(false))?),
         "m" => set!(|it, name| it.target = Some(one_of(name, &EMULATIONS)?.parse().ok()?)),
@@ -338,7 +347,7 @@ fn setter(name: &str) -> Option<Setter> {
         "target2" => set!(|it, kind| it.options.layout.direct_type_references =
             one_of(kind, &[("rel", true), ("got-rel", false)]).map(Some)?),
         "icf" | "pack-dyn-relocs" => |_, value| (value == "none").then_some(()),
-        "orphan-handling" => |_, value| (value == "place").then_some(()),
+        "orphan-handling" => |_, value| matches!(value, "place" | "warn").then_some(()),
         _ if lists(IGNORED_WITH_VALUE, name) => |_, _| Some(()),
         _ => return None,
     })

@@ -7,6 +7,7 @@ use super::layout::Program;
 use super::symbols::{GlobalIndex, Place};
 use crate::display_name;
 use crate::graph::{SymbolKind, Visibility};
+use crate::input::SharedSymbol;
 use crate::options::OutputKind;
 use crate::script::ast::{Version, VersionPattern};
 use crate::script::glob::Glob;
@@ -71,6 +72,26 @@ impl Link {
             self.symbols[index] = global;
         }
         self.dynamic.versions = versions.into_iter().filter(|version| version.name.is_some()).collect();
+    }
+
+    /// A library offers its default versions under their plain names, but `.symver` may spell one out.
+    pub(super) fn bind_default_versions(&mut self) {
+        for index in self.symbols.indices().filter(|_| !self.libraries.is_empty()) {
+            let global = self.symbols[index];
+            let wanted = (global.place == Place::Undefined).then(|| global.name.as_str().split_once('@'));
+            let Some((name, version)) = wanted.flatten() else { continue };
+            let is_it = |shared: &SharedSymbol| {
+                shared.symbol.name == name && shared.version.as_deref() == Some(version)
+            };
+            for (library, known) in (0..).zip(&self.libraries) {
+                if let Some(at) = known.contents.symbols.iter().position(is_it) {
+                    (self.symbols[index].place, self.symbols[index].kind) =
+                        (Place::Imported, known.contents.symbols[at].symbol.kind);
+                    self.symbols.imports.insert(index, (library, at as u32));
+                    break;
+                }
+            }
+        }
     }
 
     fn is_from_hidden_archive(&self, index: GlobalIndex) -> bool {

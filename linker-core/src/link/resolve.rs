@@ -99,6 +99,7 @@ impl Link {
             let global = &mut resolver.link.symbols[index];
             global.weak |= weak && !global.is_defined_here();
         }
+        self.bind_default_versions();
         for (&index, &(library, _)) in &self.symbols.imports {
             self.libraries[library as usize].needed |=
                 !self.symbols[index].weak && self.symbols[index].source.is_some();

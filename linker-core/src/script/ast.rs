@@ -5,6 +5,9 @@ use smol_str::SmolStr;
 
 use super::glob::Glob;
 
+/// The output section whose blocks are left out.
+pub(crate) const DISCARD: &str = "/DISCARD/";
+
 /// A name and where it was written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Word {

@@ -101,10 +101,20 @@ impl Script {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
-    /// The patterns that a version script, or the file of `--dynamic-list`, makes global.
-    pub fn exported_patterns(&self) -> impl Iterator<Item = &str> {
-        let patterns = self.commands.versions.iter().flat_map(|version| &version.patterns);
-        patterns.filter(|pattern| pattern.global).map(|pattern| pattern.glob.text.as_str())
+    /// The files that its input section descriptions name with no wildcard. ld links them, if they are not inputs yet.
+    pub fn named_files(&self) -> Vec<&str> {
+        let inserted = self.commands.insertions.iter().flat_map(|insertion| &insertion.statements);
+        let bodies = self.commands.statements.iter().chain(inserted).flat_map(|statement| match statement {
+            ast::Statement::Section(section) if section.name.text != ast::DISCARD => &section.body[..],
+            _ => &[],
+        });
+        let globs = bodies.filter_map(|statement| {
+            if let ast::Statement::Input(rule) = statement { Some(&rule.file.glob) } else { None }
+        });
+        globs
+            .filter(|glob| glob.is_exact() && !glob.text.contains(':'))
+            .map(|glob| glob.text.as_str())
+            .collect()
     }
 
     /// The argument of `ENTRY`.

@@ -107,8 +107,19 @@ impl Reader<'_> {
             return self.error(codes::SCRIPT_SYNTAX, Span::new(id, 0..0), message);
         }
         let (before, after) = context.wrapping();
-        let bytes = [before.as_bytes(), &own, after.as_bytes()].concat();
-        let tree = Grammar::linker_script().parse(&bytes);
+        let parse = |end: &str| {
+            let bytes = [before.as_bytes(), &own, end.as_bytes(), after.as_bytes()].concat();
+            (Grammar::linker_script().parse(&bytes), bytes)
+        };
+        let (mut tree, mut bytes) = parse("");
+        // lld lets the `;` after an `INCLUDE` end the included file's last assignment.
+        if tree.root_node().has_error()
+            && !self.open.is_empty()
+            && let mended = parse("\n;")
+            && !mended.0.root_node().has_error()
+        {
+            (tree, bytes) = mended;
+        }
         self.open.push(Text { bytes, own: before.len()..before.len() + own.len(), base, map });
 
         let known = self.script.diagnostics.len();

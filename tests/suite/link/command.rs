@@ -140,3 +140,48 @@ fn it_is_the_linker_under_the_names_that_compilers_call() {
         assert!(version.contains("compatible with GNU linkers"), "{version}");
     }
 }
+
+#[test]
+fn a_script_links_the_files_that_it_names() {
+    let project = project();
+    project.write(
+        "link.ld",
+        "SECTIONS { .text 0x10000 : { second.o(.text) first.o *(.text) } /DISCARD/ : { unused.o(*) } }",
+    );
+    succeed(&project, "link -T link.ld main.o ./first.o");
+    assert_eq!(status(&project, "a.out"), Some(9));
+}
+
+#[test]
+fn another_program_lends_its_addresses() {
+    let project = with_objects(
+        super::CORTEX_M,
+        &[("rom.s", ".global service\n.thumb_func\nservice: bx lr"), ("user.s", ".word service")],
+    );
+    succeed(&project, "link rom.o -Ttext=0x1000 -e service -o rom.elf");
+    succeed(&project, "link user.o --just-symbols=rom.elf -e 0 --oformat=binary");
+    assert_eq!(project.read("a.out"), [1, 0x10, 0, 0]);
+}
+
+#[test]
+fn a_thin_archive_leads_to_its_members() {
+    let project = project();
+    let header = |name: &str| format!("{:<48}{:<10}`\n", format!("{name}/"), project.read(name).len());
+    project.write("thin.a", format!("!<thin>\n{}{}", header("first.o"), header("second.o")));
+    succeed(&project, "link main.o thin.a");
+    assert_eq!(status(&project, "a.out"), Some(9));
+}
+
+#[test]
+fn a_fault_in_a_library_is_shown_on_the_line_that_pulled_it_in() {
+    let project = project();
+    project.write("main.s", start("nop\nbl unused"));
+    project.write(
+        "addend.toml",
+        format!("[[program]]\nname = 'p'\ntarget = '{A64}'\nsources = ['main.s', 'lib/libparts.a']"),
+    );
+    let found: serde_json::Value =
+        serde_json::from_slice(&project.addend(&["check", "--format", "json"]).stdout).unwrap();
+    assert_eq!((found["file"].as_str(), found["line"].as_u64()), (Some("main.s"), Some(4)));
+    assert_eq!(found["message"], "libparts.a(unused.o): `nowhere` is not defined (at .text+0x0)");
+}

@@ -186,3 +186,13 @@ fn relinking_finds_what_a_first_link_finds() {
     }
     assert!((10..55).contains(&faulty), "{faulty}");
 }
+
+#[test]
+fn zero_fill_on_top_of_copied_data_is_no_overlay() {
+    let script =
+        "SECTIONS { .text 0 : { *(.text .extra) } .data 4K : AT(1K) { *(.data) } .stack 4K : { . += 8; } }";
+    assert!(
+        with_script(script)
+            .contains("`.stack` (0x1000 to 0x1008) overlaps `.data` (0x1000 to 0x1028) by 8 bytes")
+    );
+}

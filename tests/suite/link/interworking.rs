@@ -136,3 +136,14 @@ fn the_unwind_index_is_sorted_and_closed() {
     let entries: Vec<_> = (index.address..index.address + index.size).step_by(8).map(entry).collect();
     assert_eq!(entries, [(0x1000, false), (0x1004, true), (0x1008, false), (0x100c, true)]);
 }
+
+#[test]
+fn objects_that_pass_floats_differently_do_not_link() {
+    let hard =
+        ".eabi_attribute 23, 3\n.eabi_attribute 28, 1\n".to_owned() + &function("arm", "_start", "nop");
+    let codes = |other: &str| {
+        let program = link("armv7a-none-eabi", "", &[("a.s", &hard), ("b.s", other)]);
+        program.diagnostics.iter().map(|found| found.code.name).collect::<Vec<_>>()
+    };
+    assert_eq!((codes(".eabi_attribute 23, 3\nnop"), codes("nop")), (vec!["bad-input"], vec![]));
+}

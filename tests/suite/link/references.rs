@@ -119,6 +119,9 @@ extern __thread int counter;
 extern int shared;
 int sum(void), missing(void) __attribute__((weak));
 void *address(void);
+#ifdef VERSIONED
+__asm__(".symver address, address@V1");
+#endif
 int callback(int x) { return 100 * x; }
 static void unwound(int *value) { printf("%d ", *value); }
 static void *thread(void *unused) {
@@ -155,7 +158,7 @@ fn clang_links_static_and_dynamic_programs_through_it() {
                 ),
             )
         };
-        clang("-fPIC -c library.c program.c");
+        clang("-fPIC -DVERSIONED -c library.c program.c");
         clang("-fno-pic -c program.c -o fixed.o");
         clang("-shared library.o -o libsum.so -Wl,--version-script=versions");
         for way in [

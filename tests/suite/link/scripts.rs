@@ -182,3 +182,13 @@ fn an_alias_of_a_thumb_function_keeps_its_bit() {
     assert_eq!([0, 4, 8].map(|at| program.word_at(at)), [13; 3]);
     assert_eq!(program.address("on_nmi"), 12);
 }
+
+#[test]
+fn an_include_may_end_its_last_assignment() {
+    let program = link(
+        A64,
+        "-e f",
+        &[("b.s", SECOND), ("size.inc", "size = 4 * 2\n"), ("link.ld", "INCLUDE size.inc;")],
+    );
+    assert_eq!(program.values("size"), "size=0x8");
+}

@@ -68,7 +68,9 @@ impl Attributes {
                     match tag {
                         6 => self.version = Some(value.min(VERSIONS.len() as u64 - 1) as u8),
                         7 => self.m_profile = value == u64::from(b'M'),
-                        28 if value < 2 => self.hard_float = Some(value == 1),
+                        // Code that uses floating point and does not say how it passes it uses core registers.
+                        23 if value > 0 => self.hard_float = self.hard_float.or(Some(false)),
+                        28 => self.hard_float = (value < 2).then_some(value == 1),
                         _ => {}
                     }
                 }

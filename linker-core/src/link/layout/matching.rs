@@ -9,9 +9,7 @@ use super::Program;
 use crate::graph::{Block, BlockFlags};
 use crate::link::{BlockIndex, Fate, Link};
 use crate::script::Sort;
-use crate::script::ast::{InputRule, OutputSection, Statement, Wildcard};
-
-const DISCARD: &str = "/DISCARD/";
+use crate::script::ast::{DISCARD, InputRule, OutputSection, Statement, Wildcard};
 
 /// A script with its patterns replaced by the blocks that they match.
 #[derive(Default)]

@@ -138,7 +138,9 @@ impl Link {
                 !as_stored
                     && other.address == section.address
                     && (section.overlay.is_some() && section.overlay == other.overlay
-                        || other.load_address != section.load_address)
+                        || other.is_stored()
+                            && section.is_stored()
+                            && other.load_address != section.load_address)
             };
             if let Some(other) = highest.filter(|other| start(section) < end(other) && !is_overlay(other)) {
                 let (earlier, later) =

@@ -64,6 +64,7 @@ pub fn load(command: &mut Command) -> Loaded {
             loader.loaded.diagnostics.push(error);
         }
     }
+    loader.add_named_files();
     loader.finish()
 }
 
@@ -80,6 +81,14 @@ fn read(path: &Path) -> io::Result<SourceFile> {
 
 fn whole(path: impl AsRef<Path>) -> Span {
     Span::new(FileId::new(path), 0..0)
+}
+
+fn unusable(file: FileId, reason: &str) -> Diagnostic {
+    Diagnostic::error(
+        codes::BAD_INPUT,
+        Span::new(file, 0..0),
+        format!("cannot link {}: {reason}", file.path().display()),
+    )
 }
 
 impl Loader<'_> {
@@ -119,17 +128,25 @@ impl Loader<'_> {
             Entry::Versions(name) => Script::parse_versions(self.open_script(name)?, &Disk),
             Entry::DynamicList(name) => {
                 let list = Script::parse_versions(self.open_script(name)?, &Disk);
-                let dynamic = &mut self.command.options.dynamic;
-                dynamic.exports.extend(list.exported_patterns().map(str::to_owned));
-                dynamic.only_listed_are_preemptible = true;
+                self.command.options.dynamic.add_list(&list);
                 self.loaded.diagnostics.extend(list.diagnostics);
                 return Ok(());
             }
-            Entry::Definition(text) => {
-                let (name, value) = text.split_once('=').unwrap_or((text, ""));
-                let file = SourceFile::new(format!("--defsym {name}"), format!("\"{name}\" = {value};"));
+            // With a folder, `-R` means `-rpath`.
+            Entry::Symbols(path) if Path::new(path).is_dir() => {
+                self.command.options.dynamic.run_paths.push(path.clone());
+                return Ok(());
+            }
+            Entry::Symbols(path) => {
+                let file = self.open(path.as_ref(), whole(path))?;
+                self.loaded
+                    .inputs
+                    .push(Input::symbols_of(&file).map_err(|error| unusable(file.id, &error.0))?);
+                return Ok(());
+            }
+            Entry::Definition(file) => {
                 self.loaded.texts.0.push(file.clone());
-                Script::parse(file, &Options::default(), &Disk)
+                Script::parse(file.clone(), &Options::default(), &Disk)
             }
         };
         self.script(script, state);
@@ -231,6 +248,21 @@ impl Loader<'_> {
         nearby.or_else(|| self.in_library_dirs(&[name.to_owned()])).unwrap_or_else(|| name.into())
     }
 
+    fn add_named_files(&mut self) {
+        let scripts = self.command.options.scripts.clone();
+        for name in scripts.iter().flat_map(|script| script.named_files()) {
+            let is_known =
+                self.loaded.paths.iter().any(|path| path.file_name() == Path::new(name).file_name());
+            let path = Some(PathBuf::from(name))
+                .filter(|path| path.is_file())
+                .or_else(|| self.in_library_dirs(&[name.to_owned()]));
+            if let Some(path) = path.filter(|_| !is_known) {
+                let added = self.file(&path, State::default(), whole(name));
+                self.loaded.diagnostics.extend(added.err());
+            }
+        }
+    }
+
     fn finish(mut self) -> Loaded {
         let custom = self.command.target.as_ref().and_then(Target::custom);
         let parse =
@@ -257,12 +289,7 @@ impl Loader<'_> {
                 }
                 Err(error) => error.0,
             };
-            let message = format!("cannot link {}: {reason}", file.id.path().display());
-            self.loaded.diagnostics.push(Diagnostic::error(
-                codes::BAD_INPUT,
-                Span::new(file.id, 0..0),
-                message,
-            ));
+            self.loaded.diagnostics.push(unusable(file.id, &reason));
         }
         self.command.options.target = target;
         self.loaded
