@@ -20,19 +20,25 @@ use crate::{LinkOptions, OutputFormat, OutputKind};
 pub struct CommandError(pub String);
 
 /// Options that cannot change what the program does: they tune the linker, or ask for what it does anyway.
-const IGNORED: &str = "( ) start-group end-group EL X discard-locals g nostdlib relax no-relax no-undefined-version undefined-version \
-    warn-section-align warn-shared-textrel warn-textrel warn-common no-warn-common warn-once no-warn-mismatch no-warn-search-mismatch warn-execstack no-warn-execstack warn-rwx-segments \
-    no-warn-rwx-segments no-enum-size-warning no-wchar-size-warning allow-shlib-undefined no-allow-shlib-undefined no-copy-dt-needed-entries \
-    no-add-needed demangle no-demangle color-diagnostics no-color-diagnostics no-threads no-fork no-keep-memory reduce-memory-overheads \
-    sort-common check-sections target1-abs use-blx no-fix-cortex-a8 no-fix-arm1176 merge-exidx-entries apply-dynamic-relocs \
-    no-apply-dynamic-relocs d dc dp verbose cref no-omagic no-print-gc-sections dynamicbase nxcompat high-entropy-va no-rosegment";
+const IGNORED: &str = "\
+    ( ) start-group end-group EL X discard-locals g nostdlib relax no-relax no-undefined-version \
+    undefined-version warn-section-align warn-shared-textrel warn-textrel warn-common no-warn-common \
+    warn-once no-warn-mismatch no-warn-search-mismatch warn-execstack no-warn-execstack warn-rwx-segments \
+    no-warn-rwx-segments no-enum-size-warning no-wchar-size-warning allow-shlib-undefined \
+    no-allow-shlib-undefined no-copy-dt-needed-entries no-add-needed demangle no-demangle \
+    color-diagnostics no-color-diagnostics no-threads no-fork no-keep-memory reduce-memory-overheads \
+    sort-common check-sections target1-abs use-blx no-fix-cortex-a8 no-fix-arm1176 merge-exidx-entries \
+    apply-dynamic-relocs no-apply-dynamic-relocs d dc dp verbose cref no-omagic no-print-gc-sections \
+    dynamicbase nxcompat high-entropy-va no-rosegment";
 const IGNORED_WITH_VALUE: &str =
     "plugin plugin-opt flavor O rpath-link threads thread-count error-limit G compress-debug-sections";
 const IGNORED_KEYWORDS: &str = "combreloc nocombreloc nopack-relative-relocs nostart-stop-gc";
 
 /// Options that would change the result. They are listed so that `-emit-relocs` is not read as `-e mit-relocs`.
-const REFUSED: &str = "emit-relocs error-unresolved-symbols enable-non-contiguous-regions embedded-relocs unique use-android-relr-tags \
-    long-plt load-address merge-constants mri-script Ur Tldata-segment Trodata-segment";
+const REFUSED: &str = "\
+    emit-relocs error-unresolved-symbols enable-non-contiguous-regions embedded-relocs unique \
+    use-android-relr-tags long-plt load-address merge-constants mri-script Ur Tldata-segment \
+    Trodata-segment";
 
 /// The bits of `DT_FLAGS_1` that a `-z` keyword sets.
 const LOADER_FLAGS: [(&str, u64); 7] = [

@@ -134,16 +134,19 @@ impl Checker<'_> {
                 let reference =
                     link.reference(index, edge, row, &target, placed.address.wrapping_add(offset.into()));
                 match link.fits(&reference) {
-                    Ok(()) if !reference.wrong_state => self.doubt(index, edge, &reference, &target).filter(|_| is_loaded),
-                    Ok(()) | Err(Misfit::OutOfRange { .. }) if !self.is_final && link.may_use_veneer(index, row, &target) => {
+                    Ok(()) if !reference.wrong_state => {
+                        self.doubt(index, edge, &reference, &target).filter(|_| is_loaded)
+                    }
+                    Ok(()) | Err(Misfit::OutOfRange { .. })
+                        if !self.is_final && link.may_use_veneer(index, row, &target) =>
+                    {
                         self.findings.far.push((index, *edge));
                         None
                     }
-                    Ok(()) => Some(link.error_at(index, edge, codes::RELOCATION_OUT_OF_RANGE, format!(
-                        "this branch cannot change between Arm and Thumb state to reach {}; use `bl` or `bx`",
-                        link.target_name(&target)
-                    ))),
-                    Err(misfit) => self.is_certain(index, misfit, &target).then(|| link.misfit(index, edge, &reference, &target, misfit)),
+                    Ok(()) => Some(link.wrong_state(index, edge, &target)),
+                    Err(misfit) => self
+                        .is_certain(index, misfit, &target)
+                        .then(|| link.misfit(index, edge, &reference, &target, misfit)),
                 }
             }
         };
@@ -260,6 +263,13 @@ impl Link {
             self.file_name(self.placed(home).file)
         );
         self.with_definition(self.error_at(index, edge, codes::DISCARDED_SECTION, message), target)
+    }
+
+    #[cold]
+    fn wrong_state(&self, index: BlockIndex, edge: &Edge, target: &Target) -> Diagnostic {
+        let name = self.target_name(target);
+        let message = format!("this branch cannot change state to reach {name}; use `bl` or `bx`");
+        self.error_at(index, edge, codes::RELOCATION_OUT_OF_RANGE, message)
     }
 
     fn not_executable(&self, index: BlockIndex, edge: &Edge, target: &Target) -> Option<Diagnostic> {

@@ -13,6 +13,8 @@ use super::{BlockIndex, Link, NONE, align_up};
 use crate::graph::{Block, BlockFlags};
 use crate::input::Unit;
 
+const STRIDE: usize = 32;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece {
     /// Its offset in the input block.
@@ -30,11 +32,35 @@ pub(crate) struct Pieces {
     all: Vec<Piece>,
     /// Where each block's pieces end.
     ends: Vec<u32>,
+    /// The piece that holds every [`STRIDE`]th byte, which debug sections look up too often for a search.
+    guide: Vec<u32>,
+    /// Where each block's part of the guide starts and ends.
+    guides: Vec<(u32, u32)>,
 }
 
 impl Pieces {
     pub fn push(&mut self, piece: Piece) {
         self.all.push(piece);
+    }
+
+    fn close(&mut self) {
+        let (first, start) = (self.ends.last().copied().unwrap_or(0), self.guide.len());
+        for (at, piece) in (first..).zip(&self.all[first as usize..]) {
+            let strides = (piece.from as usize + piece.size.max(1) as usize).div_ceil(STRIDE);
+            self.guide.resize(self.guide.len().max(start + strides), at);
+        }
+        self.guides.push((start as u32, self.guide.len() as u32));
+        self.ends.push(self.all.len() as u32);
+    }
+
+    /// The last piece of a block that starts at or before an offset.
+    #[inline]
+    fn at(&self, index: u32, offset: u64) -> Option<&Piece> {
+        let (start, end) = *self.guides.get(index as usize)?;
+        let guide = &self.guide[start as usize..end as usize];
+        let near = *guide.get(offset as usize / STRIDE).or(guide.last())?;
+        let rest = &self.all[near as usize..self.ends[index as usize] as usize];
+        rest.iter().take_while(|piece| u64::from(piece.from) <= offset).last()
     }
 
     fn of(&self, index: u32) -> &[Piece] {
@@ -48,16 +74,16 @@ impl Link {
     pub(super) fn close_pieces(&mut self, index: BlockIndex, size: u32) {
         (self.blocks[index as usize].pieces, self.blocks[index as usize].size) =
             (self.pieces.ends.len() as u32, size.into());
-        self.pieces.ends.push(self.pieces.all.len() as u32);
+        self.pieces.close();
     }
 
     pub fn pieces_of(&self, index: BlockIndex) -> Option<&[Piece]> {
         Some(self.placed(index).pieces).filter(|pieces| *pieces != NONE).map(|pieces| self.pieces.of(pieces))
     }
 
+    #[inline]
     fn piece_at(&self, index: BlockIndex, offset: u64) -> Option<&Piece> {
-        let pieces = self.pieces_of(index)?;
-        pieces.get(pieces.partition_point(|piece| u64::from(piece.from) <= offset).checked_sub(1)?)
+        self.pieces.at(self.placed(index).pieces, offset)
     }
 
     /// The address that an offset in an input block ends up at.

@@ -91,7 +91,8 @@ impl Link {
             Operand::ThreadOffset if !self.relaxes(&target) => Some((
                 codes::RELOCATION_NOT_PIC,
                 format!(
-                    "the offset of {} from the thread pointer is not known until the program is loaded; use `:gottprel:` or a descriptor",
+                    "the offset of {} from the thread pointer is not known until the program is loaded; \
+                 use `:gottprel:` or a descriptor",
                     self.target_name(&target)
                 ),
             )),
@@ -170,7 +171,8 @@ impl Link {
         };
         let message = match row.formula.base {
             Base::Zero if moves => format!(
-                "this {} cannot be patched when the program is loaded; reach {} with {by_distance}, or keep its address in writable data",
+                "this {} cannot be patched when the program is loaded; \
+                 reach {} with {by_distance}, or keep its address in writable data",
                 row.summary,
                 name()
             ),

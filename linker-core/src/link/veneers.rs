@@ -16,13 +16,16 @@ use crate::graph::Edge;
 /// How far a Thumb `bl` reaches before Thumb-2.
 const OLD_THUMB_REACH: i64 = 1 << 22;
 
+/// A target and an addend, the branch's instruction set, and whether the target is entered in Thumb state.
+type Goal = (Key, i64, Mode, bool);
+
 #[derive(Default)]
 pub(crate) struct Veneers {
     pub pools: Vec<Pool>,
     pool_at: FxHashMap<Spot, u32>,
     /// The pool and the offset in it, for each branch and for each place to go.
     by_edge: FxHashMap<(BlockIndex, u32), (u32, u64)>,
-    by_goal: FxHashMap<(Key, i64, Mode, bool), Vec<(u32, u64)>>,
+    by_goal: FxHashMap<Goal, Vec<(u32, u64)>>,
     /// The instructions that are moved into a pool to avoid an erratum.
     pub(super) moved: rustc_hash::FxHashSet<(BlockIndex, u32)>,
 }

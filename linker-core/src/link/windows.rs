@@ -80,7 +80,8 @@ impl Link {
             }
         }
         if let Some((file, loc)) = hand_made {
-            let message = "import tables in `.idata$` sections are not supported: use an import library from `lib` or `llvm-dlltool`";
+            let message = "import tables in `.idata$` sections are not supported: \
+                 use an import library from `lib` or `llvm-dlltool`";
             self.diagnostics.push(self.error_in(file, loc, codes::UNSUPPORTED_LINK, message.to_owned()));
         }
         slots.iter().for_each(|(index, _)| self.placed_mut(*index).fate = Fate::Absorbed);

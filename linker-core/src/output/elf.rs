@@ -22,7 +22,7 @@ pub(crate) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
         return Err(OutputError("the program has more segments than ELF can list".into()));
     }
     // Room for the symbols, so that adding them does not copy the rest.
-    let mut file = zeros(start.saturating_add(start.min(1 << 28) / 2))?;
+    let mut file = zeros(start.saturating_add(start.min(1 << 28) / 8))?;
     file.truncate(start as usize);
     let sections = link.layout.written().map(|section| (section, section.offset)).collect();
     let (body, tail) = (|| link.write_sections(sections, &mut file), || tail(link, start));

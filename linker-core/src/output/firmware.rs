@@ -43,7 +43,8 @@ impl<'a> Loaded<'a> {
         {
             let ((first, from, _), (second, to, _)) = (&pair[0], &pair[1]);
             let message = format!(
-                "`{first}` is stored at {from:#x} and `{second}` at {to:#x}, too far apart for a flat file: give `{second}` a load address with `AT>`, or write Intel HEX"
+                "`{first}` is stored at {from:#x} and `{second}` at {to:#x}, too far apart for a flat file: \
+                 give `{second}` a load address with `AT>`, or write Intel HEX"
             );
             return Err(OutputError(message));
         }

@@ -283,7 +283,8 @@ impl<'a> Pass<'a> {
         let section = self.section(index);
         (section.size, section.parts) = (size, parts);
         // An empty section is passed over, unless it defines a symbol.
-        let is_assignment = |item: &Item<'_>| matches!(item, Item::Statement(Statement::Assign(assignment)) if !assignment.provide);
+        let is_assignment =
+            |item: &Item<'_>| matches!(item, Item::Statement(Statement::Assign(it)) if !it.provide);
         let holds_place = self.section(index).is_void && planned.items.iter().any(is_assignment);
         self.leave_section(index, before, placement.no_alloc || holds_place);
         if holds_place && !placement.no_alloc {

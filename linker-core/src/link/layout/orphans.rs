@@ -159,7 +159,10 @@ impl Places {
         for run in self.added.chunk_by(|left, right| left.0 == right.0) {
             let is_anchor =
                 |step: &Step<'_>| matches!(step, Step::Section(index) if Some(*index) == run[0].0);
-            let is_symbol = |step: &&Step<'_>| matches!(step, Step::Statement(Statement::Assign(assignment)) if !assignment.moves_dot());
+            let is_symbol = |step: &&Step<'_>| match step {
+                Step::Statement(Statement::Assign(assignment)) => !assignment.moves_dot(),
+                _ => false,
+            };
             let at = match plan.steps.iter().position(is_anchor) {
                 Some(at) => at + 1 + plan.steps[at + 1..].iter().take_while(is_symbol).count(),
                 None => plan.steps.len(),

@@ -56,7 +56,10 @@ impl<'a> Program<'a> {
         while !pending.is_empty() {
             let count = pending.len();
             pending.retain(|insertion| {
-                let is_anchor = |statement: &&Statement| matches!(statement, Statement::Section(section) if section.name.text == insertion.anchor.text);
+                let is_anchor = |statement: &&Statement| match statement {
+                    Statement::Section(section) => section.name.text == insertion.anchor.text,
+                    _ => false,
+                };
                 let Some(at) = statements.iter().position(is_anchor) else { return true };
                 let at = at + usize::from(insertion.after);
                 statements.splice(at..at, &insertion.statements);
