@@ -380,3 +380,42 @@ fn a_prebuilt_c_program_is_debugged_by_its_lines_or_else_by_instruction() {
     assert_eq!(it.value("pc - 4").split(' ').next(), entry.split(' ').next());
     assert_eq!(it.finish("continue"), 3);
 }
+
+#[test]
+#[ignore = "needs clang-22 and the C libraries for Arm"]
+fn compiled_assembly_on_glibc_trips_no_check() {
+    let text = r#"
+        #include <setjmp.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <ucontext.h>
+        jmp_buf place;
+        ucontext_t ours, theirs;
+        char stack[1 << 16];
+        int turns, numbers[] = {5, 3, 9, 1};
+        int compare(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+        __attribute__((noinline)) void fail(int depth) { if (depth) fail(depth - 1); longjmp(place, 1); }
+        __attribute__((noinline)) int yield(ucontext_t *from, ucontext_t *to) { swapcontext(from, to); return turns; }
+        void worker(void) { for (;;) turns = yield(&theirs, &ours) + 1; }
+        int main(int count, char **words) {
+            if (!setjmp(place)) fail(3);
+            getcontext(&theirs);
+            theirs.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+            makecontext(&theirs, worker, 0);
+            while (yield(&ours, &theirs) < 3) {}
+            qsort(numbers, 4, sizeof(int), compare);
+            char text[count + 32];
+            int parsed;
+            snprintf(text, sizeof text, "%lld", 100000000000ll / numbers[2] / 1000000000);
+            return sscanf(text, "%d", &parsed) == 1 ? parsed + turns : 0;
+        }"#;
+    let project = Project::new(&[("source.c", text)]);
+    for target in ["aarch64-linux-gnu", "armv7a-linux-gnueabihf", "thumbv7a-linux-gnueabihf"] {
+        for level in ["-O0", "-O2"] {
+            let target = format!("--target={target}");
+            project.tool("clang-22", &[&target, level, "-S", "source.c", "-o", "main.s"]);
+            let mut it = Debugger::launch(project.root(), json!({ "program": "main.s", "flags": [target] }));
+            assert_eq!(it.finish("configurationDone"), 23, "{target} {level}");
+        }
+    }
+}

@@ -23,7 +23,8 @@ const NAMES: &str = "\
     strerror strftime strlen strncasecmp strncat strncmp strncpy strndup strnlen strpbrk strrchr strsep strspn strstr \
     strtod strtof strtok strtok_r strtol strtold strtoll strtoul strtoull syscall sysconf system tcgetattr tcsetattr \
     time times tmpfile tmpnam tolower toupper ungetc unlink usleep utimes vfprintf vprintf vsnprintf vsprintf vsscanf \
-    wait waitpid wcslen wprintf write _exit _Exit _longjmp _setjmp _mcount _impure_ptr _ctype_";
+    wait waitpid wcslen wprintf write _exit _Exit _longjmp _setjmp _mcount _impure_ptr _ctype_ \
+    getcontext makecontext setcontext swapcontext siglongjmp __sigsetjmp";
 
 /// The start-up code of a bare-metal C library, which a reset handler calls.
 const START_UP: &str = "_start _mainCRTStartup __main __cmsis_start";

@@ -3,7 +3,7 @@
 //! `longjmp`, a context switch and a helper with a convention of its own do the same on purpose. The first two
 //! load `sp` from somewhere, and the last is not global.
 
-use addend_emulator::{Frame, Machine, Suspect};
+use addend_emulator::{Frame, Machine, Processor, Suspect};
 use addend_isa::lift::{Context, Effects, Flow, lift};
 use addend_isa::uop::Slot;
 use rustc_hash::FxHashMap;
@@ -18,11 +18,11 @@ const LONGEST_SWITCH: u64 = 1024;
 /// How much data may follow a call as its arguments.
 const LONGEST_INLINE_DATA: u64 = 1024;
 
-#[derive(Default)]
 pub(crate) struct Returns {
     /// For each return, and the function it ended or the address it went to: whether that may be a mistake.
     verdicts: FxHashMap<(u64, u64), bool>,
     has_switched: bool,
+    pushes_return_address: bool,
 }
 
 fn key(suspect: &Suspect, machine: &Machine) -> (u64, u64) {
@@ -33,9 +33,19 @@ fn key(suspect: &Suspect, machine: &Machine) -> (u64, u64) {
 }
 
 impl Returns {
+    pub fn new(processor: Processor) -> Returns {
+        let pushes_return_address = processor.convention().pushes_return_address;
+        Returns { verdicts: FxHashMap::default(), has_switched: false, pushes_return_address }
+    }
+
     /// The quick part of the verdict, which needs no history.
     pub fn may_be_mistake(&mut self, suspect: &Suspect, program: &Program, machine: &Machine) -> bool {
         let (Suspect::WrongReturn { pc, frame } | Suspect::Clobbered { pc, frame, .. }) = suspect;
+        // Such a return moves `sp` itself. With `sp` wrong it would not have found its caller.
+        let is_pop = matches!(suspect, Suspect::Clobbered { slot, .. } if *slot == machine.processor().stack_pointer());
+        if is_pop && self.pushes_return_address {
+            return false;
+        }
         // Once there are several stacks, the innermost call may be another coroutine's.
         if self.has_switched && machine.sp() != frame.sp {
             return false;
@@ -127,7 +137,10 @@ fn stack_imbalance(frame: &Frame, sp: u64) -> Option<String> {
 }
 
 fn wrong_return(frame: &Frame, program: &Program, machine: &mut Machine) -> Option<Explanation> {
-    let (processor, target, sp) = (machine.processor(), machine.pc(), machine.sp());
+    let (processor, target) = (machine.processor(), machine.pc());
+    // A frame's `sp` is that after any push of the return address.
+    let before_pop = machine.time() - u64::from(processor.convention().pushes_return_address);
+    let sp = visit(machine, before_pop, |machine| machine.sp());
     let link = processor.link_register();
     let cause = visit(machine, machine.time() - 1, |machine| {
         let (_, own) = effects_at(program, machine, machine.pc())?;

@@ -37,22 +37,6 @@ impl IrOperand {
         Ok(self)
     }
 
-    /// The type that it has in arithmetic, if it is a number that expressions can hold.
-    pub fn number_type(&self, pointer: Type) -> Option<Type> {
-        match self.ty.width().filter(|_| self.ty.is_int()) {
-            Some(1) => Some(Type::unsigned(1)),
-            Some(bits) => (bits <= 128).then_some(Type::signed(bits)),
-            None if self.ty.is_pointer() => Some(pointer),
-            None => {
-                let floats = [("half", 16), ("float", 32), ("double", 64)];
-                floats
-                    .into_iter()
-                    .find(|(name, _)| self.ty.to_string() == *name)
-                    .map(|(_, bits)| Type::float(bits))
-            }
-        }
-    }
-
     pub fn read(&self, state: State) -> Result<IrValue> {
         let member =
             |value: IrValue, index: &usize| value.members.into_iter().find(|it| it.name == index.to_string());
@@ -72,5 +56,18 @@ impl IrOperand {
     /// `text` is a constant as IR spells it.
     pub fn set(&self, machine: &mut Machine, frame: Option<usize>, text: &str) -> Result<()> {
         machine.set_ir_value(&self.local, frame, &self.path, text).map(drop).map_err(crate::Error)
+    }
+}
+
+/// The type that a value of an IR type has in arithmetic, if it is a number that expressions can hold.
+pub(crate) fn number_type(ty: addend_ir::Type, pointer: Type) -> Option<Type> {
+    match ty.width().filter(|_| ty.is_int()) {
+        Some(1) => Some(Type::unsigned(1)),
+        Some(bits) => (bits <= 128).then_some(Type::signed(bits)),
+        None if ty.is_pointer() => Some(pointer),
+        None => {
+            let mut floats = [("half", 16), ("float", 32), ("double", 64)].into_iter();
+            floats.find(|(name, _)| ty.to_string() == *name).map(|(_, bits)| Type::float(bits))
+        }
     }
 }

@@ -11,7 +11,7 @@ mod value;
 use addend_emulator::{Machine, Processor, Register};
 
 pub(crate) use self::fields::{describe_fields, fields};
-pub(crate) use self::ir::IrOperand;
+pub(crate) use self::ir::{IrOperand, number_type};
 pub(crate) use self::lexer::{Token, is_in_name};
 pub(crate) use self::parser::{Parser, Scope};
 pub(crate) use self::value::{Class, Type, Value};
@@ -143,7 +143,33 @@ impl Expression {
     }
 
     pub fn binary(self, operator: Operator, other: Expression) -> Expression {
+        if let [Expression::Constant(a @ Value::Int(_, None)), Expression::Constant(b @ Value::Int(_, None))] =
+            [&self, &other]
+            && let Ok(value) = operator.apply(*a, *b)
+        {
+            return Expression::Constant(value);
+        }
         Expression::Binary(operator, Box::new([self, other]))
+    }
+
+    /// Whether it is not zero. The usual condition, which compares a register with a number that it can hold,
+    /// needs no conversions.
+    #[inline]
+    pub fn holds(&self, state: State) -> Result<bool> {
+        if let Expression::Binary(operator, operands) = self
+            && let [
+                Expression::Register { register, from, shown },
+                Expression::Constant(Value::Int(number, None)),
+            ] = &**operands
+            && shown.class != Class::Float
+            && shown.bits <= 64
+            && shown.decode(*number as u128).int() == *number
+            && let Some(holds) =
+                operator.test(shown.decode(register.read(state.slots) >> from).int(), *number)
+        {
+            return Ok(holds);
+        }
+        self.evaluate(state).map(Value::is_true)
     }
 
     pub fn evaluate(&self, state: State) -> Result<Value> {
@@ -156,15 +182,11 @@ impl Expression {
             Expression::Ir(operand, shown) => operand.number(state, *shown)?,
             Expression::Convert(inner, to) => to.decode(to.encode(inner.evaluate(state)?)),
             Expression::Binary(operator, operands) => {
-                let left = operands[0].evaluate(state)?;
+                let [left, right] = &**operands;
                 match operator {
-                    Operator::Both | Operator::Either
-                        if left.is_true() == (*operator == Operator::Either) =>
-                    {
-                        truth(left.is_true())
-                    }
-                    Operator::Both | Operator::Either => truth(operands[1].evaluate(state)?.is_true()),
-                    _ => operator.apply(left, operands[1].evaluate(state)?)?,
+                    Operator::Both => truth(left.holds(state)? && right.holds(state)?),
+                    Operator::Either => truth(left.holds(state)? || right.holds(state)?),
+                    _ => operator.apply(left.evaluate(state)?, right.evaluate(state)?)?,
                 }
             }
         })
@@ -240,16 +262,21 @@ impl Operator {
         Ok(Value::Float(result, Type::float(64)))
     }
 
-    #[inline]
     fn compare<T: PartialOrd>(self, a: T, b: T) -> Result<Value> {
-        Ok(truth(match self {
+        self.test(a, b).map(truth).ok_or_else(|| error!("this operator needs integers"))
+    }
+
+    /// `None` for an operator that is no comparison.
+    #[inline]
+    fn test<T: PartialOrd>(self, a: T, b: T) -> Option<bool> {
+        Some(match self {
             Operator::Equal => a == b,
             Operator::NotEqual => a != b,
             Operator::Less => a < b,
             Operator::LessOrEqual => a <= b,
             Operator::Greater => a > b,
             Operator::GreaterOrEqual => a >= b,
-            _ => return Err(error!("this operator needs integers")),
-        }))
+            _ => return None,
+        })
     }
 }

@@ -1,11 +1,11 @@
 //! Reads an expression, and settles what its names mean at one place in the program.
 
-use addend_emulator::{Machine, Register, RegisterGroup};
+use addend_emulator::{Machine, Processor, Register, RegisterGroup};
 use addend_isa::lift::SlotSet;
 use addend_syntax::nearest_name;
 
 use super::lexer::tokens;
-use super::{Expression, IrOperand, Operator, Term, Token, Type, Value, fields};
+use super::{Expression, IrOperand, Operator, Term, Token, Type, Value, fields, number_type};
 use crate::{Error, Program, Result, error};
 
 /// The binary operators, from the loosest to the tightest.
@@ -63,8 +63,12 @@ impl<'a> Scope<'a> {
         processor.register(name).or_else(|| processor.register(self.program.alias(name, self.address)?))
     }
 
-    fn word(self) -> Type {
-        Type::unsigned(self.program.processor().bits().into())
+    /// The type of an address, and of what is on the stack.
+    pub fn word(self) -> Type {
+        Type::unsigned(match self.program.processor() {
+            Processor::Custom(custom) => u32::from(custom.settings.address_bits).next_power_of_two().max(8),
+            processor => processor.bits().into(),
+        })
     }
 }
 
@@ -238,7 +242,7 @@ impl<'a> Parser<'a> {
             operand = operand.member(self.count()?)?;
             self.expect("]")?;
         }
-        Ok(match operand.number_type(self.scope.word()) {
+        Ok(match number_type(operand.ty, self.scope.word()) {
             Some(shown) => Term::Number(Expression::Ir(Box::new(operand), shown)),
             None => Term::Ir(operand),
         })
@@ -268,8 +272,12 @@ impl<'a> Parser<'a> {
         let constant = |value| Ok(Term::Number(Expression::Constant(value)));
         // A label called `b1` or `s0` is likelier than the register, which `$` still reaches.
         let global = name.strip_prefix('@').map(|name| name.trim_matches('"'));
-        if let Some(symbol) = program.symbol(global.unwrap_or(name), address) {
-            constant(self.scope.word().decode(symbol.into()))
+        // An `.equ` may be a symbol too, but it is a plain number, with a sign.
+        let is_label = |symbol: &u64| {
+            program.constant(name, address).is_none_or(|number| number as u32 != *symbol as u32)
+        };
+        if let Some(symbol) = program.symbol(global.unwrap_or(name), address).filter(is_label) {
+            constant(Type::unsigned(program.processor().bits().into()).decode(symbol.into()))
         } else if let Some(register) = self.scope.register(stem) {
             match self.scope.knows(&register) {
                 true => self.register(register, part),

@@ -80,7 +80,12 @@ impl Session {
             // IR keeps nothing of its own in registers.
             return Ok(vec![("Values", Group::VALUES), ("Data", Group::DATA)]);
         }
-        let is_innermost = scope.known.is_none();
+        let registers = self.machine.processor().registers();
+        let applies = |group: &Group| match group.0 {
+            Kind::Changed | Kind::Registers(RegisterGroup::Special) if scope.known.is_some() => false,
+            Kind::Registers(wanted) => registers.iter().any(|register| register.group == wanted),
+            _ => true,
+        };
         let groups = [
             ("Registers", Group::REGISTERS),
             ("Changed", Group::CHANGED),
@@ -89,10 +94,7 @@ impl Session {
             ("Stack", Group::STACK),
             ("Data", Group::DATA),
         ];
-        Ok(groups
-            .into_iter()
-            .filter(|(_, group)| is_innermost || ![Group::CHANGED, Group::SYSTEM].contains(group))
-            .collect())
+        Ok(groups.into_iter().filter(|(_, group)| applies(group)).collect())
     }
 
     /// The entries of a group whose positions are in `range`.
@@ -222,7 +224,7 @@ impl Viewer<'_> {
     }
 
     fn stack(&self) -> Vec<(String, String)> {
-        let word = Type::signed(self.machine.processor().bits().into());
+        let word = Type::signed(self.scope.word().bits);
         let sp = self.slots[usize::from(self.machine.processor().stack_pointer().0)];
         let own = self.stack_end.map_or(0, |end| end.saturating_sub(sp) / word.size());
         let offsets = (0..own.clamp(STACK_WORDS.start, STACK_WORDS.end)).map(|index| index * word.size());

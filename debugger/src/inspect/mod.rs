@@ -93,7 +93,7 @@ impl<'a> Viewer<'a> {
         let start = address.evaluate(self.state())?.address();
         self.state().read(start, &mut [0])?;
         let declared = || self.scope.program.data_at(start).map(|data| data.size);
-        let size = size.or_else(declared).unwrap_or(u64::from(self.machine.processor().bits() / 8));
+        let size = size.or_else(declared).unwrap_or(self.scope.word().size());
         Ok(Watch::Memory { range: start..start.saturating_add(size.max(1)), reads, writes })
     }
 }

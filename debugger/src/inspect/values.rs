@@ -157,7 +157,8 @@ impl Viewer<'_> {
             }
         }
         let is_label = matches!(expression, Expression::Constant(Value::Int(_, Some(_))));
-        let is_word = own.class != Class::Float && own.bits == u32::from(self.machine.processor().bits());
+        let is_word = own.class != Class::Float
+            && [self.scope.word().bits, self.machine.processor().bits().into()].contains(&own.bits);
         let address = value.address();
         if is_word && self.state().read(address, &mut [0]).is_ok() {
             variable.address = Some(address);

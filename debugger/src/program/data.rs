@@ -4,7 +4,6 @@ use addend_linker_core::graph::{BlockFlags, SymbolKind};
 use addend_linker_core::image::ImageSymbol;
 use smol_str::SmolStr;
 
-use super::names::is_label;
 use super::{PlacedBlock, Program};
 use crate::expression::Type;
 
@@ -43,7 +42,7 @@ impl Program {
                 is_writable && (symbol.kind == SymbolKind::Data || !symbol.name.starts_with('_'))
             }
         };
-        let own = self.image.symbols.iter().filter(|it| is_label(it)).filter(is_shown);
+        let own = self.image.symbols.iter().filter(|it| self.is_label(it)).filter(is_shown);
         self.buffers.iter().cloned().chain(own.filter_map(|symbol| self.data_of(symbol))).collect()
     }
 
@@ -58,13 +57,12 @@ impl Program {
         let placed = self.block_at(address);
         let is_code =
             placed.map_or(self.mode_at(address).is_some(), |it| it.is_code(self.block(it), address));
-        // An absolute symbol's number may fall in a section by chance, and a linker's marker has no contents.
-        if is_code || placed.is_some() && !self.is_from_source(symbol) {
+        if is_code {
             return None;
         }
         let later = &self.image.symbols[self.image.symbols.partition_point(|it| it.address <= address)..];
         let limit = placed.map_or(section.address.saturating_add(section.size), |placed| placed.range.end);
-        let mut end = later.iter().find(|it| is_label(it)).map_or(limit, |next| next.address.min(limit));
+        let mut end = later.iter().find(|it| self.is_label(it)).map_or(limit, |next| next.address.min(limit));
         let directive = self.directive(address).map(|(name, _)| name);
         // Padding, or a literal pool, before the next label is not part of it.
         let mut at = address;

@@ -37,7 +37,7 @@ pub struct Program {
     /// Their blocks that are loaded, by address.
     blocks: Vec<PlacedBlock>,
     /// The LLVM IR among them, which the machine runs from its text.
-    modules: Vec<addend_ir::Module>,
+    pub(crate) modules: Vec<addend_ir::Module>,
     /// The arguments of a function that is called by itself.
     pub(crate) buffers: Vec<Data>,
     caches: Caches,

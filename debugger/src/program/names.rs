@@ -4,7 +4,6 @@ use addend_assembler::index::{Index, NameKind};
 use addend_linker_core::graph::{BlockFlags, Object, SymbolKind};
 use addend_linker_core::image::{ImageSection, ImageSymbol};
 use addend_syntax::Loc;
-use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::Program;
@@ -96,7 +95,7 @@ impl Program {
     }
 
     pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
-        let symbols = self.image.symbols.iter().filter(|it| is_label(it)).map(|it| &it.name);
+        let symbols = self.image.symbols.iter().filter(|it| self.is_label(it)).map(|it| &it.name);
         self.buffers.iter().map(|it| &it.name).chain(symbols).map(SmolStr::as_str)
     }
 
@@ -124,31 +123,24 @@ impl Program {
     fn labels_before(&self, address: u64) -> impl Iterator<Item = &ImageSymbol> + Clone {
         let start = self.section_at(address).map_or(u64::MAX, |section| section.address);
         let before = &self.image.symbols[..self.image.symbols.partition_point(|it| it.address <= address)];
-        before.iter().rev().take_while(move |it| it.address >= start).filter(|it| is_label(it))
+        before.iter().rev().take_while(move |it| it.address >= start).filter(|it| self.is_label(it))
     }
 
-    /// Of the names for the first address, the one that a person would use: the source's and not a script's
-    /// marker, and `memcpy` and not `__memcpy`.
-    fn best_of_nearest<'a>(&self, labels: impl Iterator<Item = &'a ImageSymbol>) -> Option<&'a ImageSymbol> {
-        let mut labels = labels.peekable();
-        let nearest = labels.peek()?.address;
-        let tied: SmallVec<[_; 2]> = labels.take_while(|it| it.address == nearest).collect();
-        let is_marker = |it: &ImageSymbol| tied.len() > 1 && it.size == 0 && !self.is_from_source(it);
-        let underscores = |name: &str| name.len() - name.trim_start_matches('_').len();
-        tied.iter()
-            .copied()
-            .min_by_key(|it| (is_marker(it), underscores(&it.name), !it.global, it.name.len()))
-    }
-
-    /// Whether a symbol is defined in the source file whose bytes are at its address.
-    pub(super) fn is_from_source(&self, symbol: &ImageSymbol) -> bool {
-        let unit = self.block_at(symbol.address).map(|placed| &self.units[placed.unit]);
-        unit.is_some_and(|unit| unit.label(&symbol.name).is_some())
+    /// Among a source file's bytes only its own labels count: not a script's marker, nor a constant whose
+    /// number falls there by chance.
+    pub(super) fn is_label(&self, symbol: &ImageSymbol) -> bool {
+        use SymbolKind::{Data, Function, Indirect, Untyped};
+        matches!(symbol.kind, Untyped | Function | Data | Indirect)
+            && !symbol.name.is_empty()
+            && !symbol.name.starts_with('$')
+            && self
+                .block_at(symbol.address)
+                .is_none_or(|it| self.units[it.unit].label(&symbol.name).is_some())
     }
 
     /// The nearest label at or before an address.
     pub(crate) fn label_at(&self, address: u64) -> Option<&ImageSymbol> {
-        self.best_of_nearest(self.labels_before(address))
+        best_of_nearest(self.labels_before(address))
     }
 
     /// The function that an address is in. Hand-written ones seldom say what they are, so besides typed and
@@ -158,7 +150,7 @@ impl Program {
             |it: &&ImageSymbol| it.kind == SymbolKind::Function || it.global || Some(it.address) == called;
         let own_start = self.block_at(address).map_or(0, |placed| placed.range.start);
         let labels = self.labels_before(address).take_while(move |it| it.address >= own_start);
-        self.best_of_nearest(labels.filter(is_function)).or_else(|| self.label_at(address))
+        best_of_nearest(labels.filter(is_function)).or_else(|| self.label_at(address))
     }
 
     /// Whether a function starts here that any file may call, and so has to keep to the calling convention.
@@ -186,10 +178,13 @@ impl Program {
     }
 }
 
-pub(super) fn is_label(symbol: &ImageSymbol) -> bool {
-    matches!(
-        symbol.kind,
-        SymbolKind::Untyped | SymbolKind::Function | SymbolKind::Data | SymbolKind::Indirect
-    ) && !symbol.name.is_empty()
-        && !symbol.name.starts_with('$')
+/// Of the names for the first address, the one that a person would use: a variable's and not a marker's, and
+/// `memcpy` and not `__memcpy`.
+fn best_of_nearest<'a>(labels: impl Iterator<Item = &'a ImageSymbol>) -> Option<&'a ImageSymbol> {
+    let mut labels = labels.peekable();
+    let nearest = labels.peek()?.address;
+    let underscores = |name: &str| name.len() - name.trim_start_matches('_').len();
+    labels
+        .take_while(|it| it.address == nearest)
+        .min_by_key(|it| (it.size == 0, underscores(&it.name), !it.global, it.name.len()))
 }

@@ -97,8 +97,8 @@ impl Probe {
     /// `terminal` is `None` going backwards, which counts and logs nothing.
     #[inline]
     fn stops(&self, tally: &mut Tally, machine: &Machine, terminal: Option<&Terminal>) -> bool {
-        match self.condition.as_ref().map(|condition| condition.evaluate(State::of(machine))) {
-            Some(Ok(value)) if !value.is_true() => return false,
+        match self.condition.as_ref().map(|condition| condition.holds(State::of(machine))) {
+            Some(Ok(false)) => return false,
             Some(Err(error)) => {
                 terminal.inspect(|it| it.remark(&format!("stopped because the condition failed: {error}")));
                 return true;

@@ -128,6 +128,7 @@ impl Session {
         let mut session = Session {
             tracker: Tracker::new(&program, &machine, settings.checked_instructions),
             previous: Box::new(*machine.slots()),
+            returns: Returns::new(machine.processor()),
             start: machine.time(),
             program,
             machine,
@@ -136,7 +137,6 @@ impl Session {
             breakpoints: Breakpoints::default(),
             filters: Vec::new(),
             is_debugged: settings.is_debugged,
-            returns: Returns::default(),
             goal: None,
             call,
             seen: (0, Vec::new()),

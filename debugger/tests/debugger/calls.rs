@@ -81,3 +81,43 @@ fn a_bad_call_is_refused() {
     assert!(refusal("scale(u64{0; 4000000000})").ends_with("a buffer may have at most 256 MiB"));
     assert!(refusal("scale(1 2)").ends_with("expected `,` or `)`, and found `2`"));
 }
+
+#[test]
+fn an_ir_function_is_called_by_its_types() {
+    let text = "//- kernels.ll
+define double @half(double %n, i8 %scale, ptr %out) {
+  %half = fmul double %n, 0.5
+  store i8 %scale, ptr %out
+  ret double %half
+}
+define internal i32 @same(i32 %n) {
+  ret i32 %n
+}
+define i64 @wide(i32 %unused, i64 %n) {
+  ret i64 %n
+}
+";
+    for target in [A64, ARM] {
+        assert_eq!(
+            results(target, text, "half(5, -2, i8{0})"),
+            "half returned 2.5 (0x4004000000000000)\narg2 = -2\n"
+        );
+        assert_eq!(results(target, text, "same(-5)"), "same returned -5 (0xfffffffb)\n");
+        assert_eq!(results(target, text, "wide(0, -5)"), "wide returned -5 (0xfffffffffffffffb)\n");
+    }
+}
+
+#[test]
+fn a_negative_int_is_shown_as_one() {
+    let text = "less: sub w0, w0, #9\n ret\n";
+    assert_eq!(
+        results(A64, text, "less(1)"),
+        "less returned 0xfffffff8 (4294967288)\nw0 = -8 (0xfffffff8)\n"
+    );
+}
+
+#[test]
+fn firmware_has_its_data_in_place() {
+    let text = ".syntax unified\n.global main\n.thumb_func\nmain: ldr r0, =speed\n ldr r0, [r0]\n bx lr\n.data\nspeed: .word 9\n";
+    assert_eq!(results(CORTEX_M, &format!("{text}{BOARD}"), "main"), "main returned 9\n");
+}

@@ -3,6 +3,7 @@
 mod breakpoints;
 mod calls;
 mod correct_programs;
+mod described;
 mod explained;
 mod fixture;
 mod history;

@@ -175,3 +175,13 @@ fn any_text_gives_a_value_or_an_error() {
     assert!(values > 500, "only {values} were valid");
     assert_eq!(it.value(&"(".repeat(100_000)), "error: the expression has more than 200 operators");
 }
+
+#[test]
+fn a_constant_is_a_number_and_no_label() {
+    let text = ".global _start\n.equ DOWN, -4\n.equ INSIDE, 0x500004\n_start: adr x0, table + 4\n nop\n.data\ntable: .word 1, 2\n\
+        //- at.ld\nSECTIONS { .text 0x4f0000 : { *(.text) } .data 0x500000 : { *(.data) } }\n";
+    let mut it = debug(A64, text);
+    it.go(OVER);
+    assert_eq!([it.value("DOWN < 0"), it.value("x0")], ["1", "0x500004 <table+4>"]);
+    assert_eq!(listed(&it, &Group::DATA, 9), "table = {1, 2}\n");
+}

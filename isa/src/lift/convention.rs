@@ -19,6 +19,8 @@ pub struct Convention {
     pub frame_pointers: SlotSet,
     /// What the stack pointer is a multiple of at a call.
     pub stack_alignment: u64,
+    /// Whether a call pushes the address to return to, for want of a link register.
+    pub pushes_return_address: bool,
 }
 
 impl Processor {
@@ -33,6 +35,7 @@ impl Processor {
                     arguments: described.arguments.clone(),
                     results: described.results.clone(),
                     frame_pointers: described.saved.iter().copied().collect(),
+                    pushes_return_address: described.link.is_none(),
                     ..Convention::default()
                 };
             }
@@ -44,6 +47,7 @@ impl Processor {
             veneer: veneer.map(general).collect(),
             frame_pointers: frame_pointers.iter().copied().map(general).collect(),
             stack_alignment,
+            pushes_return_address: false,
         }
     }
 }

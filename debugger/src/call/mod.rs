@@ -1,14 +1,19 @@
 //! Runs one function, with arguments and buffers that are written as a call: `sum(i32{1, 2, 3}, 3)`.
 
+mod passing;
+mod results;
+mod signature;
+
 use std::path::Path;
 
-use addend_emulator::{Machine, Processor, Register, Stop};
-use addend_isa::{Mode, Os};
+use addend_emulator::{Machine, Stop};
+use addend_isa::Mode;
 use addend_syntax::{Disk, Files};
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::expression::{Class, Parser, Scope, State, Token, Type, Value};
-use crate::inspect::Viewer;
+pub use self::results::StartedCall;
+use self::signature::Signature;
+use crate::expression::{Parser, Scope, State, Token, Type, Value};
 use crate::program::Data;
 use crate::{Program, Result, error};
 
@@ -29,19 +34,17 @@ enum Argument {
     Buffer { name: SmolStr, element: Type, is_text: bool, bytes: Vec<u8> },
 }
 
-/// A call that the machine is running.
-pub struct StartedCall {
-    name: String,
-    /// The first floating-point register before the call, to tell whether a result came back in it.
-    float_before: u128,
-}
-
 impl Call {
     /// Reads a call, gives it its buffers and arguments, and leaves the machine at its first instruction.
     /// The buffers become labels of the program.
     pub fn start(text: &str, program: &mut Program, machine: &mut Machine) -> Result<StartedCall> {
-        let call =
-            Call::parse(text, program, machine).map_err(|error| error!("in the call `{text}`: {error}"))?;
+        if machine.processor().convention().pushes_return_address || machine.processor().bits() < 32 {
+            return Err(error!(
+                "one function can be called only on a processor with a link register of 32 bits or more"
+            ));
+        }
+        let within = |error| error!("in the call `{text}`: {error}");
+        let call = Call::parse(text, program, machine).map_err(within)?;
         copy_data(program, machine)?;
         prepare_library(program, machine)?;
         let mut values = Vec::new();
@@ -55,9 +58,13 @@ impl Call {
                 }
             });
         }
-        pass(&values, program, machine)?;
+        let signature = Signature::of(&call.name, program).filter(|_| machine.is_ir(call.address & !1));
+        if let Some(signature) = &signature {
+            signature.convert(&mut values, Scope::at(program, machine, 0).word()).map_err(within)?;
+        }
+        passing::pass(&values, program, machine)?;
         machine.call(call.address);
-        Ok(StartedCall { name: call.name, float_before: first_float(machine) })
+        Ok(StartedCall::new(call.name, signature, machine))
     }
 
     fn parse(text: &str, program: &Program, machine: &Machine) -> Result<Call> {
@@ -81,35 +88,6 @@ impl Call {
         let is_thumb = function.thumb || program.mode_at(function.address) == Some(Mode::T32);
         Ok(Call { name: name.to_owned(), address: function.address | u64::from(is_thumb), arguments })
     }
-}
-
-impl StartedCall {
-    pub fn has_returned(&self, machine: &Machine) -> bool {
-        machine.pc() == Machine::CALLER
-    }
-
-    /// What came back, and what each buffer now holds, a line for each.
-    pub fn results(&self, program: &Program, machine: &Machine) -> Vec<String> {
-        let viewer = Viewer::of(program, machine);
-        let show = |expression: &str| viewer.variable(expression, expression).value;
-        let processor = machine.processor();
-        let result = processor.convention().results.first().and_then(|&slot| processor.register_of(slot));
-        let result = result.map(|register| format!(" {}", show(&format!("${}", register.name))));
-        let mut lines = vec![format!("{} returned{}", self.name, result.unwrap_or_default())];
-        if first_float(machine) != self.float_before {
-            lines.extend(
-                ["s0", "d0"].map(|register| format!("{register} = {}", show(&format!("${register}")))),
-            );
-        }
-        lines.extend(
-            program.buffers.iter().map(|it| format!("{} = {}", it.name, viewer.in_full(&it.expression()))),
-        );
-        lines
-    }
-}
-
-fn first_float(machine: &Machine) -> u128 {
-    machine.processor().register("d0").map_or(0, |register| machine.register(&register))
 }
 
 fn argument(parser: &mut Parser, index: usize, state: State, folder: &Path) -> Result<Argument> {
@@ -188,54 +166,4 @@ fn prepare_library(program: &Program, machine: &mut Machine) -> Result<()> {
     let stop = machine.run(LONGEST_START);
     machine.set_breakpoints([]);
     if stop == Stop::Breakpoint { Ok(()) } else { Err(error!("the C library did not get as far as `main`")) }
-}
-
-/// Puts arguments in registers and on the stack, by the procedure call standard.
-fn pass(values: &[Value], program: &Program, machine: &mut Machine) -> Result<()> {
-    let (processor, target) = (machine.processor(), &program.image.target);
-    let is_wide = processor == Processor::AArch64;
-    let (word, convention) = (usize::from(processor.bits() / 8), processor.convention());
-    let mut registers: Vec<(Option<Register>, u128)> = Vec::new();
-    // 32-bit Arm counts floating-point registers in singles, and a later `float` fills a gap.
-    let (mut integers, mut taken_floats, mut stack) = (0usize, 0u32, Vec::<u8>::new());
-    for &value in values {
-        let own = match value {
-            Value::Int(number, None) if !is_wide && Type::signed(32).holds(number) => Type::signed(32),
-            _ => value.value_type(),
-        };
-        let bits = if let Value::Int(number, _) = value { number as u128 } else { value.bits() };
-        let words = (own.size() as usize).div_ceil(word);
-        if own.class == Class::Float && (is_wide || target.is_hard_float()) {
-            let (width, limit) = if is_wide { (1, 8) } else { (words, 16) };
-            let mask = |at: usize| ((1u32 << width) - 1) << at;
-            if let Some(at) = (0..limit).step_by(width).find(|&at| taken_floats & mask(at) == 0) {
-                taken_floats |= mask(at);
-                let name = format!("{}{}", if own.bits == 64 { 'd' } else { 's' }, at / width);
-                registers.push((processor.register(&name), bits));
-                continue;
-            }
-            taken_floats = u32::MAX;
-        } else {
-            integers = integers.next_multiple_of(words) + words;
-            if let Some(slots) = convention.arguments.get(integers - words..integers) {
-                let parts = (0..).step_by(word * 8).map(|shift| bits >> shift);
-                registers.extend(slots.iter().map(|&slot| processor.register_of(slot)).zip(parts));
-                continue;
-            }
-        }
-        let size = if target.os == Os::Apple && is_wide { own.size() as usize } else { words * word };
-        stack.resize(stack.len().next_multiple_of(size), 0);
-        stack.extend(&bits.to_le_bytes()[..size]);
-    }
-    let sp = machine.sp().wrapping_sub(stack.len() as u64) & !(convention.stack_alignment.max(1) - 1);
-    machine
-        .write_memory(sp, &stack)
-        .map_err(|fault| error!("the arguments do not fit on the stack: {fault}"))?;
-    registers.push((processor.register_of(processor.stack_pointer()), sp.into()));
-    for (register, value) in registers {
-        let register =
-            register.ok_or_else(|| error!("this processor has no register for such an argument"))?;
-        machine.set_register(&register, value);
-    }
-    Ok(())
 }
