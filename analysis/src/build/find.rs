@@ -110,7 +110,7 @@ impl BuildRequest {
         let is_whole = || {
             let interface = alone.model().units_of(file).next().map(|unit| unit.interface());
             let mut siblings = std::fs::read_dir(own).into_iter().flatten().flatten();
-            interface.is_some_and(|it| it.has_start && it.imports.is_empty())
+            interface.is_some_and(|it| (it.has_start || self.needs_no_entry) && it.imports.is_empty())
                 && !siblings.any(|entry| Language::of(&entry.path()) == Some(Language::Script))
         };
         if configured.is_none() && is_whole() {

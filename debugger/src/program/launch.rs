@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use addend_analysis::{BuildError, BuildRequest, Built};
+use addend_linker_core::codes;
 use addend_linker_core::graph::{BlockFlags, BlockId, Object};
 use addend_syntax::{Diagnostic, Disk, FileId, Files, LineIndex, SourceFile};
 
@@ -45,7 +46,7 @@ pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     /// The text that they are about.
     pub files: Box<dyn Files + Send>,
-    /// Says which C files have to be compiled, if that is why the link failed.
+    /// What to do about C files that are not compiled, or about a missing entry point.
     pub advice: Option<String>,
 }
 
@@ -120,6 +121,9 @@ impl Launch {
         if built.has_errors() {
             report.advice = advise(&built.uncompiled_sources());
             return Err(LaunchError::Errors(Box::new(report)));
+        }
+        if built.diagnostics.iter().any(|it| it.code == codes::MISSING_ENTRY) {
+            report.advice = Some("to run one function, give a call such as `f(1, 2)`: `call` in the launch configuration, or `--call`".to_owned());
         }
         let image = built.linked.image().map_err(|error| unreadable(&built.name, &error))?;
         let mut program = Program::prebuilt(built.name.clone(), self.folder.clone(), image);

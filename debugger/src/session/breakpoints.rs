@@ -1,5 +1,7 @@
 //! Breakpoints of every kind: where they fall, and whether a hit is a stop.
 
+use std::collections::VecDeque;
+
 use addend_emulator::{Machine, Watch, WatchId};
 use addend_isa::uop::Slot;
 use addend_syntax::FileId;
@@ -11,6 +13,8 @@ use crate::console::Terminal;
 use crate::expression::{Expression, Scope, State};
 use crate::inspect::Viewer;
 use crate::{Place, Result, error};
+
+const MOST_RECENT_HITS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BreakpointId(pub u32);
@@ -83,6 +87,8 @@ struct Tally {
     hits: u64,
     /// The first moment that has not been counted.
     counted_to: u64,
+    /// The moments of the latest hits, which a change in the past takes back.
+    recent: VecDeque<u64>,
     /// The moments at which the count was met, in order.
     stops: Vec<u64>,
 }
@@ -111,6 +117,12 @@ impl Probe {
                 && (tally.wanted.is_none() || tally.stops.binary_search(&time).is_ok());
         };
         (tally.hits, tally.counted_to) = (tally.hits + 1, time + 1);
+        if tally.wanted.is_some() {
+            if tally.recent.len() == MOST_RECENT_HITS {
+                tally.recent.pop_front();
+            }
+            tally.recent.push_back(time);
+        }
         match (&self.message, tally.wanted) {
             (_, Some(wanted)) if !wanted.accepts(tally.hits) => return false,
             (Some(message), _) => terminal.remark(&message.render(State::of(machine))),
@@ -163,6 +175,8 @@ impl Breakpoints {
     pub fn forget_after(&mut self, time: u64) {
         for tally in self.entries.iter_mut().map(|entry| &mut entry.tally) {
             tally.counted_to = tally.counted_to.min(time + 1);
+            let kept = tally.recent.partition_point(|&hit| hit <= time);
+            tally.hits -= tally.recent.drain(kept..).len() as u64;
             tally.stops.retain(|&stop| stop <= time);
         }
     }

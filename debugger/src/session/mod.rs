@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use addend_emulator::{Checks, Config, Machine};
+use addend_emulator::{Checks, Config, Machine, Processor};
 use addend_syntax::FileId;
 
 use self::breakpoints::Breakpoints;
@@ -25,6 +25,9 @@ use crate::{Call, Explanation, Filter, Output, Place, Program, Result, StartedCa
 
 /// About how many bytes the history of a run may take.
 const HISTORY_LIMIT: usize = 512 << 20;
+
+/// Where a 32-bit Arm status register keeps the state of an IT block.
+const IF_THEN_BITS: u32 = 0x0600_fc00;
 
 /// How a program is run.
 #[derive(Clone, Debug)]
@@ -241,6 +244,12 @@ impl Session {
         match self.program.mode_at(address) {
             Some(other) if other != mode => {
                 Err(error!("that line is in another instruction set than this one"))
+            }
+            _ if self.machine.context().if_then() != 0 => {
+                // The rest of an IT block's conditions must not fall on other instructions.
+                let status = if self.machine.processor() == Processor::CortexM { "$xpsr" } else { "$cpsr" };
+                self.assign(0, status, &format!("{status} & ~{IF_THEN_BITS}"))?;
+                self.jump(address)
             }
             _ => self.assign(0, "$pc", &address.to_string()),
         }

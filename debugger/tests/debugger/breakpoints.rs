@@ -134,3 +134,14 @@ fn goes_to_the_last_write() {
     assert_eq!(ask("w19"), "main.s:5 changed w19 from 9 to 10 (0xa)");
     assert_eq!(it.here(), "1: add x19, x19, #1");
 }
+
+#[test]
+fn a_change_in_the_past_takes_back_the_hits_after_it() {
+    let mut it = debug(A64, LOOP);
+    it.set(Breakpoint { hit_count: Some("5".into()), ..it.breakpoint("cmp x19") });
+    it.go(Motion::Start);
+    it.session.go_to_last_write(0, "x19").unwrap();
+    it.session.assign(0, "x19", "7").unwrap();
+    it.walk(&[(Motion::Continue, "cmp x19, #10")]);
+    assert_eq!(it.number("x19"), 8);
+}

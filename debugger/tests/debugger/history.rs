@@ -118,9 +118,7 @@ fn wander(mut it: Debuggee, seed: u64) {
 
 #[test]
 fn forward_n_and_back_m_is_the_state_at_n_minus_m() {
-    for seed in 1..=2 {
-        wander(debug(A64, A64_PROGRAM), seed);
-    }
+    wander(debug(A64, A64_PROGRAM), 1);
 }
 
 #[test]

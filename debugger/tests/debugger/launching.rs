@@ -29,3 +29,9 @@ fn c_files_that_are_not_built_are_named() {
     let error = Files::new(A64, &text).launch.load().err().unwrap().to_string();
     assert!(error.contains("helper.c") && error.contains("helper.o"), "{error}");
 }
+
+#[test]
+fn a_file_with_no_entry_point_suggests_a_call() {
+    let (_, report) = Files::new(A64, ".global f\nf: ret\n").launch.load_and_report().ok().unwrap();
+    assert!(report.advice.unwrap().contains("`call`"));
+}

@@ -213,3 +213,14 @@ supervisor:
     it.walk(&[(BACK, "str r1, [sp]"), (BACK, "movs r1, #40"), (BACK, "svc #0"), (OVER, "adds r0, #2")]);
     assert_eq!(it.go(Motion::Continue), Event::Exited(42));
 }
+
+#[test]
+fn a_jump_leaves_an_it_block() {
+    let text = ".syntax unified\n.global _start\n.thumb_func\n_start: movs r0, #1\n it eq\n moveq r0, #2\n\
+        mov r0, #3\n movs r7, #1\n svc #0\n";
+    let mut it = debug(ARM, text);
+    it.run_to("moveq");
+    let (file, line) = it.line("#3");
+    it.session.jump(it.session.jump_targets(file, line)[0].0).unwrap();
+    assert_eq!(it.go(Motion::Continue), Event::Exited(3));
+}

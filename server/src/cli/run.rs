@@ -63,17 +63,17 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
         needs_names: args.call.is_some(),
         ..Launch::default()
     };
-    let show = |it: &Report| report(&it.diagnostics, &*it.files, Format::Text);
+    let show = |it: &Report| {
+        let status = report(&it.diagnostics, &*it.files, Format::Text);
+        it.advice.iter().for_each(|advice| eprintln!("help: {advice}"));
+        status
+    };
     match launch.load_and_report() {
         Ok((program, warnings)) => {
             show(&warnings);
             execute(program, args)
         }
-        Err(LaunchError::Errors(errors)) => {
-            let status = show(&errors);
-            errors.advice.inspect(|advice| eprintln!("help: {advice}"));
-            Ok(status)
-        }
+        Err(LaunchError::Errors(errors)) => Ok(show(&errors)),
         Err(LaunchError::NotFound(error)) => super::build::failure(error, Format::Text),
         Err(error) => Err(error.into()),
     }

@@ -49,14 +49,26 @@ pub struct Adapter {
     pub terminal: Option<TcpStream>,
     /// The program does not run yet, or its first output would go to the wrong place.
     pub awaits_terminal: bool,
+    /// The terminal has ended its input, for good.
+    pub is_input_closed: bool,
     pub is_configured: bool,
     is_disconnected: bool,
 }
 
 impl Adapter {
     pub fn new(mailbox: Mailbox) -> Adapter {
-        let (client, run, terminal, awaits_terminal, is_configured, is_disconnected) = Default::default();
-        Adapter { client, mailbox, run, terminal, awaits_terminal, is_configured, is_disconnected }
+        let (client, run, terminal, awaits_terminal, is_input_closed, is_configured, is_disconnected) =
+            Default::default();
+        Adapter {
+            client,
+            mailbox,
+            run,
+            terminal,
+            awaits_terminal,
+            is_input_closed,
+            is_configured,
+            is_disconnected,
+        }
     }
 
     pub fn is_over(&self) -> bool {

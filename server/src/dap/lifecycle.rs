@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use addend_debugger::{Filter, Launch, LaunchError, Motion, Session, Settings};
-use addend_syntax::SourceFile;
-use anyhow::{Result, bail, ensure};
+use addend_debugger::{Filter, Launch, LaunchError, Motion, Report, Session, Settings};
+use addend_syntax::{Severity, SourceFile};
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Phase, Run};
 use super::client::Abilities;
 
-/// How many of a build's errors go to the debug console.
+/// How many of a build's diagnostics go to the debug console.
 const MOST_PRINTED: usize = 100;
 
 /// The arguments of `launch`.
@@ -165,21 +165,13 @@ impl Adapter {
             needs_names: !configuration.no_debug,
             folder,
         };
-        let program = match launch.load() {
-            Ok(program) => program,
-            Err(error) => {
-                if let LaunchError::Errors(report) = &error {
-                    for error in report.errors().take(MOST_PRINTED) {
-                        self.client.print(
-                            "stderr",
-                            &format!("{}\n", report.line(error)),
-                            Some(report.place(error)),
-                        );
-                    }
-                }
-                bail!("{error}")
+        let (program, report) = launch.load_and_report().map_err(|error| {
+            if let LaunchError::Errors(report) = &error {
+                self.show(report);
             }
-        };
+            anyhow!("{error}")
+        })?;
+        self.show(&report);
         let defaults = Settings::default();
         let settings = Settings {
             arguments: configuration.args.clone(),
@@ -193,6 +185,20 @@ impl Adapter {
             interrupt: Arc::clone(&self.mailbox.interrupt),
         };
         Ok(Session::new(program, &settings)?)
+    }
+
+    /// Prints a build's errors, or else its warnings, each with a link to its line.
+    fn show(&mut self, report: &Report) {
+        let worst =
+            report.diagnostics.iter().map(|it| it.severity).min().filter(|&it| it <= Severity::Warning);
+        for diagnostic in report.diagnostics.iter().filter(|it| Some(it.severity) == worst).take(MOST_PRINTED)
+        {
+            let text = format!("{}: {}\n", diagnostic.severity.name(), report.line(diagnostic));
+            self.client.print("console", &text, Some(report.place(diagnostic)));
+        }
+        if let Some(advice) = &report.advice {
+            self.client.print("console", &format!("{advice}\n"), None);
+        }
     }
 
     /// Ends the run, with the program's status if it came to an end by itself.

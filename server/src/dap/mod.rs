@@ -62,7 +62,10 @@ pub fn serve() -> anyhow::Result<ExitCode> {
         while !adapter.is_over() {
             match if adapter.is_running() { inbox.try_recv().ok() } else { inbox.recv().ok() } {
                 Some(Input::Message(body)) => adapter.receive(&body),
-                Some(Input::Typed(bytes)) => adapter.type_in(&bytes),
+                Some(Input::Typed(bytes)) => {
+                    adapter.is_input_closed |= bytes.is_empty();
+                    adapter.type_in(&bytes);
+                }
                 Some(Input::Terminal(stream)) => adapter.accept_terminal(stream),
                 Some(Input::Closed) => break,
                 None => adapter.work(),

@@ -125,6 +125,7 @@ impl Adapter {
             Some(Event::StartOfHistory) => {
                 run.stop(client, "entry", json!({ "description": "Paused at the start of history" }));
             }
+            Some(Event::NeedsInput) if self.is_input_closed => run.session.type_in(&[]),
             Some(Event::NeedsInput) => {
                 run.phase = Phase::Reading;
                 if self.terminal.is_none() {
