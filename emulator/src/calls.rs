@@ -1,5 +1,8 @@
 //! A shadow call stack, kept from the calls and returns that run, so it needs no unwind tables.
 
+use std::cmp::Ordering;
+
+use addend_isa::lift::Processor;
 use addend_isa::uop::Slot;
 
 use crate::Suspect;
@@ -105,10 +108,15 @@ impl CallStack {
         self.values.truncate(length * self.recorded.len());
     }
 
-    /// Whether a plain jump has gone back to the caller, as `br x30` does.
+    /// Whether a plain jump has gone back to the caller, as `br x30` does, or out past it, as `longjmp` does.
     #[inline]
     pub fn is_back(&self, cpu: &Cpu) -> bool {
-        self.frames.last().is_some_and(|frame| frame.return_address == cpu[Slot::PC] && frame.sp == cpu.sp())
+        self.frames.last().is_some_and(|frame| match cpu.sp().cmp(&frame.sp) {
+            Ordering::Less => false,
+            Ordering::Equal => frame.return_address == cpu[Slot::PC],
+            // A handler has a stack of its own, and a described processor's may grow upwards.
+            Ordering::Greater => frame.exception == 0 && !matches!(cpu.processor, Processor::Custom(_)),
+        })
     }
 
     /// Notes the return at `pc`, which has just been made.

@@ -3,6 +3,8 @@
 //! `longjmp`, a context switch and a helper with a convention of its own do the same on purpose. The first two
 //! load `sp` from somewhere, and the last is not global.
 
+use std::ops::Range;
+
 use addend_emulator::{Frame, Machine, Processor, Suspect};
 use addend_isa::lift::{Context, Effects, Flow, lift};
 use addend_isa::uop::Slot;
@@ -51,13 +53,24 @@ impl Returns {
             return false;
         }
         *self.verdicts.entry(key(suspect, machine)).or_insert_with(|| {
-            if switches_stacks(program, machine, frame, *pc) {
+            let own_start = program.function_at(*pc, Some(frame.function)).map_or(*pc, |it| it.address);
+            let own = own_start.max(pc.saturating_sub(LONGEST_SWITCH) & !3)..pc + 1;
+            // A switch that ends in a plain jump leaves its own frame behind, for the next return to find.
+            let called = frame.function..frame.function.saturating_add(LONGEST_SWITCH);
+            let is_left_behind =
+                matches!(suspect, Suspect::WrongReturn { .. }) && frame.function != own_start;
+            if switches_stacks(code_in(program, machine, own), machine)
+                || is_left_behind
+                    && switches_stacks(code_in(program, machine, called).take_while(goes_on), machine)
+            {
                 self.has_switched = true;
                 return false;
             }
             let is_excused = match suspect {
                 Suspect::WrongReturn { .. } => {
-                    follows_jump(program, machine) || skips_data(program, machine, frame)
+                    effects_at(program, machine, *pc).is_none_or(|(_, own)| own.flow != Flow::Return)
+                        || follows_jump(program, machine)
+                        || skips_data(program, machine, frame)
                 }
                 Suspect::Clobbered { .. } => {
                     !program.is_public(frame.function) && frame.call_site != Machine::CALLER
@@ -107,22 +120,26 @@ fn skips_data(program: &Program, machine: &Machine, frame: &Frame) -> bool {
         && program.mode_at(machine.pc()).is_some()
 }
 
-/// Whether the code before a return gives `sp` a value that comes from neither itself nor a frame pointer.
-fn switches_stacks(program: &Program, machine: &Machine, frame: &Frame, end: u64) -> bool {
-    let processor = machine.processor();
-    let sp = processor.stack_pointer();
-    let frame_pointers = processor.convention().frame_pointers;
-    let function = program.function_at(end, Some(frame.function)).map_or(end, |it| it.address);
-    let mut at = function.max(end.saturating_sub(LONGEST_SWITCH) & !3);
-    while at <= end {
+fn code_in(program: &Program, machine: &Machine, mut range: Range<u64>) -> impl Iterator<Item = Effects> {
+    std::iter::from_fn(move || {
+        let at = range.clone().next()?;
         let (size, effects) = effects_at(program, machine, at).unwrap_or((1, Effects::default()));
-        let is_own = effects.reads.contains(sp) || effects.reads.0 & frame_pointers.0 != 0;
-        if effects.writes.contains(sp) && !is_own {
-            return true;
-        }
-        at += size;
-    }
-    false
+        range.start = at.saturating_add(size);
+        Some(effects)
+    })
+}
+
+/// Whether an instruction may be followed by more of its function.
+fn goes_on(effects: &Effects) -> bool {
+    effects.conditional || !matches!(effects.flow, Flow::Return | Flow::Jump(None))
+}
+
+/// Whether some code gives `sp` a value that comes from neither itself nor a frame pointer.
+fn switches_stacks(mut code: impl Iterator<Item = Effects>, machine: &Machine) -> bool {
+    let (sp, mut own) =
+        (machine.processor().stack_pointer(), machine.processor().convention().frame_pointers);
+    own.insert(sp);
+    code.any(|effects| effects.writes.contains(sp) && effects.reads.0 & own.0 == 0)
 }
 
 fn function_name(frame: &Frame, program: &Program) -> String {

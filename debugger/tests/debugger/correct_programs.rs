@@ -81,6 +81,7 @@ theirs: .space 32
 stack_top:
 ";
     exits_with(A64, text, 40);
+    exits_with(A64, &text.replace("mov sp, x9\n    ret", "mov sp, x9\n    br x30"), 40);
 }
 
 #[test]

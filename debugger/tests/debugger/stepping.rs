@@ -224,3 +224,27 @@ fn a_jump_leaves_an_it_block() {
     it.session.jump(it.session.jump_targets(file, line)[0].0).unwrap();
     assert_eq!(it.go(Motion::Continue), Event::Exited(3));
 }
+
+#[test]
+fn a_step_over_ends_where_a_long_jump_lands() {
+    let text = "
+.global _start
+_start:
+    mov x19, sp
+    adr x20, 1f
+    bl outer
+    nop
+1:  mov x8, #93
+    svc #0
+outer:
+    str x30, [sp, #-16]!
+    bl inner
+inner:
+    mov sp, x19
+    br x20
+";
+    let mut it = debug(A64, text);
+    it.run_to("bl outer");
+    it.walk(&[(OVER, "1: mov x8, #93")]);
+    assert_eq!(it.frames(), ["_start"]);
+}

@@ -47,7 +47,8 @@ enum Programs {
 #[serde(rename_all = "camelCase")]
 enum Console {
     #[default]
-    InternalConsole,
+    #[serde(rename = "internalConsole")]
+    Internal,
     IntegratedTerminal,
     ExternalTerminal,
 }
@@ -104,7 +105,7 @@ impl Adapter {
     pub fn launch(&mut self, configuration: Configuration) -> Result<Value> {
         ensure!(self.run.is_none(), "a program has been launched already");
         let session = self.load(&configuration)?;
-        if configuration.console != Console::InternalConsole {
+        if configuration.console != Console::Internal {
             let kind =
                 if configuration.console == Console::ExternalTerminal { "external" } else { "integrated" };
             self.open_terminal(kind, session.program())?;

@@ -113,6 +113,9 @@ impl Emitter<'_> {
         let (address, expected) =
             (self.integer(target, I64), self.last_frame_field(end, offset_of!(Frame, return_address)));
         self.require_usual((address, IntCC::NotEqual, expected), target, Ending::IndirectJump);
+        let sp = self.read_cpu(I64, slot_offset(self.host.settings.stack_pointer));
+        let at_call = self.last_frame_field(end, offset_of!(Frame, sp));
+        self.require_usual((sp, IntCC::UnsignedLessThanOrEqual, at_call), target, Ending::IndirectJump);
         self.ins().jump(done, &[]);
         self.start(done);
     }
