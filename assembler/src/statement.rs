@@ -63,6 +63,8 @@ impl Assembler<'_> {
         }
         self.record_skipped();
         if let Some(loc) = reader.open_comment {
+            // The warning belongs to no statement, so no edit could take it away.
+            self.history = None;
             self.report(Problem::warning(
                 codes::UNBALANCED,
                 loc,

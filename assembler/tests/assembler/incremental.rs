@@ -232,3 +232,12 @@ fn a_changed_include_is_read_again() {
     assert_eq!((third.was_spliced, third.object.blocks[0].bytes()), (true, &[8, 3][..]));
     assert_eq!((fourth.was_spliced, fourth.object.blocks[0].bytes()), (false, &[9, 4][..]));
 }
+
+#[test]
+fn closing_a_comment_takes_its_warning_away() {
+    let (options, files, cancel) = (options(""), MemoryFiles::default(), AtomicBool::new(false));
+    let last = ["nop\n", "nop\n/* a", "nop\n/* a */"].into_iter().fold(None, |previous, text| {
+        reassemble(SourceFile::new("test.s", text), &options, &files, previous.as_ref(), &cancel)
+    });
+    assert_eq!(last.unwrap().diagnostics, []);
+}
