@@ -82,6 +82,15 @@ a: nop
 
 //- Apple's vector syntax
 add.4s v0, v1, v2
+xtn.4h v0, v1
+xtn2.16b v0, v1
+uaddl.8h v0, v1, v2
+saddw2.4s v0, v1, v2
+umull.4s v0, v1, v2[3]
+ushll.2d v0, v1, #0
+uaddlp.4s v0, v1
+tbl.8b v0, {v1, v2}, v3
+addv.4s s0, v1
 ld1.16b {v0, v1}, [x0], #32
 
 //- aliases with offsets

@@ -95,6 +95,22 @@ impl<'a> Line<'a> {
         self.scratch.tokens.len() > old.len()
     }
 
+    /// The tokens that [`Line::share_suffix`] has added, which take up no text.
+    pub fn shared_suffixes(&self) -> Vec<usize> {
+        (0..self.last()).filter(|&index| self.token(index).start == self.token(index).end).collect()
+    }
+
+    /// Changes an added suffix to `arrangement`, or for one lane, to its last letter.
+    pub fn change_suffix(&mut self, index: usize, arrangement: &[u8]) {
+        let lane = [b'.', arrangement[arrangement.len() - 1]];
+        let key = Key::new(if self.is(index + 1, b'[') { &lane } else { arrangement });
+        self.set_key(index, key);
+    }
+
+    pub fn set_key(&mut self, index: usize, key: Key) {
+        self.scratch.tokens[index].key = key;
+    }
+
     #[inline]
     pub fn token(&self, index: usize) -> Token {
         self.scratch.tokens[index]

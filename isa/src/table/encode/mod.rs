@@ -134,6 +134,32 @@ pub enum RejectionKind {
     Context(u64),
 }
 
+/// A suffix on the mnemonic is that of the first vector. Where an instruction widens or narrows, as `xtn.4h v0, v1`
+/// does, it leaves the others to be found: one for the last vector, and one for those between.
+#[cold]
+fn with_other_suffixes<'c, 'i>(
+    isa: &'i Isa,
+    candidates: &'c [Candidate<'i>],
+    line: &mut Line,
+    request: &Request,
+) -> Option<(&'c Candidate<'i>, Progress)> {
+    const ARRANGEMENTS: [&[u8]; 8] = [b".8b", b".16b", b".4h", b".8h", b".2s", b".4s", b".1d", b".2d"];
+    let shared = line.shared_suffixes();
+    let (&last, between) = shared.get(1..)?.split_last()?;
+    let written: Vec<Key> = shared.iter().map(|&index| line.token(index).key).collect();
+    for (middle, end) in ARRANGEMENTS.into_iter().flat_map(|middle| ARRANGEMENTS.map(|end| (middle, end))) {
+        between.iter().for_each(|&index| line.change_suffix(index, middle));
+        line.change_suffix(last, end);
+        for candidate in candidates {
+            if let Some(done) = Matcher::new(isa, candidate, line, request, None).run() {
+                return Some((candidate, done));
+            }
+        }
+    }
+    shared.into_iter().zip(written).for_each(|(index, key)| line.set_key(index, key));
+    None
+}
+
 /// Keeps what it has learned about each mnemonic, so one should serve a whole file.
 pub struct Encoder<'i> {
     isa: &'i Isa,
@@ -168,7 +194,9 @@ impl<'i> Encoder<'i> {
                 break;
             }
         }
-        let Some((candidate, done)) = first else {
+        let Some((candidate, done)) =
+            first.or_else(|| with_other_suffixes(isa, &candidates, &mut line, request))
+        else {
             let trace = Trace::of(isa, &candidates, &mut line, request);
             return Err(Box::new(explain::rejection(isa, &candidates, &trace, &line, request, is_brief)));
         };
