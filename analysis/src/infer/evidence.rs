@@ -78,6 +78,8 @@ impl Evidence {
         // Code that is portable to Apple's systems is checked as it is for the others.
         tally.is_not_for_apple |=
             needs_preprocessor && ["__APPLE__", "__MACH__"].iter().any(|name| text.contains(name));
+        // A system call in the wrong style still assembles, which `@PAGE` does nowhere else.
+        tally.is_not_for_apple |= tally.calls_linux && !tally.has_apples_modifier;
         if tally.is_not_for_apple {
             tally.formats.retain(|format| *format != Format::MachO);
         }
@@ -137,6 +139,8 @@ struct Tally<'a> {
     /// From `.arch` or `.cpu`: `Some(None)` is a core that is not a Cortex-M.
     named_profile: Option<Option<&'static str>>,
     is_not_for_apple: bool,
+    calls_linux: bool,
+    has_apples_modifier: bool,
     numbers_call_in_x16: Option<bool>,
     has_m_signs: bool,
     is_thumb: bool,
@@ -232,7 +236,7 @@ impl<'a> Tally<'a> {
         } else if mnemonic.eq_ignore_ascii_case("svc") {
             let is_apples = self.numbers_call_in_x16.take();
             self.formats.extend((is_apples == Some(true)).then_some(Format::MachO));
-            self.is_not_for_apple |= is_apples == Some(false);
+            self.calls_linux |= is_apples == Some(false);
         }
     }
 
@@ -261,6 +265,7 @@ impl<'a> Tally<'a> {
             return;
         }
         self.formats.extend(is_for_apple(mnemonic, operands.trim()).then_some(Format::MachO));
+        self.has_apples_modifier |= has_apples_modifier(operands);
         self.is_not_for_apple |= operands.contains(":lo12:");
         self.system_call(mnemonic, operands);
         if mnemonic.eq_ignore_ascii_case("bx") || mnemonic.eq_ignore_ascii_case("swi") {
@@ -289,12 +294,16 @@ impl<'a> Tally<'a> {
 /// Whether an instruction has Apple's spelling, or its system's habits.
 fn is_for_apple(mnemonic: &str, operands: &str) -> bool {
     let is = |name: &str| mnemonic.eq_ignore_ascii_case(name);
-    let modifier = operands.rsplit_once('@').map_or("", |(_, modifier)| modifier);
-    ["PAGE", "GOTPAGE", "TLVPPAGE", "page"].iter().any(|it| modifier.starts_with(it))
+    has_apples_modifier(operands)
         || is("svc") && operands.trim_start_matches('#') == "0x80"
         || is("bl")
             && !libc::may_define(operands)
             && operands.strip_prefix('_').is_some_and(libc::is_standard)
+}
+
+fn has_apples_modifier(operands: &str) -> bool {
+    let modifier = operands.rsplit_once('@').map_or("", |(_, modifier)| modifier);
+    ["PAGE", "GOTPAGE", "TLVPPAGE", "page"].iter().any(|it| modifier.starts_with(it))
 }
 
 /// The first part of the triple for a Cortex-M core or architecture.

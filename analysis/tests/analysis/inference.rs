@@ -390,6 +390,11 @@ Reset_Handler:
 }
 
 #[test]
+fn apples_modifiers_outweigh_a_system_call_in_linuxs_style() {
+    check(Diagnostics, "f: adrp x1, f@PAGE\n    mov x8, #93\n    svc #0\n", expect![""]);
+}
+
+#[test]
 fn apples_dialect_is_told_by_its_habits_and_its_neighbours() {
     let files = r"
 //- main.s
