@@ -232,14 +232,13 @@ impl<'t> Compiler<'t> {
     }
 
     fn number(&self, style: Style, mut text: &'t str, scope: &Scope<'t, '_>) -> Read<'t, Op> {
-        let mut number = Number::new(formula::read(&mut text, scope)?, style);
         // A label is written in addresses, and the assembler counts in bytes.
-        let scale = if matches!(number.style, Style::Label(_)) { self.isa.word_size.into() } else { 1 };
+        let scale = if matches!(style, Style::Label(_)) { self.isa.word_size.into() } else { 1 };
         let scaled = |formula| match scale {
             1 => formula,
             _ => Formula::Binary(Operator::Multiply, Box::new([formula, Formula::Number(scale)])),
         };
-        number.formula = scaled(number.formula);
+        let mut number = Number::new(scaled(formula::read(&mut text, scope)?), style);
         while !text.is_empty() {
             let (option, rest) = first_word(text);
             let (value, after_value) = first_word(rest);
@@ -251,7 +250,7 @@ impl<'t> Compiler<'t> {
                     text = rest;
                     let low = formula::read(&mut text, scope)?;
                     expect(&mut text, "..")?;
-                    number.bounds = Some([low, formula::read(&mut text, scope)?].map(scaled));
+                    number.bounds = Some([scaled(low), scaled(formula::read(&mut text, scope)?)]);
                 }
                 ("known", _) => (number.is_known, text) = (true, rest),
                 ("sign", _) => number.sign = Some(scope.slot(value)?),
