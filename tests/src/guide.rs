@@ -39,7 +39,8 @@ fn run(folder: &Path, session: &str) {
         .current_dir(folder)
         .env("PATH", path.expect("a valid PATH"));
     let printed = String::from_utf8_lossy(&shell.output().expect("a shell").stdout).into_owned();
-    let lines = |text: &'_ str| text.lines().map(|line| line.trim_end().to_owned()).collect::<Vec<_>>();
+    let lines =
+        |text: &'_ str| text.trim_end().lines().map(|line| line.trim_end().to_owned()).collect::<Vec<_>>();
     assert!(
         matches(&lines(expected), &lines(&printed)),
         "`{command}` should print\n{expected}\nand printed\n{printed}"

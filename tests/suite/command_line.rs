@@ -22,3 +22,32 @@ fn completions_know_the_verbs_and_their_flags() {
         assert!(["explain", "emit", "target"].iter().all(|word| script.contains(word)), "{shell}: {script}");
     }
 }
+
+const COUNT_DOWN: &str =
+    ".global _start\n_start: ldr x0, =300000\n1: subs x0, x0, #1\nb.ne 1b\nmov x8, #93\nsvc #0\n";
+
+#[test]
+fn both_engines_run_the_same_number_of_instructions() {
+    let project = Project::new(&[("main.s", COUNT_DOWN)]);
+    for arguments in [&["run", "--count"][..], &["run", "--count", "--interpret"]] {
+        assert_eq!(String::from_utf8_lossy(&project.addend(arguments).stderr), "600003 instructions\n");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn an_interrupt_stops_a_program_and_says_where() {
+    use std::io::Read;
+    use std::process::Stdio;
+
+    let text =
+        ".global _start\n_start: mov x0, #1\nadr x1, _start\nmov x2, #1\nmov x8, #64\nsvc #0\n1: b 1b\n";
+    let project = Project::new(&[("main.s", text)]);
+    let mut command = project.command(addend_tests::binary());
+    let mut running = command.arg("run").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    running.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    project.tool("sh", &["-c", &format!("kill -INT {}", running.id())]);
+    let output = running.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("main.s:"), "{output:?}");
+}

@@ -17,11 +17,14 @@ pub(super) struct Search {
     /// Everything from here on has been looked at.
     end: u64,
     length: u64,
+    /// The time and the address of the earliest instruction with a line so far. It starts that line if the
+    /// one before it, which may lie far back beyond code with no source, is on another.
+    earliest: Option<(u64, u64)>,
 }
 
 impl Search {
     pub fn before(time: u64) -> Search {
-        Search { origin: time, end: time, length: 16 }
+        Search { origin: time, end: time, length: 16, earliest: None }
     }
 }
 
@@ -41,11 +44,14 @@ impl Session {
 
     pub(super) fn undo_line(&mut self, search: Search) -> std::result::Result<(), Event> {
         let start = search.end.saturating_sub(search.length).max(self.earliest());
-        let (mut found, mut last) = (None, None::<Rc<Statement>>);
-        for time in start..search.end {
+        let (mut found, mut earliest, mut last) = (None, None, None::<Rc<Statement>>);
+        let replayed = (start..search.end).map(|time| {
             self.machine.travel_to(time);
-            let pc = self.machine.pc();
+            (time, self.machine.pc())
+        });
+        for (time, pc) in replayed.chain(search.earliest) {
             let Some(statement) = self.program.statement(pc) else { continue };
+            earliest.get_or_insert((time, pc));
             let is_other_line = last.is_some_and(|last| !last.place().is_on_line_of(statement.place()));
             if is_other_line || statement.begins_line(pc, statement.innermost()) {
                 found = Some(time);
@@ -53,9 +59,8 @@ impl Session {
             last = Some(statement);
         }
         if found.is_none() && start > self.earliest() {
-            // The stretches overlap by one, so that a change of line at the seam is seen.
             let length = (search.length * 16).min(STEP_SLICE * 4);
-            self.goal = Some(Goal::Back(Search { end: start + 1, length, ..search }));
+            self.goal = Some(Goal::Back(Search { end: start, length, earliest, ..search }));
             return Ok(());
         }
         // With no line before this one, staying is more use than a library's start-up code.

@@ -120,7 +120,8 @@ impl<'p> Printer<'p> {
         let hash = if matches!(number.style, Style::Plain) { "" } else { self.hash };
         match value.unsigned_abs() {
             _ if matches!(number.style, Style::Address) => write!(self.text, "{value:#x}"),
-            magnitude if magnitude <= 0xffff => {
+            // A fixed number may be part of a mnemonic.
+            magnitude if magnitude <= 0xffff || hash.is_empty() && number.mask() == 0 => {
                 write!(self.text, "{hash}{}{magnitude}", if minus { "-" } else { "" })
             }
             magnitude @ ..0x1_0000_0001 if minus => write!(self.text, "{hash}-{magnitude:#x}"),

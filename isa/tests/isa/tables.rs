@@ -80,8 +80,8 @@ fn errors_say_what_would_fit() {
     let found: String = cases.iter().map(|(text, flags)| rejection(text, flags) + "\n").collect();
     expect_test::expect![[r#"
         [#257] 257 cannot be encoded: here `ldr` takes a multiple of 8 from 0 to 32760 or -256 to 255; the nearest values that fit are 256 and 264
-        [w1] in operand 2, `add` takes a 64-bit register or `sp` or a 64-bit register, not `w1`
-        [addd] `addd` is not an instruction or a macro; did you mean `addg`?
+        [w1] in operand 2, `add` takes a 64-bit register or `sp`, not `w1`
+        [addd] `addd` is not an instruction or a macro; did you mean `add`?
         [#5] 5 cannot be encoded in `and`; the nearest values that fit are 4 and 6
         [ldp x0, x0, [x1]] loading both halves of a pair into one register is unpredictable
         [add x0, x1] `add` needs another operand
