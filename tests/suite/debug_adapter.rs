@@ -377,7 +377,7 @@ fn a_prebuilt_c_program_is_debugged_by_its_lines_or_else_by_instruction() {
     it.go("configurationDone");
     let entry = it.value("pc");
     it.go("next");
-    assert_eq!(it.value("pc - 4").split(' ').next(), entry.split(' ').next());
+    assert_eq!(it.value(&format!("pc - 4 == {}", entry.split(' ').next().unwrap())), "1");
     assert_eq!(it.finish("continue"), 3);
 }
 
