@@ -74,9 +74,12 @@ impl<'t> Cursor<'t> {
 
     #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        // Rust 1.95 miscompiles `self.at += usize::from(found); found` once it is inlined into a branch.
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     pub fn expect(&mut self, byte: u8) -> Result {
