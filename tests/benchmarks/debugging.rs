@@ -20,7 +20,7 @@ const GDB_TURNS: u32 = 1000;
 
 fn program(turns: u32) -> Project {
     let text = format!(
-        ".global _start\n_start:\n    ldr x20, ={turns}\n    ldr x21, =cells\nagain: add x19, x19, #1\n    str x19, [x21]
+        ".global _start\n_start:\n    mov x19, #0; ldr x20, ={turns}\n    ldr x21, =cells\nagain: add x19, x19, #1\n    str x19, [x21]
     cmp x19, x20\n    b.ne again\n    str x19, [x21, #8]\ndone: mov x8, #93\n    svc #0\n.data\ncells: .quad 0\nwatched: .quad 0\n"
     );
     Project::new(&[("main.s", &text)])
@@ -91,6 +91,11 @@ pub fn table(_: &Inputs) {
     );
     let beyond_start = |commands: &[&str]| gdb(commands).saturating_sub(start);
     let go = |command| move |debugger: &mut Debugger| timed(|| drop(debugger.go(command)));
+    let through_the_loop = |debugger: &mut Debugger| {
+        let time = go("continue")(debugger);
+        assert_eq!(debugger.value(&format!("x19 >= {}", OUR_TURNS - 1)), "1", "it stopped early");
+        time
+    };
     // Times this short are counted by the thousand, since a `Duration` ends at nanoseconds.
     let (our_thousands, gdb_thousands) = (OUR_TURNS / 1000, GDB_TURNS / 1000);
 
@@ -99,7 +104,7 @@ pub fn table(_: &Inputs) {
 
     let hits = ours(
         json!([{ "line": LOOP_LINE, "condition": format!("x19 == {}", OUR_TURNS - 1) }]),
-        go("continue"),
+        through_the_loop,
     );
     let theirs = beyond_start(&[&format!("break again if $x19 == {}", GDB_TURNS - 1), "continue"]);
     row("1,000 hits of a conditional breakpoint", hits / our_thousands, theirs / gdb_thousands);
@@ -115,7 +120,7 @@ pub fn table(_: &Inputs) {
     ] {
         let watched = ours(json!([]), |debugger| {
             debugger.ask("setDataBreakpoints", json!({ "breakpoints": [data] }));
-            go("continue")(debugger)
+            through_the_loop(debugger)
         });
         let theirs =
             beyond_start(&["set can-use-hw-watchpoints 0", &format!("watch *(long *)&{watch}"), "continue"]);
@@ -123,8 +128,10 @@ pub fn table(_: &Inputs) {
     }
 
     let to_the_end = json!([{ "line": LAST_LINE }]);
-    let (recorded, theirs) =
-        (ours(to_the_end.clone(), go("continue")), beyond_start(&["break done", "record full", "continue"]));
+    let (recorded, theirs) = (
+        ours(to_the_end.clone(), through_the_loop),
+        beyond_start(&["break done", "record full", "continue"]),
+    );
     row(
         "1,000 instructions, recorded",
         recorded / our_thousands / LOOP_LENGTH,
@@ -132,7 +139,7 @@ pub fn table(_: &Inputs) {
     );
 
     let back = ours(to_the_end, |debugger| {
-        debugger.go("continue");
+        through_the_loop(debugger);
         go("stepBack")(debugger)
     });
     println!("| One step back after 100 million instructions | {} | | |", show(back));

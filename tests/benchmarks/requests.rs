@@ -1,5 +1,7 @@
 //! Each request of the language server, on a small and a large file. No peer answers them all.
 
+use std::collections::HashSet;
+
 use addend_tests::Project;
 use addend_tests::client::{Editor, position, range};
 use serde_json::{Value, json};
@@ -28,12 +30,12 @@ const METHODS: [&str; 14] = [
 
 pub fn table(inputs: &Inputs) {
     let files = [
-        ("corpus/gen/lua-a64/lapi.s", "\tbl\t"),
+        ("corpus/gen/lua-a64/lparser.s", "\tbl\t"),
         (SQLITE_ASSEMBLY, "\tbl\t"),
-        ("corpus/gen/lua-ir-O2/lapi.ll", "call void @"),
-        (SQLITE_IR, "call void @"),
+        ("corpus/gen/lua-ir-O2/lparser.ll", " void @"),
+        (SQLITE_IR, " void @"),
     ];
-    heading(&["Request", "`lapi.s`", "`sqlite3.s`", "`lapi.ll`", "`sqlite3.ll`"]);
+    heading(&["Request", "`lparser.s`", "`sqlite3.s`", "`lparser.ll`", "`sqlite3.ll`"]);
     let columns = files.map(|(path, call)| column(inputs, path, call));
     for (row, name) in
         ["Opening, to the first answer"].iter().chain(&METHODS).chain(&["Peak memory"]).enumerate()
@@ -42,11 +44,19 @@ pub fn table(inputs: &Inputs) {
     }
 }
 
-/// Asks at the names of called functions, all over the file.
+/// Asks at the calls of the file's own functions, all over it.
 fn column(inputs: &Inputs, path: &str, call: &str) -> Vec<String> {
     let (file, text) = (path.rsplit('/').next().unwrap_or(path), inputs.read(path));
     let project = Project::new(&[(file, &text)]);
-    let after_call = |(line, text): (u32, &str)| Some((line, (text.find(call)? + call.len() + 1) as u32));
+    let definitions = text.lines().filter_map(|line| match line.strip_prefix("define ") {
+        Some(rest) => Some(name(rest.split_once('@')?.1)),
+        None => Some(name(line)).filter(|name| line[name.len()..].starts_with(':')),
+    });
+    let defined: HashSet<&str> = definitions.collect();
+    let after_call = |(line, text): (u32, &str)| {
+        let start = text.find(call)? + call.len();
+        defined.contains(name(&text[start..])).then_some((line, start as u32 + 1))
+    };
     let places: Vec<(u32, u32)> = (0..).zip(text.lines()).filter_map(after_call).collect();
     let mut editor = Editor::start(project.root());
     let opening = timed(|| {
@@ -62,6 +72,10 @@ fn column(inputs: &Inputs, path: &str, call: &str) -> Vec<String> {
     let mut cells: Vec<String> = [show(opening)].into_iter().chain(METHODS.iter().map(&mut median)).collect();
     cells.push(format!("{} MB", editor.connection.peak_kilobytes() / 1024));
     cells
+}
+
+fn name(text: &str) -> &str {
+    text.split(|character: char| !character.is_alphanumeric() && character != '_').next().unwrap_or(text)
 }
 
 /// What any of the methods needs. A range is one screen.

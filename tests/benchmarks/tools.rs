@@ -7,11 +7,13 @@ pub const RV32: &str = "own/examples/rv32/rv32im.isa";
 
 pub fn assembling(inputs: &Inputs) {
     race_heading();
+    // GNU as does not know clang's `.addrsig`.
+    inputs.write("lapi.s", &inputs.read("corpus/gen/lua-a64/lapi.s").replace("\t.addrsig", "// .addrsig"));
     let plain = [
         ("SQLite, A64", &A64, SQLITE_ASSEMBLY.to_owned()),
         ("SQLite, Arm", &ARM, inputs.sqlite_assembly(&ARM)),
         ("SQLite, Thumb", &THUMB, inputs.sqlite_assembly(&THUMB)),
-        ("Lua's `lapi.s`, A64", &A64, "corpus/gen/lua-a64/lapi.s".to_owned()),
+        ("Lua's `lapi.s`, A64", &A64, "lapi.s".to_owned()),
     ];
     for (work, system, file) in plain {
         let triple = system.clang.trim_start_matches("--target=").split(' ').next().unwrap_or_default();
@@ -38,7 +40,7 @@ pub fn assembling(inputs: &Inputs) {
 
     let function = |n| {
         format!(
-            "f{n}: addi sp, sp, -16\nsw ra, 12(sp)\nlui a0, %hi(table)\nlw a1, %lo(table)(a0)\nmul a0, a1, a2\nbltu a0, a1, f{n}\nsrai a0, a0, {}\nlw ra, 12(sp)\naddi sp, sp, 16\nret\n",
+            "function{n}: addi sp, sp, -16\nsw ra, 12(sp)\nlui a0, %hi(table)\nlw a1, %lo(table)(a0)\nmul a0, a1, a2\nbltu a0, a1, function{n}\nsrai a0, a0, {}\nlw ra, 12(sp)\naddi sp, sp, 16\nret\n",
             n % 32
         )
     };
