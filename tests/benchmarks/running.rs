@@ -32,14 +32,11 @@ pub fn table(inputs: &Inputs) {
     let ours = format!("addend run --target {RV32} sieve");
     race(&inputs.folder, "A sieve on the described RV32IM", &ours, &[("qemu", "qemu-riscv32 sieve")]);
 
-    let module = "own/tests/benchmarks/programs/collatz.ll";
-    let lli = format!("lli-22 -force-interpreter {module}");
-    race(
-        &inputs.folder,
-        "A loop in LLVM IR",
-        &format!("addend run {module}"),
-        &[("lli's interpreter", &lli)],
-    );
+    // In a folder of its own, since `run` looks through the files around a program's.
+    let project = addend_tests::Project::new(&[("loop.ll", &inputs.read(&format!("{PROGRAMS}/collatz.ll")))]);
+    let lli = [("lli's interpreter", "lli-22 -force-interpreter loop.ll")];
+    race(project.root(), "A loop in LLVM IR", "addend run loop.ll", &lli);
+    race(project.root(), "The same, only interpreted", "addend run --interpret loop.ll", &lli);
 }
 
 fn beside_qemu(inputs: &Inputs, system: &System, work: &str, program: &str, arguments: &str) -> f64 {
