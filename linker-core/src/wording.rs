@@ -15,8 +15,19 @@ pub fn display_name(name: &str) -> Cow<'_, str> {
             .map(|name| format!("{name:#}"))
     };
     let cpp = || cpp_demangle::Symbol::new(name).ok()?.demangle(&Default::default()).ok();
-    let demangled = if name.starts_with("_Z") || name.starts_with("_R") { rust().or_else(cpp) } else { None };
+    let demangled =
+        if name.starts_with("_Z") || name.starts_with("_R") { rust().or_else(cpp) } else { microsoft(name) };
     demangled.map_or(name.into(), Cow::Owned)
+}
+
+/// The demangler recurses with no limit, and each digit may be a reference back that doubles the result.
+fn microsoft(name: &str) -> Option<String> {
+    use msvc_demangler::DemangleFlags as Flags;
+    let is_modest = || name.len() <= 512 && name.bytes().filter(u8::is_ascii_digit).count() <= 18;
+    let plain =
+        Flags::NO_ACCESS_SPECIFIERS | Flags::NO_MEMBER_TYPE | Flags::NO_MS_KEYWORDS | Flags::NO_CLASS_TYPE;
+    (name.starts_with('?') && is_modest())
+        .then(|| msvc_demangler::demangle(name, Flags::llvm() | plain).ok())?
 }
 
 /// Such as `1 byte` or `1,048,576 bytes`.
