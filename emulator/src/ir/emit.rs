@@ -62,6 +62,7 @@ impl<'a> Emitter<'a> {
 
     fn instruction(&mut self, id: Id<Instruction>) {
         let it = &self.routine.body[id];
+        self.variable_poison(it);
         match it.opcode {
             _ if self.routine.view.inline_assembly(it).is_some() => self.enter_assembly(id),
             _ if self.routine.view.leaves_function(it) => self.call(it),

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use addend_ir::{Body, Detail, Id, Instruction, Local, LocalKind, Opcode, Type, Value};
+use addend_ir::{Body, Detail, Id, Instruction, LocalKind, Opcode, Type, Value};
 use addend_isa::lift::{Processor, slots};
 use addend_isa::uop::Slot;
 
@@ -71,6 +71,8 @@ pub(super) struct Frame {
     pub values: Vec<Option<Storage>>,
     /// Where an edge leaves the value of a `phi` that another `phi` of its block has yet to read.
     pub staged: Vec<Option<Storage>>,
+    /// By the local that points to it, the poison of a variable that needs a layer for that.
+    pub variables: Vec<Option<Storage>>,
     /// From the frame pointer up to the caller's stack pointer.
     pub above: u64,
     /// From the frame pointer down to the stack pointer.
@@ -96,12 +98,16 @@ impl Frame {
         }
         frame.result_pointer = frame.reserve(8, 8);
 
-        let tracked = poison::tracked(routine);
-        let storage = |(local, has_poison): (&Local, bool)| {
+        let variables = poison::variables(routine);
+        let tracked = poison::tracked(routine, &variables);
+        let storage =
+            |ty: Type, has_poison| Storage { first: Home::Frame(0), parts: count(layout, ty), has_poison };
+        for ((local, variable), has_poison) in body.locals.iter().zip(variables).zip(tracked) {
             let is_value = local.ty != Type::LABEL && is_supported(layout, local.ty);
-            is_value.then(|| Storage { first: Home::Frame(0), parts: count(layout, local.ty), has_poison })
-        };
-        frame.values = body.locals.iter().zip(tracked).map(storage).collect();
+            frame.values.push(is_value.then(|| storage(local.ty, has_poison && variable.is_none())));
+            let variable = variable.filter(|_| has_poison).map(|ty| frame.in_frame(storage(ty, true)));
+            frame.variables.push(variable);
+        }
         frame.staged = vec![None; body.locals.len()];
         frame.place_allocas(routine);
         if !program.is_debugged && program.processor != Processor::CortexM {

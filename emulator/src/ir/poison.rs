@@ -1,14 +1,16 @@
 //! Poison: which values can have it, where it starts, and the stops for undefined behavior.
 //!
 //! Poison goes through instructions, and through the first arguments and the result of a direct call to IR.
-//! It does not go through memory: what is stored is the wrapped value, as on a processor.
+//! It goes through a *variable* too: an `alloca` that is only ever loaded and stored whole, as a compiler makes
+//! for each local before it optimizes. Other memory may be written by machine code, which knows nothing of poison,
+//! so it holds the wrapped value, as on a processor.
 
 use addend_ir::{self as ir, Flags, Instruction, Opcode, Operand};
 use addend_isa::uop::{IntOp, Op, Slot, Trap, Value};
 
 use super::Routine;
 use super::emit::{Emitter, overlapping};
-use super::frame::Layer;
+use super::frame::{Layer, Storage};
 use super::intrinsics::only_computes;
 use super::parts::{self, lanes};
 use super::values::int_op;
@@ -97,16 +99,12 @@ impl Routine<'_> {
         if !self.passes_poison(it) {
             return self.callee(it).is_some_and(Routine::gives_poison);
         }
-        let mut has_constant = false;
-        operands.iter().for_each(|operand| {
-            pool.walk(operand, &mut |part| has_constant |= part.value == ir::Value::Poison)
-        });
         let is_below = |operand: &Operand, limit: u64| {
             pool.uniform_int(operand).is_some_and(|it| (0..limit.into()).contains(&it))
         };
         let promises =
             Flags::NSW | Flags::NUW | Flags::EXACT | Flags::DISJOINT | Flags::NNEG | Flags::SAMESIGN;
-        has_constant
+        operands.iter().any(|operand| has_constant_poison(pool, operand))
             || it.opcode != Opcode::GetElementPtr && it.flags.intersects(promises)
             || match (it.opcode, operands) {
                 (Opcode::Shl | Opcode::LShr | Opcode::AShr, [_, amount]) => {
@@ -121,11 +119,46 @@ impl Routine<'_> {
     }
 }
 
-/// By local, whether it needs a layer for poison: it can be poison, and a check or a debugger can see that.
-pub(super) fn tracked(routine: Routine<'_>) -> Vec<bool> {
+fn has_constant_poison(pool: &ir::Pool, operand: &Operand) -> bool {
+    let mut found = false;
+    pool.walk(operand, &mut |part| found |= part.value == ir::Value::Poison);
+    found
+}
+
+fn local(operand: &Operand) -> Option<usize> {
+    if let ir::Value::Local(id) = operand.value { Some(id.index()) } else { None }
+}
+
+/// By local: the type of the variable that it points to, if it does.
+pub(super) fn variables(routine: Routine<'_>) -> Vec<Option<ir::Type>> {
     let body = routine.body;
-    let local =
-        |operand: &Operand| if let ir::Value::Local(id) = operand.value { Some(id.index()) } else { None };
+    let mut types = vec![None; body.locals.len()];
+    for it in body[body.blocks[0].instructions].iter().filter(|it| it.opcode == Opcode::Alloca) {
+        if let (Some(result), ir::Detail::Access(access), []) = (it.result, it.detail, body.operands(it)) {
+            types[result.index()] = Some(access.ty).filter(|ty| parts::is_supported(routine.layout, *ty));
+        }
+    }
+    for it in &body.instructions {
+        let accessed = match (it.opcode, it.detail) {
+            (Opcode::Load | Opcode::Store, ir::Detail::Access(access)) => Some(access.ty),
+            _ if routine.intrinsic(it).is_some_and(|name| name.starts_with("lifetime.")) => continue,
+            _ => None,
+        };
+        // The address is the last operand of both.
+        for (from_end, operand) in body.operands(it).iter().rev().enumerate() {
+            if let Some(index) = local(operand).filter(|index| from_end > 0 || types[*index] != accessed) {
+                types[index] = None;
+            }
+        }
+    }
+    types
+}
+
+/// By local, whether it needs a layer for poison: it can be poison, and a check or a debugger can see that. The
+/// address of one of the `variables` stands for what is in it.
+pub(super) fn tracked(routine: Routine<'_>, variables: &[Option<ir::Type>]) -> Vec<bool> {
+    let body = routine.body;
+    let variable = |pointer: &Operand| local(pointer).filter(|index| variables[*index].is_some());
     let mut sources: Vec<_> =
         (0..ARGUMENTS.len()).filter(|index| routine.poison_parameter(*index).is_some()).collect();
     let (mut sinks, mut edges) = (Vec::new(), Vec::new());
@@ -136,6 +169,14 @@ pub(super) fn tracked(routine: Routine<'_>) -> Vec<bool> {
             if routine.passes_poison(it) {
                 edges.extend(inputs.iter().filter_map(local).map(|operand| (operand, result)));
             }
+        }
+        match (it.opcode, inputs) {
+            (Opcode::Load, [pointer]) => edges.extend(variable(pointer).zip(it.result.map(ir::Id::index))),
+            (Opcode::Store, [value, pointer]) => {
+                edges.extend(local(value).zip(variable(pointer)));
+                sources.extend(variable(pointer).filter(|_| has_constant_poison(&body.pool, value)));
+            }
+            _ => {}
         }
         let callee = routine.callee(it);
         let is_checked = |index: usize| match it.opcode {
@@ -185,6 +226,32 @@ impl<'a> Emitter<'a> {
         if self.checks {
             let origin = self.read(operand, Layer::Poison, index);
             self.stop_if(origin, stop);
+        }
+    }
+
+    /// Where the poison is kept of the variable that a pointer names.
+    fn variable(&self, pointer: &Operand) -> Option<Storage> {
+        self.frame.variables[local(pointer)?]
+    }
+
+    /// Moves poison into or out of a variable, or starts one with none.
+    pub fn variable_poison(&mut self, it: &'a Instruction) {
+        match (it.opcode, self.inputs(it)) {
+            (Opcode::Alloca, _) => {
+                let variable = it.result.and_then(|result| self.frame.variables[result.index()]);
+                self.fill(variable, Layer::Poison, |_, _| Value::ZERO);
+            }
+            (Opcode::Load, [pointer]) if let Some(variable) = self.variable(pointer) => {
+                self.fill(self.storage(it), Layer::Poison, |this, index| {
+                    variable.home(Layer::Poison, index).map_or(Value::ZERO, |home| this.load_home(home))
+                });
+            }
+            (Opcode::Store, [value, pointer]) => {
+                self.fill(self.variable(pointer), Layer::Poison, |this, index| {
+                    this.read(value, Layer::Poison, index)
+                });
+            }
+            _ => {}
         }
     }
 

@@ -73,6 +73,22 @@ fn poison_goes_through_calls_and_ends_at_freeze() {
 }
 
 #[test]
+fn poison_goes_through_a_variable_whose_address_goes_nowhere() {
+    let program = |more: &str| {
+        main_with(&format!(
+            "%v = alloca i8\n%sum = add nsw i8 127, 1\nstore i8 %sum, ptr %v\n{more}\n%x = load i8, ptr %v
+            %c = icmp slt i8 %x, 0\nbr i1 %c, label %yes, label %no"
+        ))
+    };
+    assert!(cause(&program("")).contains("a branch on poison from `%sum`"));
+    assert_eq!(cause(&program("store i8 1, ptr %v")), "Exited(2)");
+    assert_eq!(
+        cause(&program("call void @llvm.memset.p0.i64(ptr %v, i8 -128, i64 1, i1 false)")),
+        "Exited(1)"
+    );
+}
+
+#[test]
 fn other_stops_say_why() {
     let cases = [
         ("%q = udiv i32 1, 0", "a division by zero"),
