@@ -54,8 +54,11 @@ impl Analysis {
 
     fn of(modules: Vec<Module>) -> Analysis {
         let mut diagnostics = Vec::new();
-        for view in modules.iter().flat_map(Module::views) {
-            let across = verify::block_addresses(view);
+        let views = modules.iter().flat_map(|module| {
+            let has_records = module.bodies.iter().any(|(body, _)| !body.records.is_empty());
+            module.views().map(move |view| (view, verify::across_bodies(view, has_records)))
+        });
+        for (view, across) in views {
             for (index, problem) in view.pool().problems.iter().chain(&across).enumerate() {
                 let mut diagnostic = view.diagnostic(problem);
                 if problem.code == codes::UNDEFINED && index < MAX_FIXES {

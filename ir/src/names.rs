@@ -36,29 +36,67 @@ pub struct Reference {
 impl Module {
     /// The name under a cursor.
     pub fn reference_at(&self, offset: u32) -> Option<Reference> {
-        let touches = |found: &Reference| found.span.touches(offset) && !found.span.range().is_empty();
-        self.locate(offset).0.references(|_| true).into_iter().rfind(touches)
+        let (view, at) = self.locate(offset);
+        let mut found = None::<Reference>;
+        let is_here = |name: Extent| name.contains(at) && name.start < name.end;
+        view.visit_references(is_here, &mut |reference| {
+            found = found.filter(|later| later.span > reference.span).or(Some(reference));
+        });
+        found
     }
 
     /// Every occurrence of an entity, in the order of the text.
     pub fn references(&self, entity: Entity) -> Vec<Reference> {
-        // Outside its own function, a local can only be named by a `blockaddress`.
-        let has_address = |view: &View<'_>| {
-            view.pool().constants.iter().any(|it| matches!(it, Constant::BlockAddress { .. }))
-        };
-        let views = self.views().filter(|view| match entity {
-            Entity::Local(function, _) => {
-                view.function().is_none_or(|own| own == function) || has_address(view)
+        let mut found = Vec::new();
+        let mut add =
+            |view: View<'_>, usage, at| found.push(Reference { entity, usage, span: view.span(at) });
+        for view in self.views() {
+            let mut add_ours = |other, usage, at| {
+                if other == entity {
+                    add(view, usage, at);
+                }
+            };
+            match entity {
+                Entity::Global(id) => view.global_uses(|found, _| found == id, &mut add_ours),
+                Entity::Local(function, _) if view.function() == Some(function) => view.locals(&mut add_ours),
+                _ => {}
             }
-            _ => true,
-        });
-        let mut found: Vec<_> = views.flat_map(|view| view.references(|other| other == entity)).collect();
+            match entity {
+                // Outside its own function, a local can only be named by a `blockaddress`.
+                Entity::Local(..) => view.addressed_blocks(&mut add_ours),
+                Entity::Global(id)
+                    if view.body().is_some() || !self.comdat_ids.contains_key(&self[id].name) => {}
+                _ => view.mentions(|_| true, &mut add_ours),
+            }
+        }
+        if let Some((usage, at)) = self.top_level_definition(entity) {
+            add(self.top_view(), usage, at);
+        }
         if let Entity::Global(id) = entity {
-            let spans = self.global_in_assembly(&self[id]);
-            found.extend(spans.into_iter().map(|span| Reference { entity, usage: Usage::Use, span }));
+            let comdat = self.comdat_ids.get(&self[id].name).map(|comdat| &self[*comdat]);
+            let comdat =
+                comdat.filter(|comdat| comdat.selection.is_some()).map(|comdat| self.span(comdat.name_at));
+            let spans = self.global_in_assembly(&self[id]).into_iter().chain(comdat);
+            found.extend(spans.map(|span| Reference { entity, usage: Usage::Use, span }));
         }
         found.sort_by_key(|reference| reference.span);
         found
+    }
+
+    /// Where an entity is defined or declared, unless that is in a body.
+    fn top_level_definition(&self, entity: Entity) -> Option<(Usage, Extent)> {
+        let at = match entity {
+            Entity::Global(id) if self[id].is_declaration() => {
+                return Some((Usage::Declaration, self[id].name_at));
+            }
+            Entity::Global(id) => self[id].name_at,
+            Entity::Local(function, id) => self[function].function()?.parameters.get(id.index())?.name_at,
+            Entity::Type(id) => self[id].name_at,
+            Entity::Comdat(id) => self[id].selection.map(|_| self[id].name_at)?,
+            Entity::Metadata(number) => self.nodes.get(&number)?.name_at,
+            Entity::AttributeGroup(number) => self.groups.get(&number)?.name_at,
+        };
+        Some((Usage::Definition, at))
     }
 
     /// The places where assembly spells a global's name, other than as a mnemonic.
@@ -110,57 +148,91 @@ impl Module {
 impl View<'_> {
     /// The occurrences in this view of the entities that are `wanted`, in the order of the text.
     pub fn references(self, wanted: impl Fn(Entity) -> bool) -> Vec<Reference> {
-        let (module, pool, mut found) = (self.module, self.pool(), Vec::new());
+        let mut found = Vec::new();
+        self.visit_references(|_| true, &mut |reference| {
+            found.extend(wanted(reference.entity).then_some(reference))
+        });
+        found.sort_by_key(|reference| reference.span);
+        found
+    }
+
+    /// The names of this view that start in a range of the file, in no order.
+    pub fn references_within(self, within: Span) -> Vec<Reference> {
+        let [start, end] = [within.start, within.end].map(|offset| self.module.locate(offset));
+        // At the top level, an offset in a body counts as the place where the body is cut out.
+        let bound = |(view, at): (View<'_>, Extent), outside| match (self.body(), view.function()) {
+            _ if view.function() == self.function() => at.start,
+            (None, Some(function)) => self.module[function].at.end,
+            _ => outside,
+        };
+        let (range, mut found) = (bound(start, 0)..=bound(end, u32::MAX), Vec::new());
+        self.visit_references(|name| range.contains(&name.start), &mut |reference| found.push(reference));
+        found
+    }
+
+    /// Visits each name whose place `is_wanted`, in no order.
+    fn visit_references(self, is_wanted: impl Fn(Extent) -> bool, visit: &mut impl FnMut(Reference)) {
         let mut add = |entity, usage, at| {
-            found.extend(wanted(entity).then(|| Reference { entity, usage, span: self.span(at) }))
+            if is_wanted(at) {
+                visit(Reference { entity, usage, span: self.span(at) });
+            }
         };
-        let is_callee = |operand: &Operand| {
-            let call = self.body().and_then(|body| body.call(&body[body.instruction_at(operand.at)?]));
-            call.is_some_and(|(_, callee, _)| callee.at == operand.at)
-        };
-        for operand in &pool.operands {
-            match (operand.value, self.function()) {
-                (Value::Local(id), Some(function)) => {
-                    add(Entity::Local(function, id), Usage::Use, operand.at)
-                }
-                (Value::Global(id), _) if wanted(Entity::Global(id)) => {
-                    add(
-                        Entity::Global(id),
-                        if is_callee(operand) { Usage::Call } else { Usage::Use },
-                        operand.at,
-                    );
-                }
-                _ => {}
+        self.global_uses(|_, operand| is_wanted(self.pool()[operand].at), &mut add);
+        self.addressed_blocks(&mut add);
+        self.mentions(&is_wanted, &mut add);
+        match self.body() {
+            Some(_) => self.locals(&mut add),
+            None => definitions(self.module, &mut add),
+        }
+    }
+
+    fn global_uses(
+        self,
+        is_wanted: impl Fn(Id<Global>, Id<Operand>) -> bool,
+        add: &mut impl FnMut(Entity, Usage, Extent),
+    ) {
+        let pool = self.pool();
+        for found in pool.global_uses.iter().filter(|found| is_wanted(found.global, found.operand)) {
+            let at = pool[found.operand].at;
+            let call = self.body().and_then(|body| body.call(&body[body.instruction_at(at)?]));
+            let is_callee = call.is_some_and(|(_, callee, _)| callee.at == at);
+            add(Entity::Global(found.global), if is_callee { Usage::Call } else { Usage::Use }, at);
+        }
+    }
+
+    /// The uses of a body's own values, and the definitions of all but its parameters.
+    fn locals(self, add: &mut impl FnMut(Entity, Usage, Extent)) {
+        let Some((body, function)) = self.body().zip(self.function()) else { return };
+        for operand in &body.pool.operands {
+            if let Value::Local(id) = operand.value {
+                add(Entity::Local(function, id), Usage::Use, operand.at);
             }
         }
-        for (block, at) in pool.constants.iter().filter_map(|constant| module.addressed_block(pool, constant))
-        {
+        for (index, local) in body.locals.iter().enumerate() {
+            if !matches!(local.kind, LocalKind::Parameter | LocalKind::Undefined) {
+                add(Entity::Local(function, Id::new(index)), Usage::Definition, local.at);
+            }
+        }
+    }
+
+    fn addressed_blocks(self, add: &mut impl FnMut(Entity, Usage, Extent)) {
+        let pool = self.pool();
+        for (block, at) in pool.constants.iter().filter_map(|it| self.module.addressed_block(pool, it)) {
             add(block, Usage::Use, at);
         }
-        for (at, mention) in &pool.mentions {
+    }
+
+    fn mentions(self, is_wanted: impl Fn(Extent) -> bool, add: &mut impl FnMut(Entity, Usage, Extent)) {
+        for (at, mention) in self.pool().mentions.iter().filter(|(at, _)| is_wanted(*at)) {
             let entity = match *mention {
                 Mention::Comdat(_) if self.text(*at) == b"comdat" => continue,
-                Mention::Comdat(id) => module.comdat_entity(id),
+                Mention::Comdat(id) => self.module.comdat_entity(id),
                 Mention::Type(id) => Entity::Type(id),
                 Mention::Metadata(number) => Entity::Metadata(number),
                 Mention::AttributeGroup(number) => Entity::AttributeGroup(number),
             };
             add(entity, Usage::Use, *at);
         }
-        match self.body().zip(self.function()) {
-            Some((body, function)) => {
-                let locals =
-                    body.locals.iter().enumerate().filter(|(_, local)| {
-                        !matches!(local.kind, LocalKind::Parameter | LocalKind::Undefined)
-                    });
-                locals.for_each(|(index, local)| {
-                    add(Entity::Local(function, Id::new(index)), Usage::Definition, local.at)
-                });
-            }
-            None => definitions(module, &mut add),
-        }
-        found.sort_by_key(|reference| reference.span);
-        found
     }
 }
 

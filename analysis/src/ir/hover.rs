@@ -37,6 +37,11 @@ pub(super) fn hover(snapshot: &Snapshot, cursor: Cursor) -> Option<Hover> {
         parts.extend(constant(view, operand));
     } else if let Some(attachment) = view.pool().attachments.iter().find(|it| it.at.contains(at)) {
         parts.extend(module.node(view.pool(), &attachment.node).and_then(source));
+        if let ir::Metadata::Numbered(number) = attachment.node {
+            parts.push(block(&expanded(module, number)));
+        }
+    } else if word == "datalayout" {
+        parts.push(data_layout(module));
     } else if let Some(body) = view.body().filter(|_| ir::Opcode::parse(word.as_bytes()).is_some()) {
         parts.extend(body.instruction_at(at).and_then(|id| instruction(view, &body[id])));
     } else if let Some(width) = word
@@ -126,8 +131,7 @@ fn local(view: View<'_>, id: Id<ir::Local>, uses: &str) -> Option<Vec<String>> {
             ]
         }
         LocalKind::Result(it) => {
-            let behind = names::behind_local(view, id)
-                .map(|id| format!("It points into {}.", code(&format!("@{}", module[id].name))));
+            let behind = names::behind_local(view, id).map(|id| points_into(module, id));
             let source = module.attached(&body.pool, body[it].attachments, "dbg").and_then(source);
             let facts = [instruction(view, &body[it]), behind, source].into_iter().flatten();
             [block(&written(view, body[it].at)), typed].into_iter().chain(facts).collect()
@@ -156,21 +160,26 @@ fn local(view: View<'_>, id: Id<ir::Local>, uses: &str) -> Option<Vec<String>> {
     })
 }
 
+fn points_into(module: &Module, id: Id<Global>) -> String {
+    format!("It points into {}.", code(&format!("@{}", module[id].name)))
+}
+
 fn global(snapshot: &Snapshot, module: &Module, id: Id<Global>, uses: &str) -> Vec<String> {
     let (global, top) = (&module[id], module.top_view());
     // At the top level, a body counts as one byte.
     let header = Extent { end: global.at.end - u32::from(module.body_view(id).is_some()), ..global.at };
     let mut parts = vec![block(&written(top, header))];
     let name = global.name.text().unwrap_or_default();
+    let symbol = name.trim_start_matches('\u{1}');
     parts.extend(
-        Some(addend_linker_core::display_name(name)).filter(|plain| plain != name).map(|plain| code(&plain)),
+        Some(addend_linker_core::display_name(symbol))
+            .filter(|plain| plain != symbol)
+            .map(|plain| code(&plain)),
     );
     parts.extend(ir::intrinsics::find(name).map(|intrinsic| intrinsic.summary.to_owned()));
     let name_span = module.span(global.name_at);
-    let elsewhere = snapshot
-        .definitions(name_span.into())
-        .into_iter()
-        .find(|span| global.is_declaration() && span.file != module.file.id);
+    let definitions = global.is_declaration().then(|| snapshot.definitions(name_span.into()));
+    let elsewhere = definitions.into_iter().flatten().find(|span| span.file != module.file.id);
     parts.push(elsewhere.map_or_else(|| comment(module, global), |span| describe::comment(snapshot, span)));
     let linkage = if global.linkage == ir::Linkage::External { "" } else { global.linkage.summary() };
     parts.push(
@@ -245,7 +254,21 @@ fn constant(view: View<'_>, operand: &Operand) -> Option<String> {
                 code(&hex)
             ))
         }
-        (Some(Constant::Expression(expression)), _) => instruction(view, expression),
+        (Some(Constant::Expression(expression)), _) => {
+            let behind = pool
+                .base_global(operand)
+                .filter(|_| ty.is_pointer())
+                .and_then(|id| view.module.underlying(id));
+            let facts = [instruction(view, expression), behind.map(|id| points_into(view.module, id))];
+            Some(markdown::paragraphs(facts.into_iter().flatten()))
+        }
+        (Some(Constant::Splat(lane)), _) => constant(view, &pool[*lane]),
+        (Some(Constant::Undeclared(name)), _) if name.is_intrinsic() => {
+            Some(match ir::intrinsics::find(name.text()?) {
+                Some(known) => markdown::paragraphs([block(&known.signature()), known.summary.to_owned()]),
+                None => "An intrinsic, which needs no declaration.".to_owned(),
+            })
+        }
         (Some(Constant::Bytes(bytes)), _) => {
             let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_TEXT)]);
             Some(format!("{}: {}", counted(bytes.len(), "byte"), code(&format!("{text:?}"))))
@@ -288,6 +311,20 @@ fn layout(module: &Module, ty: Type) -> String {
         [index.to_string(), offset.to_string(), size, shortened(field.to_string(), 80)]
     });
     table(["Field", "Offset", "Size", "Type"], rows, fields.len())
+}
+
+/// What the module's data layout makes of the commonest types.
+fn data_layout(module: &Module) -> String {
+    let floats = [ir::FloatKind::Single, ir::FloatKind::Double].map(Type::float);
+    let types = [[Type::PTR].as_slice(), &[8, 16, 32, 64, 128].map(Type::int), &floats].concat();
+    let row = |ty: &Type| {
+        [ty.to_string(), module.layout.size(*ty).to_string(), module.layout.align(*ty).to_string()]
+    };
+    let order = if module.layout.big_endian { "Big-endian." } else { "Little-endian." };
+    markdown::paragraphs([
+        order.to_owned(),
+        table(["Type", "Size", "Alignment"], types.iter().map(row), types.len()),
+    ])
 }
 
 /// Columns in a block of code, in which no text can become markup.

@@ -1,7 +1,8 @@
 //! Editor queries on LLVM IR, and its place in a program.
 //!
 //! Meaning comes from the `addend_ir` crate's model, which an edit updates one function at a time. The syntax
-//! tree serves selection and formatting only, so a large file does not pay for it at every keystroke.
+//! tree of a large file would take seconds and fifty times the file's size, so only an instruction or a definition
+//! is ever parsed into one, for selection.
 
 mod completion;
 mod format;
@@ -14,10 +15,10 @@ mod words;
 use std::ops::Range;
 
 use addend_ir::{Module, refactor};
-use addend_syntax::{Edit, FileId, Fix, Grammar, Span};
+use addend_syntax::{Edit, FileId, Fix, Span};
 
 pub(crate) use self::inputs::{Linkable, check_program, linkable, object};
-use crate::query::{Queries, enclosing_nodes};
+use crate::query::Queries;
 use crate::*;
 
 pub(crate) struct Ir;
@@ -95,8 +96,8 @@ impl Queries for Ir {
     }
 
     fn selections(&self, snapshot: &Snapshot, cursor: Cursor) -> Vec<Range<usize>> {
-        let Some(document) = snapshot.document(cursor.file) else { return Vec::new() };
-        enclosing_nodes(document.tree(Grammar::llvm()).root_node(), cursor.offset as usize).collect()
+        let found = snapshot.document(cursor.file).zip(module_at(snapshot, cursor));
+        found.map_or(Vec::new(), |(document, module)| outline::selections(&document, module, cursor.offset))
     }
 
     fn completions(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Completions> {

@@ -1,10 +1,12 @@
-//! The shape of a module: its outline, folds, semantic tokens and inlay hints.
+//! The shape of a module: its outline, selections, folds, semantic tokens and inlay hints.
+
+use std::ops::Range;
 
 use addend_ir::{Entity, Extent, Id, LocalKind, Module, Type, Usage, View};
-use addend_syntax::Span;
+use addend_syntax::{Grammar, Span};
 
 use super::names::{bare, kind};
-use crate::query::comment_folds;
+use crate::query::{comment_folds, enclosing_nodes};
 use crate::{Document, Fold, Hint, HintKind, Kind, Symbol, Token};
 
 /// A longer type is cut short in a hint.
@@ -30,9 +32,9 @@ pub(super) fn symbols(module: &Module) -> Vec<Symbol> {
         let global = &module[id];
         let (span, name_span) = (module.span(global.at), module.span(global.name_at));
         let children = module.body_view(id).into_iter().flat_map(|view| {
-            let labelled = blocks(view).filter(|(label, _)| label.at.start < label.at.end);
-            labelled
-                .map(move |(label, span)| symbol(&label.name, Kind::Label, None, span, view.span(label.at)))
+            // A number says nothing about its block, and a compiler's output has tens of thousands.
+            let named = blocks(view).filter(|(label, _)| label.name.text().is_some());
+            named.map(move |(label, span)| symbol(&label.name, Kind::Label, None, span, view.span(label.at)))
         });
         Symbol {
             children: children.collect(),
@@ -60,6 +62,35 @@ fn blocks(view: View<'_>) -> impl Iterator<Item = (&addend_ir::Local, Span)> {
             (label, view.span(label.at.to(body[block.instructions].last().map_or(label.at, |last| last.at))))
         })
     })
+}
+
+/// The ranges around an offset, from the smallest out. The model has those from an instruction or a definition up,
+/// so the grammar reads only that one.
+pub(super) fn selections(document: &Document, module: &Module, offset: u32) -> Vec<Range<usize>> {
+    let (view, at) = module.locate(offset);
+    let mut around: Vec<Span> = Vec::new();
+    if let Some(body) = view.body() {
+        let records = body.records.iter().map(|record| record.at).filter(|record| record.contains(at));
+        around.extend(
+            body.instruction_at(at).map(|id| body[id].at).into_iter().chain(records).map(|at| view.span(at)),
+        );
+        around.truncate(1);
+        around.extend(blocks(view).map(|(_, span)| span).find(|span| span.touches(offset)));
+    }
+    let bodies =
+        module.bodies.iter().map(|(_, range)| Span { file: document.id, start: range.start, end: range.end });
+    around.extend(bodies.filter(|body| view.body().is_some() && body.touches(offset)));
+    let wholes = module.globals.iter().map(|global| global.at).chain(module.types.iter().map(|it| it.at));
+    let inside = view.function().map_or(at, |function| module[function].name_at);
+    around.extend(wholes.filter(|whole| whole.contains(inside)).map(|whole| module.span(whole)).take(1));
+    let mut around: Vec<_> = around.into_iter().map(Span::range).collect();
+    let innermost = around.first().cloned().unwrap_or_else(|| document.line_range(offset));
+    let (tree, start) = (Grammar::llvm().parse(&document.bytes()[innermost.clone()]), innermost.start);
+    let within = enclosing_nodes(tree.root_node(), (offset as usize).saturating_sub(start));
+    around.splice(..0, within.map(|range| start + range.start..start + range.end));
+    around.push(document.whole().range());
+    around.retain(|range| range.start <= offset as usize && offset as usize <= range.end);
+    around
 }
 
 pub(super) fn folds(document: &Document, modules: &[Module]) -> Vec<Fold> {
@@ -98,7 +129,7 @@ fn views_within(module: &Module, within: Span) -> impl Iterator<Item = View<'_>>
 }
 
 pub(super) fn tokens(module: &Module, within: Span) -> Vec<Token> {
-    let references = views_within(module, within).flat_map(|view| view.references(|_| true));
+    let references = views_within(module, within).flat_map(|view| view.references_within(within));
     let shown =
         references.filter(|found| found.span.start < found.span.end && within.touches(found.span.start));
     let mut tokens: Vec<_> = shown

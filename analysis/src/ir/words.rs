@@ -1,8 +1,8 @@
 //! What each of IR's keywords means, for hover and completion.
 
 use addend_ir::{
-    AtomicOperation, AttributeKey, DllStorage, FloatKind, Linkage, Opcode, Ordering, Predicate, RecordKind,
-    UnnamedAddr, Visibility,
+    AtomicOperation, AttributeKey, Convention, DllStorage, FloatKind, Linkage, Opcode, Ordering, Predicate,
+    RecordKind, UnnamedAddr, Visibility,
 };
 
 /// A keyword, and one line on it, which is Markdown and may be empty.
@@ -97,6 +97,70 @@ const TYPES: &[Word] = &[
     ("metadata", "Metadata as the argument of an intrinsic."),
 ];
 
+/// Words that are explained, but too rare to be offered.
+const OTHERS: &[Word] = &[
+    (
+        "addrspace",
+        "The address space of a pointer. The default is 0, and the target gives others their meaning.",
+    ),
+    ("any", "The link may keep any one of the comdats of this name."),
+    ("asm", "Inline assembly: a template, then the constraints on its operands."),
+    ("catch", "The `landingpad` receives exceptions of this type. `null` stands for all."),
+    ("cleanup", "The `landingpad` is entered for every exception, even one that no clause matches."),
+    ("distinct", "This node is never merged with another that has the same contents."),
+    (
+        "dso_local_equivalent",
+        "A function in this executable or shared object that does what the named one does.",
+    ),
+    ("dso_preemptable", "Another shared object may replace the definition when the program is loaded."),
+    ("exactmatch", "The comdats of this name must all have the same contents."),
+    ("filter", "The `landingpad` receives exceptions of every type but these."),
+    ("gc", "The garbage collector that the function's code is made for."),
+    (
+        "initialexec",
+        "The variable is in a module that is loaded at start-up, at a fixed offset from the thread pointer.",
+    ),
+    ("inrange", "The pointer may access only these bytes, counted from where it points."),
+    ("largest", "The link keeps the largest of the comdats of this name."),
+    ("localdynamic", "The variable is used only within its own shared object."),
+    (
+        "localexec",
+        "The variable is in the executable, at an offset from the thread pointer that the link knows.",
+    ),
+    ("no_cfi", "The function's own address, not that of its entry in a control-flow integrity table."),
+    ("nodeduplicate", "The link keeps every comdat of this name."),
+    ("none", "No token, as the parent of a pad that is inside no other."),
+    ("opaque", "A struct whose fields are not known."),
+    ("prefix", "Data that is placed just before the function's entry."),
+    ("prologue", "Bytes that are placed at the function's entry, and run."),
+    ("ptrauth", "A pointer that is signed with a key, and perhaps with a number and an address."),
+    ("samesize", "The comdats of this name must all have the same size."),
+    ("sideeffect", "The assembly does more than its constraints say, so it is never removed."),
+    ("syncscope", "The threads that this access is ordered against. The default is all."),
+    ("unwind", "Where control goes if an exception is thrown."),
+    ("uselistorder", "Sets the order in which LLVM's passes meet the uses of a value."),
+    ("vscale", "A factor of the vector's length that is fixed only when the program runs."),
+    ("within", "The pad that this one is inside."),
+];
+
+/// The commonest kinds of attachment.
+const ATTACHMENTS: &[Word] = &[
+    ("!alias.scope", "The scopes that this access is in. It overlaps none that lists them under `!noalias`."),
+    ("!align", "The loaded pointer is a multiple of this, or else it is poison."),
+    ("!dbg", "The place or the thing in the source that this stands for."),
+    ("!dereferenceable", "This many bytes can be read through the loaded pointer."),
+    ("!invariant.load", "The memory has the same value whenever it can be read."),
+    ("!llvm.loop", "Facts and hints for the loop that this branch closes."),
+    ("!noalias", "The scopes whose accesses this one does not overlap."),
+    ("!nonnull", "The loaded pointer is not null, or else it is poison."),
+    ("!nontemporal", "The memory is not going to be used again soon, so it need not be cached."),
+    ("!noundef", "No bit of the loaded value is undef or poison."),
+    ("!prof", "How often each way was taken, or how often the function was called."),
+    ("!range", "The value lies in one of these ranges, each without its end, or else it is poison."),
+    ("!srcloc", "Where the compiler reports an error in this assembly."),
+    ("!tbaa", "The source type of the access. Accesses of unrelated types do not overlap."),
+];
+
 pub(super) fn types() -> impl Iterator<Item = Word> {
     TYPES.iter().copied().chain(words!(FloatKind))
 }
@@ -118,12 +182,16 @@ pub(super) fn atomics() -> impl Iterator<Item = Word> {
 }
 
 pub(super) fn summary(word: &str) -> Option<&'static str> {
-    let lists = [TOP_LEVEL, FLAGS, CONSTANTS].into_iter().flatten().copied();
+    let lists = [TOP_LEVEL, FLAGS, CONSTANTS, OTHERS, ATTACHMENTS].into_iter().flatten().copied();
     let mut all = opcodes()
         .chain(lists)
         .chain(linkages())
         .chain(types())
         .chain(words!(Predicate, Ordering, RecordKind))
         .chain(attributes());
-    all.find(|(name, summary)| *name == word && !summary.is_empty()).map(|(_, summary)| summary)
+    let convention =
+        "A calling convention. A call must name the same one as its function, or behavior is undefined.";
+    all.find(|(name, summary)| *name == word && !summary.is_empty())
+        .map(|(_, summary)| summary)
+        .or(Convention::parse(word.as_bytes()).map(|_| convention))
 }

@@ -195,6 +195,33 @@ fn hovers_give_types_uses_and_meaning() {
 }
 
 #[test]
+fn hovers_explain_what_is_not_defined_in_the_module() {
+    let hover = |text: &str| Fixture::new(&format!("//- a.ll\n{text}")).answer(Query::Hover);
+    let cases = [
+        ("declare i32 @\"?si<|>ze@List@@QEBAHH@Z\"(ptr, i32)", "`int List::size(int) const`"),
+        ("define void @f() {\n  call i8 @llvm.um<|>in.i8(i8 1, i8 2)\n  ret void\n}", "The lesser of two"),
+        ("target data<|>layout = \"E-p:32:32\"", "ptr     4     4"),
+        ("@v = global i8 0, !ra<|>nge !0\n!0 = !{i8 0, i8 2}", "!0 = !{i8 0, i8 2}"),
+        ("@v = global <2 x float> spl<|>at (float 0.5)", "`0x3f000000`"),
+    ];
+    for (text, expected) in cases {
+        assert!(hover(text).contains(expected), "{text}: {}", hover(text));
+    }
+}
+
+#[test]
+fn a_selection_grows_from_a_token_to_the_file() {
+    let fixture = Fixture::new(&MODULE.replace("noundef %0", "noundef %<|>0"));
+    let snapshot = fixture.workspace.snapshot();
+    let document = snapshot.document(fixture.cursor.file).unwrap();
+    let start = |range| document.text(range).chars().take(8).collect::<String>();
+    assert_eq!(
+        snapshot.selections(fixture.cursor).into_iter().map(start).collect::<Vec<_>>(),
+        ["%0", "(i32 nou", "%r = cal", "join:\n  ", "{\n  %2 =", "define i", "%node = "]
+    );
+}
+
+#[test]
 fn completion_offers_what_has_the_type_and_dominates() {
     let lines = [
         "%x = add i32 %",
@@ -443,7 +470,7 @@ fn formatting_lays_lines_out_as_llvm_does() {
         format!("//- a.ll\n{}", Fixture::new(MODULE).answer(Query::Format)),
         MODULE.split("//- count.c").next().unwrap()
     );
-    let text = "//- a.ll\n  @s=constant [2 x i8] c\"a,\"  \ndefine void @f(i8 %a ,i8 %b) {\n; CHECK: a,b\n    x:\n%c=add i8 %a,%b\n\tret void\n  }";
+    let text = "//- a.ll\n  @s=constant [2 x i8] c\"a,\"  \ndefine void @f(i8 %a ,i8 %b) {\n; CHECK: a,b\n    x:\n%c=add i8 %a,%b\n#dbg_label(!0,!1)\n\tret void\n  }";
     check(
         Query::Format,
         text,
@@ -453,6 +480,7 @@ fn formatting_lays_lines_out_as_llvm_does() {
         ; CHECK: a,b
         x:
           %c = add i8 %a, %b
+            #dbg_label(!0, !1)
           ret void
         }
     "#]],

@@ -119,8 +119,12 @@ impl Body {
 
     /// Where a block can go next, once for each edge, with the label that says so.
     pub fn successors(&self, block: Id<Block>) -> impl Iterator<Item = (Id<Block>, &Operand)> {
+        let passed =
+            |call: &Call| call.arguments + self.pool[call.bundles].iter().map(|it| it.operands).sum::<u32>();
         let (operands, skipped) = match self.terminator(block) {
-            Some(last) => (self.operands(last), self.call(last).map_or(0, |(.., arguments)| arguments.len())),
+            Some(last) => {
+                (self.operands(last), self.call(last).map_or(0, |(call, ..)| 1 + passed(call) as usize))
+            }
             None => (&[][..], 0),
         };
         let labels = operands[skipped..].iter().filter(|operand| operand.ty == Type::LABEL);

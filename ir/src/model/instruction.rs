@@ -51,6 +51,8 @@ pub struct Call {
     pub ty: Type,
     pub convention: Convention,
     pub arguments: u32,
+    /// Whether `...` ends the arguments, to pass on the caller's variadic ones.
+    pub forwards: bool,
     pub attributes: List<Attribute>,
     pub bundles: List<Bundle>,
 }

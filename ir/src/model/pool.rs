@@ -129,11 +129,19 @@ pub struct Pool {
     /// Every use of a name that is not a value's, in the order of the text.
     pub mentions: Vec<(Extent, Mention)>,
     pub(crate) problems: Vec<Problem>,
-    /// Whether there is a `uselistorder`.
-    pub(crate) orders_uses: bool,
-    /// The operands that name a global, but for those that only metadata holds. An object is made again after
-    /// each edit, and this spares it a pass over every operand.
-    pub(crate) global_uses: Vec<Id<Operand>>,
+    /// The value of each `uselistorder`, and how many uses it lists.
+    pub(crate) use_orders: Vec<(Id<Operand>, u32)>,
+    /// The operands that name a global. Linking and navigation go through these after each edit, and are spared a
+    /// pass over every operand.
+    pub(crate) global_uses: Vec<GlobalUse>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct GlobalUse {
+    pub global: Id<super::Global>,
+    pub operand: Id<Operand>,
+    /// Whether metadata holds the operand, so that compiled code does not depend on it.
+    pub is_described: bool,
 }
 
 holds!(Pool {
@@ -187,6 +195,10 @@ impl Problem {
             related: None,
             replacement: None,
         }
+    }
+
+    pub fn warning(code: Code, at: Extent, message: impl Into<String>) -> Problem {
+        Problem { severity: Severity::Warning, ..Problem::error(code, at, message) }
     }
 
     pub fn see(self, at: Extent, what: &'static str) -> Problem {

@@ -162,9 +162,11 @@ impl Pool {
                 });
             }
         }
-        let is_use =
-            |operand: &Operand| matches!(operand.value, Value::Global(_)) && !described.contains(&operand.at);
-        self.global_uses = List::new(0..self.operands.len()).ids().filter(|id| is_use(&self[*id])).collect();
+        let global_use = |operand: Id<Operand>| {
+            let Operand { value: Value::Global(global), at, .. } = self[operand] else { return None };
+            Some(super::GlobalUse { global, operand, is_described: described.contains(&at) })
+        };
+        self.global_uses = List::new(0..self.operands.len()).ids().filter_map(global_use).collect();
     }
 
     /// Whether every bit of a constant is zero.

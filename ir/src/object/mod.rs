@@ -316,7 +316,8 @@ impl<'a> View<'a> {
     /// The operands that name a global which compiled code depends on.
     fn emitted_operands(self) -> impl Iterator<Item = &'a Operand> {
         let pool = self.pool();
-        let is_emitted = move |operand: &&Operand| matches!(operand.value, Value::Global(id) if !self.module[id].is_note());
-        pool.global_uses.iter().map(|id| &pool[*id]).filter(is_emitted)
+        let is_emitted =
+            move |found: &&GlobalUse| !found.is_described && !self.module[found.global].is_note();
+        pool.global_uses.iter().filter(is_emitted).map(|found| &pool[found.operand])
     }
 }

@@ -204,6 +204,14 @@ impl<'a> Reader<'a> {
                 format!("`{kind}` takes {wanted} arguments, not {}", arguments.len()),
             );
         }
+        // The first argument is a value, and so is the address of an assignment.
+        for (index, id) in arguments.ids().enumerate() {
+            let Field { value, at, .. } = &parser.pool[id];
+            let takes_value = kind != RecordKind::Label && index % 4 == 0;
+            if !takes_value && !matches!(value, Metadata::Node(_) | Metadata::Numbered(_)) {
+                parser.report(codes::METADATA, *at, "this must be a metadata node");
+            }
+        }
         self.body.records.push(DebugRecord {
             kind,
             before: Id::new(self.body.instructions.len()),

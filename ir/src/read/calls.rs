@@ -26,11 +26,14 @@ impl Parser<'_> {
             self.check_result(written, self.since(first));
         }
         self.callee(Type::pointer(space))?;
-        let mut types = SmallVec::<[Type; 8]>::new();
+        let (mut types, mut forwards) = (SmallVec::<[Type; 8]>::new(), false);
         self.expect(b'(')?;
         self.list(b')', |parser| {
-            // A `musttail` call passes on its caller's variadic arguments with `...`.
-            if !parser.eat_if(parser.token.kind == TokenKind::Dots) {
+            if forwards {
+                return parser.fail(codes::SYNTAX, parser.here(), "nothing can follow `...`");
+            }
+            forwards = parser.eat_if(parser.token.kind == TokenKind::Dots);
+            if !forwards {
                 types.push(parser.argument(Some(Slot::Parameter(types.len() as u32)))?);
             }
             Ok(())
@@ -50,7 +53,7 @@ impl Parser<'_> {
             true => written,
             false => Type::new(TypeKind::Function { result: written, parameters: &types, variadic: false }),
         };
-        let call = Call { ty, convention, arguments: types.len() as u32, attributes, bundles };
+        let call = Call { ty, convention, arguments: types.len() as u32, forwards, attributes, bundles };
         (it.ty, it.detail) = (ty.signature().0, Detail::Call(push(&mut self.pool.calls, call)));
         Ok(())
     }

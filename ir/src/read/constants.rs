@@ -99,6 +99,14 @@ impl Parser<'_> {
         let TypeKind::Float(kind) = ty.kind() else {
             return self.suiting(false, Value::Error, ty, at, "a floating-point number");
         };
+        let is_too_long = |digits: &str| {
+            digits.trim_start_matches('0').len() > 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
+        };
+        if kind.bits() <= 64 && text.strip_prefix("0x").is_some_and(is_too_long) {
+            let message = "this has more than the 64 bits of a `double`, so its value is lost";
+            self.pool.problems.push(Problem::warning(codes::CONSTANT, at, message));
+            return self.constant(Constant::Float(0));
+        }
         match float_bits(text, kind) {
             Ok(bits) => self.constant(Constant::Float(bits)),
             Err((message, replacement)) => {

@@ -307,14 +307,16 @@ impl Parser<'_> {
         if it.flags.contains(Flags::ATOMIC) || (Opcode::Fence..=Opcode::AtomicRmw).contains(&it.opcode) {
             access.ordering = Some(self.orderings(it.opcode)?);
         }
-        let (mut space, mark) = (0, self.operands.len());
+        let (mut space, mark) = (None, self.operands.len());
         while it.opcode != Opcode::Fence && self.eat_operand_comma() {
-            if self.eat_word("align") {
+            if space.is_some() {
+                return self.expected("a metadata attachment, since `addrspace` comes last");
+            } else if self.eat_word("align") {
                 access.align_log2 = Some(self.alignment()?.trailing_zeros() as u8);
             } else if it.opcode != Opcode::Alloca {
                 return self.expected("`align` or a metadata attachment");
             } else if let Some(given) = self.address_space()? {
-                space = given;
+                space = Some(given);
             } else if self.operands.len() == mark && access.align_log2.is_none() {
                 self.operand()?;
             } else {
@@ -322,7 +324,7 @@ impl Parser<'_> {
             }
         }
         it.ty = match it.opcode {
-            Opcode::Alloca => Type::pointer(space),
+            Opcode::Alloca => Type::pointer(space.unwrap_or(0)),
             Opcode::Load | Opcode::AtomicRmw => access.ty,
             Opcode::CmpXchg => Type::tuple(&[access.ty, Type::I1]),
             _ => Type::VOID,

@@ -127,7 +127,7 @@ impl Parser<'_> {
 
     fn expression_element(&mut self) -> Read<Field> {
         let (at, word) = (self.here(), self.word());
-        let value = match self.eat_if(word.starts_with(b"DW_OP_") || word.starts_with(b"DW_ATE_")) {
+        let value = match self.eat_if(word.starts_with(b"DW_OP_") || schema::is_keyword("DW_ATE_", word)) {
             true => Metadata::Words(to_text(word)),
             false => Metadata::Number(self.number::<u64>()? as i64),
         };
@@ -155,10 +155,11 @@ impl Parser<'_> {
                 let token = self.advance();
                 Metadata::Number(small_int(self.text_of(token)).unwrap_or_default() as i64)
             }
+            "M" if self.token.kind == TokenKind::Int => Metadata::Number(self.number()?),
             "N" if self.word() == b"null" => {
                 return self.fail(codes::METADATA, first, format!("`{}` cannot be null", rule.name));
             }
-            "n" | "N" | "m" => self.metadata_or_null()?.value,
+            "n" | "N" | "m" | "M" => self.metadata_or_null()?.value,
             "s" => Metadata::String(self.string()?),
             "b" if self.eat_word("true") => Metadata::Number(1),
             "b" if self.eat_word("false") => Metadata::Number(0),

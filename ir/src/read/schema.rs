@@ -2,16 +2,19 @@
 
 use std::sync::LazyLock;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 /// Each line is a record's name and its fields. A field is `name:kind`, with `!` after one that is required.
 ///
 /// Kinds: `n` a node or null, `N` a node, `s` a string, `b` a Boolean, `u8` to `u64` an unsigned number,
-/// `i` a signed one, `m` a number or a node, and else the prefix of the keywords that can stand for a number.
+/// `i` a signed one, `m` a number or a node, `M` a signed 64-bit number or a node, and else the prefix of the
+/// keywords that can stand for a number.
 const RECORDS: &str = "\
 DILocation line:u32 column:u16 scope:N! inlinedAt:n isImplicitCode:b atomGroup:u64 atomRank:u8
 DIAssignID
 GenericDINode tag:DW_TAG_! header:s operands:{
-DISubrange count:m lowerBound:m upperBound:m stride:m
-DIGenericSubrange count:m lowerBound:m upperBound:m stride:m
+DISubrange count:M lowerBound:M upperBound:M stride:M
+DIGenericSubrange count:M lowerBound:M upperBound:M stride:M
 DISubrangeType name:s file:n line:u32 scope:n baseType:n size:m align:u32 flags:DIFlag lowerBound:m upperBound:m \
     stride:m bias:m
 DIEnumerator name:s! value:i! isUnsigned:b
@@ -56,8 +59,35 @@ DIImportedEntity tag:DW_TAG_! scope:n! entity:n file:n line:u32 name:s elements:
 DIExpression
 DIArgList";
 
-/// The whole of each short family of keywords. DWARF's long families are known by their prefix alone.
+/// The families of keywords, but for the words that vendors have added to DWARF's. Any other family is known by
+/// its prefix alone.
 const KEYWORDS: &[(&str, &str)] = &[
+    (
+        "DW_TAG_",
+        "access_declaration array_type atomic_type base_type call_site call_site_parameter catch_block class_template \
+         class_type coarray_type common_block common_inclusion compile_unit condition const_type constant \
+         dwarf_procedure dynamic_type entry_point enumeration_type enumerator file_type formal_parameter format_label \
+         friend function_template generic_subrange immutable_type imported_declaration imported_module imported_unit \
+         inheritance inlined_subroutine interface_type label lexical_block member module namelist namelist_item \
+         namespace null packed_type partial_unit pointer_type ptr_to_member_type reference_type restrict_type \
+         rvalue_reference_type set_type shared_type skeleton_unit string_type structure_type subprogram subrange_type \
+         subroutine_type template_alias template_type_parameter template_value_parameter thrown_type try_block \
+         type_unit typedef union_type unspecified_parameters unspecified_type variable variant variant_part \
+         volatile_type with_stmt",
+    ),
+    (
+        "DW_LANG_",
+        "Ada83 Ada95 Ada2005 Ada2012 Assembly BLISS C C89 C99 C11 C17 C_plus_plus C_plus_plus_03 C_plus_plus_11 \
+         C_plus_plus_14 C_plus_plus_17 C_plus_plus_20 C_sharp Cobol74 Cobol85 Crystal D Dylan Fortran77 Fortran90 \
+         Fortran95 Fortran03 Fortran08 Fortran18 GLSL Go HIP HLSL Haskell Hylo Java Julia Kotlin Metal Mips_Assembler \
+         Modula2 Modula3 Mojo Move OCaml ObjC ObjC_plus_plus OpenCL OpenCL_CPP PLI Pascal83 Python RenderScript Ruby \
+         Rust SYCL Swift UPC Zig",
+    ),
+    (
+        "DW_ATE_",
+        "ASCII UCS UTF address boolean complex_float decimal_float edited float imaginary_float numeric_string \
+         packed_decimal signed signed_char signed_fixed unsigned unsigned_char unsigned_fixed",
+    ),
     (
         "DIFlag",
         "Zero Private Protected Public FwdDecl AppleBlock ReservedBit4 Virtual Artificial Explicit Prototyped \
@@ -107,9 +137,13 @@ fn record(line: &'static str) -> Record {
 
 /// Whether `word` is a keyword of the family `kind`.
 pub(super) fn is_keyword(kind: &str, word: &[u8]) -> bool {
+    static FAMILIES: LazyLock<FxHashMap<&str, FxHashSet<&[u8]>>> = LazyLock::new(|| {
+        KEYWORDS.iter().map(|(kind, words)| (*kind, words.split(' ').map(str::as_bytes).collect())).collect()
+    });
     let rest = if kind == "w" { Some(word) } else { word.strip_prefix(kind.as_bytes()) };
-    let family = KEYWORDS.iter().find(|(prefix, _)| *prefix == kind);
-    rest.is_some_and(|rest| {
-        family.is_none_or(|(_, words)| words.split(' ').any(|known| known.as_bytes() == rest))
-    })
+    let is_vendors = |rest: &[u8]| {
+        let capitals = rest.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+        kind.starts_with("DW_") && capitals > 1 && rest.get(capitals) == Some(&b'_')
+    };
+    rest.is_some_and(|rest| FAMILIES.get(kind).is_none_or(|words| words.contains(rest)) || is_vendors(rest))
 }

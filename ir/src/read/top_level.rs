@@ -276,18 +276,18 @@ impl Parser<'_> {
     /// Orders the uses of a value, which only LLVM's passes can notice.
     pub(super) fn use_list_order(&mut self) -> Read<()> {
         let (first, directive) = (self.here(), self.advance());
-        self.pool.orders_uses = true;
-        if self.text_of(directive) == b"uselistorder" {
-            let operand = self.typed()?;
-            self.keep(operand);
-        } else {
-            let address = self.block_address(Type::ERROR)?;
-            let operand = Operand { value: self.constant(address), ty: Type::ERROR, at: self.since(first) };
-            self.keep(operand);
-        }
+        let operand = match self.text_of(directive) {
+            b"uselistorder" => self.typed()?,
+            _ => {
+                let address = self.block_address(Type::ERROR)?;
+                Operand { value: self.constant(address), ty: Type::ERROR, at: self.since(first) }
+            }
+        };
         b",{".iter().try_for_each(|mark| self.expect(*mark))?;
         let mut order: Vec<u32> = Vec::new();
         self.list(b'}', |parser| parser.number().map(|index| order.push(index)))?;
+        let operand = self.keep(operand);
+        self.pool.use_orders.push((operand, order.len() as u32));
         let was_sorted = order.is_sorted();
         order.sort_unstable();
         if was_sorted || !order.iter().copied().eq(0..order.len() as u32) {

@@ -19,8 +19,15 @@ pub fn available(module: &Module, offset: u32) -> Vec<Fix> {
         Some((Entity::Local(function, id), _)) => {
             fixes.extend(module.body_view(function).into_iter().flat_map(|view| replace::local(view, id)))
         }
-        Some((Entity::Global(_), Usage::Declaration)) => fixes.extend(dead::declarations(module)),
-        Some((Entity::Global(id), _)) => fixes.extend(replace::alias(module, id)),
+        Some((Entity::Global(id), usage)) => {
+            let is_introduced = matches!(usage, Usage::Definition | Usage::Declaration);
+            fixes.extend(replace::global(module, id, is_introduced));
+            match usage {
+                Usage::Declaration => fixes.extend(dead::declarations(module)),
+                Usage::Definition => fixes.extend(dead::definition(module, id)),
+                _ => {}
+            }
+        }
         _ => {}
     }
     fixes.extend(expand::expressions(view, at));
@@ -123,5 +130,5 @@ fn keeps_valid(view: View<'_>, edits: &mut [Edit]) -> bool {
 
 /// A `uselistorder` counts the uses of a value, so none can be added or removed.
 fn orders_uses(view: View<'_>) -> bool {
-    view.pool().orders_uses || view.module.pool.orders_uses
+    !view.pool().use_orders.is_empty() || !view.module.pool.use_orders.is_empty()
 }

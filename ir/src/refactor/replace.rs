@@ -2,11 +2,13 @@
 
 use addend_syntax::{Edit, Fix};
 
-use super::{fix, keeps_valid};
+use super::{fix, keeps_valid, orders_uses};
 use crate::model::*;
 
 /// How many earlier values are offered, beside the operands and the constants.
 const NEIGHBORS: usize = 3;
+/// The longest operand that is offered, since it has to fit in a menu.
+const LONGEST_OPERAND: usize = 80;
 
 /// Offers the value's own operands, the nearest earlier values of its type, zero and poison.
 pub(super) fn local(view: View<'_>, id: Id<Local>) -> Vec<Fix> {
@@ -28,7 +30,7 @@ pub(super) fn local(view: View<'_>, id: Id<Local>) -> Vec<Fix> {
         .filter(|other| other.ty == local.ty);
     let own = operands
         .iter()
-        .filter(|operand| operand.ty == local.ty && body.pool.constant(operand).is_none())
+        .filter(|operand| operand.ty == local.ty && view.text(operand.at).len() <= LONGEST_OPERAND)
         .take(4);
     let own = own.map(|operand| String::from_utf8_lossy(view.text(operand.at)).into_owned());
     let zero = match local.ty.kind() {
@@ -51,15 +53,92 @@ pub(super) fn local(view: View<'_>, id: Id<Local>) -> Vec<Fix> {
     own.chain(neighbors).chain([zero, "poison"].map(String::from)).filter_map(offer).collect()
 }
 
-/// Offers to use what an alias stands for in its place, in every function.
-pub(super) fn alias(module: &Module, id: Id<Global>) -> Option<Fix> {
-    let GlobalKind::Alias(aliasee) = module[id].kind else { return None };
-    let text = String::from_utf8_lossy(module.top_view().text(module.pool[aliasee].at));
-    let edits = module.views().flat_map(|view| {
-        let uses = view.pool().operands.iter().filter(|operand| operand.value == Value::Global(id));
-        let mut edits: Vec<_> =
-            uses.map(|operand| Edit { span: view.span(operand.at), text: text.to_string() }).collect();
-        if !edits.is_empty() && keeps_valid(view, &mut edits) { edits } else { Vec::new() }
-    });
-    fix(format!("Replace uses of `@{}` in functions with `{text}`", module[id].name), edits.collect())
+/// Offers what an alias stands for. With `has_others`, also the nearest globals of the same type, `null` and poison.
+pub(super) fn global(module: &Module, id: Id<Global>, has_others: bool) -> Vec<Fix> {
+    let global = &module[id];
+    let aliasee = match global.kind {
+        GlobalKind::Alias(aliasee) => Some(module.top_view().text(module.pool[aliasee].at)),
+        _ => None,
+    };
+    let is_alike = |other: &&Global| {
+        (other.ty, other.address_space, other.thread_local.is_some())
+            == (global.ty, global.address_space, global.thread_local.is_some())
+            && !other.name.is_intrinsic()
+    };
+    let (before, after) = (&module.globals[..id.index()], &module.globals[id.index() + 1..]);
+    let neighbors = [before.iter().rfind(is_alike), after.iter().find(is_alike)];
+    let neighbors = neighbors.into_iter().flatten().map(|other| format!("@{}", other.name));
+    let others = neighbors
+        .chain(["null", "poison"].map(String::from))
+        .filter(|_| has_others && !global.name.is_intrinsic());
+    let mut texts: Vec<_> =
+        aliasee.map(|text| String::from_utf8_lossy(text).into_owned()).into_iter().chain(others).collect();
+    texts.dedup();
+    if texts.is_empty() {
+        return Vec::new();
+    }
+    let total = module.views().flat_map(|view| uses(view, id)).count();
+    let offer = |text: &String| {
+        let edits: Vec<_> = module.views().flat_map(|view| replaced(view, id, text)).collect();
+        let which = if edits.len() == total {
+            "all uses".to_owned()
+        } else {
+            format!("{} of the {total} uses", edits.len())
+        };
+        fix(format!("Replace {which} of `@{}` with `{text}`", global.name), edits)
+    };
+    texts.iter().filter_map(offer).collect()
+}
+
+fn uses(view: View<'_>, id: Id<Global>) -> impl Iterator<Item = &Operand> {
+    let pool = view.pool();
+    pool.global_uses.iter().filter(move |found| found.global == id).map(|found| &pool[found.operand])
+}
+
+/// The edits to one body, or to the initializers at the top level, as far as they leave it valid.
+fn replaced(view: View<'_>, id: Id<Global>, text: &str) -> Vec<Edit> {
+    let (module, pool) = (view.module, view.pool());
+    let edit = |operand: &Operand| Edit { span: view.span(operand.at), text: text.to_owned() };
+    let Some(body) = view.body() else {
+        let mut edits = Vec::new();
+        for global in module.globals.iter().filter(|global| !global.name.is_intrinsic() && !orders_uses(view))
+        {
+            if let GlobalKind::Variable { initializer: Some(value), .. } = global.kind {
+                visit_addresses(pool, &pool[value], &mut |part| {
+                    edits.extend((part.value == Value::Global(id)).then(|| edit(part)))
+                });
+            }
+        }
+        return edits;
+    };
+    // Any pointer will do for an ordinary instruction, which spares verifying most functions again.
+    let takes_any = |operand: &Operand| {
+        body.instruction_at(operand.at).map(|user| &body[user]).is_some_and(|user| {
+            let is_plain = |call: &Call| {
+                call.bundles.is_empty()
+                    && !module.attributes(pool, call.attributes).any(|it| it.is("speculatable"))
+            };
+            view.intrinsic(user).is_none()
+                && body.call(user).is_none_or(|(call, ..)| is_plain(call))
+                && body.operands(user).contains(operand)
+        })
+    };
+    let is_addressed = |operand: &&Operand| {
+        let names = |it: &Constant| matches!(it, Constant::BlockAddress { function, .. } if pool[*function] == **operand);
+        pool.constants.iter().any(names)
+    };
+    let mut edits: Vec<_> = uses(view, id).filter(|operand| !is_addressed(operand)).map(edit).collect();
+    let is_valid = !orders_uses(view) && uses(view, id).all(takes_any)
+        || !edits.is_empty() && keeps_valid(view, &mut edits);
+    if is_valid { edits } else { Vec::new() }
+}
+
+/// Visits the parts of a constant in whose place any address can stand.
+fn visit_addresses(pool: &Pool, operand: &Operand, visit: &mut impl FnMut(&Operand)) {
+    match pool.constant(operand) {
+        Some(Constant::Aggregate(_) | Constant::Splat(_) | Constant::Expression(_)) => {
+            pool.parts(operand).iter().for_each(|part| visit_addresses(pool, part, visit))
+        }
+        _ => visit(operand),
+    }
 }

@@ -72,7 +72,17 @@ impl<'a> Verifier<'a> {
         self.attribute_list(site.call.attributes, site.call.ty, &type_of);
         let callee = self.global(site.callee).filter(|callee| callee.function().is_some());
         let declared = callee.map_or_else(List::default, |callee| callee.attributes);
-        for attribute in &self.pool[site.call.attributes] {
+        let written = &self.pool[site.call.attributes];
+        let in_groups = written.iter().filter_map(|written| match written.value {
+            AttributeValue::Group(number) => {
+                let members = &self.top.pool[self.top.groups.get(&number)?.members];
+                Some((members.iter().find(|member| member.is("speculatable"))?, written.at))
+            }
+            _ => None,
+        });
+        for (attribute, at) in
+            written.iter().map(|written| (written, written.at)).chain(in_groups.collect::<Vec<_>>())
+        {
             let name = attribute.key.name();
             let is_special =
                 || self.intrinsic_name(site.callee).is_some() || self.pool.constant(site.callee).is_some();
@@ -105,11 +115,15 @@ impl<'a> Verifier<'a> {
                 ),
                 _ => continue,
             };
-            check!(self, suits, ATTRIBUTE, attribute.at, "`{name}` {rule}");
+            check!(self, suits, ATTRIBUTE, at, "`{name}` {rule}");
         }
     }
 
     pub(super) fn function_attributes(&mut self, global: &'a Global) {
+        // LLVM replaces the attributes of an intrinsic with its own.
+        if global.name.text().is_some_and(crate::intrinsics::may_exist) {
+            return;
+        }
         let (result, parameters, _) = global.ty.signature();
         let type_of = |slot| match slot {
             Slot::Parameter(index) => parameters[index as usize],
@@ -119,9 +133,7 @@ impl<'a> Verifier<'a> {
         for attribute in self.top.attributes(self.pool, global.attributes) {
             let name = attribute.key.name();
             let (suits, rule) = match name {
-                "immarg" | "elementtype" => {
-                    (global.name.is_intrinsic() && name == "immarg", "is only for calls to intrinsics")
-                }
+                "immarg" | "elementtype" => (global.name.is_intrinsic(), "is only for intrinsics"),
                 "builtin" => (false, "is only for calls"),
                 "sret" => {
                     (result == Type::VOID || result.is_broken(), "needs a function that returns `void`")
@@ -129,8 +141,7 @@ impl<'a> Verifier<'a> {
                 "jumptable" => (global.unnamed_addr == Some(UnnamedAddr::Global), "needs `unnamed_addr`"),
                 _ => continue,
             };
-            // LLVM replaces the attributes of an intrinsic with its own.
-            check!(self, suits || global.name.is_intrinsic(), ATTRIBUTE, attribute.at, "`{name}` {rule}");
+            check!(self, suits, ATTRIBUTE, attribute.at, "`{name}` {rule}");
         }
     }
 
@@ -350,6 +361,17 @@ impl<'a> Verifier<'a> {
             (AttributeValue::Pair(pair), "target-features") if self.owner.is_none() && !pair.1.is_empty() => {
                 let suits = pair.1.split(',').all(|feature| feature.starts_with(['+', '-']));
                 check!(self, suits, ATTRIBUTE, at, "each of the `{name}` starts with `+` or `-`");
+            }
+            (AttributeValue::Pair(pair), "modular-format") => {
+                let (parts, (_, parameters, variadic)): (Vec<_>, _) =
+                    (pair.1.split(',').collect(), function.signature());
+                let is_position = |text: &str| {
+                    text.parse()
+                        .is_ok_and(|position: usize| position <= parameters.len() + usize::from(variadic))
+                };
+                let rule =
+                    "takes a kind, the positions of the format and of its first argument, and two names";
+                check!(self, parts.len() >= 5 && is_position(parts[2]), ATTRIBUTE, at, "`{name}` {rule}");
             }
             (AttributeValue::Pair(pair), _) if let Some(values) = string_values(name) => {
                 let suits = values.contains(&pair.1.as_str());

@@ -81,6 +81,15 @@ impl<'a> Verifier<'a> {
                 "a `{name}` function is an entry point, and cannot be called"
             );
         }
+        let must_forward =
+            it.flags.contains(Flags::MUSTTAIL) && self.owner.is_some_and(|owner| owner.ty.signature().2);
+        check!(
+            self,
+            call.forwards == must_forward,
+            CALL,
+            callee.at,
+            "`...` ends the arguments of a `musttail` call in a variadic function, and of no other call"
+        );
         if it.flags.contains(Flags::MUSTTAIL) {
             self.tail_position(id);
             self.tail_signature(site, intrinsic.is_some());

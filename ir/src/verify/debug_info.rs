@@ -3,7 +3,6 @@
 //! LLVM answers a fault here by dropping the module's debug information, so these are warnings. The exception
 //! is a node that other named metadata keeps alive: that cannot be dropped, and LLVM refuses the module.
 
-use addend_syntax::Severity;
 use rustc_hash::FxHashSet;
 
 use super::Verifier;
@@ -85,7 +84,7 @@ fn expression_fault(node: NodeRef<'_>) -> Option<String> {
             _ => rest = after,
         }
     }
-    None
+    matches!(rest.first()?.value, Metadata::Number(0)).then(|| "0 is not an operation".to_owned())
 }
 
 fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
@@ -129,6 +128,19 @@ fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
         {
             "a reference is to an lvalue or to an rvalue, not both".into()
         }
+        _ if node
+            .text("flags")
+            .is_some_and(|flags| flags.contains("PassByValue") && flags.contains("PassByReference")) =>
+        {
+            "a type is passed by value or by reference, not both".into()
+        }
+        _ if let Some(parameters) = node.child("templateParams")
+            && members("templateParams").any(|member| {
+                parameters.follow(member).is_some_and(|it| !it.kind.starts_with("DITemplate"))
+            }) =>
+        {
+            "`templateParams` can hold only template parameters".into()
+        }
         "DICompositeType" if has("discriminator") && tag.is_some_and(|tag| tag != "DW_TAG_variant_part") => {
             "`discriminator` is only for a variant part".into()
         }
@@ -146,8 +158,7 @@ fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
 
 impl<'a> Verifier<'a> {
     fn debug_warning(&mut self, at: Extent, message: impl Into<String>) {
-        self.problems
-            .push(Problem { severity: Severity::Warning, ..Problem::error(codes::DEBUG_INFO, at, message) });
+        self.problems.push(Problem::warning(codes::DEBUG_INFO, at, message));
     }
 
     pub(super) fn debug_nodes(&mut self) {

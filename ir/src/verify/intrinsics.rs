@@ -51,8 +51,7 @@ impl<'a> Verifier<'a> {
             return;
         }
         // LLVM rewrites a call in an old form, whatever the declaration says.
-        let is_old = name.starts_with("nvvm.")
-            || name.starts_with("amdgcn.")
+        let is_old = ["nvvm.", "amdgcn.", "x86."].iter().any(|target| name.starts_with(target))
             || known.is_some_and(|known| known.forms[1..].iter().any(|form| form.accepts(site.call.ty)));
         if let Some(declaration) =
             declaration.filter(|declaration| !is_old && !declaration.ty.agrees_with(site.call.ty))
@@ -117,6 +116,18 @@ impl<'a> Verifier<'a> {
             let Some(argument) = site.arguments.get(*index) else { continue };
             let has_type = self.argument_attribute(site, *index, "elementtype").is_some();
             check!(self, has_type, INTRINSIC, argument.at, "this argument needs `elementtype(T)`");
+        }
+        for (index, argument) in site.arguments.iter().enumerate() {
+            if self.argument_attribute(site, index, "immarg").is_some() && !argument.ty.is_vector() {
+                self.immediate(argument);
+            }
+        }
+        if let (true, [_, pattern, ..]) = (is("experimental.memset.pattern"), site.arguments) {
+            check!(self, pattern.ty.is_sized(), INTRINSIC, pattern.at, "a pattern needs a type with a size");
+        }
+        if let (true, [Operand { value: Value::Metadata(id), at, .. }]) = (is("reloc.none"), site.arguments) {
+            let is_name = matches!(self.pool[*id].value, Metadata::String(_));
+            check!(self, is_name, INTRINSIC, *at, "this must be a symbol's name, as a metadata string");
         }
         if let (true, [_, lanes, _]) = (is("experimental.get.vector.length"), site.arguments) {
             check!(

@@ -5,6 +5,9 @@ use rustc_hash::FxHashSet;
 use super::Verifier;
 use crate::model::*;
 
+/// A line of alias-analysis types that is this long goes in a circle.
+const MOST_PARENTS: usize = 4096;
+
 impl<'a> Verifier<'a> {
     pub(super) fn attachments(&mut self, it: &Instruction) {
         for Attachment { kind, node, at } in &self.pool[it.attachments] {
@@ -30,11 +33,7 @@ impl<'a> Verifier<'a> {
                     touches_memory || it.opcode == Opcode::VaArg,
                     "is only for instructions that access memory",
                 )?;
-                let is_path = len >= 3 && children().next().flatten().is_some();
-                rule(
-                    !is_path || children().nth(1).flatten().is_some() && node.int(2).is_some(),
-                    "needs a base type, an access type and an offset",
-                )
+                access_tag(node)
             }
             "llvm.loop" => Ok(()),
             _ if children().flatten().any(|child| child.kind == "DILocation") => {
@@ -163,6 +162,20 @@ impl<'a> Verifier<'a> {
                 );
             }
         }
+        for named in top.named_metadata.iter().filter(|named| named.name == "llvm.errno.tbaa") {
+            check!(
+                self,
+                !named.nodes.is_empty(),
+                METADATA,
+                named.name_at,
+                "this needs at least one access tag"
+            );
+        }
+        for tag in nodes("llvm.errno.tbaa") {
+            if let Err(rule) = access_tag(tag) {
+                check!(self, false, METADATA, tag.at, "an access tag {rule}");
+            }
+        }
         let mut seen = FxHashSet::default();
         for flag in nodes("llvm.module.flags") {
             let (Some(behavior @ 1..=8), Some(name), [.., value], 3) =
@@ -183,6 +196,13 @@ impl<'a> Verifier<'a> {
                     flag.follow(value).is_some_and(|pair| pair.fields.len() == 2 && pair.string(0).is_some()),
                     "a name and a value",
                 ),
+                _ if name == "CG Profile" => (
+                    flag.follow(value).is_some_and(|list| {
+                        let is_edge = |edge: NodeRef<'_>| edge.fields.len() == 3 && edge.int(2).is_some();
+                        list.elements().iter().all(|edge| list.follow(edge).is_some_and(is_edge))
+                    }),
+                    "a list of nodes, each with a caller, a callee and a count",
+                ),
                 5 | 6 => (flag.follow(value).is_some(), "a node"),
                 _ => (flag.int(2).is_some() || behavior < 7 && !needs_number, "an integer"),
             };
@@ -195,6 +215,21 @@ impl<'a> Verifier<'a> {
                 "the flag `{name}` is given twice"
             );
         }
+    }
+}
+
+/// A tag that does not start with a node is of the old kind, which LLVM rewrites.
+fn access_tag(tag: NodeRef<'_>) -> Result<(), &'static str> {
+    let [base, access, _, ..] = tag.elements() else { return Ok(()) };
+    let (Some(_), access) = (tag.follow(base), tag.follow(access)) else { return Ok(()) };
+    let Some(access) = access.filter(|_| tag.int(2).is_some()) else {
+        return Err("needs a base type, an access type and an offset");
+    };
+    let parents = std::iter::successors(Some(access), |ty| ty.follow(ty.elements().get(1)?));
+    if parents.take(MOST_PARENTS).count() < MOST_PARENTS {
+        Ok(())
+    } else {
+        Err("has a type that is its own parent")
     }
 }
 

@@ -20,6 +20,7 @@ macro_rules! check {
     }};
 }
 
+mod across;
 mod attributes;
 mod calls;
 mod debug_info;
@@ -34,8 +35,8 @@ mod operands;
 use std::fmt;
 use std::sync::LazyLock;
 
+pub(crate) use across::across_bodies;
 use addend_syntax::Code;
-pub(crate) use operands::block_addresses;
 
 use crate::model::*;
 
@@ -72,6 +73,7 @@ pub(crate) fn body(top: &TopLevel, global: &Global, function: &Function, body: &
     if let Some(flow) = verifier.flow() {
         verifier.exceptions(function, &flow);
     }
+    verifier.use_orders();
     verifier.naked_parameters(global);
     verifier.debug_locations(global);
     verifier.problems

@@ -53,6 +53,35 @@ impl Verifier<'_> {
         }
     }
 
+    /// A `uselistorder` has an index for each use. Only a function's own values can be counted here.
+    pub(super) fn use_orders(&mut self) {
+        if self.pool.use_orders.is_empty()
+            || self.body.instructions.iter().any(|it| it.detail == Detail::Unreadable)
+        {
+            return;
+        }
+        let mut counts = vec![0; self.body.locals.len()];
+        for operand in self.body.instructions.iter().flat_map(|it| self.body.operands(it)) {
+            if let Value::Local(id) = operand.value {
+                counts[id.index()] += 1;
+            }
+        }
+        for (operand, listed) in &self.pool.use_orders {
+            if let Operand { value: Value::Local(id), ty, at } = self.pool[*operand]
+                && ty != Type::LABEL
+            {
+                let (name, uses) = (&self.body[id].name, counts[id.index()]);
+                check!(
+                    self,
+                    *listed == uses,
+                    SYNTAX,
+                    at,
+                    "this orders {listed} uses, but `%{name}` has {uses}"
+                );
+            }
+        }
+    }
+
     fn use_as(&mut self, operand: &Operand, actual: Type, sigil: char, name: &Name, definition: Extent) {
         let stated = operand.ty;
         if !require!(
@@ -103,7 +132,14 @@ impl Verifier<'_> {
     fn constant(&mut self, operand: &Operand, constant: &Constant) {
         match constant {
             // An intrinsic needs no declaration. What is done with it is checked where it is used.
-            Constant::Undeclared(name) if name.is_intrinsic() && self.owner.is_some() => {}
+            Constant::Undeclared(name)
+                if name.is_intrinsic()
+                    && (self.owner.is_some()
+                        || self
+                            .pool
+                            .use_orders
+                            .iter()
+                            .any(|(ordered, _)| self.pool[*ordered] == *operand)) => {}
             Constant::Undeclared(name) => {
                 let message = format!("`@{name}` is neither defined nor declared");
                 self.undefined(
@@ -144,6 +180,10 @@ impl Verifier<'_> {
                             part.ty == Type::I64 && self.pool.int(part).is_some(),
                             "a discriminator, an `i64` number",
                         ),
+                        4 => (
+                            part.ty.is_pointer() && self.pool.expression(part).is_none(),
+                            "a global or `null`",
+                        ),
                         _ => (part.ty.is_pointer(), "a pointer"),
                     };
                     check!(self, suits, CONSTANT, part.at, "this must be {wanted}");
@@ -167,28 +207,4 @@ impl Verifier<'_> {
             });
         }
     }
-}
-
-/// The one check that looks into another body, and so is never kept with this one.
-pub(crate) fn block_addresses(view: View<'_>) -> Vec<Problem> {
-    let pool = view.pool();
-    let check = |constant: &Constant| {
-        let Constant::BlockAddress { function, label, label_at } = constant else { return None };
-        let Value::Global(id) = pool[*function].value else { return None };
-        let global = &view.module[id];
-        let Some(body) = view.module.body_view(id).and_then(View::body) else {
-            let problem =
-                Problem::error(codes::CONSTANT, pool[*function].at, "this must be a function with a body");
-            return (global.kind != GlobalKind::Unreadable).then_some(problem);
-        };
-        let (code, message) = match body.blocks.iter().position(|block| body[block.label].name == *label) {
-            None => (codes::UNDEFINED, format!("`@{}` has no block `%{label}`", global.name)),
-            Some(0) if pool[*function].ty != Type::ERROR => {
-                (codes::CONTROL_FLOW, "the entry block has no address".into())
-            }
-            Some(_) => return None,
-        };
-        Some(Problem::error(code, *label_at, message))
-    };
-    pool.constants.iter().filter_map(check).collect()
 }

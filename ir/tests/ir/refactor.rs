@@ -69,6 +69,27 @@ fn uses_are_replaced_and_dead_code_is_removed() {
 }
 
 #[test]
+fn a_global_is_replaced_in_functions_and_initializers_and_then_removed() {
+    let users =
+        "@table = global [1 x ptr] [ptr @old]\ndefine void @new() {\n  call void @old()\n  ret void\n}\n";
+    let old = "define internal void @old() {\n  ret void\n}\n";
+    let replaced = applied(&format!("{old}{users}"), "@old", "all uses of `@old` with `@new`");
+    assert_eq!(replaced, format!("{old}{}", users.replace("@old", "@new")));
+    assert_eq!(applied(&replaced, "@old", "Remove the unused"), users.replace("@old", "@new"));
+}
+
+#[test]
+fn neither_debug_information_nor_a_pure_call_keeps_a_value_alive() {
+    let text = |line: &str, value: &str| {
+        format!(
+            "declare i8 @pure() speculatable\ndefine void @f() {{\n{line}    #dbg_value(i8 {value}, !0, !DIExpression(), !1)\n  ret void\n}}
+!0 = !DILocalVariable(scope: !2)\n!1 = !DILocation(scope: !2)\n!2 = distinct !DISubprogram()"
+        )
+    };
+    assert_eq!(applied(&text("  %x = call i8 @pure()\n", "%x"), "ret", "unused value"), text("", "poison"));
+}
+
+#[test]
 fn a_missing_function_is_declared_with_the_type_of_its_call() {
     let text = "define void @f() {\n  call i8 (ptr, ...) @g(ptr null, i32 1)\n  ret void\n}\n";
     let fixed = edited(text, &analyze(file(text)).diagnostics[0].fixes.last().unwrap().edits);

@@ -47,9 +47,40 @@ const CASES: &[(&str, &str)] = &[
         "@i = ifunc void (), ptr getelementptr (i8, ptr @r, i32 «4|0»)\ndefine ptr @r() {\nret ptr null\n}",
         "ir-alias",
     ),
+    ("%x = alloca i8, «addrspace(0), align 4|align 4, addrspace(0)»", "ir-syntax align"),
+    ("call void @f(i32 1, ptr %p, i1 %c«, ...|»)", "ir-call @f"),
+    ("define void @f(...) {\nmusttail call void (...) @f(«|...»)\nret void\n}", "ir-call @f"),
+    ("call void @f(i32 1, ptr %p, i1 %c) «speculatable|cold»", "ir-attribute"),
+    (
+        "declare void @g()\ndefine void @f() {\ncall void @g() #0\nret void\n}\nattributes #0 = { «speculatable|cold» }",
+        "ir-attribute #0",
+    ),
+    (
+        "define void @f(i8 %a) {\nadd i8 %a, %a\nret void\nuselistorder i8 %a, { «2, |»1, 0 }\n}",
+        "ir-syntax %a",
+    ),
+    (
+        "declare void @llvm.arm.mcr(i32 immarg, i32, i32, i32, i32, i32)\ndefine void @f(i32 %a) {\ncall void @llvm.arm.mcr(i32 «%a|15», i32 0, i32 %a, i32 0, i32 0, i32 0)\nret void\n}",
+        "ir-intrinsic %a",
+    ),
+    ("@v = global i8 0\n!0 = !DIBasicType(tag: «DW_TAG_basic_type|DW_TAG_base_type»)", "ir-syntax"),
+    ("@v = global i8 0\n!0 = !DIBasicType(encoding: «DW_ATE_sined|DW_ATE_HP_float128»)", "ir-syntax"),
+    ("@v = global i8 0\n!0 = !DISubrange(count: 922337203685477580«8|7»)", "ir-syntax"),
+    (
+        "define void @f() {\nstore i8 0, ptr null, !tbaa !{!0, !0, i64 0}\nret void\n}\n!0 = !{!\"a\", «!0|!1», i64 0}\n!1 = !{!\"root\"}",
+        "ir-metadata",
+    ),
     ("@v = common global i32 «1|0»", "ir-linkage"),
     ("@v = internal «hidden|» global i32 0", "ir-linkage"),
     ("target datalayout = \"e-i32:«33|32»\"\n@v = global i8 0", "ir-data-layout"),
+];
+
+/// Oddities that LLVM accepts.
+const ODDITIES: &[&str] = &[
+    "@v = global double 0x1234567890ABCDEF1234567890ABCDEF",
+    "declare void @llvm.donothing() allocsize(0)",
+    "define void @f() personality ptr null {\ninvoke void @f() [ \"to\"(label %b) ] to label %a unwind label %b\na:\nret void\nb:\nlandingpad i8 cleanup\nret void\n}",
+    "define void @f() {\ncall void @llvm.trap()\ncall void @llvm.trap()\nret void\n}\nuselistorder ptr @llvm.trap, { 1, 0 }",
 ];
 
 fn variants(case: &str) -> [String; 2] {
@@ -79,11 +110,33 @@ fn each_fault_is_one_error_and_its_repair_is_none() {
 #[test]
 #[ignore = "needs opt-22"]
 fn opt_agrees_on_each_fault_and_repair() {
-    assert_eq!(opt_refusal(TOUR), None);
+    ODDITIES.iter().chain([&TOUR]).for_each(|text| assert_eq!(opt_refusal(text), None));
     for (case, _) in CASES {
         let [wrong, right] = variants(case).map(|text| opt_refusal(&text));
         assert!(wrong.is_some() && right.is_none(), "{case}: {right:?}");
     }
+}
+
+#[test]
+fn what_llvm_accepts_draws_no_error() {
+    for text in ODDITIES {
+        let found = analyze(file(text)).diagnostics;
+        assert!(found.iter().all(|it| it.severity != addend_syntax::Severity::Error), "{found:?}");
+    }
+}
+
+#[test]
+fn debug_records_do_not_mix_with_debug_intrinsics() {
+    let function = |name: &str, line: &str| format!("define void @{name}() {{\n{line}\nret void\n}}\n");
+    let old =
+        function("f", "call void @llvm.dbg.value(metadata i8 0, metadata !{}, metadata !DIExpression())");
+    let new = function(
+        "g",
+        "#dbg_label(!DILabel(scope: !0, name: \"l\", file: null, line: 1), !DILocation(scope: !0))",
+    );
+    let found = |text: String| problems(&analyze(file(&(text + "!0 = distinct !DISubprogram()"))));
+    assert_eq!([found(old.clone()), found(new.clone())], [[""; 0]; 2]);
+    assert_eq!(found(old + &new), ["ir-intrinsic @llvm.dbg.value"]);
 }
 
 #[test]
