@@ -9,6 +9,7 @@ use crate::directives::{Directive, directive, ignored};
 use crate::expression::Expr;
 use crate::fixup::FixupKind;
 use crate::pool::{literal_sign, wide_literal};
+use crate::prefix::is_prefix;
 use crate::problem::Result;
 use crate::sections::Fill;
 use crate::text::Cursor;
@@ -57,6 +58,9 @@ impl Assembler<'_> {
             && let Some(sign) = literal_sign(cursor.text)
         {
             return self.aarch64_literal_load(cursor, sign);
+        }
+        if self.prefix.is_some() || is_prefix(cursor) {
+            return self.prefixed_instruction(cursor);
         }
         self.assemble_instruction(self.instruction_at(cursor), false)
     }

@@ -1,5 +1,6 @@
 //! `.req`, which gives a register another name.
 
+use addend_isa::Arch;
 use addend_syntax::Loc;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
@@ -10,7 +11,7 @@ use crate::incremental::Change;
 use crate::index::{NameId, NameKind, Role};
 use crate::problem::{Problem, Result};
 use crate::symbols::to_name;
-use crate::text::{Cursor, lowercase, show};
+use crate::text::{Cursor, lowercase, name_end, show};
 
 /// By name in lower case, since case never matters in a register's name.
 #[derive(Clone, Default)]
@@ -18,7 +19,7 @@ pub struct Aliases(FxHashMap<Box<[u8]>, Alias>);
 
 #[derive(Clone)]
 pub struct Alias {
-    /// A built-in name, in lower case.
+    /// A built-in name, in lower case. From `.dn` or `.qn`, a type and a lane may follow it.
     pub register: SmolStr,
     loc: Loc,
     in_index: Option<NameId>,
@@ -47,21 +48,26 @@ impl Aliases {
 }
 
 impl Assembler<'_> {
+    /// Whether `.req`, `.dn` or `.qn` comes next.
+    #[inline]
+    pub fn defines_alias(&self, cursor: &Cursor) -> bool {
+        let next = &cursor.text[cursor.at..];
+        let is = |word: &[u8]| {
+            next.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+                && name_end(next, 0) == word.len()
+        };
+        is(b".req") || self.target.arch == Arch::Arm && (is(b".dn") || is(b".qn"))
+    }
+
     /// Reads the rest of `name .req register`.
     pub fn define_alias(&mut self, cursor: &mut Cursor) -> Result {
         let (name, _) = Cursor::new(cursor.text, cursor.base).name("a name for the register")?;
         let name = &*name;
         let (isa, loc) = (self.environment.mode.isa(), cursor.loc(0..name.len()));
-        let start = cursor.token_start();
-        let (written, written_at) = cursor.word();
-        self.record_alias_use(written, written_at);
-        let register = match self.aliases.get(written) {
-            Some(alias) => alias.register.clone(),
-            None if isa.is_register(written) => to_name(&lowercase(written)),
-            None => {
-                cursor.at = start;
-                return Err(cursor.expected("a register"));
-            }
+        let register = match &*lowercase(cursor.word().0) {
+            b".dn" => self.vector_alias(cursor, 'd')?,
+            b".qn" => self.vector_alias(cursor, 'q')?,
+            _ => self.aliased_register(cursor)?,
         };
         cursor.expect_end()?;
         if isa.is_register(name) {
@@ -80,6 +86,20 @@ impl Assembler<'_> {
         let in_index = self.record_name(name, loc, || NameKind::RegisterAlias(register.clone()));
         self.set_alias(name, Some(Alias { register, loc, in_index }));
         Ok(())
+    }
+
+    fn aliased_register(&mut self, cursor: &mut Cursor) -> Result<SmolStr> {
+        let start = cursor.token_start();
+        let (written, written_at) = cursor.register();
+        self.record_alias_use(written, written_at);
+        match self.aliases.get(written) {
+            Some(alias) => Ok(alias.register.clone()),
+            None if self.environment.mode.isa().is_register(written) => Ok(to_name(&lowercase(written))),
+            None => {
+                cursor.at = start;
+                Err(cursor.expected("a register"))
+            }
+        }
     }
 
     pub fn remove_alias(&mut self, cursor: &mut Cursor) -> Result {

@@ -18,6 +18,7 @@ use crate::instruction::{Deferred, Encoders, Memo};
 use crate::labels::NumericLabels;
 use crate::macros::Macros;
 use crate::macros::condition::Conditions;
+use crate::prefix::Prefix;
 use crate::problem::{Problem, Result};
 use crate::sections::{Position, Sections};
 use crate::symbols::{Sym, Symbols};
@@ -63,6 +64,7 @@ pub struct Assembler<'a> {
     pub frames: Frames,
     pub lines: Lines,
     pub own_lines: Vec<(Position, Loc)>,
+    pub prefix: Option<Prefix>,
     pub arm: arm::State,
     pub coff: coff::State,
     pub problems: Vec<Problem>,
@@ -137,6 +139,7 @@ impl<'a> Assembler<'a> {
             frames: Frames::default(),
             lines: Lines::default(),
             own_lines: Vec::new(),
+            prefix: None,
             arm: arm::State::default(),
             coff: coff::State::default(),
             problems: Vec::new(),

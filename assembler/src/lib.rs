@@ -28,6 +28,7 @@ mod macros;
 mod object;
 mod passes;
 mod pool;
+mod prefix;
 mod problem;
 mod record;
 mod relocations;

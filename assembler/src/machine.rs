@@ -68,7 +68,7 @@ impl Assembler<'_> {
     #[inline]
     pub fn machine_at_rest(&self) -> Option<u8> {
         match self.target.arch {
-            Arch::AArch64 => Some(0),
+            Arch::AArch64 => self.prefix.is_none().then_some(0),
             Arch::Arm => self.arm_at_rest(),
             Arch::Custom(_) => None,
         }

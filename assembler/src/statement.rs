@@ -138,7 +138,7 @@ impl Assembler<'_> {
             && let Some(directive) = self.directives.get(word)
         {
             Kind::Directive(directive.action)
-        } else if next == b'.' && cursor.byte(1) | 0x20 == b'r' && cursor.eat_keyword(".req") {
+        } else if next == b'.' && self.defines_alias(cursor) {
             Kind::Alias
         } else if let Some(called) = self.macros.get_in_another_case(word)
             && !self.is_mnemonic(word)

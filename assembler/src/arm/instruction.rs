@@ -46,6 +46,7 @@ impl Assembler<'_> {
             [b'l', b'd', b'r'] | [b'v' | b'f', b'l', b'd'] if let Some(sign) = literal_sign(cursor.text) => {
                 return self.arm_literal_load(cursor, sign);
             }
+            [b'v', ..] if self.may_have_typed_operands(cursor) => return self.assemble_typed(cursor),
             [b'b', b'k', b'p'] => {}
             [b'b', ..] if self.may_branch_to_number(cursor) => return self.branch_to_expression(cursor),
             [b'a', b'd', b'r'] if self.is_long_address(cursor) => return self.long_address(cursor),

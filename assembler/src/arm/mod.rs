@@ -7,6 +7,7 @@ mod opcodes;
 mod processor;
 mod pseudo;
 mod references;
+mod typed;
 mod unwind;
 mod widen;
 
@@ -39,6 +40,8 @@ pub struct State {
     is_syntax_guessed: bool,
     /// Whether `.thumb_func` waits for its label.
     is_thumb_function_next: bool,
+    /// Whether `.dn` or `.qn` has been met.
+    has_vector_aliases: bool,
     blocks: blocks::Blocks,
     widening: widen::Widening,
     attributes: attributes::Explicit,
@@ -59,7 +62,6 @@ impl State {
 impl Assembler<'_> {
     pub fn arm_before_layout(&mut self) {
         self.check_block_is_closed();
-        self.check_function_is_closed();
         self.settle_thumb_symbols();
     }
 
@@ -71,6 +73,7 @@ impl Assembler<'_> {
     pub fn arm_at_rest(&self) -> Option<u8> {
         let is_at_rest = !self.options.implicit_it
             && !self.arm.is_syntax_guessed
+            && !self.arm.has_vector_aliases
             && self.arm.blocks.context.remaining() == 0;
         is_at_rest.then(|| self.arm.is_divided.map_or(2, u8::from))
     }

@@ -10,7 +10,7 @@ use crate::directives::{Directive, directive, for_each};
 use crate::emit::instruction_alignment;
 use crate::problem::{Problem, Result};
 use crate::sections::Fill;
-use crate::text::{Cursor, show};
+use crate::text::Cursor;
 
 pub const DIRECTIVES: &[Directive] = &[
     directive(".arm", "", "Assembles what follows as Arm code, whose instructions have 32 bits.", |a, c| {
@@ -71,8 +71,7 @@ impl Assembler<'_> {
         if cursor.at_end() {
             return Err(cursor.expected("a name"));
         }
-        let (name, loc) = cursor.field();
-        let name = show(name);
+        let (name, loc) = cursor.spaced_field();
         let outcome = change(self.core(), &name);
         // With all of them on, a wrong name is one error and not one for each instruction.
         let features = if outcome.is_ok() { self.core().accepted() } else { addend_isa::Features::ALL };

@@ -22,7 +22,7 @@ impl Assembler<'_> {
     pub(super) fn arm_literal_load(&mut self, cursor: &mut Cursor, sign: usize) -> Result {
         let name = lowercase(mnemonic(cursor.text));
         cursor.at = name.len();
-        let (written, written_at) = cursor.word();
+        let (written, written_at) = cursor.register();
         let register = self.aliases.get(written).map_or(written, |alias| alias.register.as_bytes());
         let register = lowercase(register);
         let (value, loc) =
@@ -64,7 +64,7 @@ impl Assembler<'_> {
             let message = "Thumb has no `adrl`: use `adr`, which reaches 4095 bytes, or `ldr r, =label`";
             return Err(Problem::error(codes::UNKNOWN_MNEMONIC, cursor.loc(0..name.len()), message));
         }
-        let (register, register_at) = cursor.word();
+        let (register, register_at) = cursor.register();
         self.record_alias_use(register, register_at);
         cursor.expect(b',')?;
         let start = cursor.token_start();

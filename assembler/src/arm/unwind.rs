@@ -75,6 +75,9 @@ pub const DIRECTIVES: &[Directive] = &[
         }
         a.opcodes(c).map(|opcodes| opcodes.copy_sp(register, offset))
     }),
+    directive(".pacspval", "", "Says that `sp`, as it is here, has signed the return address.", |a, c| {
+        a.opcodes(c).map(|opcodes| opcodes.raw(0, &[0xb5]))
+    }),
     directive(
         ".unwind_raw",
         "bytes, opcode, ...",
@@ -147,13 +150,6 @@ impl Assembler<'_> {
         }
     }
 
-    pub(super) fn check_function_is_closed(&mut self) {
-        if let Some(open) = self.arm.unwind.function.take() {
-            let message = "this has no `.fnend`, so its function is left out of the unwind table";
-            self.report(Problem::warning(codes::UNBALANCED, open.loc, message));
-        }
-    }
-
     /// The open function, while its prologue can still be described.
     fn function(&mut self, cursor: &Cursor) -> Result<&mut Function> {
         match &mut self.arm.unwind.function {
@@ -188,7 +184,7 @@ impl Assembler<'_> {
     /// The DWARF numbers of what a name stands for: one register, or both halves of a `q` register.
     fn unwind_register(&mut self, cursor: &mut Cursor) -> Result<(u64, u64)> {
         let start = cursor.token_start();
-        let (word, loc) = cursor.word();
+        let (word, loc) = cursor.register();
         self.record_alias_use(word, loc);
         let name = lowercase(self.aliases.get(word).map_or(word, |alias| alias.register.as_bytes()));
         let quad =

@@ -154,6 +154,10 @@ impl Assembler<'_> {
             (letters, letters_at) = (cursor.string()?, cursor.since(start));
         }
         letters.extend(name.starts_with(".debug").then_some(b'D'));
+        if name == ".drectve" {
+            // It holds options for the linker, whatever its flags say.
+            letters = b"yni".to_vec();
+        }
         let mut attributes = attributes(&letters, letters_at)?;
         let mut key = SectionKey { name, ..SectionKey::default() };
         if cursor.eat(b',') && !cursor.clone().eat_keyword("unique") {

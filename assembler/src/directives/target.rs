@@ -34,15 +34,14 @@ pub const DIRECTIVES: &[Directive] = &[
 
 impl Assembler<'_> {
     fn choose_features(&mut self, cursor: &mut Cursor, kind: FeatureKind) -> Result {
-        let start = cursor.token_start();
         if cursor.at_end() {
             return Err(cursor.expected("a name"));
         }
-        let name = String::from_utf8_lossy(cursor.rest());
+        let (name, loc) = cursor.spaced_field();
         let features = self.environment.mode.isa().feature_table().named(kind, &name);
         // With all of them on, a wrong name is one error and not one for each instruction.
         self.set_features(*features.as_ref().unwrap_or(&Features::ALL), cursor.statement());
-        features.map(drop).map_err(|unknown| unknown_feature(unknown, &name, cursor.since(start)))
+        features.map(drop).map_err(|unknown| unknown_feature(unknown, &name, loc))
     }
 
     fn extend_features(&mut self, cursor: &mut Cursor) -> Result {

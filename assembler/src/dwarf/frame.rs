@@ -355,9 +355,8 @@ impl Assembler<'_> {
 
     /// Reads a register by its name, an alias, or its DWARF number.
     fn frame_register(&mut self, cursor: &mut Cursor) -> Result<u64> {
-        cursor.eat(b'%');
-        let start = cursor.token_start();
-        let (word, _) = cursor.word();
+        let (word, _) = cursor.register();
+        let start = cursor.at - word.len();
         let name = self.aliases.get(word).map_or(word, |alias| alias.register.as_bytes());
         if let Some(number) = dwarf_number(self.target.arch, &lowercase(name)) {
             return Ok(number);

@@ -1,5 +1,7 @@
 //! Instructions that are encoded again once addresses are known.
 
+use std::ops::Range;
+
 use addend_isa::{Encoding, Operands, Rejection, RejectionKind, RelocKind, Request, Value};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -38,6 +40,10 @@ impl Operands for Replay<'_> {
             .iter()
             .find(|(alias, _)| alias.as_bytes() == name)
             .map(|(_, register)| register.clone())
+    }
+
+    fn is_symbol(&self, range: Range<usize>) -> bool {
+        self.deferred.instruction.operands.iter().any(|operand| operand.range.start == range.start)
     }
 
     fn expression(&mut self, at: usize) -> Option<(Value, usize)> {

@@ -20,6 +20,7 @@ use smol_str::SmolStr;
 pub use self::deferred::Deferred;
 pub use self::memo::Memo;
 use self::operands::Reading;
+pub use self::operands::words;
 pub use self::repairs::offer_pool;
 use crate::assembler::Assembler;
 use crate::expression::Expr;

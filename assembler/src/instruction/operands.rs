@@ -29,6 +29,11 @@ impl Operands for Reading<'_, '_> {
         self.assembler.aliases.get(name).map(|alias| alias.register.clone())
     }
 
+    fn is_symbol(&self, range: Range<usize>) -> bool {
+        let symbols = &self.assembler.symbols;
+        symbols.find(&self.text[range]).is_some_and(|symbol| symbols[symbol].is_defined())
+    }
+
     fn expression(&mut self, at: usize) -> Option<(Value, usize)> {
         let id = match self.operands.iter().position(|operand| operand.range.start == at) {
             Some(id) => id,
@@ -61,6 +66,7 @@ impl Assembler<'_> {
         if cursor.eat(b':') {
             modifier = crate::symbols::to_name(&lowercase(cursor.word().0));
             cursor.expect(b':')?;
+            cursor.eat(b'#');
         }
         let (expr, suffix) = self.modified_expression(cursor)?;
         if is_wrapped {

@@ -7,7 +7,7 @@ use addend_syntax::{Loc, Piece};
 
 use super::Body;
 use super::arguments::Argument;
-use crate::text::{Cursor, Dialect, Reader, is_name_byte, name_end};
+use crate::text::{Cursor, Dialect, Reader, is_name_byte, is_space, name_end};
 
 /// What each part of an expansion costs against the limit, for its record in the source map.
 const PART_COST: u64 = 24;
@@ -72,6 +72,13 @@ impl Template {
                 [b'$', digit @ b'0'..=b'9', ..] if is_numbered => {
                     (at, at + 2, Some(Part::Argument(usize::from(digit - b'0'))))
                 }
+                [b'&', ..]
+                    if starts_operand(&text[..at])
+                        && let Some(part) = named(&text[at + 1..name_end(text, at + 1)]) =>
+                {
+                    let end = name_end(text, at + 1);
+                    (at, end + usize::from(text.get(end) == Some(&b'&')), Some(part))
+                }
                 [first, ..] if is_alternate && is_name_byte(first) => {
                     let end = name_end(text, at);
                     let Some(part) = named(&text[at..end]) else {
@@ -85,7 +92,8 @@ impl Template {
                     continue;
                 }
             };
-            if is_alternate && matches!(part, Some(Part::Argument(_) | Part::Local(_))) {
+            if is_alternate && text[start] != b'&' && matches!(part, Some(Part::Argument(_) | Part::Local(_)))
+            {
                 // `&` joins a parameter to the name on either side of it.
                 let joins = |ampersand: usize, beyond: Option<&u8>| {
                     text.get(ampersand) == Some(&b'&')
@@ -158,6 +166,19 @@ impl Template {
             pieces.push(piece);
         }
     }
+}
+
+/// Whether an `&` after this text cannot be an operator, so that `&name&` is GNU's way to write `\name\()`.
+fn starts_operand(before: &[u8]) -> bool {
+    let trimmed = before.trim_ascii_end();
+    let word = trimmed.iter().rev().take_while(|byte| is_name_byte(**byte)).count();
+    let is_after_mnemonic = trimmed.len() < before.len()
+        && word > 0
+        && matches!(
+            trimmed[..trimmed.len() - word].iter().rfind(|byte| !is_space(**byte)),
+            None | Some(b'\n' | b';')
+        );
+    is_after_mnemonic || matches!(trimmed.last(), Some(b',' | b'[' | b'{' | b'(' | b'#' | b'-'))
 }
 
 /// The names in the `LOCAL` statements that a body starts with.

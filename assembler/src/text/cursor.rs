@@ -110,12 +110,25 @@ impl<'t> Cursor<'t> {
         (&self.text[start..self.at], self.loc(start..self.at))
     }
 
+    /// Takes the text up to a comma or the end, and drops its spaces, as GNU as does in `.cpu cortex -a53`.
+    pub fn spaced_field(&mut self) -> (String, Loc) {
+        let start = self.token_start();
+        self.at += self.text[start..].iter().take_while(|&&byte| byte != b',').count();
+        (String::from_utf8_lossy(&self.text[start..self.at]).split_whitespace().collect(), self.since(start))
+    }
+
     /// Takes a run of name bytes, which may be empty.
     #[inline]
     pub fn word(&mut self) -> (&'t [u8], Loc) {
         let start = self.token_start();
         self.at = name_end(self.text, start);
         (&self.text[start..self.at], self.loc(start..self.at))
+    }
+
+    /// As [`Self::word`], past the `%` that a register may have before it.
+    pub fn register(&mut self) -> (&'t [u8], Loc) {
+        self.eat(b'%');
+        self.word()
     }
 
     /// Takes the next word if it is `keyword`, in either case.

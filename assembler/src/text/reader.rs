@@ -70,7 +70,7 @@ impl<'t> Reader<'t> {
         }
         buffer.clear();
         buffer.extend_from_slice(text);
-        self.scan(statement.start, |comment| {
+        self.scan(self.past_version(statement.start, statement.word_end), |comment| {
             if comment.end <= statement.end {
                 buffer[comment.start - statement.start..comment.end - statement.start].fill(b' ');
             }
@@ -89,7 +89,7 @@ impl<'t> Reader<'t> {
         }
         let mut has_comment = false;
         let mut trailing = 0..0;
-        self.at = self.scan(word_end, |comment| {
+        self.at = self.scan(self.past_version(start, word_end), |comment| {
             has_comment = true;
             trailing = comment;
         });
@@ -133,6 +133,20 @@ impl<'t> Reader<'t> {
         // In `mov w0, #' ` the space is the character.
         let is_character = self.text[start..end].ends_with(b"#'") && is_space(self.byte(end));
         end + usize::from(is_character)
+    }
+
+    /// Where comments can start: the `@` of `.symver f, f@VERSION` starts none.
+    #[inline]
+    fn past_version(&self, start: usize, word_end: usize) -> usize {
+        if self.dialect != Dialect::Arm || self.text[start..word_end] != *b".symver" {
+            return word_end;
+        }
+        let is_plain = |byte: &&u8| !SPECIAL[**byte as usize];
+        let sign = word_end + self.text[word_end..].iter().take_while(is_plain).count();
+        if is_space(self.text[sign - 1]) {
+            return word_end;
+        }
+        sign + self.text[sign..].iter().take_while(|byte| **byte == b'@').count()
     }
 
     /// `load :lo12:name` calls a macro, though a label too may have a space before its colon.

@@ -237,7 +237,6 @@ fn unwind_directives_have_an_order() {
         [.save {r4, d8}] one instruction pushes either general registers or `d` registers
         [.handlerdata] `.handlerdata` cannot follow `.cantunwind`
         [.fnstart] `.fnstart` needs an `.fnend` before it
-        [.fnstart] this has no `.fnend`, so its function is left out of the unwind table
     "#]]
     .assert_eq(&problems(ARM, text));
 }

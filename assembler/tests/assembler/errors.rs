@@ -37,6 +37,20 @@ fn instructions() {
 }
 
 #[test]
+fn a_prefix_and_its_instruction() {
+    check(
+        "movprfx z0, z1\nadd z0.s, p0/m, z0.s, z2.s\nmovprfx z0, z1\nadd z2.s, p0/m, z2.s, z0.s\n\
+         movprfx z0.s, p1/z, z1.s\nadd z0.s, p0/m, z0.s, z2.s\nmovprfx z0, z1\n.inst 0x04800040\nret",
+        expect![[r#"
+            4 `add z2.s, p0/m, z2.s, z0.s` warning[unpredictable]: this is unpredictable: after that `movprfx`, an instruction has to overwrite `z0`
+              3 `movprfx z0, z1`: the prefix
+            6 `add z0.s, p0/m, z0.s, z2.s` warning[unpredictable]: this is unpredictable: after that `movprfx`, an instruction has to have the predicate `p1/m`
+              5 `movprfx z0.s, p1/z, z1.s`: the prefix
+        "#]],
+    );
+}
+
+#[test]
 fn labels_and_reach() {
     check(
         "b 1b\nb 2f\nb .Lexti\n.Lexit:\na: nop\na: tbz x0, #0, far\nldr x0, =ext\nadr x0, far\nb odd\n.space 0x100001\nodd: .balign 4\nfar: ret",

@@ -26,6 +26,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use self::bits::Bits;
@@ -60,7 +61,7 @@ pub struct Isa {
     effects: Vec<(Range<usize>, Excerpt)>,
     /// How much more work compiling may take, which keeps a user's description from growing without end.
     budget: AtomicUsize,
-    /// The registers that take a suffix written on the mnemonic.
+    /// The tables of the registers that take a suffix written on the mnemonic, and of the suffixes.
     shared_suffix: Option<Excerpt>,
     features: FeatureTable,
     /// The widths of fields that forms use without giving one.
@@ -75,7 +76,7 @@ pub struct Isa {
     forms: Vec<Form>,
     syntaxes: Vec<Syntax>,
     rows: Vec<Row>,
-    by_stem: FxHashMap<Key, Vec<RowId>>,
+    by_stem: FxHashMap<Key, SmallVec<[RowId; 4]>>,
     registers: OnceLock<FxHashSet<Key>>,
     all_mnemonics: OnceLock<Vec<String>>,
     decoder: OnceLock<decode::Index>,
@@ -102,7 +103,7 @@ struct Excerpt {
 }
 
 /// Compiled on first use.
-type Lazy<T> = OnceLock<Result<T, TableError>>;
+type Lazy<T> = OnceLock<Result<T, Box<TableError>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TableKind {
@@ -134,7 +135,7 @@ struct Form {
     /// What its section needs, and what it does itself.
     needs: [Excerpt; 2],
     rules: Vec<Excerpt>,
-    layout: Lazy<Layout>,
+    layout: Lazy<Box<Layout>>,
 }
 
 struct Layout {
@@ -165,6 +166,8 @@ struct Syntax {
     role: Role,
     text: Excerpt,
     rules: Vec<Excerpt>,
+    /// All its rows share one program.
+    operands: Lazy<Box<[Op]>>,
 }
 
 struct Row {
@@ -172,8 +175,7 @@ struct Row {
     syntax: u32,
     line: Excerpt,
     head: Lazy<Box<Head>>,
-    mnemonic: Lazy<Vec<Op>>,
-    operands: Lazy<Vec<Op>>,
+    mnemonic: Lazy<Box<[Op]>>,
 }
 
 /// What a row settles before any text is read.
@@ -217,6 +219,12 @@ impl Isa {
 
     fn register_keys(&self) -> &FxHashSet<Key> {
         self.registers.get_or_init(|| self.registers().map(|name| Key::new(name.as_bytes())).collect())
+    }
+
+    /// The table that the `shared-suffix` line names at this position.
+    fn shared_suffix_table(&self, position: usize) -> Option<&Names> {
+        let name = self.slice(self.shared_suffix?).split_ascii_whitespace().nth(position)?;
+        self.names(self.tables.get(name)?).ok().map(|names| &**names)
     }
 
     fn slice(&self, excerpt: Excerpt) -> &str {

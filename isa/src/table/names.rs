@@ -14,7 +14,7 @@ pub struct Name {
     pub value: u64,
     /// The bits of the value that the name settles.
     pub care: u64,
-    pub need: Option<Need>,
+    pub need: Option<Box<Need>>,
 }
 
 impl Name {

@@ -38,3 +38,45 @@ fmstat
 
 //- a coprocessor by its number
 mrc 15, 0, r0, cr1, cr0, 0
+
+//- registers after a percent sign
+base .req r4
+push {%r4-%r6, %lr}
+ldr %r0, [base, %r1, lsl #2]
+ldr %r2, =0x12345678
+
+//- `al` in the divided syntax
+.syntax divided
+ldmalia r0!, {r1, r2}
+ldralh r0, [r1], #2
+
+//- types on operands
+vmov q2.i8, #255
+vadd d0.i32, d1.i32, d2.i32
+vmull q0.s32, d2.s16, d3.s16
+vmovn d0.i8, q1.i16
+vshl q0.u8, q1.u8, q2.s8
+vshl q0.u8, q1.u8, #3
+vcvt q0.f32, q1.s32
+vmov r0, d1.s16[2]
+
+//- names for vectors and lanes
+sum .qn q8.f32
+part .dn d4.f32
+scale .dn d0.f32[1]
+plain .dn 6
+vld1 {part}, [r0]!
+vmla sum, sum, scale
+vadd part, part, part
+vmul.f32 plain, plain, d4[0]
+vmov sum, q1
+.unreq sum
+sum .qn q9.s16
+vneg sum, sum
+
+//- spaces in the name of a core
+.cpu cortex -a9
+nop
+
+//- any size on a load of a `d` register
+vldr.32 d3, [r4]

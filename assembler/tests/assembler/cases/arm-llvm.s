@@ -121,3 +121,20 @@ nop
 .unwind_raw 4, 0xb1, 0x01
 nop
 .fnend
+
+//- a half-precision literal
+.arch armv8.2-a
+.fpu fp-armv8
+.arch_extension fp16
+vldr.16 s0, 1f
+nop
+1: .hword 0x3c00, 0
+
+//- a comment after a version
+.global old
+old: nop
+.symver old, f@V1 @ a comment
+
+//- negation with one register
+.thumb
+rsbs r2, #0

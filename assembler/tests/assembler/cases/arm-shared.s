@@ -144,3 +144,15 @@ push {count, lr}
 .thumb
 cbz r0, 1f
 1: nop
+
+//- a version, whose sign starts no comment
+.global old, new
+old: nop
+new: nop
+.symver old, f@V1
+.symver new, f@@V2
+
+//- minus one as the second of two operands
+.thumb
+subs r4, #-1
+sub sp, #-1

@@ -130,3 +130,21 @@ mov \to, \from
 copy x0, x1
 copy x0, x0
 .global x0, x1
+
+//- parameters between ampersands
+.macro widen to, from
+ushll &to&.8h, &from&.8b, #7
+.endm
+widen v1, v2
+.altmacro
+widen v3, v4
+
+//- symbols that are spelled like registers
+s2 = 11
+d1: .word 0
+sub x0, x1, s2
+ldr w0, d1
+fmov s0, s2
+
+//- the bits of a double
+fmov d0, 0xc028000000000000

@@ -114,3 +114,11 @@ fmov d0, #1.0
 fmov s0, -0.125
 fmov v0.2d, #2.5e0
 fcmp d0, #0.0
+
+//- signed moves of a thread offset
+movz x0, #:tprel_g2:counter
+movz x0, #:dtprel_g0:counter
+
+//- a lane with no suffix
+mov s2, v2[3]
+fcmeq d20, d21, #0x0

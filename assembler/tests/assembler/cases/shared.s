@@ -401,3 +401,12 @@ old: ret
 nop
 .end
 this is not read
+
+//- a bit field that starts at bit 0
+bfi w0, w1, #0, #2
+sbfiz w9, w10, #0, #1
+ubfiz w4, w14, #0, #32
+bfi x0, x1, #0, #64
+
+//- a `w` register with a 64-bit extension
+adds x1, x2, w3, uxtx

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{Fixup, Operands, Value};
-use crate::RelocKind;
 use crate::table::Isa;
 use crate::table::word::{Key, is_word_byte, token_length};
+use crate::{Arch, RelocKind};
 
 #[derive(Clone, Copy)]
 pub struct Token {
@@ -66,6 +66,11 @@ impl<'a> Line<'a> {
                 {
                     (token.key, token.is_register) = (Key::new(register.as_bytes()), true);
                 }
+                // GNU as takes `%r0` for `r0`.
+                let is_sign = |last: &mut Token| last.key == Key::punctuation(b'%') && last.end == at;
+                if token.is_register && isa.arch == Some(Arch::Arm) {
+                    token.start = scratch.tokens.pop_if(is_sign).map_or(at, |sign| sign.start);
+                }
             }
             scratch.tokens.push(token);
             at = end;
@@ -78,10 +83,7 @@ impl<'a> Line<'a> {
     /// Gives each register of the description's `shared-suffix` table this suffix, or for one lane, its
     /// last letter. Says whether there was any.
     pub fn share_suffix(&mut self, isa: &Isa, suffix: Range<usize>) -> bool {
-        let Some(names) = isa.shared_suffix.and_then(|name| isa.names(isa.tables.get(isa.slice(name))?).ok())
-        else {
-            return false;
-        };
+        let Some(names) = isa.shared_suffix_table(0) else { return false };
         let (whole, lane) =
             (Key::new(&self.text[suffix.clone()]), Key::new(&[b'.', self.text[suffix.end - 1]]));
         let old = std::mem::take(&mut self.scratch.tokens);
@@ -93,6 +95,17 @@ impl<'a> Line<'a> {
             }
         }
         self.scratch.tokens.len() > old.len()
+    }
+
+    /// Lets each register that is also a symbol be read as that. Says whether there was any.
+    pub fn admit_symbols(&mut self) -> bool {
+        let mut any = false;
+        for token in self.scratch.tokens.iter_mut().filter(|token| token.is_register) {
+            if self.operands.is_symbol(token.start..token.end) {
+                (token.is_register, any) = (false, true);
+            }
+        }
+        any
     }
 
     /// The tokens that [`Line::share_suffix`] has added, which take up no text.
@@ -207,6 +220,7 @@ impl<'a> Line<'a> {
         let rest = &self.text[self.token(first).start..];
         let length = rest.iter().take_while(|&&byte| is_word_byte(byte) || b".+-".contains(&byte)).count();
         let literal = std::str::from_utf8(&rest[..length]).ok()?;
+        let literal = if literal == "0x0" { "0" } else { literal };
         let literal = ["0f", "0d"].iter().find_map(|prefix| literal.strip_prefix(prefix)).unwrap_or(literal);
         let value = literal.parse::<f64>().ok().filter(|value| value.is_finite())?;
         Some((value, self.token_after(first, self.token(first).start + length)?))

@@ -299,7 +299,7 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
         }
     }
 
-    /// A hexadecimal operand is the field itself or, if it is too large for that, a single-precision number.
+    /// A hexadecimal operand is the field itself or, if it is too large for that, the bits of a float or a double.
     fn small_float(&mut self, op: &'i Op, slot: &'i Slot, at: Progress) -> Option<Progress> {
         let field_of = |value: f64| (0..256).find(|field| small_float(*field) == value);
         let (field, next) = match (self.line.float(at.token), self.line.is_hexadecimal(at.token)) {
@@ -308,7 +308,12 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
                 Some(Expression { value: Value::Number(bits @ 256..=0xffff_ffff), next, .. }) => {
                     (field_of(f32::from_bits(bits as u32).into()), next)
                 }
-                Some(Expression { value: Value::Number(field), next, .. }) => (Some(field as u64), next),
+                Some(Expression { value: Value::Number(field @ 0..256), next, .. }) => {
+                    (Some(field as u64), next)
+                }
+                Some(Expression { value: Value::Number(bits), next, .. }) => {
+                    (field_of(f64::from_bits(bits as u64)), next)
+                }
                 _ => return self.miss(op, at),
             },
             _ => return self.miss(op, at),

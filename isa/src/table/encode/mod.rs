@@ -56,6 +56,11 @@ pub trait Operands {
     /// The register that `.req` gave this name to.
     fn register_alias(&self, name: &[u8]) -> Option<SmolStr>;
 
+    /// Whether this part of the text, which is spelled like a register, also names a symbol.
+    fn is_symbol(&self, _range: Range<usize>) -> bool {
+        false
+    }
+
     /// Reads the expression at this offset of the text, and says where it ends.
     ///
     /// This is asked at most once for an offset, but may be a guess: the word could turn out to be a
@@ -134,25 +139,54 @@ pub enum RejectionKind {
     Context(u64),
 }
 
-/// A suffix on the mnemonic is that of the first vector. Where an instruction widens or narrows, as `xtn.4h v0, v1`
-/// does, it leaves the others to be found: one for the last vector, and one for those between.
-#[cold]
-fn with_other_suffixes<'c, 'i>(
+type Match<'c, 'i> = Option<(&'c Candidate<'i>, Progress)>;
+
+#[inline]
+fn first_match<'c, 'i>(
     isa: &'i Isa,
     candidates: &'c [Candidate<'i>],
     line: &mut Line,
     request: &Request,
-) -> Option<(&'c Candidate<'i>, Progress)> {
-    const ARRANGEMENTS: [&[u8]; 8] = [b".8b", b".16b", b".4h", b".8h", b".2s", b".4s", b".1d", b".2d"];
+) -> Match<'c, 'i> {
+    let mut first: Match = None;
+    for candidate in candidates {
+        let Some(done) = Matcher::new(isa, candidate, line, request, None).run() else { continue };
+        // A word taken for an unknown constant gives way to a later row that has it as a keyword.
+        if first.is_none() || done.symbolic.is_none() {
+            first = Some((candidate, done));
+        }
+        if !first.is_some_and(|(_, done)| done.is_postponed()) {
+            break;
+        }
+    }
+    first
+}
+
+/// Tries the rarer ways to read a line that fits no row.
+#[cold]
+fn second_match<'c, 'i>(
+    isa: &'i Isa,
+    candidates: &'c [Candidate<'i>],
+    line: &mut Line,
+    request: &Request,
+) -> Match<'c, 'i> {
+    if line.admit_symbols()
+        && let Some(found) = first_match(isa, candidates, line, request)
+    {
+        return Some(found);
+    }
+    // A suffix on the mnemonic is that of the first vector. Where an instruction widens or narrows, as
+    // `xtn.4h v0, v1` does, it leaves the others to be found: one for the last vector, and one for those between.
     let shared = line.shared_suffixes();
     let (&last, between) = shared.get(1..)?.split_last()?;
+    let suffixes = isa.shared_suffix_table(1)?;
     let written: Vec<Key> = shared.iter().map(|&index| line.token(index).key).collect();
-    for (middle, end) in ARRANGEMENTS.into_iter().flat_map(|middle| ARRANGEMENTS.map(|end| (middle, end))) {
-        between.iter().for_each(|&index| line.change_suffix(index, middle));
-        line.change_suffix(last, end);
-        for candidate in candidates {
-            if let Some(done) = Matcher::new(isa, candidate, line, request, None).run() {
-                return Some((candidate, done));
+    for middle in suffixes.texts() {
+        between.iter().for_each(|&index| line.change_suffix(index, middle.as_bytes()));
+        for end in suffixes.texts() {
+            line.change_suffix(last, end.as_bytes());
+            if let Some(found) = first_match(isa, candidates, line, request) {
+                return Some(found);
             }
         }
     }
@@ -183,19 +217,8 @@ impl<'i> Encoder<'i> {
     ) -> Result<Encoding, Box<Rejection>> {
         let (isa, is_brief) = (self.isa, self.is_brief);
         let (candidates, mut line) = self.prepare(text, operands);
-        let mut first: Option<(&Candidate, Progress)> = None;
-        for candidate in candidates.iter() {
-            let Some(done) = Matcher::new(isa, candidate, &mut line, request, None).run() else { continue };
-            // A word taken for an unknown constant gives way to a later row that has it as a keyword.
-            if first.is_none() || done.symbolic.is_none() {
-                first = Some((candidate, done));
-            }
-            if !first.is_some_and(|(_, done)| done.is_postponed()) {
-                break;
-            }
-        }
-        let Some((candidate, done)) =
-            first.or_else(|| with_other_suffixes(isa, &candidates, &mut line, request))
+        let Some((candidate, done)) = first_match(isa, &candidates, &mut line, request)
+            .or_else(|| second_match(isa, &candidates, &mut line, request))
         else {
             let trace = Trace::of(isa, &candidates, &mut line, request);
             return Err(Box::new(explain::rejection(isa, &candidates, &trace, &line, request, is_brief)));

@@ -45,7 +45,7 @@ impl Speller<'_> {
                     names.all.iter().filter(|name| rest.is_none_or(|rest| rest.starts_with(&*name.text)))
                 {
                     if let Some(bits) = name.put(slot, bits) {
-                        let need = name.need.as_ref().map_or_else(|| need.clone(), with);
+                        let need = name.need.as_deref().map_or_else(|| need.clone(), with);
                         self.follow(step + 1, &[text, &name.text].concat(), bits, &need);
                     }
                 }

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+use smol_str::{SmolStr, format_smolstr};
+
 use super::scope::Scope;
 use super::syntax::Compiler;
-use super::{Read, fault, split_pattern, split_sentence};
+use super::{Read, cut, fault, first_word, split_pattern, split_sentence};
 use crate::table::bits::{Bits, ones};
 use crate::table::features::{Clause, Features, Need};
 use crate::table::names::{Name, Names};
 use crate::table::program::Op;
-use crate::table::{FieldPlace, Form, Head, Isa, Layout, Lazy, Row, Table, TableError, TableKind};
+use crate::table::{Excerpt, FieldPlace, Form, Head, Isa, Layout, Lazy, Row, Table, TableError, TableKind};
 
 /// The most names that one `{low..high}` may stand for.
 const MAX_RANGE: u64 = 4096;
@@ -19,7 +22,8 @@ type Compiled<'t, T> = Result<&'t T, &'t TableError>;
 impl Isa {
     #[inline]
     fn force<'t, T>(&'t self, lazy: &'t Lazy<T>, read: impl FnOnce() -> Read<'t, T>) -> Compiled<'t, T> {
-        lazy.get_or_init(|| read().map_err(|fault| fault.locate(&self.text))).as_ref()
+        let compiled = lazy.get_or_init(|| read().map_err(|fault| Box::new(fault.locate(&self.text))));
+        compiled.as_ref().map_err(|error| &**error)
     }
 
     /// Carries the fault of one declaration into another that uses it.
@@ -32,26 +36,27 @@ impl Isa {
     }
 
     pub(in crate::table) fn layout<'t>(&'t self, form: &'t Form) -> Compiled<'t, Layout> {
-        self.force(&form.layout, || self.read_layout(self.slice(form.bits)))
+        self.force(&form.layout, || self.read_layout(self.slice(form.bits)).map(Box::new))
+            .map(|layout| &**layout)
     }
 
     pub(in crate::table) fn head<'t>(&'t self, row: &'t Row) -> Compiled<'t, Head> {
         self.force(&row.head, || self.read_head(row).map(Box::new)).map(|head| &**head)
     }
 
-    pub(in crate::table) fn mnemonic<'t>(&'t self, row: &'t Row) -> Compiled<'t, Vec<Op>> {
+    pub(in crate::table) fn mnemonic<'t>(&'t self, row: &'t Row) -> Compiled<'t, Box<[Op]>> {
         self.force(&row.mnemonic, || {
             let mut compiler = Compiler::new(self);
             let scope = self.scope(row)?;
             compiler.sequence(split_pattern(self.slice(row.line)).0, &scope)?;
             compiler.sequence(self.syntax_parts(row).0, &scope)?;
-            Ok(compiler.ops)
+            Ok(compiler.ops.into())
         })
     }
 
     #[inline]
-    pub(in crate::table) fn operand_ops<'t>(&'t self, row: &'t Row) -> Compiled<'t, Vec<Op>> {
-        self.force(&row.operands, || {
+    pub(in crate::table) fn operand_ops<'t>(&'t self, row: &'t Row) -> Compiled<'t, Box<[Op]>> {
+        self.force(&self.syntax_of(row).operands, || {
             let mut compiler = Compiler::new(self);
             let scope = self.scope(row)?;
             compiler.sequence(self.syntax_parts(row).1, &scope)?;
@@ -59,7 +64,7 @@ impl Isa {
             for rule in self.syntax_of(row).rules.iter().chain(&self.form_of(row).rules) {
                 compiler.element(self.slice(*rule), &scope)?;
             }
-            Ok(compiler.ops)
+            Ok(compiler.ops.into())
         })
     }
 
@@ -78,7 +83,10 @@ impl Isa {
         let layout = self.used(self.layout(form))?;
         let scope = Scope::new(self, layout);
         let settings = split_sentence(split_pattern(self.slice(row.line)).1).0;
-        let (settings, needs) = settings.split_once("needs ").unwrap_or((settings, ""));
+        let needs = settings.split_ascii_whitespace().find(|word| *word == "needs");
+        let (settings, needs) = settings
+            .split_at(needs.map_or(settings.len(), |word| Excerpt::of(word, settings).start as usize));
+        let needs = first_word(needs).1;
         let mut head =
             Head { fixed: layout.fixed, excluded: Vec::new(), need: Need::default(), size: layout.size };
         for text in [self.slice(form.needs[0]), self.slice(form.needs[1]), needs] {
@@ -169,11 +177,11 @@ impl Isa {
         let (mut all, mut next) = (Vec::new(), 0u64);
         let lines = body.lines().filter(|line| !line.trim_ascii_start().starts_with('#'));
         for entry in lines.flat_map(str::split_ascii_whitespace) {
-            let (entry, need) =
-                entry.split_once('@').map_or((entry, None), |(entry, need)| (entry, Some(need)));
-            let need = need.map(|need| self.read_need(need)).transpose()?;
-            let (pattern, value) = entry.split_once('=').unwrap_or((entry, ""));
-            let (value, step) = value.split_once('+').unwrap_or((value, "1"));
+            let (entry, need) = cut(entry, b'@');
+            let need = need.map(|need| self.read_need(need).map(Box::new)).transpose()?;
+            let (pattern, value) = cut(entry, b'=');
+            let (value, step) = cut(value.unwrap_or_default(), b'+');
+            let step = step.unwrap_or("1");
             let Ok(step) = step.parse::<u64>() else { return fault(step, "a step is a number") };
             let (first, care) =
                 if value.is_empty() { (next, u64::MAX) } else { self.name_value(table, value)? };
@@ -181,8 +189,8 @@ impl Isa {
             for text in expand(pattern)? {
                 self.spend(pattern, text.len().div_ceil(8))?;
                 if text != "-" {
-                    let text = if text == "_" { "" } else { &text };
-                    all.push(Name { text: text.into(), value: next, care, need: need.clone() });
+                    let text = if text == "_" { SmolStr::default() } else { text };
+                    all.push(Name { text, value: next, care, need: need.clone() });
                 }
                 next = next.wrapping_add(step);
             }
@@ -198,7 +206,10 @@ impl Isa {
         } else if table.kind == TableKind::Relocations {
             // A table leaves out the `R_MACHINE_` or `IMAGE_REL_MACHINE_` that all its names start with.
             let mut rows = self.arch.iter().flat_map(|arch| arch.relocs().rows());
-            rows.find(|row| row.name.trim_start_matches("IMAGE_").splitn(3, '_').nth(2) == Some(text))
+            let is_machine = |prefix: &str| {
+                prefix.trim_start_matches("IMAGE_").matches('_').count() == 2 && prefix.ends_with('_')
+            };
+            rows.find(|row| row.name.strip_suffix(text).is_some_and(is_machine))
                 .map(|row| u64::from(row.kind.0))
         } else if let Some(binary) = text.strip_prefix("0b") {
             return super::scope::pattern(binary);
@@ -219,10 +230,10 @@ impl Isa {
 }
 
 /// The names that `x{0..30}` or `all{,nxs}` stands for.
-fn expand(pattern: &str) -> Read<'_, Vec<String>> {
-    let Some((prefix, rest)) = pattern.split_once('{') else { return Ok(vec![pattern.to_owned()]) };
+fn expand(pattern: &str) -> Read<'_, SmallVec<[SmolStr; 2]>> {
+    let (prefix, Some(rest)) = cut(pattern, b'{') else { return Ok(smallvec![pattern.into()]) };
     if let Some((middles, suffix)) = rest.split_once('}').filter(|(middles, _)| middles.contains(',')) {
-        return Ok(middles.split(',').map(|middle| format!("{prefix}{middle}{suffix}")).collect());
+        return Ok(middles.split(',').map(|middle| [prefix, middle, suffix].into_iter().collect()).collect());
     }
     let parts = rest.split_once('}').and_then(|(range, suffix)| {
         let (low, high) = range.split_once("..")?;
@@ -230,7 +241,7 @@ fn expand(pattern: &str) -> Read<'_, Vec<String>> {
     });
     match parts {
         Some((low, high, suffix)) if low <= high && high - low < MAX_RANGE => {
-            Ok((low..=high).map(|number| format!("{prefix}{number}{suffix}")).collect())
+            Ok((low..=high).map(|number| format_smolstr!("{prefix}{number}{suffix}")).collect())
         }
         _ => fault(pattern, format!("a range is written `x{{0..30}}`, for at most {MAX_RANGE} names")),
     }

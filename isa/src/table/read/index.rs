@@ -278,7 +278,12 @@ impl<'t> Indexer<'t> {
         if std::mem::take(&mut self.syntaxes_used) {
             self.syntaxes.start = self.syntaxes.end;
         }
-        self.isa.syntaxes.push(Syntax { role, text: self.excerpt(text), rules: Vec::new() });
+        self.isa.syntaxes.push(Syntax {
+            role,
+            text: self.excerpt(text),
+            rules: Vec::new(),
+            operands: Default::default(),
+        });
         self.syntaxes.end += 1;
     }
 
@@ -292,8 +297,8 @@ impl<'t> Indexer<'t> {
         let rows = self.isa.by_stem.entry(Key::new(stem(line).as_bytes())).or_default();
         for syntax in self.syntaxes.clone() {
             rows.push(RowId(self.isa.rows.len() as u32));
-            let (head, mnemonic, operands) = Default::default();
-            self.isa.rows.push(Row { form, syntax: syntax as u32, line: excerpt, head, mnemonic, operands });
+            let (head, mnemonic) = Default::default();
+            self.isa.rows.push(Row { form, syntax: syntax as u32, line: excerpt, head, mnemonic });
         }
         Ok(self.isa.rows.len() - self.syntaxes.len()..self.isa.rows.len())
     }

@@ -79,6 +79,11 @@ pub fn first_word(text: &str) -> (&str, &str) {
     (word, rest.trim_ascii_start())
 }
 
+/// What stands before the first `mark`, and what after. On a short text this beats `split_once` by far.
+fn cut(text: &str, mark: u8) -> (&str, Option<&str>) {
+    text.bytes().position(|byte| byte == mark).map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
+}
+
 /// Takes a closing `"sentence"` off a line.
 pub fn split_sentence(line: &str) -> (&str, Option<&str>) {
     match line.split_once('"') {
@@ -89,7 +94,10 @@ pub fn split_sentence(line: &str) -> (&str, Option<&str>) {
 
 /// The lines that are neither empty nor comments, trimmed.
 pub fn content_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(str::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    ends.map(move |end| text[std::mem::replace(&mut start, end)..end].trim_ascii())
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// The same text with spaces in place of its comments: lines that start with `#`, and what follows a `#`

@@ -1,11 +1,15 @@
 //! What a name means inside a row: an operand's parameter, a field of the form, or the context.
 
-use super::{Read, fault};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Read, cut, fault};
 use crate::table::bits::{Bit, Bits, Slot, ones};
 use crate::table::{Isa, Layout};
 
 /// How deep operands may use each other. A description that goes deeper is most likely circular.
 const MAX_DEPTH: usize = 24;
+
+type BitList = SmallVec<[Bit; 32]>;
 
 #[derive(Clone, Copy)]
 pub struct Scope<'t, 'outer> {
@@ -55,7 +59,7 @@ impl<'t, 'outer> Scope<'t, 'outer> {
 
     /// Reads `size=1x` or `size!=11`: whether it is negated, and its bits unless they can never hold.
     pub fn setting(&self, text: &'t str) -> Read<'t, (bool, Option<Bits>)> {
-        let Some((field, value)) = text.split_once('=') else {
+        let (field, Some(value)) = cut(text, b'=') else {
             return fault(text, "a setting is written `field=bits` or `field!=bits`");
         };
         let (slot, value) = (self.slot(field.trim_end_matches('!'))?, self.resolve(value));
@@ -67,18 +71,17 @@ impl<'t, 'outer> Scope<'t, 'outer> {
     }
 
     /// Lowest first.
-    fn bits(&self, text: &'t str) -> Read<'t, Vec<Bit>> {
-        let (mut bits, mut in_slice) = (Vec::new(), false);
+    fn bits(&self, text: &'t str) -> Read<'t, BitList> {
+        let (mut bits, mut in_slice) = (BitList::new(), false);
         let joint = |character: char| {
             in_slice = character == ']' || in_slice && character != '[';
             character == ':' && !in_slice
         };
         for part in text.rsplit(joint) {
-            let (name, slice) =
-                part.split_once('[').map_or((part, None), |(name, slice)| (name, Some(slice)));
+            let (name, slice) = cut(part, b'[');
             let whole = self.named_bits(name)?;
             let Some(slice) = slice.map(|slice| slice.trim_end_matches(']')) else {
-                bits.extend(whole);
+                bits.extend_from_slice(&whole);
                 continue;
             };
             let (high, low) = slice.split_once(':').unwrap_or((slice, slice));
@@ -88,7 +91,7 @@ impl<'t, 'outer> Scope<'t, 'outer> {
                 .zip(high.parse().ok())
                 .and_then(|(low, high): (usize, usize)| whole.get(low..=high))
             {
-                Some(sliced) => bits.extend(sliced),
+                Some(sliced) => bits.extend_from_slice(sliced),
                 None => return fault(part, format!("`{name}` has only {} bits", whole.len())),
             }
         }
@@ -98,7 +101,7 @@ impl<'t, 'outer> Scope<'t, 'outer> {
         Ok(bits)
     }
 
-    fn named_bits(&self, name: &'t str) -> Read<'t, Vec<Bit>> {
+    fn named_bits(&self, name: &'t str) -> Read<'t, BitList> {
         self.spend(name)?;
         if let Some((argument, outer)) = self.argument(name) {
             return outer.bits(argument);
@@ -109,7 +112,7 @@ impl<'t, 'outer> Scope<'t, 'outer> {
             return Ok((field.shift..field.shift + field.width).map(Bit::At).collect());
         }
         match name {
-            "_" => Ok(vec![Bit::Ignored; 64]),
+            "_" => Ok(smallvec![Bit::Ignored; 64]),
             _ if name.bytes().all(|digit| matches!(digit, b'0' | b'1')) => {
                 Ok(name.bytes().rev().map(|digit| Bit::Constant(digit == b'1')).collect())
             }
