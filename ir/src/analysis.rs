@@ -64,6 +64,9 @@ impl Analysis {
                 if problem.code == codes::UNDEFINED && index < MAX_FIXES {
                     diagnostic.fixes.extend(refactor::declare(view, problem.at));
                 }
+                if problem.code == codes::SYNTAX {
+                    diagnostic.blame_lookalike(&view.module.file.text, &[";", "/*"]);
+                }
                 diagnostics.push(diagnostic);
             }
         }

@@ -99,10 +99,8 @@ impl Config {
     pub fn read(document: &Document, files: &dyn Files) -> Config {
         let start = document.source().start();
         let mut reader = Reader { file: document.id, files, start, diagnostics: Vec::new() };
-        let parsed = toml::from_slice::<RawConfig>(&document.bytes()[start..]).map_err(|error| {
-            reader.error(reader.range(error.span().unwrap_or(0..0)), error.message().trim_end());
-        });
-        let infers_programs = parsed.as_ref().is_ok_and(|raw| raw.program.is_empty());
+        let parsed = reader.parse(document.bytes());
+        let infers_programs = parsed.as_ref().is_some_and(|raw| raw.program.is_empty());
         let raw = parsed.unwrap_or_default();
         let (options, link_flags) = reader.options(Options::default(), &raw.target, &raw.flags);
         let mut programs: Vec<ProgramConfig> = Vec::new();
@@ -143,6 +141,24 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    fn parse(&mut self, bytes: &[u8]) -> Option<RawConfig> {
+        let (range, message) = match str::from_utf8(&bytes[self.start..]) {
+            // TOML has no form feed, which the other languages take for a blank.
+            Ok(text) => match toml::from_str(&text.replace('\x0c', " ")) {
+                Ok(raw) => return Some(raw),
+                Err(error) => (error.span().unwrap_or(0..0), error.message().trim_end().to_owned()),
+            },
+            Err(error) => {
+                let at = error.valid_up_to();
+                (at..at + 1, "this is not UTF-8: save the file in that encoding".to_owned())
+            }
+        };
+        let mut error = Diagnostic::error(codes::INVALID_CONFIGURATION, self.range(range), message);
+        error.blame_lookalike(bytes, &["#"]);
+        self.diagnostics.push(error);
+        None
+    }
+
     fn range(&self, range: std::ops::Range<usize>) -> Span {
         Span::new(self.file, range.start + self.start..range.end + self.start)
     }

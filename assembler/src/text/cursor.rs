@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use addend_syntax::{Loc, nearest_name};
+use addend_syntax::{Loc, Lookalike, nearest_name};
 
 use super::{is_space, name_end, show};
 use crate::codes;
@@ -199,47 +199,11 @@ impl<'t> Cursor<'t> {
     /// An error for the first character in `range` that a word processor or a web page put there.
     #[cold]
     pub fn lookalike(&self, range: Range<usize>) -> Option<Problem> {
-        let mut at = range.start;
-        let chunk = self.text[range].utf8_chunks().next()?;
-        for character in chunk.valid().chars() {
-            let loc = self.loc(at..at + character.len_utf8());
-            at += character.len_utf8();
-            let Some((what, plain)) = lookalike(character) else { continue };
-            let advice = match plain {
-                "" => "remove it".to_owned(),
-                " " => "use a plain one".to_owned(),
-                _ => format!("use `{plain}`"),
-            };
-            let message = format!("U+{:04X} is {what}: {advice}", character as u32);
-            // The fix goes on to the end of the statement, since quotes come in pairs.
-            let rest = at - character.len_utf8()..self.text.len();
-            let is_alike = |other| lookalike(other) == Some((what, plain));
-            let problem = Problem::error(codes::SYNTAX, loc, message);
-            let Ok(text) = str::from_utf8(&self.text[rest.clone()]) else { return Some(problem) };
-            let end = text.rmatch_indices(is_alike).next().map_or(0, |(at, last)| at + last.len());
-            let title = advice[..1].to_uppercase() + &advice[1..].replace("one", "space");
-            return Some(problem.with_fix(
-                title,
-                self.loc(rest.start..rest.start + end),
-                text[..end].replace(is_alike, plain),
-            ));
-        }
-        let byte = chunk.invalid().first()?;
-        let message = format!("the byte {byte:#04x} is not UTF-8, and can only be in a string or a comment");
-        Some(Problem::error(codes::SYNTAX, self.loc(at..at + 1), message))
+        let found = Lookalike::first(self.text, range)?;
+        let problem = Problem::error(codes::SYNTAX, self.loc(found.range), found.message);
+        Some(match found.fix {
+            Some((title, range, text)) => problem.with_fix(title, self.loc(range), text),
+            None => problem,
+        })
     }
-}
-
-/// What to call a character that only looks like ASCII, and the text that it looks like.
-fn lookalike(character: char) -> Option<(&'static str, &'static str)> {
-    Some(match character {
-        '\u{201c}' | '\u{201d}' | '\u{201e}' => ("a curly quote", "\""),
-        '\u{2018}' | '\u{2019}' => ("a curly quote", "'"),
-        '\u{2010}'..='\u{2015}' | '\u{2212}' => ("a typographic dash", "-"),
-        '\u{ff0c}' => ("a full-width comma", ","),
-        '\u{ff1a}' => ("a full-width colon", ":"),
-        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => ("an invisible character", ""),
-        _ if !character.is_ascii() && character.is_whitespace() => ("a special space", " "),
-        _ => return None,
-    })
 }

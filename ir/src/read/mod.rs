@@ -163,10 +163,6 @@ impl<'a> Parser<'a> {
             [b'"', ..] if token.kind == TokenKind::Invalid => "this string has no closing quote".to_owned(),
             [b'/', b'*', ..] => "this comment has no closing `*/`".to_owned(),
             _ if token != self.token => format!("expected {what} after `{shown}`"),
-            _ if shown.starts_with(['“', '”']) => format!("`{shown}` is a typographic quote: use `\"`"),
-            _ if shown.starts_with(char::is_whitespace) => {
-                format!("`{}` is not a plain space", shown.escape_unicode())
-            }
             _ => format!("expected {what}, found `{shown}`"),
         };
         self.fail(codes::SYNTAX, self.extent(token), message)

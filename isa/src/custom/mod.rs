@@ -90,7 +90,11 @@ fn compile(source: &SourceFile) -> Result<Described, Vec<Diagnostic>> {
         let span = Span::new(source.id, range);
         match error.is_warning {
             true => Diagnostic::warning(codes::DOUBTFUL_DESCRIPTION, span, &error.message),
-            false => Diagnostic::error(codes::BAD_DESCRIPTION, span, &error.message),
+            false => {
+                let mut error = Diagnostic::error(codes::BAD_DESCRIPTION, span, &error.message);
+                error.blame_lookalike(&source.text, &["# "]);
+                error
+            }
         }
     };
     let parsed = text_of(source).and_then(Isa::parse_untrusted);

@@ -1,19 +1,22 @@
 //! Turns the parser's error nodes into messages that name a cause.
 
-use addend_syntax::Diagnostic;
+use addend_syntax::{Diagnostic, Lookalike};
 use tree_sitter::Node;
 
 use super::reader::Text;
 use crate::codes::SCRIPT_SYNTAX;
 
 const MAX_ERRORS: usize = 20;
+const PASTED: [&str; 3] = ["\u{a0}", "“", "”"];
 
 pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
     if !root.has_error() {
-        return Vec::new();
+        // A name may hold any character, so a pasted space or quote would quietly become part of one.
+        let has_pasted = PASTED.iter().any(|it| memchr::memmem::find(&text.bytes, it.as_bytes()).is_some());
+        return has_pasted.then(|| lexical_error(text, false)).flatten().into_iter().collect();
     }
     // A fault in the characters or the brackets confuses the parser far from its cause.
-    if let Some(error) = lexical_error(text) {
+    if let Some(error) = lexical_error(text, true) {
         return vec![error];
     }
     let (mut errors, mut pending) = (Vec::new(), vec![root]);
@@ -83,10 +86,11 @@ fn form_of(kind: &str) -> Option<&'static str> {
     })
 }
 
-fn lexical_error(text: &Text) -> Option<Diagnostic> {
+/// In a script that the parser could read, only a [`PASTED`] character counts.
+fn lexical_error(text: &Text, is_faulty: bool) -> Option<Diagnostic> {
     let bytes = &text.bytes[..];
     let error = |at: usize, length: usize, message: &str| {
-        Some(Diagnostic::error(SCRIPT_SYNTAX, text.span(at..at + length), message))
+        is_faulty.then(|| Diagnostic::error(SCRIPT_SYNTAX, text.span(at..at + length), message))
     };
     let past = |from: usize, end: &[u8]| {
         memchr::memmem::find(&bytes[from..], end).map(|found| from + found + end.len())
@@ -102,8 +106,17 @@ fn lexical_error(text: &Text) -> Option<Diagnostic> {
             [b'/', b'/', ..] if starts_word => {
                 return error(at, 2, "a linker script has no `//` comments: use `/* */`");
             }
-            [0xe2, 0x80, 0x98..=0x9d, ..] => return error(at, 3, "this is a typographic quote: use `\"`"),
-            [0xc2, 0xa0, ..] => return error(at, 2, "this is a no-break space: use a plain one"),
+            [0xef, 0xbb, 0xbf, ..] => next = Some(at + 3),
+            [0x80..=0xff, ..]
+                if is_faulty || PASTED.iter().any(|it| bytes[at..].starts_with(it.as_bytes())) =>
+            {
+                let run = bytes[at..].iter().take_while(|byte| !byte.is_ascii()).count();
+                let end = past(at, b"\n").unwrap_or(bytes.len());
+                if let Some(found) = Lookalike::first(&bytes[..end], at..at + run) {
+                    return Some(found.diagnostic(SCRIPT_SYNTAX, |range| text.span(range)));
+                }
+                next = Some(at + run);
+            }
             [b'(' | b'{', ..] => open.push(at),
             [close @ (b')' | b'}'), ..] => match open.pop() {
                 Some(start) if (bytes[start] == b'(') == (close == b')') => {}

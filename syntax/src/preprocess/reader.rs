@@ -15,7 +15,7 @@ use super::lexer::{Kind, Lexer, Token};
 use super::output::Output;
 use super::splice::splice;
 use super::{Preprocessed, Settings, codes};
-use crate::{Code, Diagnostic, FileId, Files, Loc, Severity, SourceFile, SourceMap};
+use crate::{Code, Diagnostic, FileId, Files, Loc, Lookalike, Severity, SourceFile, SourceMap, Span};
 
 /// How many diagnostics one unit keeps.
 const MAX_DIAGNOSTICS: usize = 200;
@@ -232,8 +232,19 @@ impl<'a> Preprocessor<'a> {
         if self.stopped || self.incomplete && code != codes::LIMIT || !has_room {
             return None;
         }
-        self.diagnostics.push(self.map.error(code, loc, message).with_severity(severity));
+        let diagnostic =
+            self.blame_lookalike(code, loc).unwrap_or_else(|| self.map.error(code, loc, message));
+        self.diagnostics.push(diagnostic.with_severity(severity));
         self.diagnostics.last_mut()
+    }
+
+    /// The error for a pasted character that makes a directive unreadable, in the file that has it.
+    fn blame_lookalike(&self, code: Code, loc: Loc) -> Option<Diagnostic> {
+        let is_unreadable = [codes::BAD_DIRECTIVE, codes::BAD_CONDITION].contains(&code);
+        let span = is_unreadable.then(|| self.map.spelling(loc))?;
+        let file = self.map.files().find(|file| file.id == span.file)?;
+        let found = Lookalike::on_line(&file.text, span.start as usize, &["//", "/*"])?;
+        Some(found.diagnostic(code, |range| Span::new(file.id, range)))
     }
 
     /// Reports that a limit was reached, and ends the run.

@@ -114,7 +114,8 @@ pub fn without_comments(text: &str) -> String {
         let (kept, comment) = line.split_at(start.unwrap_or(line.len()));
         kept.to_owned() + &" ".repeat(comment.len())
     };
-    text.split('\n').map(blanked).collect::<Vec<_>>().join("\n")
+    let text = text.replace("\r\n", " \n");
+    text.split(['\n', '\r']).map(blanked).collect::<Vec<_>>().join("\n")
 }
 
 /// Splits at the first space that is not inside `<...>`.
