@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use smol_str::SmolStr;
 
-use crate::Custom;
+use crate::{Custom, FloatAbi};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
@@ -96,6 +96,17 @@ impl Target {
 
     pub fn is_hard_float(&self) -> bool {
         self.arch == Arch::AArch64 || self.triple.ends_with("hf")
+    }
+
+    /// This target as `-mfloat-abi` leaves it: the flag decides how floats are passed, whatever the triple says.
+    pub fn with_float_abi(self, abi: Option<FloatAbi>) -> Target {
+        let soft = self.triple.strip_suffix("hf").unwrap_or(&self.triple);
+        let triple = match abi.filter(|_| self.arch == Arch::Arm && soft.ends_with("eabi")) {
+            Some(FloatAbi::Hard) => format!("{soft}hf").into(),
+            Some(_) => soft.into(),
+            None => return self,
+        };
+        Target { triple, ..self }
     }
 
     /// The instruction set that a file starts in, unless a flag says otherwise.

@@ -162,11 +162,12 @@ impl Program {
             }
             _ => sources.chain(&self.members).find_map(|unit| Some(unit.object()?.target.clone())),
         };
+        let float_abi = self.members.iter().find_map(|unit| unit.recipe.options.float_abi);
         // A script with errors would give a layout that is not the one meant.
         let script = self.script.iter().filter(|unit| !unit.has_errors() && !unit.is_incomplete);
         let flagged = self.spec.linking.as_ref().map(|it| it.options.clone()).unwrap_or_default();
         LinkOptions {
-            target: target.unwrap_or_default(),
+            target: target.unwrap_or_default().with_float_abi(float_abi),
             output: match self.spec.output {
                 Output::Executable => OutputKind::Executable,
                 Output::Pie => OutputKind::Pie,

@@ -61,6 +61,20 @@ fn arguments_follow_the_procedure_call_standard() {
 }
 
 #[test]
+fn the_float_abi_flag_overrides_the_triple() {
+    let text = ".syntax unified\n.thumb\ntwice: vadd.f32 s0, s0, s0\n bx lr\nbits: bx lr\n";
+    let result = |target, flag: &str, call: &str| {
+        let mut files = Files::new(target, text);
+        files.launch.flags.push(flag.to_owned());
+        let mut it = files.debug(&Settings { call: Some(call.into()), ..Settings::default() });
+        it.go(Motion::Start);
+        it.output().to_owned()
+    };
+    assert!(result("armv7a-linux-gnueabi", "-mfloat-abi=hard", "twice(1.5f)").contains("s0 = 3.0"));
+    assert!(result(ARM, "-mfloat-abi=softfp", "bits(1.5f)").contains("returned 0x3fc00000"));
+}
+
+#[test]
 fn running_past_a_buffer_is_explained() {
     let mut it = calling(A64, KERNELS, "scale(out = i32{0; 4}, i32{1; 8}, 8, 2)");
     let Event::Explained(explanation) = it.go(Motion::Start) else { panic!("it did not stop") };
