@@ -1,5 +1,7 @@
 //! The instructions in memory, as text.
 
+use std::iter::successors;
+
 use addend_isa::{Disassembler, Features, Mode, Options, Request, ThumbContext};
 
 use crate::{Place, Session};
@@ -25,15 +27,13 @@ pub struct DisassembledInstruction {
 impl Session {
     /// `count` instructions, of which the first is `offset` instructions after the one at `address`.
     pub fn disassemble(&self, address: u64, offset: i64, count: usize) -> Vec<DisassembledInstruction> {
-        let (mut at, offset) = (address, offset - LONGEST_IT_BLOCK as i64);
-        for _ in 0..offset.unsigned_abs() {
-            at = if offset < 0 { self.previous_instruction(at) } else { at.wrapping_add(self.size_at(at)) };
-        }
+        let addresses =
+            self.instruction_starts(address, offset - LONGEST_IT_BLOCK as i64, LONGEST_IT_BLOCK + count);
         let (mut instructions, mut context) = (Vec::new(), ThumbContext::default());
         let mut current: Option<(Mode, Features, Disassembler)> = None;
-        for _ in 0..LONGEST_IT_BLOCK + count {
-            let (address, size) = (at, self.size_at(at));
-            let bytes = self.read_memory(address, size);
+        for pair in addresses.windows(2) {
+            let address = pair[0];
+            let bytes = self.read_memory(address, pair[1].wrapping_sub(address));
             let text = self.mode_at(address).and_then(|mode| {
                 current.take_if(|(own, ..)| *own != mode);
                 let (_, features, disassembler) =
@@ -49,14 +49,25 @@ impl Session {
                 Some(instruction.text)
             });
             // IR has addresses, but no encoding.
-            let text = if self.machine.is_ir(at) { self.program.statement_text(at) } else { text };
-            let label =
-                self.program.label_at(at).filter(|label| label.address == at).map(|it| it.name.to_string());
-            let (text, place) = (text.unwrap_or_else(|| data_text(&bytes)), self.program.place(at));
+            let text = if self.machine.is_ir(address) { self.program.statement_text(address) } else { text };
+            let label = self
+                .program
+                .label_at(address)
+                .filter(|label| label.address == address)
+                .map(|it| it.name.to_string());
+            let (text, place) = (text.unwrap_or_else(|| data_text(&bytes)), self.program.place(address));
             instructions.push(DisassembledInstruction { address, bytes, text, label, place });
-            at = at.wrapping_add(size);
         }
         instructions.split_off(LONGEST_IT_BLOCK)
+    }
+
+    /// Where each of `count` instructions starts, and where the last ends. Those before `address` are found from
+    /// it backwards, since reading forwards through bytes that are not code could step over it.
+    fn instruction_starts(&self, address: u64, offset: i64, count: usize) -> Vec<u64> {
+        let earlier = successors(Some(address), |&at| Some(self.previous_instruction(at))).skip(1);
+        let earlier: Vec<u64> = earlier.take(offset.min(0).unsigned_abs() as usize).collect();
+        let later = successors(Some(address), |&at| Some(at.wrapping_add(self.size_at(at))));
+        earlier.into_iter().rev().chain(later).skip(offset.max(0) as usize).take(count + 1).collect()
     }
 
     /// Cortex-M gives some encodings a meaning of its own.
@@ -104,10 +115,9 @@ impl Session {
             Some(Mode::Custom(_)) => {
                 let statement = self.program.statement(last).map(|it| it.range.start);
                 let known = statement.or_else(|| Some(self.program.label_at(last)?.address));
-                let starts =
-                    std::iter::successors(known.filter(|&start| last - start < LONGEST_RUN_UP), |at| {
-                        at.checked_add(self.size_at(*at))
-                    });
+                let starts = successors(known.filter(|&start| last - start < LONGEST_RUN_UP), |at| {
+                    at.checked_add(self.size_at(*at))
+                });
                 starts.take_while(|&at| at <= last).last().unwrap_or(last)
             }
             _ => last & !3,

@@ -48,3 +48,35 @@ fn the_calling_convention_comes_from_the_description() {
     };
     assert_eq!(explanation.summary, "`work` returns with s1 changed from 0x0 to 0x5");
 }
+
+#[test]
+fn a_word_addressed_processor_is_debugged_in_bytes() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("words.isa");
+    let words = "processor words\nunit 16\naddressing 16\naddress-bits 12\norigin 0x100\nstate A:16
+relocation R_W_12 1 unsigned\n  bits _:4 [11:0]
+form plain\n  bits 1111000000000000\n  syntax\n    stop\n      does exit(A)
+form memory\n  bits 0 op:3 at:12\n  syntax <address at with R_W_12>
+    load op=000\n      does A = mem16[at]
+    keep op=001\n      does mem16[at] = A
+    jump op=010\n      does goto at
+";
+    std::fs::write(&path, words).unwrap();
+    let text = ".global _start\n_start: load first\njump last\nload second\nlast: keep second\nstop
+.data\nfirst: .word 5\nsecond: .word 77\n";
+    let mut it = debug(&path.display().to_string(), text);
+    it.walk(&[(IN, "jump last"), (IN, "last: keep second")]);
+    assert_eq!(["A", "[second]", "second - first", "last"].map(|name| it.number(name)), [5, 77, 2, 0x206]);
+    let code = it.session.disassemble(it.session.machine().pc(), -1, 3);
+    assert_eq!(code.iter().map(|it| it.address).collect::<Vec<_>>(), [0x204, 0x206, 0x208]);
+    assert_eq!(it.session.disassemble(0x202, 0, 1)[0].text, "jump 0x206 <last>");
+    it.run_to("stop");
+    assert_eq!(it.number("[second]"), 5);
+    assert_eq!(
+        it.session.go_to_last_write(0, "[second]").unwrap(),
+        "main.s:5 changed [second] from 77 (0x4d) to 5"
+    );
+    it.session.jump(0x204).unwrap();
+    assert_eq!(it.here(), "load second");
+    assert_eq!(it.go(Motion::Continue), Event::Exited(77));
+}
