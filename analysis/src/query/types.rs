@@ -91,6 +91,12 @@ pub struct Hover {
     pub markdown: String,
 }
 
+impl Hover {
+    pub fn plain_text(&self) -> String {
+        crate::markdown::plain(&self.markdown)
+    }
+}
+
 /// Lines that can be hidden: from the line after that of the start, through that of the end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fold {

@@ -104,8 +104,8 @@ impl Session {
         self.viewer(frame)?.evaluate(expression, expression)
     }
 
-    /// The names that could finish the last word of `text`.
-    pub fn complete(&self, frame: usize, text: &str) -> Result<Vec<String>> {
+    /// The last word of `text`, and the names that could take its place.
+    pub fn complete<'t>(&self, frame: usize, text: &'t str) -> Result<(&'t str, Vec<String>)> {
         let stem = text.rsplit(|letter| !is_in_name(letter)).next().unwrap_or_default();
         let address = self.viewer(frame)?.scope.address;
         let aliases = self.program.aliases(address);
@@ -114,7 +114,7 @@ impl Session {
         let names = aliases.iter().map(|(name, _)| *name).chain(registers.iter().map(|it| it.name.as_str()));
         let names = locals.iter().map(|local| &local.name[1..]).chain(names);
         let names = names.chain(self.program.labels()).filter(|name| name.starts_with(stem));
-        Ok(names.take(MOST_COMPLETIONS).map(str::to_owned).collect())
+        Ok((stem, names.take(MOST_COMPLETIONS).map(str::to_owned).collect()))
     }
 
     /// The address that an expression comes to, or at which its array or string starts.

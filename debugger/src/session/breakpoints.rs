@@ -198,6 +198,10 @@ impl Session {
         placed
     }
 
+    pub fn site(&self, id: BreakpointId) -> Option<&Site> {
+        self.breakpoints.entries.iter().find(|entry| entry.placed.id == id).map(|it| &it.breakpoint.site)
+    }
+
     /// Takes over the breakpoints and the filters of the run that this one replaces. Says where they now are.
     pub fn adopt(&mut self, earlier: Session) -> Vec<Placed> {
         self.set_filters(earlier.filters);
@@ -324,9 +328,9 @@ impl Session {
 
     /// The stop for a data breakpoint that the instruction at `pc` has hit or, going backwards, will hit.
     pub(super) fn watched(&self, id: BreakpointId, pc: u64, has_run: bool) -> Event {
-        let site =
-            self.breakpoints.entries.iter().find(|entry| entry.placed.id == id).map(|it| &it.breakpoint.site);
-        let Some(Site::Data { expression, reads, .. }) = site else { return Event::Breakpoint(vec![id]) };
+        let Some(Site::Data { expression, reads, .. }) = self.site(id) else {
+            return Event::Breakpoint(vec![id]);
+        };
         let (name, line) = (expression.trim_start_matches('$'), self.program.describe_code(pc));
         let value = Viewer::of(&self.program, &self.machine).contents(expression);
         Event::Watched(

@@ -157,8 +157,8 @@ fn values_can_be_set() {
 #[test]
 fn names_are_completed() {
     let it = stopped();
-    assert_eq!(it.session.complete(0, "1 + co").unwrap(), ["count"]);
-    assert_eq!(it.session.complete(0, "[pr").unwrap(), ["primes"]);
+    assert_eq!(it.session.complete(0, "1 + co").unwrap(), ("co", vec!["count".to_owned()]));
+    assert_eq!(it.session.complete(0, "[pr").unwrap().1, ["primes"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use addend_debugger::{Explanation, Group, Motion, Session};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -95,7 +95,7 @@ impl Adapter {
     }
 
     pub fn receive(&mut self, body: &[u8]) {
-        let mut message = match serde_json::from_str::<Value>(&String::from_utf8_lossy(body)) {
+        let mut message = match crate::framing::parse(body) {
             Ok(message @ Value::Object(_)) => message,
             // With no number to answer to, all that can be done is to say so.
             Ok(_) => return self.client.print("console", "a message is not a JSON object\n", None),
@@ -177,15 +177,26 @@ impl Adapter {
 }
 
 /// Clients send `null` for what they mean to leave out, and Lua sends an empty table as a list.
-fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
-    let mut members = match arguments {
-        Value::Object(members) => members,
-        Value::Null => Default::default(),
-        Value::Array(items) if items.is_empty() => Default::default(),
-        _ => bail!("the arguments are not an object"),
-    };
-    members.retain(|_, member| !member.is_null());
-    serde_json::from_value(members.into()).context("the arguments are wrong")
+fn parse<T: DeserializeOwned>(mut arguments: Value) -> Result<T> {
+    fn prune(value: &mut Value) {
+        match value {
+            Value::Object(members) => {
+                members.retain(|_, member| !is_nothing(member));
+                members.values_mut().for_each(prune);
+            }
+            Value::Array(items) => items.iter_mut().for_each(prune),
+            _ => {}
+        }
+    }
+    fn is_nothing(value: &Value) -> bool {
+        value.is_null() || value.as_array().is_some_and(Vec::is_empty)
+    }
+    if is_nothing(&arguments) {
+        arguments = json!({});
+    }
+    ensure!(arguments.is_object(), "the arguments are not an object");
+    prune(&mut arguments);
+    serde_json::from_value(arguments).context("the arguments are wrong")
 }
 
 /// Frames are numbered from 1 on the wire. With none, the innermost is meant.

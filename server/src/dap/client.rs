@@ -86,7 +86,7 @@ impl Client {
                 let text = format!("{error:#}");
                 // The format is a template, so the user's text goes in as a variable.
                 let is_shown = ["launch", "restart"].contains(&command);
-                let details = json!({ "id": 1, "format": "{_text}", "variables": { "_text": text }, "showUser": is_shown });
+                let details = json!({ "id": 1, "format": "{text}", "variables": { "text": text }, "showUser": is_shown });
                 response["body"] = json!({ "error": details });
                 response["message"] = text.into();
             }

@@ -86,7 +86,8 @@ impl Adapter {
                 json!({ "memoryReference": reference(address), "offset": 0, "count": bytes.len() }),
             );
         }
-        Ok(json!({ "bytesWritten": bytes.len() }))
+        let offset = request.allow_partial.then_some(0);
+        Ok(json!({ "offset": offset, "bytesWritten": bytes.len() }))
     }
 
     pub fn disassemble(&mut self, request: Disassemble) -> Result<Value> {

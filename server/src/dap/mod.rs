@@ -17,10 +17,14 @@ use std::io;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use self::adapter::Adapter;
 pub use self::terminal::relay;
 use crate::framing;
+
+/// How long the adapter may go on once its client has gone.
+const LAST_WORDS: Duration = Duration::from_secs(5);
 
 /// What the adapter's thread is woken by.
 enum Input {
@@ -56,6 +60,9 @@ pub fn serve() -> anyhow::Result<ExitCode> {
             reader.post(Input::Message(body));
         }
         reader.post(Input::Closed);
+        // One request can take long, as a search through all of history does, and nobody is left to hear the answer.
+        std::thread::sleep(LAST_WORDS);
+        std::process::exit(0);
     });
     let worker = std::thread::Builder::new().stack_size(addend_analysis::STACK_SIZE).spawn(move || {
         let mut adapter = Adapter::new(mailbox);

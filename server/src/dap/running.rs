@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use addend_debugger::{Channel, Event, Granularity, Motion};
+use addend_debugger::{Channel, Event, Granularity, Motion, Site};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -109,8 +109,13 @@ impl Adapter {
             None => {}
             Some(Event::Stepped) => run.stop(client, run.step_reason, json!({})),
             Some(Event::Breakpoint(ids)) => {
+                let reason = match ids.first().and_then(|id| run.session.site(*id)) {
+                    Some(Site::Function(_)) => "function breakpoint",
+                    Some(Site::Instruction(_)) => "instruction breakpoint",
+                    _ => "breakpoint",
+                };
                 let ids: Vec<_> = ids.iter().map(|id| id.0).collect();
-                run.stop(client, "breakpoint", json!({ "hitBreakpointIds": ids }));
+                run.stop(client, reason, json!({ "hitBreakpointIds": ids }));
             }
             Some(Event::Watched(id, text)) => {
                 client.print("console", &format!("{text}\n"), None);

@@ -56,6 +56,7 @@ pub struct SetExpression {
 #[serde(rename_all = "camelCase")]
 pub struct Completions {
     text: String,
+    line: Option<i64>,
     column: usize,
     frame_id: Option<usize>,
 }
@@ -181,10 +182,14 @@ impl Adapter {
     pub fn completions(&mut self, request: Completions) -> Result<Value> {
         let (run, client) = self.launched()?;
         let column = request.column.saturating_sub(client.first_column() as usize);
-        let before: Vec<u16> = request.text.encode_utf16().take(column).collect();
-        let names =
-            run.session.complete(frame_index(request.frame_id), &String::from_utf16_lossy(&before))?;
-        Ok(json!({ "targets": names.iter().map(|name| json!({ "label": name })).collect::<Vec<_>>() }))
+        let line = request.text.lines().nth(request.line.map_or(0, |line| client.line(line)) as usize);
+        let before: Vec<u16> = line.unwrap_or_default().encode_utf16().take(column).collect();
+        let text = String::from_utf16_lossy(&before);
+        let (typed, names) = run.session.complete(frame_index(request.frame_id), &text)?;
+        let length = typed.encode_utf16().count();
+        let start = before.len() - length + client.first_column() as usize;
+        let targets = names.iter().map(|name| json!({ "label": name, "start": start, "length": length }));
+        Ok(json!({ "targets": targets.collect::<Vec<_>>() }))
     }
 }
 

@@ -13,6 +13,9 @@ pub struct Editor {
     pub watches_files: bool,
     pub shows_progress: bool,
     pub nests_symbols: bool,
+    /// It has said which formats a hover may have, and Markdown is not one.
+    pub lacks_markdown: bool,
+    pub takes_label_offsets: bool,
     pub refreshes_hints: bool,
     pub refreshes_lenses: bool,
     pub refreshes_tokens: bool,
@@ -40,6 +43,13 @@ impl Editor {
             nests_symbols: yes(document
                 .document_symbol
                 .and_then(|it| it.hierarchical_document_symbol_support)),
+            lacks_markdown: document
+                .hover
+                .and_then(|it| it.content_format)
+                .is_some_and(|formats| !formats.contains(&MarkupKind::Markdown)),
+            takes_label_offsets: yes(document
+                .signature_help
+                .and_then(|it| it.signature_information?.parameter_information?.label_offset_support)),
             refreshes_hints: yes(workspace.inlay_hint.and_then(|it| it.refresh_support)),
             refreshes_lenses: yes(workspace.code_lens.and_then(|it| it.refresh_support)),
             opens_disassembly: capabilities.experimental.is_some_and(|it| it["addendDisassembly"] == true),

@@ -128,16 +128,17 @@ impl View<'_> {
     }
 }
 
+/// Only kinds from the protocol's first version, which every editor knows. So too for completions.
 pub fn symbol_kind(kind: Kind) -> lsp::SymbolKind {
     match kind {
         Kind::Function | Kind::Instruction => lsp::SymbolKind::FUNCTION,
-        Kind::Label | Kind::Inactive => lsp::SymbolKind::KEY,
+        Kind::Label | Kind::Inactive => lsp::SymbolKind::FIELD,
         Kind::Variable | Kind::Register | Kind::Parameter => lsp::SymbolKind::VARIABLE,
         Kind::Constant => lsp::SymbolKind::CONSTANT,
-        Kind::Macro => lsp::SymbolKind::OPERATOR,
+        Kind::Macro => lsp::SymbolKind::METHOD,
         Kind::Section | Kind::Keyword => lsp::SymbolKind::NAMESPACE,
         Kind::Region => lsp::SymbolKind::PACKAGE,
-        Kind::Type => lsp::SymbolKind::STRUCT,
+        Kind::Type => lsp::SymbolKind::CLASS,
         Kind::File => lsp::SymbolKind::FILE,
     }
 }
@@ -147,13 +148,12 @@ pub fn completion_kind(kind: Kind) -> lsp::CompletionItemKind {
         Kind::Function => lsp::CompletionItemKind::FUNCTION,
         Kind::Label => lsp::CompletionItemKind::REFERENCE,
         Kind::Variable | Kind::Parameter => lsp::CompletionItemKind::VARIABLE,
-        Kind::Constant => lsp::CompletionItemKind::CONSTANT,
+        Kind::Constant => lsp::CompletionItemKind::VALUE,
         Kind::Macro => lsp::CompletionItemKind::METHOD,
         Kind::Register => lsp::CompletionItemKind::FIELD,
         Kind::Section | Kind::Region => lsp::CompletionItemKind::MODULE,
-        Kind::Type => lsp::CompletionItemKind::STRUCT,
-        Kind::Instruction => lsp::CompletionItemKind::OPERATOR,
-        Kind::Keyword | Kind::Inactive => lsp::CompletionItemKind::KEYWORD,
+        Kind::Type => lsp::CompletionItemKind::CLASS,
+        Kind::Instruction | Kind::Keyword | Kind::Inactive => lsp::CompletionItemKind::KEYWORD,
         Kind::File => lsp::CompletionItemKind::FILE,
     }
 }

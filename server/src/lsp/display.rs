@@ -44,7 +44,10 @@ pub fn diagnostics(view: &View, params: &DocumentDiagnosticParams) -> DocumentDi
 
 pub fn hover(view: &View, params: &HoverParams) -> Option<Hover> {
     let hover = view.snapshot.hover(view.cursor(&params.text_document_position_params)?)?;
-    let contents = HoverContents::Markup(MarkupContent { kind: MarkupKind::Markdown, value: hover.markdown });
+    let contents = HoverContents::Markup(match view.session.editor().lacks_markdown {
+        true => MarkupContent { kind: MarkupKind::PlainText, value: hover.plain_text() },
+        false => MarkupContent { kind: MarkupKind::Markdown, value: hover.markdown },
+    });
     Some(Hover { contents, range: Some(view.range(hover.span)) })
 }
 

@@ -43,7 +43,10 @@ pub fn signature_help(view: &View, params: &SignatureHelpParams) -> Option<Signa
     let signatures = help.signatures.into_iter().map(|signature| {
         let column = |offset: usize| view.encoding().width(&signature.label.as_bytes()[..offset]);
         let parameters = signature.parameters.iter().map(|range| ParameterInformation {
-            label: ParameterLabel::LabelOffsets([column(range.start), column(range.end)]),
+            label: match view.session.editor().takes_label_offsets {
+                true => ParameterLabel::LabelOffsets([column(range.start), column(range.end)]),
+                false => ParameterLabel::Simple(signature.label[range.clone()].to_owned()),
+            },
             documentation: None,
         });
         SignatureInformation {
@@ -73,7 +76,12 @@ pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionRespo
         title: fix.title,
         ..Default::default()
     });
-    Some(actions.chain(refactorings).map(CodeActionOrCommand::from).collect())
+    let is_wanted = |action: &CodeAction| {
+        let kind = format!("{}.", action.kind.as_ref().map_or("", CodeActionKind::as_str));
+        let covers = |wanted: &CodeActionKind| kind.starts_with(&format!("{}.", wanted.as_str()));
+        params.context.only.as_ref().is_none_or(|only| only.iter().any(covers))
+    };
+    Some(actions.chain(refactorings).filter(is_wanted).map(CodeActionOrCommand::from).collect())
 }
 
 pub fn format(view: &View, document: &TextDocumentIdentifier, lines: Option<Range>) -> Option<Vec<TextEdit>> {

@@ -10,9 +10,10 @@ use std::process::ExitCode;
 
 use futures::{FutureExt, SinkExt, StreamExt};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tower_lsp::jsonrpc::{Error, Id, Request, Response};
+use tower_lsp::lsp_types::{ClientCapabilities, Url};
 use tower_lsp::{ClientSocket, LspService};
 use tower_service::Service;
 
@@ -43,10 +44,13 @@ pub fn run(mut service: LspService<Backend>, socket: ClientSocket) -> anyhow::Re
             Incoming::Request(request) => {
                 was_shut_down |= request.method() == "shutdown";
                 let id = request.id().cloned();
+                // The library leaves an unknown request unanswered if its name starts with `$/`.
+                let unknown = id.clone().map(|id| Response::from_error(id, Error::method_not_found()));
                 let failure = |_| Ok(id.map(|id| Response::from_error(id, Error::internal_error())));
                 let is_in_order = request.id().is_none() || request.method() == "initialize";
                 let call = AssertUnwindSafe(service.call(request)).catch_unwind();
-                let mut call = call.map(|result| result.unwrap_or_else(failure).ok().flatten()).boxed();
+                let mut call =
+                    call.map(|result| result.unwrap_or_else(failure).ok().flatten().or(unknown)).boxed();
                 // The first poll of a request takes its snapshot, before any later edit.
                 let done =
                     if is_in_order { Some(runtime.block_on(&mut call)) } else { (&mut call).now_or_never() };
@@ -61,6 +65,7 @@ pub fn run(mut service: LspService<Backend>, socket: ClientSocket) -> anyhow::Re
                 drop(runtime.block_on(AssertUnwindSafe(from_client.send(response)).catch_unwind()));
             }
             Incoming::Invalid(response) => drop(answers.spawn(async move { send(&response) })),
+            Incoming::Nothing => {}
         }
     }
     let _ = runtime.block_on(tokio::time::timeout(std::time::Duration::from_secs(2), answers.join_all()));
@@ -74,54 +79,55 @@ enum Incoming {
     Response(Response),
     /// With the error to send back.
     Invalid(Response),
+    Nothing,
 }
 
 fn parse(body: Vec<u8>) -> Incoming {
-    let parsed =
-        serde_json::from_slice(&body).or_else(|_| serde_json::from_str(&without_lone_surrogates(&body)));
-    let Ok::<Value, _>(mut message) = parsed else {
+    let Ok(mut message) = framing::parse(&body) else {
         return Incoming::Invalid(Response::from_error(Id::Null, Error::parse_error()));
     };
     let id = Id::deserialize(&message["id"]).unwrap_or(Id::Null);
-    let incoming = if message.get("method").is_some() {
-        mend(&mut message);
-        serde_json::from_value(message).map(Incoming::Request)
-    } else {
-        serde_json::from_value(message).map(Incoming::Response)
-    };
-    incoming.unwrap_or_else(|_| Incoming::Invalid(Response::from_error(id, Error::invalid_request())))
+    if message.get("method").is_none() && message.get("result").or(message.get("error")).is_some() {
+        // Nothing answers an answer, however wrong it is.
+        return serde_json::from_value(message).map_or(Incoming::Nothing, Incoming::Response);
+    }
+    mend(&mut message);
+    let invalid = |_| Incoming::Invalid(Response::from_error(id, Error::invalid_request()));
+    serde_json::from_value(message).map_or_else(invalid, Incoming::Request)
 }
 
 /// Respells what editors really send as the library wants it.
 fn mend(message: &mut Value) {
     if message["method"] == "initialized" {
-        message["params"] = serde_json::json!({});
+        message["params"] = json!({});
     } else if (message["params"].is_null() || message["method"] == "shutdown")
         && let Some(message) = message.as_object_mut()
     {
         message.remove("params");
-    } else if let Some(Value::Object(workspace)) = message.pointer_mut("/params/capabilities/workspace")
+    } else if message["method"] == "initialize" && message["params"].is_object() {
+        mend_initialize(&mut message["params"]);
+    }
+}
+
+fn mend_initialize(params: &mut Value) {
+    if params["rootUri"].is_null() {
+        let root = params["rootPath"].as_str().and_then(|path| Url::from_file_path(path).ok());
+        params["rootUri"] = root.map(String::from).into();
+    }
+    if !params["capabilities"].is_object() {
+        params["capabilities"] = json!({});
+    }
+    let capabilities = &mut params["capabilities"];
+    if let Some(Value::Object(workspace)) = capabilities.get_mut("workspace")
         && let Some(diagnostics) = workspace.remove("diagnostics")
     {
         workspace.insert("diagnostic".to_owned(), diagnostics);
     }
-}
-
-/// An editor's buffer can hold half of a surrogate pair. U+FFFD is as long in UTF-16, so positions hold.
-fn without_lone_surrogates(body: &[u8]) -> String {
-    let text = String::from_utf8_lossy(body);
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::new(), &text[..]);
-    while let Some(at) = rest.find('\\') {
-        mended += &rest[..at];
-        rest = &rest[at..];
-        let (length, is_lone) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, false),
-            (Some(0xd800..0xe000), _) => (6, true),
-            _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, false),
+    // The protocol has a server ignore values from a later version, for which the library would refuse the editor.
+    for (group, features) in capabilities.as_object_mut().into_iter().flatten() {
+        let is_understood = |name: &String, feature: &mut Value| {
+            ClientCapabilities::deserialize(json!({ group: { name: feature } })).is_ok()
         };
-        mended += if is_lone { "\u{fffd}" } else { &rest[..length] };
-        rest = &rest[length..];
+        features.as_object_mut().into_iter().for_each(|features| features.retain(is_understood));
     }
-    mended + rest
 }
