@@ -30,7 +30,12 @@ impl Listing {
             let mut walk = ignore::WalkBuilder::new(root);
             walk.require_git(false).sort_by_file_name(Ord::cmp).follow_links(true);
             let real = root.canonicalize().unwrap_or_default();
-            walk.filter_entry(move |entry| !entry.path_is_symlink() || adds_files(entry.path(), &real));
+            let is_safe = has_plain_ignore_files(root);
+            walk.ignore(is_safe).git_ignore(is_safe).filter_entry(move |entry| {
+                let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+                (!entry.path_is_symlink() || adds_files(entry.path(), &real))
+                    && (is_file || has_plain_ignore_files(entry.path()))
+            });
             for entry in walk.build().flatten().take(MAX_FILES) {
                 if entry.file_type().is_some_and(|kind| kind.is_file()) {
                     listing.add(entry.into_path());
@@ -73,6 +78,13 @@ impl Listing {
     pub fn contains(&self, path: &Path) -> bool {
         self.ending_with(path).next().is_some()
     }
+}
+
+/// The walk would wait for ever on an ignore file that is a pipe, or a link to a device.
+fn has_plain_ignore_files(folder: &Path) -> bool {
+    [".gitignore", ".ignore"]
+        .iter()
+        .all(|name| folder.join(name).metadata().ok().is_none_or(|it| it.is_file()))
 }
 
 /// Whether a symbolic link leads to a file, or to a folder that is neither within the root nor around it.

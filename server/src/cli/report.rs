@@ -10,6 +10,11 @@ use addend_syntax::{Diagnostic, FileId, Files, LineIndex, Severity, SourceFile, 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::Serialize;
 
+/// How many diagnostics are printed as text, the worst first. JSON has them all.
+const MOST_SHOWN: usize = 1000;
+/// A longer line is named but not quoted, since drawing it costs its whole length for each diagnostic.
+const LONGEST_QUOTED: usize = 4000;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     /// Annotated source, on stderr
@@ -23,11 +28,19 @@ pub enum Format {
 pub fn report(diagnostics: &[Diagnostic], files: &dyn Files, format: Format) -> ExitCode {
     let mut sources =
         Sources { files, folder: std::env::current_dir().unwrap_or_default(), read: HashMap::new() };
+    let mut shown: Vec<&Diagnostic> = diagnostics.iter().collect();
+    if format == Format::Text && shown.len() > MOST_SHOWN {
+        shown.sort_by_key(|diagnostic| diagnostic.severity);
+        shown.truncate(MOST_SHOWN);
+    }
     // A reader that has gone away, such as `head`, does not change the verdict.
-    let _ = diagnostics.iter().try_for_each(|diagnostic| match format {
+    let _ = shown.iter().try_for_each(|diagnostic| match format {
         Format::Text => writeln!(anstream::stderr(), "{}\n", sources.text(diagnostic)),
         Format::Json => writeln!(io::stdout(), "{}", serde_json::to_string(&sources.json(diagnostic))?),
     });
+    if let rest @ 1.. = diagnostics.len() - shown.len() {
+        let _ = writeln!(io::stderr(), "note: {rest} more are past the limit of {MOST_SHOWN} that are shown");
+    }
     ExitCode::from(u8::from(diagnostics.iter().any(Diagnostic::is_error)))
 }
 
@@ -108,6 +121,10 @@ impl Sources<'_> {
         if span.end == 0 {
             // The file as a whole, which may be a binary one.
             return group.element(annotate_snippets::Origin::path(source.name.clone()));
+        }
+        if source.lines.line(source.lines.position(span.start).line).len() > LONGEST_QUOTED {
+            let Place { file, line, column, .. } = source.place(span);
+            return group.element(annotate_snippets::Origin::path(file).line(line).char_column(column));
         }
         let (line, text, range) = source.excerpt(span);
         let snippet = Snippet::source(text).path(source.name.clone()).line_start(line);
