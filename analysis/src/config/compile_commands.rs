@@ -36,7 +36,7 @@ impl CompileCommands {
         for entry in entries.into_iter().filter_map(|entry| Entry::deserialize(entry).ok()) {
             let folder = paths::folder(database).join(&entry.directory);
             let file = paths::file_id(folder.join(&entry.file));
-            let words = entry.arguments.or_else(|| shlex::split(&entry.command?)).unwrap_or_default();
+            let words = entry.arguments.or_else(|| split(&entry.command?)).unwrap_or_default();
             if Language::of(file.path()) == Some(Language::Assembly) {
                 if let Some(options) = options(&words, &folder) {
                     self.options.entry(file).or_insert(options);
@@ -45,6 +45,14 @@ impl CompileCommands {
                 self.objects.push((file, paths::file_id(folder.join(output))));
             }
         }
+    }
+}
+
+/// In a command for Windows, a backslash is part of a path unless a quote follows it.
+fn split(command: &str) -> Option<Vec<String>> {
+    match cfg!(windows) {
+        true => shlex::split(&command.replace('\\', "/").replace("/\"", "\\\"")),
+        false => shlex::split(command),
     }
 }
 
