@@ -121,7 +121,7 @@ impl Editor {
     }
 
     pub fn uri(&self, file: &str) -> String {
-        format!("file://{}", self.root.join(file).display()).replace(' ', "%20")
+        format!("file://{}", self.root.join(file).display()).replace(' ', "%20").replace('é', "%C3%A9")
     }
 
     pub fn tell(&mut self, method: &str, params: Value) {

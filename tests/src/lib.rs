@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod debugger;
+pub mod exercise;
 pub mod guide;
 
 use std::ffi::OsStr;

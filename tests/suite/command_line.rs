@@ -6,12 +6,30 @@ fn wrong_usage_exits_with_2() {
 }
 
 #[test]
-fn help_ends_with_examples() {
-    let help = |args: &[&str]| String::from_utf8(Project::new(&[]).addend(args).stdout).unwrap();
-    assert!(help(&["--help"]).contains("addend run hello.s"));
-    for verb in ["run", "check", "build", "fmt", "init", "explain", "completions"] {
-        let text = help(&[verb, "--help"]);
-        assert!(text.split_once("Examples:").unwrap().1.contains(&format!("addend {verb}")), "{text}");
+fn the_examples_in_each_verbs_help_work() {
+    let start = ".global _start\n_start:\n    mov x0, #0\n    mov x8, #93\n    svc #0\n";
+    let config = "[[program]]\nname = \"firmware\"\nsources = [\"start.S\"]\n";
+    let prepared = |verb: &str| {
+        let project =
+            Project::new(&[("print.s", ""), ("boot.S", "bx lr\n"), ("boot.isa", "format boot\n  image\n")]);
+        ["hello.s", "main.s", "start.S", "src/a.s"].iter().for_each(|name| project.write(name, start));
+        project.addend(&["build", "main.s", "-o", "app.elf"]);
+        project.addend(&["offload", "pack", "--image", "file=app.elf,triple=aarch64", "-o", "host.o"]);
+        if verb == "build" {
+            project.write("addend.toml", config);
+        }
+        project
+    };
+    for verb in "help run check build as inspect offload convert fmt init explain completions".split(' ') {
+        let project = prepared(verb);
+        let arguments = ["help", verb];
+        let help = project.addend(&arguments[usize::from(verb == "help")..]).stdout;
+        let help = String::from_utf8(help).unwrap();
+        let examples = help.split_once("Examples:").unwrap_or_else(|| panic!("{help}")).1;
+        for line in examples.lines().filter_map(|line| line.strip_prefix("  addend ")) {
+            let output = project.addend(&line.split(' ').collect::<Vec<_>>());
+            assert!(output.status.success(), "{line}: {output:?}");
+        }
     }
 }
 

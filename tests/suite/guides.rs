@@ -16,3 +16,8 @@ fn firmware() {
 fn llvm_ir() {
     follow("docs/ir-guide.md");
 }
+
+#[test]
+fn debugging() {
+    follow("docs/debugging.md");
+}

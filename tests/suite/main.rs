@@ -3,15 +3,20 @@
 
 mod assemble;
 mod command_line;
+mod confinement;
+mod conformance;
+mod damaged;
 mod debug_adapter;
 mod examples;
 mod guides;
 mod inspect;
 mod ir;
 mod language_server;
+mod limits;
 mod link;
 mod offload;
 mod processors;
 mod riscv;
+mod saved_forms;
 mod views;
 mod workspace_commands;

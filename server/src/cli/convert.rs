@@ -12,7 +12,6 @@ use super::link::write_file;
 use super::report::{Format, report};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  addend convert --to boot.isa firmware.elf -o firmware.boot")]
 pub struct Args {
     /// A linked ELF file, for Arm or for the description's own processor
     file: PathBuf,

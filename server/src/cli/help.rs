@@ -22,6 +22,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("build firmware --emit bin,map", "Write one program, with a raw image and a map"),
     ("as -Iinclude start.S -o start.o", "Assemble one file"),
     ("inspect app.elf", "Look inside a binary"),
+    ("offload list host.o", "List the images that an object carries"),
+    ("convert --to boot.isa app.elf -o app.boot", "Write a program in the format that boot.isa describes"),
     ("fmt", "Format the assembly and the scripts of this folder"),
     ("fmt --check src", "List the files that are not formatted"),
     ("init", "Write what is inferred about this folder to addend.toml"),

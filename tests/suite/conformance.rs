@@ -1,0 +1,125 @@
+//! Rules of the LSP 3.17 and DAP specifications that no editor of ours depends on.
+
+use addend_tests::Project;
+use addend_tests::client::{Connection, Editor, range};
+use addend_tests::debugger::Debugger;
+use serde_json::{Value, json};
+
+const MAIN: &str =
+    ".global _start\n_start:\n    bl work\n    mov x8, #93\n    svc #0\n// Does *a_lot*.\nwork:\n    ret\n";
+
+fn project() -> Project {
+    Project::new(&[("main.s", MAIN)])
+}
+
+fn request(connection: &mut Connection, method: &str, params: Value) -> Value {
+    connection.send(&json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params }));
+    connection.wait(method, |message| message["id"] == method)
+}
+
+#[test]
+fn requests_outside_the_servers_life_have_their_own_errors() {
+    let (project, query) = (project(), json!({ "query": "work" }));
+    let server = &mut Connection::start("lsp", project.root());
+    assert_eq!(request(server, "workspace/symbol", query.clone())["error"]["code"], -32002);
+    request(server, "initialize", json!({ "rootPath": project.root() }));
+    assert_eq!(request(server, "workspace/symbol", query.clone())["result"][0]["name"], "work");
+    assert_eq!(request(server, "initialize", json!({ "capabilities": {} }))["error"]["code"], -32600);
+    assert_eq!(request(server, "$/unknown", json!({}))["error"]["code"], -32601);
+
+    server.send(&json!({ "id": 99, "result": 1, "error": 2 }));
+    server.send(&json!({ "jsonrpc": "2.0", "method": "$/unknown" }));
+    assert_eq!(request(server, "shutdown", Value::Null).get("result"), Some(&Value::Null));
+    assert_eq!(request(server, "workspace/symbol", query)["error"]["code"], -32600);
+    assert!(server.backlog.iter().all(|message| message.get("error").is_none()), "{:?}", server.backlog);
+}
+
+#[test]
+fn a_capability_from_a_later_version_is_ignored() {
+    let project = project();
+    let capabilities = json!({
+        "textDocument": { "hover": { "contentFormat": ["hologram"] } },
+        "general": { "positionEncodings": ["utf-8"] },
+    });
+    let editor = Editor::with_capabilities(project.root(), capabilities);
+    assert_eq!(editor.initialized["capabilities"]["positionEncoding"], "utf-8");
+}
+
+#[test]
+fn answers_have_the_forms_that_the_editor_takes() {
+    let project = project();
+    let answers = |features: Value| {
+        let mut editor = Editor::with_capabilities(project.root(), json!({ "textDocument": features }));
+        let label =
+            editor.at("signatureHelp", "main.s", 3, 12)["signatures"][0]["parameters"][0]["label"].take();
+        (editor.at("hover", "main.s", 2, 8)["contents"].take(), label)
+    };
+    let (hover, label) = answers(json!({ "hover": { "contentFormat": ["plaintext"] } }));
+    let text = hover["value"].as_str().unwrap();
+    assert!(
+        hover["kind"] == "plaintext" && text.contains("Does *a_lot*.") && !text.contains("```"),
+        "{hover}"
+    );
+    assert!(label.is_string(), "{label}");
+
+    let offsets =
+        json!({ "signatureInformation": { "parameterInformation": { "labelOffsetSupport": true } } });
+    let (hover, label) = answers(json!({ "signatureHelp": offsets }));
+    assert!(hover["kind"] == "markdown" && label.is_array(), "{hover} {label}");
+}
+
+#[test]
+fn only_the_kinds_of_action_that_are_asked_for_are_offered() {
+    let project = Project::new(&[("main.s", &MAIN.replace("bl work", "bl wrok"))]);
+    let mut editor = Editor::start(project.root());
+    let mut count = |only: &[&str]| {
+        let params =
+            json!({ "range": range((2, 8), (2, 8)), "context": { "diagnostics": [], "only": only } });
+        editor.about("codeAction", "main.s", params).as_array().unwrap().len()
+    };
+    assert_eq!([count(&["quickfix"]), count(&["source.organizeImports", "quick"])], [1, 0]);
+}
+
+#[test]
+fn a_stop_says_which_kind_of_breakpoint_it_was() {
+    let project = project();
+    let mut it = Debugger::launch(project.root(), json!({ "program": "main.s" }));
+    it.ask("setFunctionBreakpoints", json!({ "breakpoints": [{ "name": "work" }] }));
+    it.ask(
+        "setInstructionBreakpoints",
+        json!({ "breakpoints": [{ "instructionReference": "_start", "offset": 8 }] }),
+    );
+    assert_eq!(it.go("configurationDone")["reason"], "function breakpoint");
+    assert_eq!(it.go("continue")["reason"], "instruction breakpoint");
+}
+
+#[test]
+fn a_completion_replaces_what_has_been_typed() {
+    let project = project();
+    let mut it = Debugger::launch(project.root(), json!({ "program": "main.s" }));
+    let targets =
+        it.ask("completions", json!({ "text": "x0\n4 + wor", "line": 2, "column": 8 }))["targets"].take();
+    assert_eq!(targets, json!([{ "label": "work", "start": 5, "length": 3 }]));
+}
+
+#[test]
+fn an_error_marks_the_users_text_as_private() {
+    let project = project();
+    let mut it = Debugger::start(project.root(), json!({}));
+    let error = it.request("launch", json!({ "program": "{mine}.s" }))["body"]["error"].take();
+    assert_eq!(error["format"], "{text}");
+    assert!(error["variables"]["text"].as_str().unwrap().contains("{mine}.s"), "{error}");
+}
+
+#[test]
+fn the_adapter_takes_what_editors_really_send() {
+    let project = project();
+    let mut it = Debugger::start(project.root(), json!({}));
+    let documents = json!([{ "path": "main.s", "text": format!("{MAIN}// HALF\n") }]);
+    let arguments = json!({ "program": "main.s", "env": { "UNSET": null }, "documents": documents });
+    let launch = json!({ "seq": 900, "type": "request", "command": "launch", "arguments": arguments });
+    it.connection.send_bytes(launch.to_string().replace("HALF", "\\ud800").as_bytes());
+    it.event("initialized");
+    it.ask("restart", json!({ "arguments": { "program": "main.s", "args": null, "env": [] } }));
+    assert_eq!(it.event("exited")["exitCode"], 0);
+}

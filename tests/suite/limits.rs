@@ -1,0 +1,93 @@
+//! Each limit of docs/limits.md is met under a cap on memory and on processor time, and is named.
+#![cfg(unix)]
+
+use addend_tests::{Project, binary};
+
+const START: &str = ".global _start\n_start: ret\n";
+
+/// Runs a command with 2 GB of data and a minute of processor time, and checks that it prints `words`.
+#[track_caller]
+fn says(project: &Project, command: &str, words: &str) {
+    let script = format!("ulimit -d 2000000; ulimit -t 60; exec \"$0\" {command} 2>&1");
+    let output = project.command("sh").args(["-c", &script]).arg(binary()).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let start: String = printed.chars().take(1000).collect();
+    assert!(matches!(output.status.code(), Some(0..=2)), "`{command}` gave {}: {start}", output.status);
+    assert!(printed.contains(words), "`{command}` did not say `{words}`: {start}");
+}
+
+#[track_caller]
+fn refused(name: &str, text: &str, words: &str) {
+    says(&Project::new(&[(name, text)]), &format!("check {name}"), words);
+}
+
+fn nested(open: &str, inner: &str, close: &str) -> String {
+    [&open.repeat(5000), inner, &close.repeat(5000)].concat()
+}
+
+#[test]
+fn file_size() {
+    let project = Project::new(&[("a.isa", &"#\n".repeat(600_000)), ("main.s", START)]);
+    for name in ["a.s", "a.ll", "a.ld"] {
+        std::fs::File::create(project.root().join(name)).unwrap().set_len(3 << 30).unwrap();
+        says(&project, &format!("check {name}"), "past the limit of 1024 MiB");
+    }
+    says(&project, "as --target a.isa main.s", "at most 1 MiB");
+}
+
+#[test]
+fn nesting() {
+    refused("a.s", &format!(".quad {}", nested("(", "1", ")")), "limit of 256");
+    refused("a.s", ".macro m\nm\nm\n.endm\nm", "limit of 128 levels");
+    refused("a.S", &format!("#if {}\n#endif", nested("(", "1", ")")), "limit of 200");
+    refused("a.ll", &format!("%t = type {}", nested("{", "i8", "}")), "limit of 200");
+    refused("a.ld", &format!("a = {};", nested("(", "1", ")")), "more than 200 deep");
+    says(&Project::new(&[("addend.toml", &format!("a = {}", nested("[", "", "]")))]), "check", "recursion");
+}
+
+#[test]
+fn expansion() {
+    refused("a.s", ".rept 1000000000\nnop\n.endr", "limit of 128 MiB");
+    let doubling: String = (0..60).map(|n| format!("#define a{n} a{0} a{0}\n", n + 1)).collect();
+    refused("a.S", &(doubling + "a0"), "limit of 4 MiB");
+}
+
+#[test]
+fn includes() {
+    refused("a.s", ".include \"a.s\"\n.include \"a.s\"", "limit of 16 times");
+    refused("a.S", "#include \"a.S\"\n#include \"a.S\"", "limit of 200");
+    let project = Project::new(&[("a.ld", "INCLUDE i0"), ("i9", "a = 1;"), ("more", "@more @more")]);
+    (0..9).for_each(|n| project.write(&format!("i{n}"), format!("INCLUDE i{}\n", n + 1).repeat(9)));
+    says(&project, "check a.ld", "limit of 1000 includes");
+    says(&project, "link @more", "limit of 1000 response files");
+}
+
+#[test]
+fn section_and_output_size() {
+    refused("a.s", ".space 1 << 40", "limit of 256 MiB");
+    refused("a.s", ".bss\n.space 1 << 60", "limit");
+    let script = "SECTIONS { .text : { *(.text) . += 0x200000000; BYTE(1) } }";
+    says(&Project::new(&[("a.s", START), ("a.ld", script)]), "build -T a.ld a.s", "limit of 4 GiB");
+}
+
+#[test]
+fn diagnostics_shown() {
+    refused("a.s", &"add x0\n".repeat(1200), "200 more are past the limit of 1000");
+    refused("a.s", &"add x0; ".repeat(900), "a.s:1:7193\n");
+}
+
+#[test]
+fn a_pipe_or_a_device_is_never_read() {
+    let project = Project::new(&[("sub/main.s", START)]);
+    project.tool("mkfifo", &["pipe", "pipe.s", ".gitignore", "sub/.ignore"]);
+    for path in ["pipe", "/dev/zero"] {
+        for line in [".incbin", ".include", "#include"] {
+            project.write("a.S", format!("{line} \"{path}\"\n"));
+            says(&project, "as a.S", "not a regular file");
+        }
+    }
+    for command in ["check pipe.s", "as pipe.s", "link pipe", "link @pipe", "offload list pipe"] {
+        says(&project, command, "not a regular file");
+    }
+    says(&project, "check", "not a regular file");
+}
