@@ -104,6 +104,8 @@ pub(super) struct Signature {
     pub buffer: Option<(Slot, u64)>,
     /// What the arguments leave for variadic ones.
     pub used: Used,
+    /// Whether `va_arg` would look for an argument at an address that is better aligned than the stack is.
+    pub is_overaligned: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -147,6 +149,10 @@ impl Signature {
         }
         for (index, argument) in arguments.iter().enumerate() {
             placer.is_variadic = fixed.is_some_and(|fixed| index >= fixed);
+            signature.is_overaligned |= placer.is_variadic
+                && convention == Convention::SystemV
+                && argument.by_value.is_some()
+                && argument.align > 16;
             signature.arguments.push(placer.place(*argument));
         }
         Signature { used: placer.used, ..signature }

@@ -48,6 +48,8 @@ impl<'a> Emitter<'a> {
             view.inline_assembly(it).is_some_and(|assembly| assembly.template.bytes.trim_ascii().is_empty());
         if is_empty && it.ty == Type::VOID {
             return;
+        } else if !is_empty && view.module.triple().is_some() && view.module.target().is_none() {
+            return self.refuse("inline assembly for another processor");
         }
         for operand in self.assembly_operands(it) {
             if let Some(argument) = operand.argument {
@@ -58,9 +60,6 @@ impl<'a> Emitter<'a> {
         match self.routine.address_of(Linked::Assembly(id)).map(|address| address & !1) {
             _ if is_empty => {}
             Some(address) => self.b.jump(address, Transfer::Jump),
-            _ if view.module.triple().is_some() && view.module.target().is_none() => {
-                self.refuse("inline assembly for another processor");
-            }
             _ => self.refuse("the constraints of this inline assembly"),
         }
     }

@@ -7,7 +7,7 @@ use addend_isa::uop::{Slot, Transfer, Value};
 use super::abi::{Passed, Signature, Spot};
 use super::emit::Emitter;
 use super::frame::{Home, Layer, Storage};
-use super::poison;
+use super::{host, poison};
 
 /// These would look for unwind tables, find none, and end the program with a misleading message.
 const THROWERS: [&str; 4] = ["__cxa_throw", "__cxa_rethrow", "_Unwind_RaiseException", "_Unwind_Resume"];
@@ -146,6 +146,34 @@ impl<'a> Emitter<'a> {
         self.exchange(self.processor().link_register().into(), Transfer::Return);
     }
 
+    /// The base and the offset of a call's arguments on the stack. A tail call's take the place of the function's
+    /// own, which have been copied to its frame.
+    fn argument_area(&self, it: &Instruction) -> (Value, u64) {
+        if it.flags.contains(Flags::MUSTTAIL) {
+            (self.base.0.into(), self.frame.above)
+        } else {
+            (self.sp().into(), 0)
+        }
+    }
+
+    /// Has the host copy the part of a `byval` argument that goes on the stack.
+    pub fn copy_argument(&mut self, it: &'a Instruction, index: usize) {
+        let Some(signature) = self.routine.call_signature(it) else { return };
+        let mut on_stack = signature.arguments[index].pieces.iter().filter_map(|(part, spot)| match spot {
+            Spot::Stack(offset, _) => Some((*part, *offset)),
+            _ => None,
+        });
+        let Some((first, offset)) = on_stack.next() else { return };
+        let last = on_stack.next_back().map_or(first, |(part, _)| part);
+        let ((base, start), pointer) = (self.argument_area(it), self.scalar(&self.inputs(it)[index]));
+        let to = self.b.add(self.word(), base, start + offset);
+        let from = self.b.add(self.word(), pointer, first.offset / 8);
+        self.ask_for_block(
+            host::COPY,
+            [to, from, ((last.offset + u64::from(last.bits) - first.offset) / 8).into()],
+        );
+    }
+
     pub fn call(&mut self, it: &'a Instruction) {
         let (Some((_, callee, arguments)), Some(signature)) =
             (self.routine.body.call(it), self.routine.call_signature(it))
@@ -157,6 +185,9 @@ impl<'a> Emitter<'a> {
         {
             return self.unsupported_unwinding();
         }
+        if signature.is_overaligned {
+            self.refuse("a variadic argument that is aligned to more than 16 bytes");
+        }
         let is_tail = it.flags.contains(Flags::MUSTTAIL);
         if is_tail
             && (self.routine.global.ty.signature().2
@@ -166,11 +197,12 @@ impl<'a> Emitter<'a> {
                 "a `musttail` call that passes on variadic arguments, or more than its caller was given",
             );
         }
-        // A tail call's arguments take the place of the function's own, which have been copied to its frame.
-        let stack = if is_tail { (self.base.0.into(), self.frame.above) } else { (self.sp().into(), 0) };
-        let known = self.routine.callee(it);
-        for (index, (argument, passed)) in arguments.iter().zip(&signature.arguments).enumerate() {
-            self.send(argument, passed, |_| stack);
+        let (stack, known) = (self.argument_area(it), self.routine.callee(it));
+        for (index, (argument, mut passed)) in arguments.iter().zip(signature.arguments.clone()).enumerate() {
+            if self.routine.view.long_copies(it).any(|copied| copied as usize == index) {
+                passed.pieces.retain(|(_, spot)| !matches!(spot, Spot::Stack(..)));
+            }
+            self.send(argument, &passed, |_| stack);
             if let Some(slot) = known
                 .and_then(|callee| callee.poison_parameter(index))
                 .filter(|_| self.count(argument.ty) > 0)

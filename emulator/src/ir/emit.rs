@@ -42,11 +42,12 @@ impl<'a> Emitter<'a> {
         let body = self.routine.body;
         match cell {
             Cell::Entry => self.entry(),
-            Cell::Instruction(id) | Cell::Result(id)
+            Cell::Copy(id, _) | Cell::Instruction(id) | Cell::Result(id)
                 if let Some(ty) = self.routine.unsupported_type(&body[id]) =>
             {
                 self.unsupported_type(ty);
             }
+            Cell::Copy(id, index) => self.copy_argument(&body[id], index as usize),
             Cell::Instruction(id) => self.instruction(id),
             Cell::Result(id) => self.call_result(id),
             Cell::Edge(id, block) => {

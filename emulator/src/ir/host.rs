@@ -4,7 +4,7 @@
 //! eight bytes each, and the host writes the result to its home.
 
 use addend_ir::{Cell, Instruction, Opcode, Type, TypeKind};
-use addend_isa::uop::Trap;
+use addend_isa::uop::{Trap, Value};
 use num_bigint::BigUint;
 
 use super::emit::{Emitter, WORK};
@@ -61,6 +61,12 @@ pub(super) fn room<'a>(routine: Routine<'a>, it: &'a Instruction) -> u64 {
 }
 
 impl<'a> Emitter<'a> {
+    /// Ends the cell with a [`COPY`] or a [`FILL`], given where to, the source or the byte, and the size.
+    pub fn ask_for_block(&mut self, trap: u32, operands: [Value; 3]) {
+        WORK.into_iter().zip(operands).for_each(|(slot, value)| self.b.set(slot, value));
+        self.b.trap(Trap::Halt(trap));
+    }
+
     pub fn ask_host(&mut self, it: &'a Instruction) {
         let mut offset = 0;
         for operand in self.inputs(it) {

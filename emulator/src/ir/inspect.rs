@@ -1,6 +1,6 @@
 //! The values of a running function, for a debugger.
 
-use addend_ir::{Cell, Flow, Id, Instruction, Local, Opcode, Type, TypeKind};
+use addend_ir::{Flow, Id, Instruction, Local, Opcode, Type, TypeKind};
 use addend_isa::uop::mask;
 use num_bigint::{BigInt, BigUint};
 
@@ -72,10 +72,7 @@ impl Program {
     /// The instruction that gives the poison which has an address as its origin, in words.
     pub fn poison_cause(&self, origin: u64) -> Option<String> {
         let routine = self.routine(origin)?;
-        let (Cell::Instruction(id) | Cell::Result(id) | Cell::Edge(id, _)) = routine.cell(origin)? else {
-            return None;
-        };
-        let it = &routine.body[id];
+        let it = &routine.body[routine.cell(origin)?.instruction()?];
         let result = it.result.map(|result| format!("`%{}`", routine.body[result].name));
         let words = it.flags.words().fold(it.opcode.name().to_owned(), |text, flag| format!("{text} {flag}"));
         let has_constant = routine.body.operands(it).iter().any(|it| it.value == addend_ir::Value::Poison);
@@ -116,11 +113,10 @@ impl Program {
     pub fn locals(&self, pc: u64) -> Option<Vec<IrLocal>> {
         let routine = self.routine(pc)?;
         let (body, cell, flow) = (routine.body, routine.cell(pc)?, Flow::new(routine.body));
-        let is_defined = |id: &Id<Instruction>| match cell {
-            Cell::Entry => false,
-            Cell::Instruction(here) | Cell::Result(here) | Cell::Edge(here, _) => {
-                flow.reaches(body, (body.block_of(*id), *id), body.block_of(here), Some(here))
-            }
+        let is_defined = |id: &Id<Instruction>| {
+            let reaches =
+                |here| flow.reaches(body, (body.block_of(*id), *id), body.block_of(here), Some(here));
+            cell.instruction().is_some_and(reaches)
         };
         let results =
             (0..body.instructions.len()).map(Id::new).filter(is_defined).filter_map(|id| body[id].result);

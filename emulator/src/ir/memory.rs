@@ -1,9 +1,9 @@
 //! The instructions that use memory. The machine has one thread, so every access is atomic.
 
 use addend_ir::{self as ir, AtomicOperation, Detail, Instruction, Opcode, Operand, Predicate, Type};
-use addend_isa::uop::{IntOp, Trap, Value};
+use addend_isa::uop::{IntOp, Value};
 
-use super::emit::{Emitter, WORK};
+use super::emit::Emitter;
 use super::frame::{Home, Layer};
 use super::parts::{Part, leaves, split};
 use super::{float, host};
@@ -91,8 +91,10 @@ impl<'a> Emitter<'a> {
                     (0..parts.len()).map(|index| self.read(&operands[0], Layer::Bits, index)).collect();
                 let new: Vec<_> = match access.operation {
                     Some(AtomicOperation::Xchg) => given,
-                    Some(_) if self.limbs(access.ty) > 1 => {
-                        vec![self.unsupported(format!("`atomicrmw` on `{}`", access.ty))]
+                    Some(operation) if self.limbs(access.ty) > 1 => {
+                        let new = self.combine_wide(operation, [old[0], old[1]], [given[0], given[1]]);
+                        let what = || format!("`atomicrmw {operation}` on `{}`", access.ty);
+                        new.map_or_else(|| vec![self.unsupported(what())], Vec::from)
                     }
                     Some(operation) => old
                         .iter()
@@ -164,6 +166,36 @@ impl<'a> Emitter<'a> {
         self.b.int(op, bits, old, given)
     }
 
+    /// As [`Emitter::combine`], on the halves of 128-bit integers, the low one first.
+    fn combine_wide(
+        &mut self,
+        operation: AtomicOperation,
+        old: [Value; 2],
+        given: [Value; 2],
+    ) -> Option<[Value; 2]> {
+        use AtomicOperation::*;
+        Some(match operation {
+            And | Nand | Or | Xor => {
+                [0, 1].map(|half| self.combine(operation, Type::I64, old[half], given[half]))
+            }
+            Add | Sub => {
+                let op = if operation == Add { IntOp::Add } else { IntOp::Sub };
+                [self.b.int(op, 64, old[0], given[0]), self.high_half(op, 64, old, given)]
+            }
+            Max | Min | UMax | UMin => {
+                let is_tied = self.compare(Predicate::Eq, 64, old[1], given[1]);
+                let low = self.compare(Predicate::Ult, 64, old[0], given[0]);
+                let less = if matches!(operation, Max | Min) { Predicate::Slt } else { Predicate::Ult };
+                let high = self.compare(less, 64, old[1], given[1]);
+                let is_less = self.b.select(is_tied, low, high);
+                let (first, second) =
+                    if matches!(operation, Max | UMax) { (given, old) } else { (old, given) };
+                [0, 1].map(|half| self.b.select(is_less, first[half], second[half]))
+            }
+            _ => return None,
+        })
+    }
+
     /// An `alloca` that has no fixed place takes the room of the outgoing arguments, which move down.
     pub fn alloca(&mut self, it: &'a Instruction) {
         let (Detail::Access(access), Some(storage)) = (it.detail, self.storage(it)) else { return };
@@ -195,11 +227,8 @@ impl<'a> Emitter<'a> {
             .unsigned(size)
             .filter(|size| *size <= LONGEST_INLINE && !name.starts_with("memmove"));
         let Some(size) = known else {
-            for (slot, operand) in WORK.into_iter().zip([to, source, size]) {
-                let value = self.scalar(operand);
-                self.b.set(slot, value);
-            }
-            return self.b.trap(Trap::Halt(if is_set { host::FILL } else { host::COPY }));
+            let operands = [to, source, size].map(|operand| self.scalar(operand));
+            return self.ask_for_block(if is_set { host::FILL } else { host::COPY }, operands);
         };
         for (index, access) in accesses(0, size * 8).into_iter().enumerate() {
             if index % 8 == 7 {

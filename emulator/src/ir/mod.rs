@@ -8,6 +8,7 @@
 mod abi;
 mod assembly;
 mod calls;
+mod constrained;
 mod control;
 mod emit;
 mod float;
@@ -68,6 +69,7 @@ struct Function {
     segment: usize,
     // These are made when the function is first run.
     cells: OnceLock<(Cells, FxHashMap<Linked, u64>)>,
+    plain_body: OnceLock<Option<Box<Body>>>,
     frame: OnceLock<Frame>,
     gives_poison: OnceLock<bool>,
 }
@@ -133,13 +135,14 @@ impl Program {
                 let unit: usize = *by_identity.get(&header.module)?;
                 modules[unit].globals.get(header.function.index())?.function()?.body?;
                 let addresses = segment.address + (offset as u64).checked_sub(header.offset.into())?..end;
-                let (cells, frame, gives_poison) = Default::default();
+                let (cells, plain_body, frame, gives_poison) = Default::default();
                 Some(Function {
                     addresses,
                     unit,
                     id: header.function,
                     segment: index,
                     cells,
+                    plain_body,
                     frame,
                     gives_poison,
                 })
@@ -163,11 +166,12 @@ impl Program {
         let function = self.functions.get(index).filter(|function| function.addresses.contains(&address))?;
         let Unit { module, layout, convention } = &self.units[function.unit];
         let (view, global) = (module.body_view(function.id)?, &module[function.id]);
+        let plain_body = function.plain_body.get_or_init(|| constrained::plain_body(view).map(Box::new));
         Some(Routine {
             program: self,
             function,
             view,
-            body: view.body()?,
+            body: plain_body.as_deref().or(view.body())?,
             global,
             layout,
             convention: *convention,
@@ -237,12 +241,13 @@ impl<'a> Routine<'a> {
             .body
             .call(it)
             .map(|(call, ..)| self.view.module.attributes(&self.body.pool, call.attributes));
-        let copied = call.into_iter().flatten().filter_map(|attribute| match attribute.value {
+        let mut copied = call.into_iter().flatten().filter_map(|attribute| match attribute.value {
             addend_ir::AttributeValue::Type(ty) if attribute.is("byval") => Some(ty),
             _ => None,
         });
-        let operands = self.body.operands(it).iter().map(|operand| operand.ty);
-        operands.chain([it.ty]).chain(copied).find(|ty| !parts::is_supported(self.layout, *ty))
+        let mut values = self.body.operands(it).iter().map(|operand| operand.ty).chain([it.ty]);
+        (values.find(|ty| !parts::is_supported(self.layout, *ty)))
+            .or_else(|| copied.find(|ty| !parts::can_copy(self.layout, *ty)))
     }
 
     fn is_supported(self, it: &Instruction) -> bool {
@@ -267,9 +272,11 @@ impl<'a> Routine<'a> {
     /// How the function is called. `None` if one of its types is not supported.
     fn signature(self) -> Option<Signature> {
         let ((result, _, variadic), parameters) = (self.global.ty.signature(), self.parameters());
-        let mut types =
-            parameters.iter().map(|parameter| parameter.by_value.unwrap_or(parameter.ty)).chain([result]);
-        types.all(|ty| parts::is_supported(self.layout, ty)).then_some(())?;
+        let can_pass = |parameter: &Described| match parameter.by_value {
+            Some(ty) => parts::can_copy(self.layout, ty),
+            None => parts::is_supported(self.layout, parameter.ty),
+        };
+        (parameters.iter().all(can_pass) && parts::is_supported(self.layout, result)).then_some(())?;
         let convention = self.convention.for_call(self.global.function()?.convention, variadic);
         let result = Described::new(result, self.attributes(addend_ir::Slot::Result));
         Some(Signature::new(
@@ -324,7 +331,8 @@ impl<'a> Routine<'a> {
     /// The intrinsic that an instruction calls, without `llvm.` or the types at its end.
     fn intrinsic(self, it: &Instruction) -> Option<&'a str> {
         let name = self.view.intrinsic(it)?;
-        Some(addend_ir::intrinsics::find_unprefixed(name).map_or(name, |intrinsic| intrinsic.name))
+        let plain = name.strip_prefix(constrained::PREFIX).unwrap_or(name);
+        Some(addend_ir::intrinsics::find_unprefixed(plain).map_or(name, |intrinsic| intrinsic.name))
     }
 
     /// What an instruction computes from: for a call, its arguments.

@@ -7,6 +7,8 @@ use addend_ir::{DataLayout, Type, TypeKind};
 
 /// The most parts that one value may have.
 pub(super) const MOST_PARTS: usize = 2048;
+/// The most bytes of a `byval` argument.
+const LONGEST_COPY: u64 = 512 << 10;
 
 /// A run of bits within a value as memory holds it.
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +59,11 @@ pub(super) fn count(layout: &DataLayout, ty: Type) -> usize {
 
 pub(super) fn is_supported(layout: &DataLayout, ty: Type) -> bool {
     !ty.is_scalable() && layout.store_size(ty) <= 8 * MOST_PARTS as u64 && count(layout, ty) <= MOST_PARTS
+}
+
+/// Whether a `byval` argument can have this type.
+pub(super) fn can_copy(layout: &DataLayout, ty: Type) -> bool {
+    !ty.is_scalable() && layout.size(ty) <= LONGEST_COPY
 }
 
 /// One, for what is not a vector.

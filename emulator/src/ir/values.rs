@@ -263,14 +263,19 @@ impl<'a> Emitter<'a> {
             return Some(self.b.int(op, 64, a_low, b_low));
         }
         let (a_high, b_high) = (self.read(a, Layer::Bits, 1), self.read(b, Layer::Bits, 1));
-        let carry = self.overflows(op, false, 64, a_low, b_low);
+        Some(self.high_half(op, part.bits, [a_low, a_high], [b_low, b_high]))
+    }
+
+    /// The `bits` above the low 64 of the sum, the difference or the product of two pairs, each low half first.
+    pub fn high_half(&mut self, op: IntOp, bits: u8, a: [Value; 2], b: [Value; 2]) -> Value {
+        let carry = self.overflows(op, false, 64, a[0], b[0]);
         if op == IntOp::Mul {
-            let (first, second) = (self.b.mul(64, a_high, b_low), self.b.mul(64, a_low, b_high));
+            let (first, second) = (self.b.mul(64, a[1], b[0]), self.b.mul(64, a[0], b[1]));
             let crossed = self.b.add(64, first, second);
-            return Some(self.b.add(part.bits, crossed, carry));
+            return self.b.add(bits, crossed, carry);
         }
-        let (high, carry) = (self.b.int(op, 64, a_high, b_high), self.b.select(carry, 1, 0));
-        Some(self.b.int(op, part.bits, high, carry))
+        let (high, carry) = (self.b.int(op, 64, a[1], b[1]), self.b.select(carry, 1, 0));
+        self.b.int(op, bits, high, carry)
     }
 }
 

@@ -19,16 +19,31 @@ use crate::model::*;
 /// With fewer cases than this, comparing with each is as quick as a table.
 const FEWEST_CASES: usize = 5;
 
+/// The longest `byval` argument that is copied in its call's own cell.
+const SHORT_COPY: u64 = 256;
+
 /// What happens at one address of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell {
     /// Makes the frame and takes the arguments.
     Entry,
+    /// Copies a long `byval` argument, by its position, to the stack, just before its call.
+    Copy(Id<Instruction>, u32),
     Instruction(Id<Instruction>),
     /// Where a call returns to.
     Result(Id<Instruction>),
     /// Gives the `phi`s of a block their values on the way from a terminator that has a choice.
     Edge(Id<Instruction>, Id<Block>),
+}
+
+impl Cell {
+    /// The instruction that this is a step of.
+    pub fn instruction(self) -> Option<Id<Instruction>> {
+        match self {
+            Cell::Entry => None,
+            Cell::Copy(id, _) | Cell::Instruction(id) | Cell::Result(id) | Cell::Edge(id, _) => Some(id),
+        }
+    }
 }
 
 /// Something whose address only the linker knows.
@@ -112,6 +127,18 @@ impl<'a> View<'a> {
         matches!(it.detail, Detail::Call(_)) && self.intrinsic(it).is_none()
     }
 
+    /// The positions of a call's arguments that each get a [`Cell::Copy`].
+    pub fn long_copies(self, it: &Instruction) -> impl Iterator<Item = u32> + use<'a> {
+        let call = self.body().and_then(|body| body.call(it)).filter(|_| self.leaves_function(it));
+        let attributes = call.map_or(&[][..], |(call, ..)| &self.pool()[call.attributes]);
+        attributes.iter().filter_map(move |attribute| match (attribute.slot, &attribute.value) {
+            (Slot::Parameter(index), AttributeValue::Type(ty)) if attribute.is("byval") => {
+                (self.module.layout.size(*ty) > SHORT_COPY).then_some(index)
+            }
+            _ => None,
+        })
+    }
+
     pub fn inline_assembly(self, it: &Instruction) -> Option<&'a InlineAssembly> {
         match self.pool().constant(self.body()?.call(it)?.1)? {
             Constant::Assembly(assembly) => Some(assembly),
@@ -169,6 +196,7 @@ impl Cells {
 
     fn add_instruction(&mut self, view: View<'_>, body: &Body, block: Id<Block>, id: Id<Instruction>) {
         let it = &body[id];
+        self.cells.extend(view.long_copies(it).map(|index| Cell::Copy(id, index)));
         self.cells.push(Cell::Instruction(id));
         if view.leaves_function(it) {
             self.cells.push(Cell::Result(id));
@@ -259,7 +287,7 @@ impl Builder<'_> {
         for (offset, cell) in (0..).step_by(Cells::SIZE as usize).zip(&cells.cells) {
             match *cell {
                 // The entry counts as part of the first instruction, so that a step into a call lands there.
-                Cell::Instruction(id) => {
+                Cell::Copy(id, _) | Cell::Instruction(id) if id.index() == block.statements.len() => {
                     let offset = if id.index() == 0 { 0 } else { offset as u32 };
                     block.statements.push(graph::Statement { offset, loc: loc(view.span(body[id].at)) });
                 }

@@ -30,6 +30,8 @@ pub struct AssemblyOperand<'a> {
     /// What the call passes for it. An output that has none is part of the call's result.
     pub argument: Option<&'a Operand>,
     pub role: Role,
+    /// For a flag output such as `={@cceq}`, the condition that its register is set to afterwards.
+    condition: Option<String>,
 }
 
 impl<'a> View<'a> {
@@ -70,7 +72,7 @@ impl<'a> Statement<'a> {
     /// The text, each byte with the offset in the template that it came from. `Ok(None)` if it cannot be told.
     pub fn fill(&self) -> Result<Option<Vec<(u8, usize)>>, Problem> {
         let Some(operands) = self.operands()? else { return Ok(None) };
-        let fillings: Vec<_> = operands.into_iter().map(|operand| operand.filling).collect();
+        let fillings: Vec<_> = operands.iter().map(|operand| operand.filling.clone()).collect();
         let (template, mut text, mut at) = (&self.assembly.template.bytes, Vec::new(), 0);
         while at < template.len() {
             let rest = &template[at..];
@@ -102,6 +104,11 @@ impl<'a> Statement<'a> {
                     .map(|(index, byte)| (byte, if index == 0 { at } else { at + len - 1 })),
             );
             at += len;
+        }
+        for operand in operands.iter().filter(|_| at > 0) {
+            if let (Some(condition), Some(register)) = (&operand.condition, spell_a64(&operand.filling, "")) {
+                text.extend(format!("\ncset {register}, {condition}").bytes().map(|byte| (byte, at - 1)));
+            }
         }
         Ok(Some(text))
     }
@@ -161,6 +168,7 @@ impl<'a> Statement<'a> {
             let ty = argument
                 .map(|argument| argument.ty)
                 .or_else(|| (constraint.role == Role::Output).then(|| results.next().copied())?);
+            let condition = self.condition(constraint).map(String::from);
             let filling = match (constraint.codes[0].parse::<usize>(), ty) {
                 _ if constraint.role == Role::Label => {
                     let earlier = operands.iter().filter(|operand| operand.role == Role::Label).count();
@@ -170,9 +178,16 @@ impl<'a> Statement<'a> {
                 (_, Some(ty)) => self.filling(constraint, ty, argument, &mut used)?,
                 _ => return Ok(None),
             };
-            operands.push(AssemblyOperand { filling, argument, role: constraint.role });
+            operands.push(AssemblyOperand { filling, argument, role: constraint.role, condition });
         }
         Ok(Some(operands))
+    }
+
+    fn condition<'c>(&self, constraint: &Constraint<'c>) -> Option<&'c str> {
+        constraint.codes[0]
+            .strip_prefix("{@cc")?
+            .strip_suffix('}')
+            .filter(|_| self.target.arch == Arch::AArch64)
     }
 
     fn filling(
@@ -199,9 +214,10 @@ impl<'a> Statement<'a> {
         Ok(match (constraint.codes[0], number, argument.map(|argument| argument.value)) {
             _ if constraint.indirect && has("mQo") && !has("r") => Filling::Memory(next(0, 1)),
             _ if constraint.indirect => Filling::Unknown,
+            _ if self.condition(constraint).is_some() => Filling::General(next(0, 1), bits),
             (code, ..) if code.starts_with('{') => named_register(code.trim_matches(['{', '}']), bits),
             // With a register to fall back on, whether the constant suits is the compiler's choice.
-            _ if has("rl") => Filling::General(
+            _ if has("rlp") => Filling::General(
                 next(0, if bits > u64::from(self.target.pointer_size()) * 8 { 2 } else { 1 }),
                 bits,
             ),
@@ -221,7 +237,7 @@ impl<'a> Statement<'a> {
             }
             ("Upa" | "Upl", ..) if ty.is_vector() => Filling::Scalable('p', next(1, 1)),
             (code, ..)
-                if constraint.codes.len() == 1 && code.len() == 1 && !has("inXsEFmoV<>pgIJKLMNOQSYZzjh") =>
+                if constraint.codes.len() == 1 && code.len() == 1 && !has("inXsEFmoV<>gIJKLMNOQSYZzjh") =>
             {
                 let at = self.assembly.constraints.part(constraint.range.clone());
                 return Err(Problem::error(

@@ -296,3 +296,79 @@ define i64 @square_twice(i64 %n) {
 }";
     assert_eq!(output(A64, &[Source::Assembly(assembly), Source::Ir(ir)]), "");
 }
+
+#[test]
+fn constrained_floating_point_follows_the_rounding_mode() {
+    let call = |ty: &str, name: &str, arguments: &str| {
+        format!("call {ty} @llvm.experimental.constrained.{name}({arguments}, metadata !\"fpexcept.strict\")")
+    };
+    let mode = "metadata !\"round.dynamic\"";
+    let text = format!(
+        "define i32 @main() strictfp {{
+  call void @llvm.set.rounding(i32 2)
+  %n = {}
+  %third = {}
+  %whole = {}
+  %i = {}
+  call void @show(i32 %i)
+  %less = {}
+  %l = zext i1 %less to i32
+  call void @show(i32 %l)
+  ret i32 0
+}}",
+        call("double", "sitofp.f64.i32", &format!("i32 7, {mode}")),
+        call("double", "fdiv.f64", &format!("double %n, double 3.0, {mode}")),
+        call("double", "rint.f64", &format!("double %third, {mode}")),
+        call("i32", "fptosi.i32.f64", "double %whole"),
+        call("i1", "fcmps.f64", "double %third, double %whole, metadata !\"olt\""),
+    );
+    check(&text, "3 1");
+}
+
+#[test]
+fn atomics_carry_across_128_bits() {
+    let steps: String = ["add ptr @v, i128 18446744073709551615", "max ptr @v, i128 -1", "nand ptr @v, i128 -1", "umin ptr @v, i128 0", "sub ptr @v, i128 1"]
+        .iter()
+        .enumerate()
+        .map(|(n, step)| {
+            format!("atomicrmw {step} seq_cst\n%h{n} = load i32, ptr getelementptr (i64, ptr @v, i32 1)\ncall void @show(i32 %h{n})\n")
+        })
+        .collect();
+    check(&format!("@v = global i128 1\ndefine i32 @main() {{\n{steps}ret i32 0\n}}"), "1 1 -2 0 -1");
+}
+
+#[test]
+fn a_large_struct_is_passed_by_value() {
+    check(
+        "@v = global [10000 x i32] zeroinitializer
+define void @last(ptr byval([10000 x i32]) %p) {
+  %first = load i32, ptr %p
+  call void @show(i32 %first)
+  %q = getelementptr i32, ptr %p, i32 9999
+  %old = atomicrmw add ptr %q, i32 1 monotonic
+  call void @show(i32 %old)
+  ret void
+}
+define i32 @main() {
+  store i32 4, ptr @v
+  store i32 5, ptr getelementptr (i32, ptr @v, i32 9999)
+  call void @last(ptr byval([10000 x i32]) @v)
+  call void @last(ptr byval([10000 x i32]) @v)
+  ret i32 0
+}",
+        "4 5 4 5",
+    );
+}
+
+#[test]
+fn inline_assembly_gives_its_flags() {
+    let text = r#"define i32 @main() {
+  %both = call { i32, i32 } asm "cmp ${2:w}, #3", "={@cceq},={@cchi},r"(i32 4)
+  %equal = extractvalue { i32, i32 } %both, 0
+  %higher = extractvalue { i32, i32 } %both, 1
+  call void @show(i32 %equal)
+  call void @show(i32 %higher)
+  ret i32 0
+}"#;
+    assert_eq!(output(A64, &[Source::Ir(&with_show(text))]), "0 1 ");
+}
