@@ -40,6 +40,10 @@ pub(super) fn hover(snapshot: &Snapshot, cursor: Cursor) -> Option<Hover> {
         if let ir::Metadata::Numbered(number) = attachment.node {
             parts.push(block(&expanded(module, number)));
         }
+    } else if let Some(operands) =
+        view.body().and_then(|body| assembly_operands(view, &body[body.instruction_at(at)?], at))
+    {
+        parts.push(operands);
     } else if word == "datalayout" {
         parts.push(data_layout(module));
     } else if let Some(body) = view.body().filter(|_| ir::Opcode::parse(word.as_bytes()).is_some()) {
@@ -187,6 +191,7 @@ fn global(snapshot: &Snapshot, module: &Module, id: Id<Global>, uses: &str) -> V
             .trim_end()
             .replace("  ", " "),
     );
+    parts.push(literal_layout(module, global.ty));
     match global.kind {
         ir::GlobalKind::Variable { initializer: Some(value), .. } => {
             parts.extend(constant(top, &module.pool[value]))
@@ -237,7 +242,8 @@ fn instruction(view: View<'_>, it: &Instruction) -> Option<String> {
         }
         ir::Detail::Access(access) if it.opcode == ir::Opcode::Alloca && it.operands.is_empty() => {
             let known = access.ty.is_sized() && !access.ty.is_scalable() && !access.ty.is_broken();
-            known.then(|| format!("Reserves {}.", counted(layout.size(access.ty) as usize, "byte")))
+            let reserves = format!("Reserves {}.", counted(layout.size(access.ty) as usize, "byte"));
+            known.then(|| markdown::paragraphs([reserves, literal_layout(view.module, access.ty)]))
         }
         _ => None,
     }
@@ -295,6 +301,32 @@ fn constant(view: View<'_>, operand: &Operand) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// What each `$N` of inline assembly stands for, if `at` is in its template or its constraints.
+fn assembly_operands(view: View<'_>, it: &Instruction, at: Extent) -> Option<String> {
+    let assembly = view.inline_assembly(it).filter(|it| it.template.at.to(it.constraints.at).contains(at))?;
+    let text = String::from_utf8_lossy(&assembly.constraints.bytes);
+    let constraints = ir::Constraint::parse_all(&text).ok().filter(|all| !all.is_empty())?;
+    let mut arguments = view.body()?.call(it)?.2.iter();
+    let rows = constraints.iter().enumerate().map(|(index, constraint)| {
+        let argument = constraint.takes_argument().then(|| arguments.next()).flatten();
+        let (operand, role) = match constraint.role {
+            ir::Role::Output => (format!("${index}"), "output"),
+            ir::Role::Input => (format!("${index}"), "input"),
+            ir::Role::Label => (format!("${index}"), "label"),
+            ir::Role::Clobber => (String::new(), "changed"),
+        };
+        let value =
+            argument.map_or(String::new(), |it| format!("{} {}", it.ty, shortened(written(view, it.at), 80)));
+        [operand, text[constraint.range.clone()].to_owned(), role.to_owned(), value]
+    });
+    Some(table(["Operand", "Constraint", "Role", "Value"], rows, constraints.len()))
+}
+
+/// The layout of a struct that has no name, and so no definition that would show it.
+fn literal_layout(module: &Module, ty: Type) -> String {
+    if ty.unnamed() == ty { layout(module, ty) } else { String::new() }
 }
 
 fn layout(module: &Module, ty: Type) -> String {

@@ -187,7 +187,7 @@ pub(super) fn summary(word: &str) -> Option<&'static str> {
         .chain(lists)
         .chain(linkages())
         .chain(types())
-        .chain(words!(Predicate, Ordering, RecordKind))
+        .chain(words!(Predicate, Ordering, AtomicOperation, RecordKind))
         .chain(attributes());
     let convention =
         "A calling convention. A call must name the same one as its function, or behavior is undefined.";

@@ -200,6 +200,11 @@ fn hovers_explain_what_is_not_defined_in_the_module() {
     let cases = [
         ("declare i32 @\"?si<|>ze@List@@QEBAHH@Z\"(ptr, i32)", "`int List::size(int) const`"),
         ("define void @f() {\n  call i8 @llvm.um<|>in.i8(i8 1, i8 2)\n  ret void\n}", "The lesser of two"),
+        ("@<|>v = global { i8, i32 } zeroinitializer", "1      4       4"),
+        (
+            "define void @f(i8 %a) {\n  call i8 asm \"\", \"=r<|>,r\"(i8 %a)\n  ret void\n}",
+            "$1       r           input   i8 %a",
+        ),
         ("target data<|>layout = \"E-p:32:32\"", "ptr     4     4"),
         ("@v = global i8 0, !ra<|>nge !0\n!0 = !{i8 0, i8 2}", "!0 = !{i8 0, i8 2}"),
         ("@v = global <2 x float> spl<|>at (float 0.5)", "`0x3f000000`"),

@@ -208,10 +208,37 @@ keywords! {
 keywords! {
     /// Those from `fadd` on take floating-point values.
     AtomicOperation {
-        Xchg = "xchg", Add = "add", Sub = "sub", And = "and", Nand = "nand", Or = "or", Xor = "xor",
-        Max = "max", Min = "min", UMax = "umax", UMin = "umin",
-        UIncWrap = "uinc_wrap", UDecWrap = "udec_wrap", USubCond = "usub_cond", USubSat = "usub_sat",
-        FAdd = "fadd", FSub = "fsub", FMax = "fmax", FMin = "fmin", FMaximum = "fmaximum", FMinimum = "fminimum",
+        /// Stores the value.
+        Xchg = "xchg",
+        Add = "add", Sub = "sub", And = "and",
+        /// Stores the complement of the bitwise and.
+        Nand = "nand",
+        Or = "or", Xor = "xor",
+        /// Keeps the greater, as signed integers.
+        Max = "max",
+        /// Keeps the lesser, as signed integers.
+        Min = "min",
+        /// Keeps the greater, as unsigned integers.
+        UMax = "umax",
+        /// Keeps the lesser, as unsigned integers.
+        UMin = "umin",
+        /// Adds one, or stores zero once the value is reached.
+        UIncWrap = "uinc_wrap",
+        /// Subtracts one, or stores the value from zero or from above it.
+        UDecWrap = "udec_wrap",
+        /// Subtracts the value, unless that would go below zero.
+        USubCond = "usub_cond",
+        /// Subtracts the value, stopping at zero.
+        USubSat = "usub_sat",
+        FAdd = "fadd", FSub = "fsub",
+        /// Keeps the greater. A NaN loses to a number.
+        FMax = "fmax",
+        /// Keeps the lesser. A NaN loses to a number.
+        FMin = "fmin",
+        /// Keeps the greater. A NaN wins.
+        FMaximum = "fmaximum",
+        /// Keeps the lesser. A NaN wins.
+        FMinimum = "fminimum",
     }
 }
 

@@ -34,6 +34,11 @@ const NEED_ELEMENT_TYPE: [(&str, usize); 11] = [
 
 const ROUNDING: [&str; 6] = ["dynamic", "tonearest", "tonearestaway", "downward", "upward", "towardzero"];
 
+/// These targets have hundreds of old forms, which are not in our table.
+fn may_be_rewritten(name: &str) -> bool {
+    ["nvvm.", "amdgcn.", "x86."].iter().any(|target| name.starts_with(target))
+}
+
 impl<'a> Verifier<'a> {
     pub(super) fn intrinsic_call(&mut self, site: Site<'a>, full_name: &str) {
         let (name, at) = (&full_name["llvm.".len()..], site.callee.at);
@@ -51,7 +56,7 @@ impl<'a> Verifier<'a> {
             return;
         }
         // LLVM rewrites a call in an old form, whatever the declaration says.
-        let is_old = ["nvvm.", "amdgcn.", "x86."].iter().any(|target| name.starts_with(target))
+        let is_old = may_be_rewritten(name)
             || known.is_some_and(|known| known.forms[1..].iter().any(|form| form.accepts(site.call.ty)));
         if let Some(declaration) =
             declaration.filter(|declaration| !is_old && !declaration.ty.agrees_with(site.call.ty))
@@ -117,7 +122,7 @@ impl<'a> Verifier<'a> {
             let has_type = self.argument_attribute(site, *index, "elementtype").is_some();
             check!(self, has_type, INTRINSIC, argument.at, "this argument needs `elementtype(T)`");
         }
-        for (index, argument) in site.arguments.iter().enumerate() {
+        for (index, argument) in site.arguments.iter().enumerate().filter(|_| !may_be_rewritten(name)) {
             if self.argument_attribute(site, index, "immarg").is_some() && !argument.ty.is_vector() {
                 self.immediate(argument);
             }
