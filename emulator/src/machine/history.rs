@@ -5,6 +5,7 @@
 //! their age, which keeps a short step back quick however long the program has run. A replay takes new
 //! snapshots as it goes.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use addend_isa::lift::{Processor, Register};
@@ -12,11 +13,14 @@ use addend_isa::uop::Slot;
 
 use super::{Machine, World};
 use crate::cortex_m::Board;
-use crate::memory::{Map, PAGE_SIZE, Undo};
+use crate::memory::{Map, Undo};
 use crate::{Checks, Permissions, RegionKind, Stop};
 
-/// How many instructions run between two new snapshots.
+/// How many instructions run between two new snapshots, at the least.
 const SPACING: u64 = 1 << 18;
+/// After each snapshot, a page is copied again when it is first changed. So that this stays a small part of the
+/// work, the next snapshot waits this many instructions for each page that the last stretch changed.
+const SPACING_FOR_PAGE: u64 = 512;
 const MOST_SNAPSHOTS: usize = 64;
 
 /// A change that the user made, which a replay makes again.
@@ -30,6 +34,8 @@ pub(super) enum Edit {
 
 struct Snapshot {
     time: u64,
+    /// How long after it the next is due.
+    spacing: u64,
     slots: [u64; 256],
     board: Option<Box<Board>>,
     map: Map,
@@ -38,14 +44,22 @@ struct Snapshot {
     edits_made: usize,
     /// Empty in the newest snapshot, for which memory is still collecting it.
     undo: Undo,
+    undo_size: usize,
 }
 
 impl Snapshot {
+    /// Adds what the pages held that a later stretch changed.
+    fn extend_undo(&mut self, later: Undo) {
+        for (page, contents) in later {
+            if let Entry::Vacant(entry) = self.undo.entry(page) {
+                self.undo_size += size_of::<(u64, Box<[u8]>)>() + contents.as_ref().map_or(0, |it| it.len());
+                entry.insert(contents);
+            }
+        }
+    }
+
     fn size(&self) -> usize {
-        size_of::<Snapshot>()
-            + self.undo.len() * PAGE_SIZE as usize
-            + self.world.calls.size_in_bytes()
-            + self.map.len() * 48
+        size_of::<Snapshot>() + self.undo_size + self.world.calls.size_in_bytes() + self.map.len() * 48
     }
 }
 
@@ -63,7 +77,7 @@ impl History {
     }
 
     fn next_snapshot(&self) -> u64 {
-        self.snapshots.last().map_or(0, |snapshot| snapshot.time + SPACING)
+        self.snapshots.last().map_or(0, |snapshot| snapshot.time + snapshot.spacing)
     }
 
     /// Removes the snapshot whose loss leaves the smallest gap for its age. The first and the last stay.
@@ -74,9 +88,8 @@ impl History {
             (u128::from(gap) << 32) / u128::from(now - snapshots[index].time + 1)
         };
         if let Some(index) = (1..snapshots.len() - 1).min_by_key(|&index| loss(index)) {
-            for (page, contents) in snapshots.remove(index).undo {
-                snapshots[index - 1].undo.entry(page).or_insert(contents);
-            }
+            let later = snapshots.remove(index).undo;
+            snapshots[index - 1].extend_undo(later);
         }
     }
 
@@ -89,7 +102,7 @@ impl History {
         while size(self) + journal_size > self.limit && self.snapshots.len() > MOST_SNAPSHOTS / 4 {
             self.thin(now);
         }
-        if size(self) + journal_size > self.limit && self.snapshots.len() > 2 {
+        while size(self) + journal_size > self.limit && self.snapshots.len() > 2 {
             self.snapshots.remove(0);
         }
     }
@@ -113,6 +126,11 @@ impl Machine {
     pub fn travel_to(&mut self, time: u64) -> Stop {
         if time < self.time() {
             self.restore(time);
+            // One step back is often followed by another, which should not have to come as far.
+            if time > self.time() + 2 * SPACING {
+                self.travel_to(time - SPACING / 4);
+                self.take_snapshot();
+            }
         }
         while self.time() < time {
             if let stop @ (Stop::Fault(_) | Stop::Exited(_) | Stop::NeedsInput) = self.replay(time) {
@@ -173,10 +191,10 @@ impl Machine {
         let undo = cpu.memory.take_undo();
         cpu.memory.apply_undo(undo);
         while snapshots.len() > 1 && snapshots.pop_if(|last| last.time > time).is_some() {
-            snapshots
-                .last_mut()
-                .into_iter()
-                .for_each(|last| cpu.memory.apply_undo(std::mem::take(&mut last.undo)));
+            if let Some(last) = snapshots.last_mut() {
+                last.undo_size = 0;
+                cpu.memory.apply_undo(std::mem::take(&mut last.undo));
+            }
         }
         let Some(snapshot) = snapshots.last() else { return };
         (cpu.time, cpu.slots, cpu.board) = (snapshot.time, snapshot.slots, snapshot.board.clone());
@@ -213,11 +231,13 @@ impl Machine {
     fn take_snapshot(&mut self) {
         let Some(history) = &mut self.history else { return };
         let undo = self.cpu.memory.take_undo();
+        let spacing = SPACING.max(undo.len() as u64 * SPACING_FOR_PAGE);
         if let Some(previous) = history.snapshots.last_mut() {
-            previous.undo = undo;
+            previous.extend_undo(undo);
         }
         history.snapshots.push(Snapshot {
             time: self.cpu.time,
+            spacing,
             slots: self.cpu.slots,
             board: self.cpu.board.clone(),
             map: self.cpu.memory.map().clone(),
@@ -225,6 +245,7 @@ impl Machine {
             journal_position: self.host.position,
             edits_made: history.edits_made,
             undo: Undo::default(),
+            undo_size: 0,
         });
         history.prune(self.cpu.time, self.host.journal_size);
         self.host.forget_before(history.snapshots[0].journal_position);

@@ -142,3 +142,19 @@ fn a_change_is_replayed_and_drops_the_future() {
         assert_eq!(machine.run(u64::MAX), Stop::Exited(4));
     }
 }
+
+#[test]
+fn a_program_that_scatters_over_much_memory_comes_back() {
+    let text = ".global main\nmain: ldr x0, =table; mov x1, #1; ldr x2, =6364136223846793005
+        1: madd x1, x1, x2, x2; lsr x3, x1, #41; ldr x4, [x0, x3, lsl #3]; add x5, x5, x4; str x1, [x0, x3, lsl #3]
+        b 1b\n.bss\ntable: .space 1 << 26";
+    let config = Config { history_limit: Some(100 << 20), ..Config::default() };
+    let mut machine = load(A64, &[Source::Assembly(text)], config);
+    let moments = [10, 1000, 1_199_999, 1_200_000].map(|time| {
+        machine.travel_to(time);
+        (time, machine.slots()[..6].to_vec())
+    });
+    for (time, registers) in moments.into_iter().rev() {
+        assert_eq!((machine.travel_to(time), &machine.slots()[..6]), (Stop::Limit, &registers[..]));
+    }
+}
