@@ -86,3 +86,19 @@ fn containers() {
     let image = OffloadImage { strings, data: vec![7; 9].into(), ..OffloadImage::default() };
     survives(exercise::containers, &offload::write(&[image.clone(), image], Version::Two));
 }
+
+#[test]
+fn what_fuzzing_found() {
+    type Target = fn(&[u8]) -> bool;
+    let findings: &[(Target, &[u8])] = &[
+        (exercise::ir, b"@a = global i8 0\nl = "),
+        (exercise::ir, b"@a = constant [5 x %missing] c\"text\\00\""),
+        (exercise::ir, b" \ndef\0\0\0\0to\xd2\xd2\xd2\xd2\xd2\xd2\xd2e "),
+        (exercise::ir, b"\ndefine v@v = oi"),
+        (exercise::script, b"\nI"),
+        (exercise::script, b"\"\" = 1; SECTIONS { .text : { LONG(missing) } }"),
+    ];
+    for (target, bytes) in findings {
+        assert!(!target(bytes), "{}", bytes.escape_ascii());
+    }
+}

@@ -166,6 +166,15 @@ impl Snapshot {
 
     pub fn selections(&self, cursor: Cursor) -> Vec<Range<usize>> {
         let mut ranges = self.queries(cursor.file).selections(self, cursor);
+        // The tree of a file with errors has nodes that are beside the cursor, and not around it.
+        let mut inner = cursor.offset as usize..cursor.offset as usize;
+        ranges.retain(|range| {
+            let is_around = range.start <= inner.start && inner.end <= range.end;
+            if is_around {
+                inner = range.clone();
+            }
+            is_around
+        });
         ranges.dedup();
         ranges
     }

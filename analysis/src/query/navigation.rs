@@ -152,7 +152,7 @@ impl Snapshot {
     }
 
     pub fn outline(&self, file: FileId) -> Arc<[Symbol]> {
-        self.cached_outline(file, || self.queries(file).outline(self, file))
+        self.cached_outline(file, || showable(self.queries(file).outline(self, file)))
     }
 
     /// The symbols whose names have the letters of `query` in order, the closest first.
@@ -173,6 +173,16 @@ impl Symbol {
     pub(super) fn alone(&self) -> Symbol {
         Symbol { name: self.name.clone(), detail: self.detail.clone(), children: Vec::new(), ..*self }
     }
+}
+
+/// An editor drops a whole outline if one symbol has no name, or lies apart from its name.
+fn showable(mut symbols: Vec<Symbol>) -> Vec<Symbol> {
+    symbols.retain(|symbol| !symbol.name.trim().is_empty());
+    for Symbol { span, name_span, children, .. } in &mut symbols {
+        (span.start, span.end) = (span.start.min(name_span.start), span.end.max(name_span.end));
+        *children = showable(std::mem::take(children));
+    }
+    symbols
 }
 
 fn with_role(occurrences: &[Occurrence], role: Role) -> Vec<Span> {

@@ -168,7 +168,10 @@ impl Builder<'_> {
         }
         match (pool.constant(operand), ty.kind()) {
             (Some(Constant::Bytes(bytes)), _) => {
-                data.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes)
+                let room = &mut data.bytes[offset as usize..end as usize];
+                if room.len() == bytes.len() {
+                    room.copy_from_slice(bytes);
+                }
             }
             (Some(Constant::Aggregate(members)), TypeKind::Struct { .. }) => {
                 let layout = self.layout.struct_layout(ty);
