@@ -49,7 +49,7 @@ pub const DIRECTIVES: &[Directive] = &[
         "Reserves zeroed storage in a section.",
         |a, c| {
             let (name, loc) = segment_and_section(c)?;
-            let section = a.open_apple_section(&name, loc);
+            let section = a.sections.open(SectionKey::named(&name), attributes(&name, "zerofill"), loc);
             if c.eat(b',') { a.zero_fill(c, section) } else { Ok(()) }
         },
     ),
@@ -147,28 +147,18 @@ fn segment_and_section(cursor: &mut Cursor) -> Result<(String, Loc)> {
 impl Assembler<'_> {
     pub fn apple_section(&mut self, cursor: &mut Cursor) -> Result {
         let (name, loc) = segment_and_section(cursor)?;
-        let attributes = attributes(&name, &show(cursor.rest()));
-        self.enter_section(SectionKey { name: name.into(), ..SectionKey::default() }, attributes, false, loc);
+        self.enter_section(SectionKey::named(&name), attributes(&name, &show(cursor.rest())), false, loc);
         Ok(())
     }
 
     fn apple_shorthand(&mut self, cursor: &Cursor, name: &str) -> Result {
-        let key = SectionKey { name: name.into(), ..SectionKey::default() };
-        self.enter_section(key, attributes(name, ""), false, cursor.statement());
+        self.enter_section(SectionKey::named(name), attributes(name, ""), false, cursor.statement());
         Ok(())
     }
 
     fn apple_literals(&mut self, cursor: &Cursor, size: u64) -> Result {
         self.apple_shorthand(cursor, &format!("__TEXT,__literal{size}"))?;
         self.emit_alignment(size, size, crate::sections::Fill::ZERO, cursor.statement())
-    }
-
-    fn open_apple_section(&mut self, name: &str, loc: Loc) -> SectionId {
-        self.sections.open(
-            SectionKey { name: name.into(), ..SectionKey::default() },
-            attributes(name, "zerofill"),
-            loc,
-        )
     }
 
     fn zero_fill(&mut self, cursor: &mut Cursor, section: SectionId) -> Result {

@@ -132,6 +132,9 @@ impl Assembler<'_> {
             (Some(Term { symbol, place: Some(target), .. }), _)
                 if target.section() == here.section() && self.resolves_in_place(reloc, symbol) =>
             {
+                if self.target.arch == Arch::Arm && value.number == -i64::from(reloc.bias) {
+                    self.check_state(reloc, symbol, fixup.loc);
+                }
                 // As in LLVM, an `adr` that is resolved here does not get the Thumb bit.
                 Terms {
                     operand: target.offset as u64,

@@ -61,6 +61,12 @@ pub struct SectionKey {
     pub unique: Option<i64>,
 }
 
+impl SectionKey {
+    pub fn named(name: impl Into<SmolStr>) -> SectionKey {
+        SectionKey { name: name.into(), ..SectionKey::default() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Attributes {
     pub kind: BlockKind,

@@ -58,6 +58,8 @@ pub struct Symbol {
     pub is_fixed: bool,
     /// Whether it labels an entry of a literal pool.
     pub is_literal: bool,
+    /// Whether it is a label that was defined in Thumb state.
+    pub is_in_thumb: bool,
     /// The moment of the history before which a use would have been read in another way.
     pub assigned: u32,
     pub in_object: Option<SymbolId>,

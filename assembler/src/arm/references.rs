@@ -2,6 +2,7 @@
 
 use addend_isa::reloc::{Reloc, arm};
 use addend_isa::{Encoding, Fixup, Mode, RelocKind};
+use addend_linker_core::codes::{MISSING_FUNCTION_TYPE, MISSING_THUMB_BIT};
 use addend_linker_core::graph::{SymbolFlags, SymbolKind};
 use addend_syntax::Loc;
 
@@ -12,7 +13,7 @@ use crate::fixup::FixupKind;
 use crate::instruction::Instruction;
 use crate::labels::Assignment;
 use crate::limits;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::symbols::{Meaning, Sym, Symbol};
 use crate::text::Cursor;
 
@@ -94,6 +95,7 @@ impl Assembler<'_> {
         if self.environment.mode == Mode::T32 {
             // `.type` may come later, so every label has the flag until the file ends.
             entry.flags |= SymbolFlags::THUMB;
+            entry.is_in_thumb = true;
             self.drop_empty_skip(symbol);
         }
     }
@@ -142,6 +144,36 @@ impl Assembler<'_> {
         }
     }
 
+    /// Warns of a branch to a plain label of the other state. It is resolved here, so no link will see it.
+    #[inline]
+    pub fn check_state(&mut self, reloc: &Reloc, symbol: Sym, loc: Loc) {
+        let label = &self.symbols[symbol];
+        let (Some(branch), Meaning::Label(position)) = (reloc.branch, &label.meaning) else { return };
+        if label.is_in_thumb == (branch.mode == Mode::T32) {
+            return;
+        }
+        // The state may have changed between the label and its first instruction.
+        let (modes, address) =
+            (&self.sections.streams[position.stream as usize].modes, self.sections.address(*position));
+        let before = &modes[..modes.partition_point(|(start, _)| self.sections.address(*start) <= address)];
+        // A label at the very end stands before no code.
+        let is_inside = || address < self.sections.size(self.sections.section_of(*position));
+        let (code, actual, assumed) = match (before.last().and_then(|last| last.1), branch.mode) {
+            (Some(Mode::T32), Mode::A32) if is_inside() => (MISSING_THUMB_BIT, "Thumb", "Arm"),
+            (Some(Mode::A32), Mode::T32) if is_inside() => (MISSING_FUNCTION_TYPE, "Arm", "Thumb"),
+            _ => return,
+        };
+        let message = format!(
+            "{} is {actual} code but not typed as a function, so this enters it in {assumed} state",
+            label.shown()
+        );
+        let mut problem = Problem::warning(code, loc, message).with_related(label.loc, "defined here");
+        if !label.is_numeric() && !label.name.is_empty() {
+            problem = problem.with_line_before(label.loc, format!(".type {}, %function", label.name));
+        }
+        self.report(problem);
+    }
+
     /// Stores an instruction of a fixed size.
     #[inline]
     pub(super) fn emit_arm(&mut self, instruction: &Instruction, encoding: &Encoding) {
@@ -151,6 +183,10 @@ impl Assembler<'_> {
         self.begin_encoded(instruction, encoding);
         let (target, loc) = (instruction.operands[*id as usize].expr, instruction.loc_of(range.clone()));
         match (*kind, &*encoding.bytes) {
+            // The source of a group allows for how far ahead `pc` reads.
+            _ if instruction.operands[*id as usize].modifier.starts_with("pc_g") => {
+                self.leave_to_linker(*kind, target, 0, loc)
+            }
             // These calls share their relocation with a branch that is resolved in place, and are not:
             // Arm's conditional `bl`, and Thumb's `blx`.
             (arm::JUMP24, [.., top]) if top & 1 == 1 => self.leave_to_linker(*kind, target, 8, loc),

@@ -78,7 +78,10 @@ impl Assembler<'_> {
     /// Whether the instruction could have a type on an operand, or a name that stands for more than a register.
     #[inline]
     pub(super) fn may_have_typed_operands(&self, cursor: &Cursor) -> bool {
-        self.arm.has_vector_aliases || cursor.text[cursor.at..].contains(&b'.')
+        self.arm.has_vector_aliases
+            || cursor.text[cursor.at..]
+                .windows(2)
+                .any(|pair| pair[1] == b'.' && pair[0].is_ascii_alphanumeric())
     }
 
     pub(super) fn assemble_typed(&mut self, cursor: &Cursor) -> Result {

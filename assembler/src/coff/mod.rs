@@ -159,7 +159,7 @@ impl Assembler<'_> {
             letters = b"yni".to_vec();
         }
         let mut attributes = attributes(&letters, letters_at)?;
-        let mut key = SectionKey { name, ..SectionKey::default() };
+        let mut key = SectionKey::named(name);
         if cursor.eat(b',') && !cursor.clone().eat_keyword("unique") {
             attributes.selection = selection(cursor)?;
             cursor.expect(b',')?;

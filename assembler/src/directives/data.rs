@@ -106,6 +106,9 @@ impl Assembler<'_> {
     #[inline]
     fn integer(&mut self, cursor: &mut Cursor, size: u8) -> Result {
         let start = cursor.token_start();
+        if let Some(number) = cursor.lone_decimal() {
+            return self.emit_value(Expr::Number(number), size, cursor.loc(start..cursor.at));
+        }
         if cursor.byte(0) == b'"' && size == 1 && cursor.byte(2) == b'"' {
             let character = cursor.string()?;
             self.emit(&character);

@@ -127,11 +127,16 @@ impl Assembler<'_> {
             Format::Coff => coff::section_name(name),
             Format::MachO => apple::section_name(name),
         };
-        let key = SectionKey { name: own_name.into(), ..SectionKey::default() };
+        let key = SectionKey::named(own_name);
         self.sections.find(&key).unwrap_or_else(|| {
             let mut attributes = conventional_attributes(name);
-            if self.format == Format::Coff && !attributes.flags.contains(BlockFlags::ALLOC) {
-                attributes.flags |= BlockFlags::COFF_DISCARDABLE;
+            match self.format {
+                Format::Coff if !attributes.flags.contains(BlockFlags::ALLOC) => {
+                    attributes.flags |= BlockFlags::COFF_DISCARDABLE;
+                }
+                // A variable's descriptor holds the plain address of its first value.
+                Format::MachO => attributes.flags -= BlockFlags::TLS,
+                _ => {}
             }
             self.sections.open(key, attributes, loc)
         })
@@ -184,7 +189,7 @@ impl Assembler<'_> {
         }
         let (name, loc) = section_name(cursor)?;
         let mut attributes = conventional_attributes(&name);
-        let mut key = SectionKey { name, ..SectionKey::default() };
+        let mut key = SectionKey::named(name);
         let mut subsection = 0;
         if cursor.eat(b',') && !matches!(cursor.peek(), b'"' | b'#') {
             if cursor.peek().is_ascii_alphabetic() || cursor.peek() == b'_' {
@@ -312,7 +317,7 @@ impl Assembler<'_> {
         let text = cursor.string()?;
         if self.format == Format::Elf {
             let flags = BlockFlags::MERGE | BlockFlags::STRINGS;
-            let key = SectionKey { name: ".comment".into(), ..SectionKey::default() };
+            let key = SectionKey::named(".comment");
             let section = self.sections.open(
                 key,
                 Attributes { entry_size: 1, ..Attributes::of(flags) },

@@ -58,6 +58,9 @@ impl Assembler<'_> {
     /// Reads an expression whose value has to be known at this point of the file.
     pub fn number(&mut self, cursor: &mut Cursor) -> Result<i64> {
         let start = cursor.token_start();
+        if let Some(number) = cursor.lone_decimal() {
+            return Ok(number);
+        }
         match self.expression(cursor)? {
             Expr::Number(number) => Ok(number),
             expr => self.evaluate_number(expr, cursor.since(start)),

@@ -1,16 +1,20 @@
 //! Remembers the bytes of recent instructions, since code repeats itself: most lines of a compiler's output have
-//! been seen before. Only an instruction that asked about no expression is kept.
+//! been seen before. An instruction is kept if it asked about no expression, or only about a last operand that is
+//! a temporary label. Its entry then serves for every such label.
 
 use std::hash::BuildHasher;
 
-use addend_isa::{Encoding, Mode, Request, RowId};
+use addend_isa::{Encoding, Fixup, Mode, RelocKind, Request, RowId};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-const SLOTS: usize = 1 << 13;
-const LONGEST_TEXT: usize = 43;
-/// A short file is done before the table would pay for itself.
-const WARM_UP: u32 = 2000;
+use crate::text::is_name_byte;
+
+const LONGEST_TEXT: usize = 38;
+/// A short file is done before the table would pay for itself, and a large table costs more to set up.
+const WARM_UP: u32 = 500;
+const LONG_FILE: u32 = 30_000;
+const SLOTS: [usize; 2] = [1 << 10, 1 << 13];
 
 #[derive(Default)]
 pub struct Memo {
@@ -21,7 +25,9 @@ pub struct Memo {
     setting: Option<(Mode, Request)>,
 }
 
+/// One line of the processor's cache.
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 struct Entry {
     text: [u8; LONGEST_TEXT],
     len: u8,
@@ -29,10 +35,29 @@ struct Entry {
     bytes: [u8; 8],
     generation: u32,
     row: RowId,
+    /// For the label.
+    relocation: Option<RelocKind>,
 }
 
 /// Where an instruction that was not found would go.
-pub struct Vacancy(usize);
+pub struct Vacancy {
+    slot: usize,
+    /// Where its label starts, if it ends with one.
+    label: Option<usize>,
+}
+
+/// Where the last operand starts, if it is a name that starts with `.L`.
+#[inline]
+fn last_label(text: &[u8]) -> Option<usize> {
+    let start = text.iter().rposition(|byte| !is_name_byte(*byte))? + 1;
+    text[start..].starts_with(b".L").then_some(start)
+}
+
+/// All of `text` but what tells its label from another.
+#[inline]
+fn key(text: &[u8], label: Option<usize>) -> &[u8] {
+    label.map_or(text, |start| &text[..start + ".L".len()])
+}
 
 impl Memo {
     /// For when a word changes its meaning.
@@ -40,10 +65,11 @@ impl Memo {
         self.generation += 1;
     }
 
+    /// An encoding with a fixup holds only if that operand turns out to be a symbol with no value yet.
     #[inline]
     pub fn find(&mut self, text: &[u8], mode: Mode, request: &Request) -> Result<Encoding, Option<Vacancy>> {
-        if self.seen < WARM_UP || text.len() > LONGEST_TEXT {
-            self.seen = self.seen.saturating_add(1);
+        self.seen = self.seen.saturating_add(1);
+        if self.seen < WARM_UP {
             return Err(None);
         }
         match &self.setting {
@@ -52,42 +78,59 @@ impl Memo {
             Some(setting)
                 if setting.0 == mode
                     && setting.1.features == request.features
-                    && request.context > setting.1.context =>
+                    && (request.context > setting.1.context || request.min_size > setting.1.min_size) =>
             {
                 return Err(None);
             }
             _ => {
-                self.slots.resize(SLOTS, None);
                 self.setting = Some((mode, *request));
                 self.forget();
             }
         }
-        let slot = FxBuildHasher.hash_one(text) as usize % SLOTS;
+        let slots = SLOTS[usize::from(self.seen >= LONG_FILE)];
+        if self.slots.len() != slots {
+            self.slots.resize(slots, None);
+        }
+        let label = last_label(text);
+        let key = key(text, label);
+        if key.len() > LONGEST_TEXT {
+            return Err(None);
+        }
+        let slot = FxBuildHasher.hash_one(key) as usize & (slots - 1);
         match &self.slots[slot] {
-            Some(entry) if entry.generation == self.generation && entry.text[..entry.len.into()] == *text => {
+            Some(entry) if entry.generation == self.generation && entry.text[..entry.len.into()] == *key => {
                 Ok(Encoding {
                     bytes: SmallVec::from_buf_and_len(entry.bytes, entry.size.into()),
-                    fixup: None,
+                    fixup: label.map(|start| Fixup {
+                        id: 0,
+                        range: start..text.len(),
+                        kind: entry.relocation,
+                    }),
                     row: entry.row,
                 })
             }
-            _ => Err(Some(Vacancy(slot))),
+            _ => Err(Some(Vacancy { slot, label })),
         }
     }
 
+    /// `asked` is how many expressions the table had to ask about.
     #[inline]
-    pub fn keep(&mut self, Vacancy(slot): Vacancy, text: &[u8], encoding: &Encoding) {
-        let (len, size, generation, row) =
-            (text.len() as u8, encoding.bytes.len() as u8, self.generation, encoding.row);
+    pub fn keep(&mut self, Vacancy { slot, label }: Vacancy, text: &[u8], encoding: &Encoding, asked: usize) {
+        let symbolic = encoding.fixup.as_ref().map(|fixup| fixup.range.clone());
+        if asked != usize::from(label.is_some()) || symbolic != label.map(|start| start..text.len()) {
+            return;
+        }
+        let key = key(text, label);
         let entry = self.slots[slot].insert(Entry {
             text: [0; LONGEST_TEXT],
-            len,
-            size,
+            len: key.len() as u8,
+            size: encoding.bytes.len() as u8,
             bytes: [0; 8],
-            generation,
-            row,
+            generation: self.generation,
+            row: encoding.row,
+            relocation: encoding.fixup.as_ref().and_then(|fixup| fixup.kind),
         });
-        entry.text[..text.len()].copy_from_slice(text);
+        entry.text[..key.len()].copy_from_slice(key);
         entry.bytes[..encoding.bytes.len()].copy_from_slice(&encoding.bytes);
     }
 }

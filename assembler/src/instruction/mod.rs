@@ -12,7 +12,7 @@ mod repairs;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use addend_isa::{Encoder, Encoding, Mode, Rejection, Request};
+use addend_isa::{Encoder, Encoding, Fixup, Mode, Operands, Rejection, Request, Value};
 use addend_syntax::Loc;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -101,21 +101,30 @@ impl Assembler<'_> {
     #[inline]
     pub fn encode(&mut self, instruction: &mut Instruction) -> std::result::Result<Encoding, Refusal> {
         let vacancy = match self.memo.find(&instruction.text, instruction.mode, &instruction.request) {
-            Ok(encoding) => return Ok(encoding),
+            Ok(encoding) if encoding.fixup.as_ref().is_none_or(|it| self.is_symbolic(instruction, it)) => {
+                return Ok(encoding);
+            }
+            Ok(_) => None,
             Err(vacancy) => vacancy,
         };
         self.with_encoder(instruction.mode, |this, encoder| {
             let Instruction { text, loc, request, operands, is_rewritten, .. } = instruction;
             let mut reading = Reading { assembler: this, text, base: loc.start, operands, problem: None };
             let outcome = encoder.encode(text, request, &mut reading);
-            if let (Ok(encoding), Some(vacancy), [], None) =
-                (&outcome, vacancy, &reading.operands[..], &reading.problem)
-            {
-                reading.assembler.memo.keep(vacancy, text, encoding);
+            if let (Ok(encoding), Some(vacancy), None) = (&outcome, vacancy, &reading.problem) {
+                reading.assembler.memo.keep(vacancy, text, encoding, reading.operands.len());
             }
             outcome
                 .map_err(|rejection| Refusal { rejection, cause: reading.problem.filter(|_| !*is_rewritten) })
         })
+    }
+
+    /// Reads the operand of a remembered `fixup`, and tells whether it needs that fixup here too.
+    #[inline]
+    fn is_symbolic(&mut self, instruction: &mut Instruction, fixup: &Fixup) -> bool {
+        let Instruction { text, loc, operands, .. } = instruction;
+        let mut reading = Reading { assembler: self, text, base: loc.start, operands, problem: None };
+        matches!(reading.expression(fixup.range.start), Some((Value::Symbolic { id: 0, .. }, _)))
     }
 
     /// As [`Self::encode`], with no time spent on saying why not.

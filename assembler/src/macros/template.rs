@@ -87,8 +87,13 @@ impl Template {
                     };
                     (at, end, Some(part))
                 }
+                _ if is_alternate => {
+                    at += 1;
+                    continue;
+                }
                 _ => {
                     at += 1;
+                    at = memchr::memchr3(b'\\', b'$', b'&', &text[at..]).map_or(text.len(), |next| at + next);
                     continue;
                 }
             };

@@ -117,6 +117,20 @@ impl<'t> Cursor<'t> {
         (String::from_utf8_lossy(&self.text[start..self.at]).split_whitespace().collect(), self.since(start))
     }
 
+    /// Takes a decimal number that is a whole operand, as most are. It needs no parser of expressions.
+    #[inline]
+    pub fn lone_decimal(&mut self) -> Option<i64> {
+        let rest = &self.text[self.at..];
+        let (digits, after) =
+            rest.split_at(rest.iter().take(18).take_while(|it| it.is_ascii_digit()).count());
+        let is_whole = matches!(after, [] | [b',', ..] | [b' ', b'0'..=b'9', ..]);
+        if !is_whole || matches!(digits, [] | [b'0', _, ..]) {
+            return None;
+        }
+        self.at += digits.len();
+        Some(digits.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0')))
+    }
+
     /// Takes a run of name bytes, which may be empty.
     #[inline]
     pub fn word(&mut self) -> (&'t [u8], Loc) {

@@ -20,6 +20,17 @@ const SPECIAL: [bool; 256] = {
     table
 };
 
+/// Compilers line their comments up with long runs of these.
+const SPACES: &[u8; 8] = b"        ";
+
+/// How many bytes come before the first special one. Eight at a time take an eighth of the branches.
+#[inline]
+fn plain_length(text: &[u8]) -> usize {
+    let is_plain = |chunk: &&[u8; 8]| !chunk.iter().fold(false, |any, &byte| any | SPECIAL[byte as usize]);
+    let whole = 8 * text.as_chunks().0.iter().take_while(is_plain).count();
+    whole + text[whole..].iter().take_while(|&&byte| !SPECIAL[byte as usize]).count()
+}
+
 pub struct Reader<'t> {
     pub text: &'t [u8],
     /// Where `text` starts in the source map.
@@ -128,7 +139,10 @@ impl<'t> Reader<'t> {
     }
 
     #[inline]
-    fn trim_end(&self, start: usize, end: usize) -> usize {
+    fn trim_end(&self, start: usize, mut end: usize) -> usize {
+        while self.text[start..end].ends_with(SPACES) {
+            end -= SPACES.len();
+        }
         let end = end - self.text[start..end].iter().rev().take_while(|&&byte| is_space(byte)).count();
         // In `mov w0, #' ` the space is the character.
         let is_character = self.text[start..end].ends_with(b"#'") && is_space(self.byte(end));
@@ -141,8 +155,7 @@ impl<'t> Reader<'t> {
         if self.dialect != Dialect::Arm || self.text[start..word_end] != *b".symver" {
             return word_end;
         }
-        let is_plain = |byte: &&u8| !SPECIAL[**byte as usize];
-        let sign = word_end + self.text[word_end..].iter().take_while(is_plain).count();
+        let sign = word_end + plain_length(&self.text[word_end..]);
         if is_space(self.text[sign - 1]) {
             return word_end;
         }
@@ -202,7 +215,7 @@ impl<'t> Reader<'t> {
     #[inline]
     fn scan(&mut self, mut at: usize, mut on_comment: impl FnMut(Range<usize>)) -> usize {
         loop {
-            let plain = self.text[at..].iter().take_while(|&&byte| !SPECIAL[byte as usize]).count();
+            let plain = plain_length(&self.text[at..]);
             if let Dialect::Described(marker) = self.dialect
                 && let Some(comment) = self.text[at..].iter().take(plain + 1).position(|byte| *byte == marker)
             {

@@ -58,3 +58,9 @@ l_text: .asciz "a;b"
     .assert_eq(&summary(&assembly.object));
     assert!(addend_linker_core::write_object(&assembly.object).unwrap_err().message.contains("Mach-O"));
 }
+
+#[test]
+fn a_thread_local_variable_is_plain_data_behind_its_descriptor() {
+    let assembly = assemble("--target arm64-apple-macos", ".tbss _count$tlv$init, 4, 2");
+    assert_eq!(summary(&assembly.object), "__DATA,__thread_bss Plain [\"WRITE\", \"ALLOC\"]\n  4 zeros");
+}

@@ -219,6 +219,25 @@ fn common_mistakes_are_explained() {
 }
 
 #[test]
+fn a_branch_within_a_file_to_a_plain_label_of_the_other_state_is_a_warning() {
+    let text = ".thumb\nbl arm\nblx arm\nb thumb\nb end\nthumb: bx lr\n.arm\narm: b thumb\nb arm\nend:";
+    expect![[r#"
+        [arm] `arm` is Arm code but not typed as a function, so this enters it in Thumb state
+        [thumb] `thumb` is Thumb code but not typed as a function, so this enters it in Arm state
+    "#]]
+    .assert_eq(&problems(ARM, text));
+}
+
+#[test]
+fn a_remembered_instruction_takes_each_label_for_what_it_is() {
+    let warm = "nop\n".repeat(1000);
+    let text = ".Lone: ldr r0, .Lone\n.Ltwo: ldr r0, .Lone\nldr r0, .Ltwo\nmov r0, #.Llater\n.Lnow = 7\nmov r0, #.Lnow\n.Llater = 9";
+    let alone = code(ARM, text);
+    assert_eq!(alone, "08001fe5 0c001fe5 0c001fe5 0900a0e3 0700a0e3");
+    assert!(code(ARM, &(warm + text)).ends_with(&alone));
+}
+
+#[test]
 fn unwind_directives_have_an_order() {
     let text = ".save {r4}
         .fnend

@@ -32,14 +32,18 @@ pub struct Names {
     pub all: Vec<Name>,
     by_key: FxHashMap<Key, u32>,
     unspoken: Option<usize>,
+    /// Those of all the names, as by [`Key::initial`].
+    pub initials: u64,
 }
 
 impl Names {
     pub fn new(description: Option<SmolStr>, all: Vec<Name>) -> Names {
         let keyed = all.iter().zip(0..all.len() as u32).rev();
-        let by_key = keyed.map(|(name, index)| (Key::new(name.text.as_bytes()), index)).collect();
+        let by_key: FxHashMap<Key, u32> =
+            keyed.map(|(name, index)| (Key::new(name.text.as_bytes()), index)).collect();
         let unspoken = all.iter().position(|name| name.text.is_empty());
-        Names { description, all, by_key, unspoken }
+        let initials = by_key.keys().fold(0, |all, key| all | key.initial());
+        Names { description, all, by_key, unspoken, initials }
     }
 
     #[inline]

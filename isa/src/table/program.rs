@@ -63,6 +63,29 @@ impl Op {
         }
     }
 
+    /// The first bytes that a line can have if it is to match a program, as by [`Key::initial`].
+    pub fn initials(ops: &[Op]) -> u64 {
+        // Steps only lead forward, so one pass meets all that can come before the first token.
+        let (mut initials, mut reached) = (0, vec![false; ops.len() + 1]);
+        reached[0] = true;
+        for (step, op) in ops.iter().enumerate() {
+            match op {
+                _ if !reached[step] => {}
+                Op::Text(key, _) => initials |= key.initial(),
+                Op::Name(names, _) if names.unspoken().is_none() => initials |= names.initials,
+                Op::List(_) | Op::Set(..) => initials |= Key::punctuation(b'{').initial(),
+                Op::Space | Op::Assign(_) | Op::Let(..) | Op::Where(_) | Op::Needs(_) => {
+                    reached[step + 1] = true
+                }
+                Op::Fork { to, .. } => (reached[step + 1], reached[*to]) = (true, true),
+                Op::Jump(to) => reached[*to] = true,
+                Op::Fail => {}
+                _ => return u64::MAX,
+            }
+        }
+        initials
+    }
+
     /// The bits that this step sets.
     pub fn mask(&self) -> u128 {
         match self {

@@ -30,6 +30,13 @@ impl Key {
         Key(byte as u64)
     }
 
+    /// One of 64 bits, chosen by the word's first byte. A long word has them all.
+    #[inline]
+    pub fn initial(self) -> u64 {
+        let first = self.0 >> (self.0.checked_ilog2().unwrap_or(0) / 8 * 8);
+        if self.is_exact() { 1 << (first % 64) } else { u64::MAX }
+    }
+
     /// Whether equal keys prove that the words are equal.
     #[inline]
     pub fn is_exact(self) -> bool {

@@ -11,6 +11,9 @@ use anyhow::Context;
 
 use super::{Usage, report};
 
+/// Past this size, one heap of huge pages costs more in memory than it saves in time.
+const SMALL_SOURCE: u64 = 4 << 20;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The source file
@@ -26,6 +29,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
+    if args.file.metadata().is_ok_and(|file| file.len() < SMALL_SOURCE) {
+        super::heap::prepare();
+    }
     let (options, _) = Options::parse(flags).map_err(|error| Usage(error.to_string()))?;
     if options.target.format() == Format::MachO {
         let message =

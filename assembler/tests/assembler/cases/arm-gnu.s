@@ -74,6 +74,12 @@ vmov sum, q1
 sum .qn q9.s16
 vneg sum, sum
 
+//- a distance in groups
+add r0, pc, #:pc_g0_nc:(far - 8)
+add r0, r0, #:pc_g1_nc:(far - 4)
+ldr r1, [r0, #:pc_g2:(far)]
+ldrh r1, [r0, #:pc_g1:(far - 4)]
+
 //- spaces in the name of a core
 .cpu cortex -a9
 nop

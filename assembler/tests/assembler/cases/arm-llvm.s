@@ -135,6 +135,10 @@ nop
 old: nop
 .symver old, f@V1 @ a comment
 
+//- a list of only `pc`
+.thumb
+ldmfd sp!, {pc}
+
 //- negation with one register
 .thumb
 rsbs r2, #0

@@ -119,6 +119,10 @@ fcmp d0, #0.0
 movz x0, #:tprel_g2:counter
 movz x0, #:dtprel_g0:counter
 
+//- an extension of the low part of an `x` register
+sxtw x2, x2
+uxtw x3, x5
+
 //- a lane with no suffix
 mov s2, v2[3]
 fcmeq d20, d21, #0x0

@@ -410,3 +410,4 @@ bfi x0, x1, #0, #64
 
 //- a `w` register with a 64-bit extension
 adds x1, x2, w3, uxtx
+subs x3, sp, w3, lsl #2

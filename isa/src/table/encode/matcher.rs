@@ -137,7 +137,7 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
 
     #[inline]
     pub fn run(mut self) -> Option<Progress> {
-        let Candidate { row, head, bits, need } = self.candidate;
+        let Candidate { row, head, bits, need, .. } = self.candidate;
         if head.size < self.request.min_size {
             return None;
         }

@@ -149,7 +149,8 @@ fn first_match<'c, 'i>(
     request: &Request,
 ) -> Match<'c, 'i> {
     let mut first: Match = None;
-    for candidate in candidates {
+    let initial = line.token(0).key.initial();
+    for candidate in candidates.iter().filter(|candidate| candidate.may_start_with(isa, initial)) {
         let Some(done) = Matcher::new(isa, candidate, line, request, None).run() else { continue };
         // A word taken for an unknown constant gives way to a later row that has it as a keyword.
         if first.is_none() || done.symbolic.is_none() {

@@ -1,5 +1,6 @@
 //! The spellings of a row's mnemonic, such as `ldaddalb` or `addseq.w`, and the bits that each settles.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use crate::table::bits::Bits;
@@ -14,6 +15,17 @@ pub struct Candidate<'i> {
     pub head: &'i Head,
     pub bits: Bits,
     pub need: Need,
+    /// What its operands can start with, once they have been tried.
+    pub initials: OnceCell<u64>,
+}
+
+impl Candidate<'_> {
+    /// A quick way to rule out the rows for another kind of register.
+    #[inline]
+    pub fn may_start_with(&self, isa: &Isa, initial: u64) -> bool {
+        let initials = || isa.operand_ops(isa.row(self.row)).map_or(0, |ops| Op::initials(ops));
+        self.initials.get_or_init(initials) & initial != 0
+    }
 }
 
 struct Speller<'a> {
@@ -77,7 +89,7 @@ impl Isa {
         let mut candidates = Vec::new();
         for row in rows {
             self.spell(self.row(row), Some(mnemonic), &mut |_, head, bits, need| {
-                candidates.push(Candidate { row, head, bits, need: need.clone() });
+                candidates.push(Candidate { row, head, bits, need: need.clone(), initials: OnceCell::new() });
             });
         }
         candidates

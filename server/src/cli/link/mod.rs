@@ -1,6 +1,5 @@
 //! `addend link`: the linker, with GNU ld's command line.
 
-mod heap;
 mod inputs;
 mod output;
 
@@ -32,7 +31,7 @@ pub fn arguments() -> Option<Vec<OsString>> {
 }
 
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
-    heap::prepare();
+    super::heap::prepare();
     let mut command = expand(arguments).and_then(Command::parse).map_err(|error| Usage(error.0))?;
     if command.wants_help {
         print(include_str!("help.txt"));
