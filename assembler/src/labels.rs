@@ -52,7 +52,9 @@ impl Assembler<'_> {
             if !self.numeric_labels.dollars.is_empty() {
                 self.numeric_labels.dollars.clear();
             }
-            (self.symbols.named(&name, loc), loc)
+            let symbol = self.symbols.named(&name, loc);
+            self.note_subject(symbol);
+            (symbol, loc)
         };
         let meaning =
             self.structure_offset().map_or_else(|| Meaning::Label(self.sections.here()), Meaning::Value);
@@ -153,7 +155,7 @@ impl Assembler<'_> {
         let [behind, ahead] = replayed.unwrap_or([neighbours.behind, None]);
         let symbol = match suffix {
             b"$" => {
-                self.history.iter_mut().for_each(|history| history.spoil());
+                self.history.iter_mut().for_each(|history| history.note_scoped_label());
                 *self.numeric_labels.dollars.entry(number).or_insert_with(create)
             }
             b"f" => ahead.unwrap_or_else(|| *neighbours.ahead.get_or_insert_with(&mut create)),
@@ -172,6 +174,7 @@ impl Assembler<'_> {
     fn numeric_definition(&mut self, cursor: &Cursor) -> Result<Sym> {
         let loc = cursor.statement();
         if let Some(digits) = cursor.text.strip_suffix(b"$") {
+            self.history.iter_mut().for_each(|history| history.note_scoped_label());
             let label = self.numeric_labels.dollars.entry(label_number(digits, loc)?);
             return Ok(*label.or_insert_with(|| self.symbols.temporary(to_name(digits), loc)));
         }

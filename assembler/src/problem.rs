@@ -104,6 +104,10 @@ impl Problem {
         self.with_replacement(name.map(str::to_owned))
     }
 
+    pub fn code(&self) -> Code {
+        self.0.code
+    }
+
     pub fn loc(&self) -> Loc {
         self.0.loc
     }

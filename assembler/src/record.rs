@@ -17,6 +17,11 @@ impl Index {
         self.names.push(Name { text, kind, definition: None, symbol: None, place: None });
         NameId(self.names.len() as u32 - 1)
     }
+
+    /// The symbols of the occurrences from the `first` on, while the file is being read.
+    pub(crate) fn symbols_from(&self, first: usize) -> impl Iterator<Item = Sym> {
+        self.occurrences[first..].iter().filter_map(|it| it.name.0.checked_sub(SYMBOL)).map(Sym)
+    }
 }
 
 impl Assembler<'_> {

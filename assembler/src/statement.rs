@@ -88,7 +88,7 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// Runs one statement, and tells whether it is of a kind that can only add bytes.
+    /// Runs one statement, and tells whether it is of a kind that can be read again by itself.
     #[inline]
     pub fn step(&mut self, reader: &mut Reader, statement: &Statement, buffer: &mut Vec<u8>) -> bool {
         if self.conditions.is_skipping && !self.ends_skipping(reader, statement) {
@@ -100,8 +100,12 @@ impl Assembler<'_> {
         } else {
             self.classify(cursor, statement.word_end - statement.start)
         };
-        let is_plain = matches!(kind, Kind::Instruction | Kind::Unknown | Kind::Directive(Action::Values(_)));
-        if !is_plain && self.history.as_ref().is_some_and(|history| history.is_replaying()) {
+        let is_plain = match kind {
+            Kind::Instruction | Kind::Unknown | Kind::Directive(Action::Values(_)) | Kind::Macro(_) => true,
+            Kind::Label => !cursor.peek().is_ascii_digit(),
+            _ => false,
+        };
+        if !is_plain && self.history.as_mut().is_some_and(|history| history.note_other()) {
             return false;
         }
         let outcome = match kind {

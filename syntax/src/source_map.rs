@@ -126,9 +126,10 @@ impl SourceMap {
         self.push(len, Text::Generated(first..self.pieces.len() as u32), call)
     }
 
-    /// Appends all the text that `old` has from offset `from` on. `moved` gives the new place of an old one.
-    pub fn adopt(&mut self, old: &SourceMap, from: u32, moved: impl Fn(Loc) -> Loc) {
-        for region in &old.regions[old.regions.partition_point(|region| region.base < from)..] {
+    /// Appends the texts of `old` that start within `bases`. `moved` gives the new place of an old one.
+    pub fn adopt(&mut self, old: &SourceMap, bases: Range<u32>, moved: impl Fn(Loc) -> Loc) {
+        let first_from = |offset: u32| old.regions.partition_point(|region| region.base < offset);
+        for region in &old.regions[first_from(bases.start)..first_from(bases.end)] {
             let text = match &region.text {
                 Text::File(file) => Text::File(file.clone()),
                 Text::Generated(range) => {

@@ -74,6 +74,7 @@ impl Assembler<'_> {
         let is_at_rest = !self.options.implicit_it
             && !self.arm.is_syntax_guessed
             && !self.arm.has_vector_aliases
+            && !self.arm.is_thumb_function_next
             && self.arm.blocks.context.remaining() == 0;
         is_at_rest.then(|| self.arm.is_divided.map_or(2, u8::from))
     }

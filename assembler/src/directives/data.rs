@@ -48,7 +48,7 @@ pub const DIRECTIVES: &[Directive] = &[
     values(".string32", STRINGS, "As `.asciz`, with 4 bytes a character.", |a, c| a.strings(c, 4, true)),
     values(".string64", STRINGS, "As `.asciz`, with 8 bytes a character.", |a, c| a.strings(c, 8, true)),
     values(".base64", STRINGS, "Stores the bytes that Base64 text stands for.", |a, c| a.base64(c)),
-    directive(
+    values(
         ".space .skip .zero .ds.b .dcb.b",
         "count[, fill]",
         "Stores so many bytes, zero unless given.",

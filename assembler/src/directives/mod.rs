@@ -29,7 +29,7 @@ pub struct Directive {
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
     Statement(StatementAction),
-    /// One that does nothing but store its operands.
+    /// One that does nothing but store its operands, or say something of the symbols that they name.
     Values(StatementAction),
     /// One that also takes the statements after it.
     Block(BlockAction),

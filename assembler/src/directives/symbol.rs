@@ -5,7 +5,7 @@ use addend_linker_core::graph::{Binding, SymbolFlags, SymbolKind, Visibility};
 use addend_syntax::Loc;
 use smol_str::SmolStr;
 
-use super::{Directive, directive, for_each};
+use super::{Directive, directive, for_each, values};
 use crate::assembler::Assembler;
 use crate::expression::{Expr, unmodified};
 use crate::index::Role;
@@ -20,27 +20,27 @@ const NAMES: &str = "symbol, ...";
 const STORAGE: &str = "symbol, size[, alignment]";
 
 pub const DIRECTIVES: &[Directive] = &[
-    directive(".global .globl .xdef", NAMES, "Lets other files use a symbol.", |a, c| a.mark(c, make_global)),
-    directive(".weak", NAMES, "Lets another definition win, or the symbol stay undefined.", |a, c| {
+    values(".global .globl .xdef", NAMES, "Lets other files use a symbol.", |a, c| a.mark(c, make_global)),
+    values(".weak", NAMES, "Lets another definition win, or the symbol stay undefined.", |a, c| {
         a.mark(c, |symbol| symbol.binding = Some(Binding::Weak))
     }),
-    directive(".local", NAMES, "Keeps a symbol to this file.", |a, c| {
+    values(".local", NAMES, "Keeps a symbol to this file.", |a, c| {
         a.mark(c, |symbol| symbol.binding = Some(Binding::Local))
     }),
     directive(".extern", NAMES, "Says that another file defines a symbol, as is assumed anyway.", |a, c| {
         a.mark(c, |_| {})
     }),
-    directive(".hidden", NAMES, "Keeps a symbol inside the linked program or library.", |a, c| {
+    values(".hidden", NAMES, "Keeps a symbol inside the linked program or library.", |a, c| {
         a.mark(c, |symbol| symbol.visibility = Visibility::Hidden)
     }),
-    directive(".internal", NAMES, "As `.hidden`, and never called from outside.", |a, c| {
+    values(".internal", NAMES, "As `.hidden`, and never called from outside.", |a, c| {
         a.mark(c, |symbol| symbol.visibility = Visibility::Internal)
     }),
-    directive(".protected", NAMES, "Exports a symbol, but lets nothing take its place.", |a, c| {
+    values(".protected", NAMES, "Exports a symbol, but lets nothing take its place.", |a, c| {
         a.mark(c, |symbol| symbol.visibility = Visibility::Protected)
     }),
-    directive(".type", "symbol, %function|%object|...", "Says what a symbol names.", |a, c| a.symbol_type(c)),
-    directive(".size", "symbol, bytes", "Gives a symbol its size.", |a, c| a.symbol_size(c)),
+    values(".type", "symbol, %function|%object|...", "Says what a symbol names.", |a, c| a.symbol_type(c)),
+    values(".size", "symbol, bytes", "Gives a symbol its size.", |a, c| a.symbol_size(c)),
     directive(".set .equ", "symbol, value", "Gives a symbol a value, which may be changed later.", |a, c| {
         a.named_assignment(c, Assignment::Variable).map(drop)
     }),
@@ -120,6 +120,7 @@ impl Assembler<'_> {
         let (name, loc) = cursor.name("a symbol")?;
         let symbol = self.symbols.named(&name, loc);
         self.record_symbol(symbol, loc, Role::Declaration);
+        self.note_subject(symbol);
         Ok(symbol)
     }
 

@@ -112,6 +112,9 @@ impl Assembler<'_> {
     }
 
     fn fold(&mut self, expr: Expr, can_wait: bool) -> Option<i64> {
+        if let Some(history) = self.history.as_mut().filter(|_| !can_wait) {
+            history.note_look();
+        }
         let number = self.reduce(expr, 0, &mut 0).ok()?.as_number()?;
         if self.history.is_some() {
             // A distance that is taken now would keep the code within it from being edited in place.

@@ -1,5 +1,6 @@
 //! Notes the runs of plain statements in a file, and what it would take to read one again.
 
+use std::mem::take;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -7,10 +8,15 @@ use addend_isa::Mode;
 use addend_syntax::SourceFile;
 use smol_str::SmolStr;
 
+use super::facts::{Fact, Tie};
 use crate::assembler::Assembler;
+use crate::macros::Saved;
 use crate::sections::Position;
 use crate::symbols::Sym;
 use crate::text::{Reader, Statement};
+
+/// How many statements a run takes in, at most, while a file is first read.
+const LONGEST_RUN: u32 = 128;
 
 #[derive(Default)]
 pub struct History {
@@ -28,15 +34,29 @@ pub struct History {
     pub(super) replaying: Option<usize>,
     /// Whether that run now uses something that may have meant another thing when it was first read.
     pub(super) is_spoiled: bool,
+    pub(super) facts: Vec<Fact>,
+    /// By symbol. Those past the end have none.
+    pub(super) ties: Vec<Tie>,
+    /// Whether something depends on labels that it does not mention, as a suggested spelling does.
+    pub(super) needs_same_labels: bool,
+    /// Whether a macro's text depends on how many calls came before.
+    pub(super) counts_calls: bool,
+    /// Where the text that the assembler itself brings in starts in the source map.
+    pub(super) origin: u32,
+    /// Whether the statement being read is not plain, or has expanded to one that is not.
+    is_other: bool,
+    /// Whether it has asked what is known of its symbols so far.
+    has_looked: bool,
 }
 
 /// A change in what a word means.
 pub enum Change {
     Alias(Box<[u8]>, Option<crate::aliases::Alias>),
-    Macro { name: SmolStr, is_defined: bool },
+    Macro(Box<Saved>),
+    Purge(SmolStr),
 }
 
-/// Statements of the file's own text that only add instructions, or only data, to one stream.
+/// Statements of the file's own text that are plain, and add only instructions or only data to one stream.
 #[derive(Clone)]
 pub(super) struct Run {
     /// From the end of the statement before to the start of the statement after.
@@ -56,6 +76,12 @@ pub(super) struct Mark {
     pub fixups: u32,
     pub occurrences: u32,
     pub problems: u32,
+    pub facts: u32,
+    pub sizes: u32,
+    pub calls: u32,
+    pub expansions: u32,
+    /// The size of the source map, past [`History::origin`].
+    pub expanded: u32,
 }
 
 /// What a plain statement leaves as it is. Lists are known by their lengths.
@@ -73,9 +99,26 @@ pub(super) struct Setting {
 type Traces = (usize, usize, usize, u64);
 
 impl History {
+    /// Notes a statement that is not plain, and says whether there is no point in running it.
     #[inline]
-    pub fn is_replaying(&self) -> bool {
+    pub fn note_other(&mut self) -> bool {
+        self.is_other = true;
         self.replaying.is_some()
+    }
+
+    /// Notes that the statement being read depends on which of its symbols are defined by now.
+    pub fn note_look(&mut self) {
+        self.has_looked = true;
+    }
+
+    /// Notes a label such as `1$`, whose scope the named labels decide.
+    pub fn note_scoped_label(&mut self) {
+        (self.is_spoiled, self.needs_same_labels) = (true, true);
+    }
+
+    /// Notes an expansion that has the number of calls so far in it.
+    pub fn note_counter(&mut self) {
+        (self.is_other, self.counts_calls) = (true, true);
     }
 
     /// Stands for this point of the file, among the runs.
@@ -87,6 +130,8 @@ impl History {
     #[inline]
     pub fn use_value(&mut self, moment: u32) {
         self.is_spoiled |= self.replaying.is_some_and(|run| moment as usize > run);
+        // What a formula names is not among the statement's mentions.
+        self.needs_same_labels |= moment == u32::MAX;
     }
 
     /// While a run is read again, the nearest labels of this number before it and after it.
@@ -95,11 +140,6 @@ impl History {
             self.numeric_labels.split_at(self.runs[self.replaying?].setting.numeric_labels as usize);
         let is_it = |label: &&(u64, Sym)| label.0 == number;
         Some([before.iter().rfind(is_it), after.iter().find(is_it)].map(|label| label.map(|label| label.1)))
-    }
-
-    /// Notes that the statement being read cannot be judged out of its order.
-    pub fn spoil(&mut self) {
-        self.is_spoiled = true;
     }
 }
 
@@ -113,7 +153,7 @@ impl Assembler<'_> {
     /// Notes that a number has been worked out from the addresses of these positions.
     pub fn note_measured(&mut self, positions: &[Position]) {
         let Some(history) = &mut self.history else { return };
-        history.spoil();
+        history.is_spoiled = true;
         for (index, from) in positions.iter().enumerate() {
             let Some(to) = positions[index + 1..].iter().find(|it| it.stream == from.stream) else {
                 continue;
@@ -126,14 +166,20 @@ impl Assembler<'_> {
 
     /// As [`Self::run`], for the file's own text, with notes taken.
     pub fn run_with_history(&mut self, text: &[u8], base: u32) {
-        let mut last_end = 0;
+        let (mut last_end, mut length) = (0, 0);
+        self.history.iter_mut().for_each(|history| history.origin = self.sources.size());
         self.run_with(text, base, |this, reader, statement, buffer| {
             let (start, content) = (this.progress(), this.sections.stream().mode);
-            let setting = this.step_plainly(reader, statement, buffer);
+            let setting = this.step_plainly(reader, statement, buffer, &start);
             let (end, new_content) = (this.progress(), this.sections.stream().mode);
+            // A label can take away the fixup of the statement before it.
+            if setting.is_some() && end.fixups < start.fixups {
+                this.history = None;
+            }
             let Some(history) = &mut this.history else { return };
+            length += 1;
             if let Some(last) = history.runs.last_mut().filter(|_| history.is_open) {
-                history.is_open = setting.is_some() && content == new_content;
+                history.is_open = setting.is_some() && content == new_content && length < LONGEST_RUN;
                 if history.is_open {
                     last.end = end;
                 } else {
@@ -148,34 +194,75 @@ impl Assembler<'_> {
                     setting,
                     content: new_content,
                 });
-                history.is_open = true;
+                (history.is_open, length) = (true, 0);
             }
             last_end = reader.at as u32;
         });
     }
 
-    /// Runs a statement. If it is plain, returns what it has left as it was.
+    /// Runs a statement, which comes after `start`. If it is plain, returns what it has left as it was.
     #[inline]
     pub(super) fn step_plainly(
         &mut self,
         reader: &mut Reader,
         statement: &Statement,
         buffer: &mut Vec<u8>,
+        start: &Mark,
     ) -> Option<Setting> {
         let (setting, traces) = (self.setting(), self.traces());
         let is_plain = self.step(reader, statement, buffer) && reader.open_comment.is_none();
-        setting.filter(|_| {
-            is_plain && self.setting() == setting && self.traces() == traces && self.stop.is_none()
-        })
+        let has_problem = self.problems.len() > start.problems as usize;
+        let history = self.history.as_mut()?;
+        let (is_other, has_looked) = (take(&mut history.is_other), take(&mut history.has_looked));
+        let has_subject = history.facts.len() > start.facts as usize;
+        let setting = setting.filter(|_| {
+            is_plain
+                && !is_other
+                && !(has_subject && has_problem)
+                && self.setting() == setting
+                && self.traces() == traces
+                && self.stop.is_none()
+                && (!has_subject
+                    || self.settle_facts(start.facts as usize, self.sizes.len() > start.sizes as usize))
+        });
+        if setting.is_none() || has_looked || has_problem {
+            // A label may be repeated, but only at the same address.
+            let tie = if (has_problem || statement.is_label) && setting.is_none() {
+                Tie::Place
+            } else {
+                Tie::Traits
+            };
+            self.tie_mentions(start.occurrences as usize, tie);
+            let (history, index) = (self.history.as_mut()?, self.index.as_ref()?);
+            history.needs_same_labels |=
+                has_problem && index.symbols_from(start.occurrences as usize).next().is_some();
+            if setting.is_none() {
+                history.facts.truncate(start.facts as usize);
+            }
+        }
+        setting
     }
 
     #[inline]
-    pub(super) fn progress(&mut self) -> Mark {
-        let (occurrences, problems) =
-            (self.index.as_ref().map_or(0, |it| it.occurrences.len()) as u32, self.problems.len() as u32);
-        let stream = self.sections.stream();
-        let (statements, fixups) = (stream.statements.len() as u32, stream.fixups.len() as u32);
-        Mark { offset: stream.len, statements, fixups, occurrences, problems }
+    pub(super) fn progress(&self) -> Mark {
+        let (occurrences, expansions) = self
+            .index
+            .as_ref()
+            .map_or((0, 0), |it| (it.occurrences.len() as u32, it.expansions.len() as u32));
+        let (facts, origin) = self.history.as_ref().map_or((0, 0), |it| (it.facts.len() as u32, it.origin));
+        let stream = &self.sections.streams[self.sections.current as usize];
+        Mark {
+            offset: stream.len,
+            statements: stream.statements.len() as u32,
+            fixups: stream.fixups.len() as u32,
+            occurrences,
+            problems: self.problems.len() as u32,
+            facts,
+            sizes: self.sizes.len() as u32,
+            calls: self.macros.calls(),
+            expansions,
+            expanded: self.sources.size() - origin,
+        }
     }
 
     #[inline]
@@ -189,7 +276,7 @@ impl Assembler<'_> {
             numeric_labels: history.numeric_labels.len() as u32,
             machine: self.machine_at_rest()?,
         };
-        (!self.sections.stream().is_zero_fill).then_some(setting)
+        (!self.sections.stream().is_zero_fill && !self.macros.is_alternate).then_some(setting)
     }
 
     #[inline]

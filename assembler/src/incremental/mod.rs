@@ -1,10 +1,12 @@
 //! Reassembles an edited file without reading it all again.
 //!
-//! Most of a large file is runs of instructions or data that do nothing but add bytes. While a file is read,
-//! [`History`] notes each such run and what it added. When an edit stays within one, only that run is read
-//! again: what it adds replaces what it added, and all that follows moves along. Layout and fixups then run
-//! as usual. Any other edit, and any doubt, leads to a fresh reading.
+//! Most of a large file is runs of plain statements: instructions or data, the named labels among them, what is
+//! declared of symbols, and calls of macros that come to no more than those. While a file is read, [`History`]
+//! notes each such run and what it added. When an edit stays within one, only that run is read again: what it
+//! adds replaces what it added, and all that follows moves along. Layout and fixups then run as usual. Any other
+//! edit, and any doubt, leads to a fresh reading.
 
+mod facts;
 mod history;
 mod shift;
 mod splice;
@@ -87,6 +89,7 @@ macro_rules! made {
 
 made! {
     sources: SourceMap,
+    expanded: u64,
     filled: u64,
     environment: crate::assembler::Environment,
     numeric_labels: NumericLabels,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use addend_syntax::Loc;
 
 use super::Text;
-use super::history::{History, Mark, Run};
+use super::history::{Change, History, Mark, Run};
 use crate::assembler::Assembler;
 use crate::index::{Index, NameKind};
 use crate::sections::{Position, Sections};
@@ -16,9 +16,11 @@ use crate::symbols::Meaning;
 /// Each distance may be negative, and wraps.
 pub struct Shift {
     /// Where the run ended in the old source map, and how far the text before and after that has moved.
-    text_end: u32,
+    pub(super) text_end: u32,
     before: u32,
     after: u32,
+    /// Where its expansions ended there.
+    expansions_end: u32,
     /// Where the run ended in its stream.
     stream: u32,
     end: Mark,
@@ -31,6 +33,7 @@ impl Shift {
             text_end: old.base + run.text.end,
             before: new.base.wrapping_sub(old.base),
             after: new.expansions.wrapping_sub(old.expansions),
+            expansions_end: old.expansions + run.end.expanded,
             stream: run.setting.stream,
             end: run.end,
             growth: Mark::default(),
@@ -40,7 +43,9 @@ impl Shift {
     /// The default, which stands for the file as a whole, stays.
     #[inline]
     pub fn loc(&self, loc: Loc) -> Loc {
-        let by = if loc.start >= self.text_end {
+        let by = if loc.start >= self.expansions_end {
+            self.after.wrapping_add(self.growth.expanded)
+        } else if loc.start >= self.text_end {
             self.after
         } else if loc.end > 0 {
             self.before
@@ -140,7 +145,7 @@ impl Shift {
         }
         for expansion in &mut index.expansions {
             (expansion.call, expansion.base) =
-                (self.loc(expansion.call), expansion.base.wrapping_add(self.after));
+                (self.loc(expansion.call), self.loc(Loc::at(expansion.base, 0..0)).start);
         }
         self.locs(index.occurrences.iter_mut().map(|occurrence| &mut occurrence.loc));
         self.locs(index.includes.iter_mut().map(|include| &mut include.0));
@@ -150,6 +155,11 @@ impl Shift {
 
     /// `edited` is the run, whose text has grown by `growth`.
     pub(super) fn history(&self, history: &mut History, edited: usize, growth: u32) {
+        for change in &mut history.changes {
+            if let Change::Macro(saved) = change {
+                saved.shift(self);
+            }
+        }
         for (stream, stretch) in &mut history.measured {
             self.offset(*stream, &mut stretch.start);
             self.offset(*stream, &mut stretch.end);
@@ -169,6 +179,11 @@ impl Shift {
     fn mark(&self, stream: u32, mark: &mut Mark) {
         mark.occurrences = mark.occurrences.wrapping_add(self.growth.occurrences);
         mark.problems = mark.problems.wrapping_add(self.growth.problems);
+        mark.facts = mark.facts.wrapping_add(self.growth.facts);
+        mark.sizes = mark.sizes.wrapping_add(self.growth.sizes);
+        mark.calls = mark.calls.wrapping_add(self.growth.calls);
+        mark.expansions = mark.expansions.wrapping_add(self.growth.expansions);
+        mark.expanded = mark.expanded.wrapping_add(self.growth.expanded);
         if stream == self.stream {
             mark.offset = mark.offset.wrapping_add(self.growth.offset);
             mark.statements = mark.statements.wrapping_add(self.growth.statements);

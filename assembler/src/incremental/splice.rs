@@ -4,13 +4,19 @@ use std::mem::take;
 use std::ops::Range;
 
 use addend_isa::Arch;
+use addend_isa::reloc::arm::THM_JUMP6;
+use addend_syntax::Loc;
 
+use super::facts::{Fact, Retracted};
 use super::history::{Change, Mark, Run};
 use super::shift::Shift;
 use super::{Draft, Text};
 use crate::assembler::{Assembler, Environment};
-use crate::limits;
+use crate::expression::Expr;
+use crate::fixup::{Fixup, FixupKind};
+use crate::symbols::Sym;
 use crate::text::Reader;
+use crate::{codes, limits};
 
 /// Each edit leaves a few dead symbols behind, so after this many the file is read afresh.
 const MOST_EDITS: u32 = 2000;
@@ -57,35 +63,51 @@ impl Assembler<'_> {
         }
         let index = draft.edited_run(&text.bytes)?;
         let (run, mut sources) = (draft.history.runs[index].clone(), self.sources.clone());
+        let is_next_to_run =
+            draft.history.runs.get(index + 1).is_some_and(|it| it.text.start <= run.text.end);
         let growth = (text.bytes.len() as u32).wrapping_sub(draft.text.bytes.len() as u32);
         let mut shift = Shift::of_text(&draft.text, text, &run);
         debug_assert_eq!(text.expansions, text.base + text.bytes.len() as u32 + 1);
-        sources.adopt(&draft.made.sources, draft.text.expansions, |loc| shift.loc(loc));
+        let origin = draft.text.expansions;
+        sources.adopt(&draft.made.sources, origin..origin + run.start.expanded, |loc| shift.loc(loc));
         self.restore_made(draft.made);
-        (self.sources, self.history) = (sources, Some(draft.history));
+        let old_sources = std::mem::replace(&mut self.sources, sources);
+        self.history.insert(draft.history).origin = text.expansions;
 
         let own_text = run.text.start as usize..run.text.end.wrapping_add(growth) as usize;
-        let (symbols, outside) = (self.symbols.len(), self.isolate(index, &run)?);
-        self.read_run(text, own_text, &run)?;
+        let (symbols, outside) = (self.symbols.len(), self.isolate(index, &run, &shift)?);
+        let statements = self.read_run(text, own_text, &run)?;
         let end = self.progress();
         shift.grow(&run, end);
+        self.is_isolated(&outside, &run, &shift).then_some(())?;
         self.reunite(outside, &run, &shift, symbols)?;
+        self.sources.adopt(&old_sources, origin + run.end.expanded..u32::MAX, |loc| shift.loc(loc));
         let history = self.history.as_mut()?;
         shift.history(history, index, growth);
+        // The blanks between two runs belong to both.
+        if let Some(before) = history.runs[..index].last_mut().filter(|it| it.text.end >= run.text.start) {
+            before.text.end = statements.start;
+        }
+        if let Some(after) = history.runs.get_mut(index + 1).filter(|_| is_next_to_run) {
+            after.text.start = statements.end;
+        }
         history.replaying = None;
         Some(draft.edits + 1)
     }
 
     /// Makes the assembler as it was at the start of a run, as far as a plain statement can tell.
-    fn isolate(&mut self, index: usize, run: &Run) -> Option<Outside> {
+    fn isolate(&mut self, index: usize, run: &Run, shift: &Shift) -> Option<Outside> {
         let mut history = self.history.take()?;
         for change in &history.changes[..run.setting.changes as usize] {
             match change {
                 Change::Alias(name, alias) => self.aliases.set(name, alias.clone()),
-                Change::Macro { name, is_defined } => self.macros.set_name_only(name, *is_defined),
+                Change::Macro(saved) => self.macros.restore(saved, shift),
+                Change::Purge(name) => self.macros.remove(name),
             }
         }
         (history.replaying, history.is_spoiled) = (Some(index), false);
+        let facts = take(&mut history.facts);
+        let retracted = self.retract(&facts[run.start.facts as usize..run.end.facts as usize]);
         self.history = Some(history);
         let editor = self.index.as_mut()?;
         let state = editor.states[run.setting.states as usize - 1];
@@ -103,6 +125,10 @@ impl Assembler<'_> {
             len: std::mem::replace(&mut stream.len, run.start.offset),
             content: std::mem::replace(&mut stream.mode, run.content),
             occurrences: take(&mut editor.occurrences),
+            expansions: take(&mut editor.expansions),
+            sizes: take(&mut self.sizes),
+            facts,
+            retracted,
             problems: self.problems.split_off(run.start.problems as usize),
             environment: std::mem::replace(
                 &mut self.environment,
@@ -117,33 +143,50 @@ impl Assembler<'_> {
     }
 
     /// Fails unless the text is plain statements of the run's kind, and ends where the next statement starts.
-    fn read_run(&mut self, text: &Text, range: Range<usize>, run: &Run) -> Option<()> {
+    /// Returns where the first of them starts and the last ends.
+    fn read_run(&mut self, text: &Text, range: Range<usize>, run: &Run) -> Option<Range<u32>> {
         let (mut reader, mut buffer) = (Reader::new(&text.bytes, text.base, self.dialect), Vec::new());
         reader.at = range.start;
+        let mut read: Option<Range<u32>> = None;
         loop {
             match reader.next_statement() {
                 Some(statement) if statement.start < range.end => {
-                    self.step_plainly(&mut reader, &statement, &mut buffer)?;
+                    self.step_plainly(&mut reader, &statement, &mut buffer, &self.progress())?;
                     (self.sections.stream().mode == run.content).then_some(())?;
+                    read = Some(read.map_or(statement.start as u32, |it| it.start)..reader.at as u32);
                 }
                 next => {
                     let end = next.map_or(text.bytes.len(), |statement| statement.start);
                     let is_sound = reader.open_comment.is_none() && !self.history.as_ref()?.is_spoiled;
-                    return (end == range.end && is_sound).then_some(());
+                    return read.filter(|_| end == range.end && is_sound);
                 }
             }
         }
     }
 
-    /// Joins what the run has made to the rest, which is moved to make room. Its symbols are the first `symbols`.
-    fn reunite(&mut self, mut outside: Outside, run: &Run, shift: &Shift, symbols: usize) -> Option<()> {
-        let Run { start, end, setting, .. } = run;
+    /// Whether the rest of the file would be read as it was, after what the run has now made.
+    fn is_isolated(&self, outside: &Outside, run: &Run, shift: &Shift) -> bool {
+        let (Run { start, end, setting, .. }, Some(history)) = (run, &self.history) else { return false };
+        let stream = &self.sections.streams[setting.stream as usize];
         // With no bytes in a run, the labels before it could not be told from those after it.
-        let has_bytes = end.offset > start.offset && self.sections.stream().len > start.offset;
+        let has_bytes = end.offset > start.offset && stream.len > start.offset;
+        let is_only_words = end.statements == start.statements && stream.statements.is_empty();
         let moves = |(stream, stretch): &(u32, Range<u32>)| {
-            *stream == setting.stream && stretch.start < end.offset && stretch.end > start.offset
+            *stream == setting.stream && stretch.start <= end.offset && stretch.end >= start.offset
         };
-        let changes_a_number = shift.growth.offset != 0 && self.history.as_ref()?.measured.iter().any(moves);
+        let changes_a_number = (shift.growth.offset != 0 || self.has_moved_label(&outside.retracted))
+            && history.measured.iter().any(moves);
+        // Thumb's `cbz` depends on whether its label comes next.
+        let is_skip_to = |fixup: Option<&Fixup>, offset: u32| {
+            fixup.is_some_and(|it| {
+                matches!(it.kind, FixupKind::Relocation(THM_JUMP6)) && it.position.offset + 2 == offset
+            })
+        };
+        let borders_on_skip = self.target.arch == Arch::Arm
+            && (is_skip_to(stream.fixups.last(), stream.len)
+                || is_skip_to(outside.fixups[..start.fixups as usize].last(), start.offset));
+        // The allowances are not given back what the run had spent.
+        let meets_limit = self.problems.iter().chain(&outside.problems).any(|it| it.code() == codes::LIMIT);
         // How much advice a problem gets depends on how many came before it.
         let (old, more) =
             (start.problems as usize + outside.problems.len(), shift.growth.problems as i32 as isize);
@@ -151,9 +194,26 @@ impl Assembler<'_> {
         let changes_advice = more != 0
             && (start.problems as usize) < limits::ADVISED_PROBLEMS
             && most >= limits::ADVISED_PROBLEMS;
-        if !has_bytes || changes_a_number || changes_advice || most >= limits::PROBLEMS {
-            return None;
-        }
+        // The advice on a statement can be about the `;` before it.
+        let precedes_problem = outside.problems.iter().any(|it| it.loc().start == shift.text_end);
+        let changes_counter = history.counts_calls && shift.growth.calls != 0;
+        (has_bytes || is_only_words)
+            && !(changes_a_number
+                || changes_advice
+                || changes_counter
+                || borders_on_skip
+                || meets_limit
+                || precedes_problem)
+            && most < limits::PROBLEMS
+            && self.is_unnoticed(history, &outside.retracted, &history.facts)
+    }
+
+    /// Joins what the run has made to the rest, which is moved to make room. Its symbols are the first `symbols`.
+    fn reunite(&mut self, mut outside: Outside, run: &Run, shift: &Shift, symbols: usize) -> Option<()> {
+        let Run { start, end, .. } = run;
+        let facts = std::mem::replace(&mut self.history.as_mut()?.facts, outside.facts);
+        let sizes = std::mem::replace(&mut self.sizes, outside.sizes);
+        let expansions = std::mem::replace(&mut self.index.as_mut()?.expansions, outside.expansions);
         let problems = self.problems.split_off(start.problems as usize);
         self.problems.append(&mut outside.problems);
         let occurrences = std::mem::replace(&mut self.index.as_mut()?.occurrences, outside.occurrences);
@@ -164,8 +224,15 @@ impl Assembler<'_> {
         stream.gaps.append(&mut outside.gaps);
         (stream.len, stream.mode) = (outside.len.wrapping_add(shift.growth.offset), outside.content);
 
+        let labels = self.labels_of(&facts);
         shift.everything(self, symbols);
+        for (label, loc, meaning) in labels {
+            (self.symbols[label].loc, self.symbols[label].meaning) = (loc, meaning);
+        }
 
+        splice(&mut self.history.as_mut()?.facts, start.facts..end.facts, facts);
+        splice(&mut self.sizes, start.sizes..end.sizes, sizes);
+        splice(&mut self.index.as_mut()?.expansions, start.expansions..end.expansions, expansions);
         let stream = self.sections.stream();
         splice(&mut stream.bytes, start.offset..end.offset, bytes);
         splice(&mut stream.statements, start.statements..end.statements, statements);
@@ -183,7 +250,11 @@ impl Assembler<'_> {
 struct Outside {
     bytes: Vec<u8>,
     statements: Vec<addend_linker_core::graph::Statement>,
-    fixups: Vec<crate::fixup::Fixup>,
+    fixups: Vec<Fixup>,
+    expansions: Vec<crate::index::Expansion>,
+    sizes: Vec<(Sym, Expr, Loc)>,
+    facts: Vec<Fact>,
+    retracted: Retracted,
     occurrences: Vec<crate::index::Occurrence>,
     /// Those from the start of the run on.
     gaps: Vec<crate::sections::Gap>,
@@ -197,7 +268,7 @@ struct Outside {
 }
 
 impl Shift {
-    /// Takes in how much more the run has made this time. Only the problems before it were still there.
+    /// Takes in how much more the run has made this time. Only the problems and the text before it were still there.
     fn grow(&mut self, run: &Run, end: Mark) {
         let more = |new: u32, start: u32, end: u32| new.wrapping_sub(end - start);
         self.growth = Mark {
@@ -206,6 +277,11 @@ impl Shift {
             fixups: more(end.fixups, run.start.fixups, run.end.fixups),
             occurrences: more(end.occurrences, run.start.occurrences, run.end.occurrences),
             problems: end.problems.wrapping_sub(run.end.problems),
+            facts: more(end.facts, run.start.facts, run.end.facts),
+            sizes: more(end.sizes, run.start.sizes, run.end.sizes),
+            calls: more(end.calls, run.start.calls, run.end.calls),
+            expansions: more(end.expansions, run.start.expansions, run.end.expansions),
+            expanded: end.expanded.wrapping_sub(run.end.expanded),
         };
     }
 }

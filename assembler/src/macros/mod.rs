@@ -7,6 +7,7 @@ mod arguments;
 pub mod condition;
 mod pseudo;
 mod repeat;
+mod saved;
 mod template;
 
 use std::cell::{Cell, OnceCell};
@@ -18,6 +19,7 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use self::arguments::Argument;
+pub use self::saved::Saved;
 use self::template::{Counters, Template};
 use crate::assembler::{Assembler, Stop};
 use crate::directives::{Directive, block, directive};
@@ -103,6 +105,7 @@ struct Body {
     templates: [OnceCell<Template>; 2],
 }
 
+#[derive(Clone)]
 struct Parameter {
     name: SmolStr,
     loc: Loc,
@@ -133,14 +136,6 @@ impl Macros {
                 None => map.remove(key),
             };
         }
-    }
-
-    /// Defines a macro with no body, or removes one: enough to tell which words are macros.
-    pub fn set_name_only(&mut self, name: &SmolStr, is_defined: bool) {
-        self.set(
-            name.as_bytes(),
-            is_defined.then(|| Rc::new(Macro { name: name.clone(), ..Macro::default() })),
-        );
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -179,7 +174,7 @@ impl Assembler<'_> {
                 .with_related(first.loc, "first defined here"));
         }
         let (definition, outcome) = self.make_macro(cursor, body);
-        self.note_change(|| Change::Macro { name: to_name(name), is_defined: true });
+        self.note_change(|| Change::Macro(Saved::of(&definition)));
         self.macros.set(name, Some(definition));
         outcome
     }
@@ -263,7 +258,7 @@ impl Assembler<'_> {
             match self.macros.get(name).or_else(|| self.macros.get_in_another_case(name)) {
                 Some(found) => {
                     self.record(found.in_index, loc, Role::Use);
-                    self.note_change(|| Change::Macro { name: found.name.clone(), is_defined: false });
+                    self.note_change(|| Change::Purge(found.name.clone()));
                     self.macros.set(found.name.as_bytes(), None);
                 }
                 None if name.is_empty() => return Err(cursor.expected("the name of a macro")),
@@ -331,6 +326,9 @@ impl Assembler<'_> {
     ) -> Result {
         let template = body.template(self.macros.is_alternate, self.dialect);
         self.spend(template.cost(body, arguments), call)?;
+        if let Some(history) = self.history.as_mut().filter(|_| body.counts_calls()) {
+            history.note_counter();
+        }
         let mut text = self.macros.spare_text.pop().unwrap_or_default();
         template.fill(body, arguments, counters, &mut text, &mut self.macros.spare_pieces);
         let base = self.sources.generate(text.len(), &self.macros.spare_pieces, Some((via, call)));

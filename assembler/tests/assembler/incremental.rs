@@ -73,6 +73,39 @@ const STRUCTURE: &[&str] = &[
     ".error \"e\"",
     "#define W nop",
     "W",
+    ".ifdef d\nnop\n.endif",
+    ".comm d, 4",
+    "1$:",
+    ".altmacro",
+    ".macro counted\nl\\@: nop\n.endm",
+    ".macro open name\n.global \\name\n\\name: nop\n.endm",
+    ".macro twice what:vararg\n\\what\n\\what\n.endm",
+];
+
+/// Statements that are about symbols or that call macros, and can be read again by themselves.
+const WORDS: &[&str] = &[
+    "a:",
+    "d:",
+    "f:",
+    "g:",
+    ".Lu:",
+    ".global d",
+    ".global f, g",
+    ".weak f",
+    ".hidden g",
+    ".type f, %function",
+    ".size f, . - f",
+    ".space 4",
+    "b f",
+    "b .Lu",
+    "b 1$",
+    "open g",
+    "open h",
+    "twice nop",
+    "twice b d",
+    "twice twice nop",
+    "counted",
+    "m",
 ];
 
 const A64: &[&str] = &[
@@ -113,6 +146,7 @@ const ARM: &[&str] = &[
     "bl ext",
     "bl b",
     "beq 1b",
+    "cbz r0, f",
     "movw r0, #:lower16:c",
     "ldr r0, =ext",
     "ldr.w r0, a",
@@ -145,6 +179,7 @@ fn edit_at_random(flags: &str, path: &str, instructions: &[&str], seed: u64) -> 
         let kind = match random.usize(..100) {
             roll if roll < structure => STRUCTURE,
             roll if roll < structure + 15 => DATA,
+            roll if roll < structure + 35 => WORDS,
             _ => instructions,
         };
         format!(
@@ -153,12 +188,16 @@ fn edit_at_random(flags: &str, path: &str, instructions: &[&str], seed: u64) -> 
             random.choice(["\n", "\n", "\n", "\r\n", " ; "]).unwrap()
         )
     };
-    let mut lines: Vec<String> = (0..40).map(|_| line(&mut random, 30)).collect();
+    // Few edits can be spliced into a file that is full of errors, so some start with little structure.
+    let structure = if seed % 2 == 0 { 30 } else { 5 };
+    let macros = STRUCTURE.iter().filter(|it| it.starts_with(".macro") && seed % 4 != 0);
+    let mut lines: Vec<String> = macros.map(|text| format!("{text}\n")).collect();
+    lines.extend((0..random.usize(8..40)).map(|_| line(&mut random, structure)));
     let (mut previous, mut spliced) = (None, 0);
     for _ in 0..25 {
         let at = random.usize(..lines.len());
         match random.usize(..6) {
-            0 => drop(lines.remove(at)),
+            0 if lines.len() > 1 => drop(lines.remove(at)),
             1 => lines[at] = line(&mut random, 5),
             2 => lines[at].insert(0, random.choice([' ', 'x', '1', ':', '"', '/']).unwrap()),
             _ => lines.insert(at, line(&mut random, 5)),
@@ -216,6 +255,36 @@ fn windows() {
 #[test]
 fn thumb() {
     check("--target thumbv7a-none-eabi", "test.s", ARM);
+}
+
+#[test]
+fn labels_declarations_and_macro_calls_are_spliced_in_and_out() {
+    let (options, files, cancel) = (options(""), MemoryFiles::default(), AtomicBool::new(false));
+    let read = |line: &str, previous: Option<&Assembly>| {
+        let text = format!(".macro go to\nb \\to\n.endm\nnop\nf: go g\n{line}\nret\n.p2align 3\ngo f\n");
+        reassemble(SourceFile::new("test.s", text), &options, &files, previous, &cancel).unwrap()
+    };
+    let mut previous = read("", Some(&read("", None)));
+    for line in ["g:", "go:", ".global f", ".type f, %function", ".size f, . - f", "go f", "go g; go h", ""] {
+        previous = read(line, Some(&previous));
+        assert!(previous.was_spliced, "{line}");
+        assert_eq!(everything(&previous), everything(&read(line, None)), "{line}");
+    }
+}
+
+#[test]
+fn an_edit_between_two_runs_leaves_both_fit_for_the_next() {
+    let (options, files, cancel) = (options(""), MemoryFiles::default(), AtomicBool::new(false));
+    let read = |middle: &str, previous: Option<&Assembly>| {
+        let text = format!("nop\nnop\nnop{middle}\n.word 2\n");
+        reassemble(SourceFile::new("test.s", text), &options, &files, previous, &cancel).unwrap()
+    };
+    let mut previous = read("\n.word 1", Some(&read("\n.word 1", None)));
+    for middle in [" ; ret\n.word 1", " ; ret\n .word 0, 1", " ; ret ; nop\n .word 0, 1"] {
+        previous = read(middle, Some(&previous));
+        assert!(previous.was_spliced, "{middle}");
+        assert_eq!(everything(&previous), everything(&read(middle, None)), "{middle}");
+    }
 }
 
 #[test]
