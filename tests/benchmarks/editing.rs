@@ -29,20 +29,7 @@ pub fn table(inputs: &Inputs) {
     many_files();
     with_libc(inputs);
 
-    let project = Project::new(&[("big.s", &functions(0, 1, 20_000))]);
-    let peer = [&format!("{PLAIN} big.s -o big.o"), "ld.lld-22 big.o"];
-    let (file, line) = ("big.s", "bl NAME");
-    measure(
-        &project,
-        Edit {
-            work: "One file of 420,000 lines",
-            file,
-            above: "    mov x29",
-            line,
-            shown_in: file,
-            peer: &peer,
-        },
-    );
+    one_large_file();
 
     let project = Project::new(&[("sqlite3.ll", &inputs.read(SQLITE_IR))]);
     let (file, line, peer) =
@@ -53,8 +40,26 @@ pub fn table(inputs: &Inputs) {
     );
 }
 
+/// Each line has a call beside what it is meant to time, so that there is an error to wait for.
+fn one_large_file() {
+    let text = format!(".macro call to\n    bl \\to\n.endm\n{}", functions(0, 1, 20_000));
+    let project = Project::new(&[("big.s", &text)]);
+    let peer = [&format!("{PLAIN} big.s -o big.o"), "ld.lld-22 big.o"];
+    let peer = peer_time(&project, &peer);
+    for (work, line) in [
+        ("One file of 420,000 lines", "bl NAME"),
+        ("A label there", "at_NAME: bl NAME"),
+        ("A `.global` there", ".global NAME; bl NAME"),
+        ("A macro call there", "call NAME"),
+        ("A `.p2align` there, which reads the whole file", ".p2align 3; bl NAME"),
+    ] {
+        let (file, above) = ("big.s", "    mov x29");
+        report(&project, Edit { work, file, above, line, shown_in: file, peer: &[] }, peer);
+    }
+}
+
 /// Functions of 21 lines, each of which calls one in the next file.
-fn functions(file: usize, files: usize, count: usize) -> String {
+pub fn functions(file: usize, files: usize, count: usize) -> String {
     let function = |index: usize| {
         let (name, callee) =
             (format!("f{file}_{index}"), format!("f{}_{}", (file + 1) % files, (index + 1) % count));
@@ -124,29 +129,48 @@ fn with_libc(inputs: &Inputs) {
     }
 }
 
+/// Types a line, waits for the error about `name`, and takes the line away again. Returns the time to the error.
+pub fn type_and_undo(
+    editor: &mut Editor,
+    (file, at): (&str, u32),
+    line: &str,
+    name: &str,
+    shown_in: &str,
+) -> Duration {
+    let has_error = |found: &[serde_json::Value]| {
+        found.iter().any(|it| it["message"].as_str().is_some_and(|it| it.contains(name)))
+    };
+    let time = timed(|| {
+        editor.edit(file, (at, 0), (at, 0), &(line.replace("NAME", name) + "\n"));
+        editor.published(shown_in, has_error);
+    });
+    editor.edit(file, (at, 0), (at + 1, 0), "");
+    editor.published(shown_in, |found| !has_error(found));
+    time
+}
+
+fn peer_time(project: &Project, peer: &[&str]) -> Duration {
+    medians(project.root(), peer).into_iter().sum()
+}
+
 fn measure(project: &Project, edit: Edit) {
+    let peer = peer_time(project, edit.peer);
+    report(project, edit, peer);
+}
+
+fn report(project: &Project, edit: Edit, peer: Duration) {
     let text = String::from_utf8_lossy(&project.read(edit.file)).into_owned();
     let places: Vec<u32> =
         (0..).zip(text.lines()).filter(|(_, line)| line.starts_with(edit.above)).map(|(at, _)| at).collect();
     let mut editor = Editor::start(project.root());
     editor.open(edit.file);
-    let mut type_and_undo = |round: usize| {
-        let (at, name) = (places[round * 7919 % places.len()], format!("absent_{round}_"));
-        let has_error = |found: &[serde_json::Value]| {
-            found.iter().any(|it| it["message"].as_str().is_some_and(|it| it.contains(&name)))
-        };
-        let time = timed(|| {
-            editor.edit(edit.file, (at, 0), (at, 0), &(edit.line.replace("NAME", &name) + "\n"));
-            editor.published(edit.shown_in, has_error);
-        });
-        editor.edit(edit.file, (at, 0), (at + 1, 0), "");
-        editor.published(edit.shown_in, |found| !has_error(found));
-        time
+    let time = |round: usize| {
+        let place = (edit.file, places[round * 7919 % places.len()]);
+        type_and_undo(&mut editor, place, edit.line, &format!("absent_{round}_"), edit.shown_in)
     };
     // The first edit waits for the workspace to load.
-    let times: Times = (0..=EDITS).map(&mut type_and_undo).collect::<Vec<_>>().into_iter().skip(1).collect();
+    let times: Times = (0..=EDITS).map(time).collect::<Vec<_>>().into_iter().skip(1).collect();
     let megabytes = editor.connection.peak_kilobytes() / 1024;
-    let peer: Duration = medians(project.root(), edit.peer).into_iter().sum();
     let (median, slow) = (times.median(), times.percentile(95));
     println!(
         "| {} | {} | {} | {megabytes} MB | {} | {} |",

@@ -8,19 +8,21 @@ mod inputs;
 mod race;
 mod requests;
 mod running;
+mod scaling;
 mod tools;
 
 use crate::inputs::Inputs;
 
 type Table = (&'static str, fn(&Inputs));
 
-const TABLES: [Table; 8] = [
+const TABLES: [Table; 9] = [
     ("assembling", tools::assembling),
     ("verifying", tools::verifying),
     ("linking", tools::linking),
     ("disassembling", tools::disassembling),
     ("editing", editing::table),
     ("requests", requests::table),
+    ("scaling", scaling::table),
     ("running", running::table),
     ("debugging", debugging::table),
 ];
