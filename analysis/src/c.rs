@@ -107,7 +107,7 @@ impl Queries for C {
             .filter(|it| it.kind() == "identifier")?;
         let (span, text) = (Span::new(cursor.file, node.byte_range()), document.text(node.byte_range()));
         let is_linked = mentions(&document, &text).iter().any(|(found, _)| *found == span);
-        is_linked.then(|| Name { span, text: text.into(), kind: Kind::Function, is_linked })
+        is_linked.then(|| Name { span, text: snapshot.symbol_of_c(&text), kind: Kind::Function, is_linked })
     }
 
     fn occurrences(&self, snapshot: &Snapshot, cursor: Cursor) -> Vec<Occurrence> {
@@ -116,6 +116,7 @@ impl Queries for C {
     }
 
     fn linked_occurrences(&self, snapshot: &Snapshot, file: FileId, name: &str) -> Vec<Occurrence> {
+        let name = snapshot.name_in_c(name);
         let found = snapshot.document(file).map(|document| mentions(&document, name)).unwrap_or_default();
         let role = |mention| if let Mention::Clear(role) = mention { role } else { Role::Use };
         found.into_iter().map(|(span, mention)| Occurrence { span, role: role(mention) }).collect()

@@ -8,8 +8,9 @@ addend_syntax::codes! {
     /// A flag in `addend.toml` is not one that addend knows, so it has no effect.
     IGNORED_FLAG = "ignored-flag";
 
-    /// The file is not GNU-style assembly for Arm: it is for another processor, or for armasm. It is not
-    /// checked, and keeps its outline. If the guess is wrong, give the file a `target` in `addend.toml`.
+    /// The file is not in GNU's language for Arm: it is for another processor, assembler or linker, or it is a
+    /// template that a build fills in. It is not checked, or not all of it, and keeps its outline. If the guess
+    /// is wrong, give the file a `target` in `addend.toml`.
     UNKNOWN_DIALECT = "unknown-dialect";
 
     /// addend failed on this file, which is a fault in addend and not in the file. Please report it.

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use addend_linker_core::codes as link;
 use addend_syntax::{Diagnostic, Edit, FileId, Fix, Severity, Span};
+use indexmap::IndexMap;
 use memchr::memmem;
 
+use crate::infer::doubt;
 use crate::model::program::{Certainty, Origin, Program};
 use crate::model::unit::{Content, Unit};
 use crate::workers::for_each;
-use crate::{Language, Snapshot, Stale, codes};
+use crate::{Language, Snapshot, Stale, codes, paths};
 
 /// A file with none is absent.
 pub type Diagnostics = BTreeMap<FileId, Vec<Diagnostic>>;
@@ -43,9 +45,11 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
     for_each(&unlinked, 3, |program| {
         snapshot.stop_if_stale();
         let root = program.root().or(program.script.as_ref().map(|script| script.file()));
-        program
-            .diagnostics
-            .get_or_init(|| root.map_or(Vec::new(), |root| guarded(root, || of_program(program))));
+        program.diagnostics.get_or_init(|| {
+            root.map_or(Vec::new(), |root| {
+                guarded(root, || of_program(program, snapshot.inputs().scope.folders.is_empty()))
+            })
+        });
     });
 
     let mut all = Diagnostics::new();
@@ -55,6 +59,7 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
         }
     };
     model.plan.configs.iter().for_each(|config| add(&config.diagnostics));
+    let mut missing: IndexMap<&str, (&Diagnostic, usize)> = IndexMap::new();
     for unit in standing {
         let is_open = || snapshot.inputs().store.open.contains_key(&unit.file());
         match &unit.content {
@@ -65,9 +70,28 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
             _ if unit.diagnostics.first().is_some_and(|it| it.code == codes::UNKNOWN_DIALECT)
                 && !snapshot.inputs().scope.is_batch
                 && !is_open() => {}
-            _ => add(&unit.diagnostics),
+            // A generated header that is missing is one message, however many files need it.
+            _ if let [cause] = &unit.diagnostics[..]
+                && doubt::is_missing_file(cause)
+                && !cause.is_error()
+                && !is_open() =>
+            {
+                missing.entry(&cause.message).and_modify(|(_, others)| *others += 1).or_insert((cause, 0));
+            }
+            _ => match doubt::missing_macro(unit, snapshot) {
+                Some(cause) => add(&[cause]),
+                None => add(&unit.diagnostics),
+            },
         }
         unit.lints.get().into_iter().for_each(|lints| add(lints));
+    }
+    for (cause, others) in missing.into_values() {
+        let message = match others {
+            0 => cause.message.clone(),
+            1 => format!("{}; one more file needs it", cause.message),
+            _ => format!("{}; {others} more files need it", cause.message),
+        };
+        add(&[Diagnostic { message, ..cause.clone() }]);
     }
     model.programs.iter().filter_map(|program| program.diagnostics.get()).for_each(|found| add(found));
     all.values_mut().for_each(tidy);
@@ -109,7 +133,7 @@ pub(crate) fn missing_inputs(program: &Program) -> Vec<Diagnostic> {
     missing.collect()
 }
 
-fn of_program(program: &Program) -> Vec<Diagnostic> {
+fn of_program(program: &Program, are_files_named: bool) -> Vec<Diagnostic> {
     let is_fragment = program.spec.origin == Origin::Fragment;
     // A module's bytes are not ours to fault, and a file with a missing header has the wrong ones.
     if is_fragment && program.members.iter().all(|unit| unit.ir().is_some() || unit.is_incomplete) {
@@ -126,7 +150,15 @@ fn of_program(program: &Program) -> Vec<Diagnostic> {
     for diagnostic in program.linked().diagnostics.iter().filter(|it| is_trusted(it.span.file)) {
         let is_about_layout = diagnostic.code == link::RELOCATION_OUT_OF_RANGE;
         let is_in_binary = Language::of(diagnostic.span.file.path()) == Some(Language::Binary);
+        // A file from another folder was more likely pulled in by mistake than written by one.
+        let is_far =
+            |(other, _): &(Span, String)| paths::folder(other.file) != paths::folder(diagnostic.span.file);
+        let is_our_clash = diagnostic.code == link::DUPLICATE_SYMBOL
+            && program.spec.origin == Origin::Inferred
+            && !are_files_named
+            && diagnostic.related.iter().any(is_far);
         if is_about_layout && lacks_layout
+            || is_our_clash
             || diagnostic.code == link::MISSING_ENTRY && program.spec.certainty == Certainty::Partial
             || is_guess && is_in_binary
         {

@@ -35,12 +35,10 @@ impl Language {
             "o" | "obj" | "a" | "lib" | "so" => Language::Binary,
             _ if name.contains(".so.") => Language::Binary,
             "cc" | "cpp" | "cxx" | "hpp" | "m" | "mm" | "rs" | "zig" | "go" | "swift" | "d" | "adb"
-            | "f90" | "pl" | "mk" | "cmake" | "bc" | "icf" | "sct" | "script" | "ldscript" => Language::Other,
+            | "f90" | "pl" | "bc" | "icf" | "sct" | "script" | "ldscript" => Language::Other,
             "in" | "tpl" if stem.ends_with(".ld") || stem.ends_with(".lds") => Language::Other,
             _ if ["memmap", "ldscript", "linkscript"].contains(&name) => Language::Other,
-            _ if ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"].contains(&name) => {
-                Language::Other
-            }
+            _ if is_makefile(path) => Language::Other,
             _ => return None,
         })
     }
@@ -49,4 +47,11 @@ impl Language {
     pub fn is_source(self) -> bool {
         matches!(self, Language::Assembly | Language::Ir | Language::Script)
     }
+}
+
+/// Whether a file describes a build.
+pub(crate) fn is_makefile(path: &Path) -> bool {
+    let names = ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"];
+    path.file_name().is_some_and(|name| names.iter().any(|it| name == *it))
+        || path.extension().is_some_and(|extension| extension == "mk" || extension == "cmake")
 }

@@ -29,6 +29,7 @@ pub mod paths;
 mod query;
 mod script;
 mod snapshot;
+mod toolchain;
 pub mod views;
 mod workers;
 mod workspace;

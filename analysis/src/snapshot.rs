@@ -2,7 +2,7 @@
 
 use std::io;
 use std::panic::{self, UnwindSafe};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -78,16 +78,19 @@ impl Snapshot {
         self.0.model.get_or_init(|| self.0.cache.model(self))
     }
 
-    /// With no folders, only the search for includes asks, and it looks around the files that were named.
-    pub(crate) fn listing(&self) -> &Listing {
+    /// The workspace's folders or, with none, one around the files that were named.
+    pub(crate) fn roots(&self) -> Vec<PathBuf> {
         let scope = &self.inputs().scope;
-        self.inputs().listing.get_or_init(|| match scope.files.first().filter(|_| scope.folders.is_empty()) {
-            Some(file) => {
-                let working = std::env::current_dir().ok().filter(|folder| file.path().starts_with(folder));
-                Listing::walk(&[working.unwrap_or_else(|| paths::folder(*file).to_owned())])
-            }
-            None => Listing::walk(&scope.folders),
-        })
+        let Some(file) = scope.files.first().filter(|_| scope.folders.is_empty()) else {
+            return scope.folders.clone();
+        };
+        let working = std::env::current_dir().ok().filter(|folder| file.path().starts_with(folder));
+        vec![working.unwrap_or_else(|| paths::folder(*file).to_owned())]
+    }
+
+    /// With no folders, only the searches for an include or a macro ask.
+    pub(crate) fn listing(&self) -> &Listing {
+        self.inputs().listing.get_or_init(|| Listing::walk(&self.roots()))
     }
 
     pub(crate) fn cached_outline(

@@ -153,3 +153,26 @@ fn a_program_may_call_anything_that_the_installed_c_library_has() {
     let main = ".global main\nmain:\n    mov x0, #64\n    b ffsll\n";
     assert_eq!(status_and_errors(Project::new(&[("a.s", main)]).addend(&["run"])), (7, String::new()));
 }
+
+#[test]
+fn a_large_file_is_part_of_a_run_only_if_it_has_something_that_the_program_needs() {
+    let large = |start: &str| format!("{start}{}", "    nop\n".repeat(40_000));
+    let by_macro = ".macro f name\n.global se\\name\nse\\name:\n.endm\nf ven\nmov x0, #7\nret\n";
+    for (beside, start) in [("", SEVEN), ("", by_macro), (SEVEN, ".global other\nother:\n")] {
+        let project = Project::new(&[("main.s", MAIN), ("small.s", beside), ("large.s", &large(start))]);
+        assert_eq!(project.addend(&["run", "main.s"]).status.code(), Some(7), "{start}");
+    }
+    let own_abs = large(".global abs\nabs:\n    mov x0, #7\n    ret\n");
+    let project = Project::new(&[("main.s", ".global main\nmain: b abs\n"), ("large.s", &own_abs)]);
+    assert_eq!(project.addend(&["run", "main.s"]).status.code(), Some(7));
+}
+
+#[test]
+fn a_position_independent_program_may_start_at_main() {
+    let project = Project::new(&[
+        ("main.s", ".global main\nmain:\n    mov x0, #-7\n    b labs\n"),
+        ("addend.toml", "[[program]]\nname = 'p'\nsources = ['main.s']\noutput = 'pie'\n"),
+    ]);
+    assert_eq!(status_and_errors(project.addend(&["check"])).0, 0);
+    assert_eq!(status_and_errors(project.addend(&["run"])), (7, String::new()));
+}

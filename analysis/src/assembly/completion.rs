@@ -8,6 +8,7 @@ use addend_isa::{Encoder, FeatureKind, Request};
 use addend_linker_core::graph::SymbolKind;
 use smol_str::SmolStr;
 
+use super::hover::PREPROCESSOR;
 use super::instruction::Lenient;
 use super::{Context, tree};
 use crate::query::matches_loosely;
@@ -58,7 +59,10 @@ pub(super) fn complete(context: &Context, cursor: Cursor) -> Option<Completions>
     let head = String::from_utf8_lossy(typed.head).to_ascii_lowercase();
     let mut items = match (head.as_str(), typed.before.last()) {
         (_, Some(b'\\')) => symbols.parameters(),
-        ("", Some(b'#')) => keywords("include define undef if ifdef ifndef elif else endif error warning"),
+        ("", Some(b'#')) => PREPROCESSOR
+            .iter()
+            .map(|(name, operands, _)| item(*name, Kind::Keyword, Some(operands)))
+            .collect(),
         ("", _) => statements(&symbols, mode, features),
         (_, Some(b':')) if typed.before.iter().filter(|byte| **byte == b':').count() == 1 => {
             modifiers(context)

@@ -240,7 +240,8 @@ impl Files for Replaced<'_> {
 fn keeps_object(context: &Context, edits: &[Edit]) -> bool {
     let (unit, document) = (context.unit, &context.document);
     let formatted = SourceFile { id: document.id, text: apply_edits(document.bytes(), edits).into() };
-    let files = Replaced(Recorder::new(context.snapshot, unit.file()), formatted);
+    let files =
+        Replaced(Recorder::new(context.snapshot, unit.file(), unit.recipe.options.target.arch), formatted);
     // Line tables have columns, which are meant to change.
     let options = addend_isa::Options { debug: false, ..unit.recipe.options.clone() };
     let assemble = |files: &dyn Files| {

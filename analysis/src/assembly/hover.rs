@@ -10,10 +10,28 @@ use super::statements::Found;
 use super::{Context, instruction, registers, tree, value};
 use crate::{Cursor, Hover, Kind, describe, markdown};
 
+/// The directives of the C preprocessor, each with its operands and what it does.
+pub(super) const PREPROCESSOR: &[(&str, &str, &str)] = &[
+    ("include", "\"file\"", "Reads another file at this point."),
+    ("define", "name[(parameter, ...)] text", "Replaces the name with the text from here on."),
+    ("undef", "name", "Removes a macro."),
+    ("if", "value", "Keeps what follows if the value is not zero. A name that is no macro counts as 0."),
+    ("ifdef", "name", "Keeps what follows if the name is a macro."),
+    ("ifndef", "name", "Keeps what follows unless the name is a macro."),
+    ("elif", "value", "Tries another condition, if those before it were false."),
+    ("else", "", "Keeps what follows if the conditions before it were false."),
+    ("endif", "", "Ends a conditional."),
+    ("error", "text", "Fails with this message."),
+    ("warning", "text", "Warns with this message."),
+];
+
 pub(super) fn hover(context: &Context, cursor: Cursor) -> Option<Hover> {
     let offset = cursor.offset as usize;
     let tree = tree::around(&context.document, offset..offset);
-    let token = tree::token_at(&tree, offset);
+    let operator = || {
+        tree.root_node().descendant_for_byte_range(offset, offset + 1).filter(|it| it.kind() == "operator")
+    };
+    let token = tree::token_at(&tree, offset).or_else(operator);
     let named =
         context.names().at(cursor).map(|(entry, entity)| (entry.span, of_name(context, cursor, entity)));
     let (span, mut parts) = match (named, token) {
@@ -41,6 +59,12 @@ fn of_token(context: &Context, token: Node) -> Option<String> {
             let directive = Directives::of(target).get(text.as_bytes())?;
             let usage = markdown::block("asm", &format!("{text} {}", directive.operands));
             Some(markdown::paragraphs([usage, directive.summary.to_owned()]))
+        }
+        "preprocessor_name" => {
+            let name = text.trim_start_matches(['#', ' ', '\t']);
+            let (_, operands, summary) = PREPROCESSOR.iter().find(|(known, ..)| *known == name)?;
+            let usage = markdown::block("asm", &format!("#{name} {operands}"));
+            Some(markdown::paragraphs([usage, (*summary).to_owned()]))
         }
         "identifier" => {
             let name = text.split('.').next()?;

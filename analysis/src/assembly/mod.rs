@@ -8,6 +8,7 @@ mod completion;
 mod format;
 mod hints;
 mod hover;
+mod includes;
 mod instruction;
 mod lints;
 mod names;
@@ -28,7 +29,7 @@ use addend_syntax::{Diagnostic, Edit, FileId, Span};
 use self::names::Names;
 pub(crate) use self::statements::Emitted;
 use crate::model::unit::Unit;
-use crate::query::{Queries, enclosing_nodes};
+use crate::query::{Queries, SectionMention, enclosing_nodes};
 use crate::*;
 
 pub(crate) struct Assembler;
@@ -149,6 +150,17 @@ impl Queries for Assembler {
         })
     }
 
+    fn input_sections(&self, snapshot: &Snapshot, within: Span) -> Vec<SectionMention> {
+        let Some(names) = Context::new(snapshot, within.file).map(|it| it.names()) else { return Vec::new() };
+        let entries = names.within(within).iter().filter(|entry| names.entity(entry).kind == Kind::Section);
+        let mention = |entry: &names::Entry| SectionMention {
+            occurrence: Occurrence { span: entry.span, role: entry.role },
+            name: names.entity(entry).text.clone(),
+            pattern: None,
+        };
+        entries.map(mention).collect()
+    }
+
     fn calls(&self, snapshot: &Snapshot, function: Span) -> Vec<Span> {
         let entries = Context::new(snapshot, function.file).map_or(&[][..], |it| it.names().within(function));
         entries.iter().filter(|entry| entry.role == Role::Call).map(|entry| entry.span).collect()
@@ -192,7 +204,8 @@ impl Queries for Assembler {
     }
 
     fn completions(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Completions> {
-        completion::complete(&Context::new(snapshot, cursor.file)?, cursor)
+        let context = Context::new(snapshot, cursor.file)?;
+        includes::complete(&context, cursor).or_else(|| completion::complete(&context, cursor))
     }
 
     fn signature_help(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<SignatureHelp> {

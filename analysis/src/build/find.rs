@@ -5,11 +5,17 @@ use std::sync::Arc;
 
 use addend_isa::Options;
 use addend_syntax::{Disk, FileId, Files, SourceFile, nearest_name};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{BuildError, BuildRequest};
+use crate::infer::programs::RESET_HANDLERS;
 use crate::model::program::Program;
+use crate::model::unit::name_hash;
 use crate::workspace::Scope;
 use crate::{CONFIGURATION_FILE, Language, Snapshot, Workspace, paths};
+
+/// A source of this size is only assembled if it seems to have something that the program needs.
+const LARGE: u64 = 256 << 10;
 
 /// At least one program, and the snapshot that holds them.
 type Found = (Snapshot, Vec<Arc<Program>>);
@@ -116,20 +122,54 @@ impl BuildRequest {
         if configured.is_none() && is_whole() {
             return None;
         }
-        let within = |folder: &Path| {
-            self.snapshot(Scope {
-                folders: vec![folder.to_owned()],
-                root: Some(file).filter(|_| self.needs_no_entry),
-                ..Scope::default()
-            })
-        };
-        let mut wider =
-            within(configured.as_deref().unwrap_or(if own.starts_with(&given) { &given } else { own }));
-        // An ignore file may hide it from above.
-        if !wider.model().plan.by_file.contains_key(&file) {
-            wider = within(own);
+        let folder = configured.as_deref().unwrap_or(if own.starts_with(&given) { &given } else { own });
+        let quick = self.within(folder, file, Some(LARGE));
+        match programs_with(quick.clone(), file) {
+            found if quick.model().plan.passed_over.is_empty() => found,
+            Some(found) if !found.1.iter().any(|program| may_need_more(&quick, program)) => Some(found),
+            _ => programs_with(self.within(folder, file, None), file),
         }
-        let rooted = programs(wider.clone(), |program| program.root() == Some(file));
-        rooted.or_else(|| programs(wider, |program| program.units().any(|unit| unit.file() == file)))
     }
+
+    fn within(&self, folder: &Path, file: FileId, largest: Option<u64>) -> Snapshot {
+        let snapshot = self.snapshot(Scope {
+            folders: vec![folder.to_owned()],
+            root: Some(file).filter(|_| self.needs_no_entry),
+            largest: largest.map(|size| (size, file)),
+            ..Scope::default()
+        });
+        // An ignore file may hide it from above.
+        let is_hidden = folder != paths::folder(file) && !snapshot.model().plan.by_file.contains_key(&file);
+        if is_hidden { self.within(paths::folder(file), file, largest) } else { snapshot }
+    }
+}
+
+fn programs_with(snapshot: Snapshot, file: FileId) -> Option<Found> {
+    let rooted = programs(snapshot.clone(), |program| program.root() == Some(file));
+    rooted.or_else(|| programs(snapshot, |program| program.units().any(|unit| unit.file() == file)))
+}
+
+/// Whether a file that was passed over may belong to `program`, by a skim of the lines that export names.
+fn may_need_more(snapshot: &Snapshot, program: &Program) -> bool {
+    let interfaces = || program.units().map(|unit| unit.interface());
+    let exports: FxHashMap<u64, bool> = interfaces().flat_map(|it| it.exports.iter().copied()).collect();
+    let imports = || interfaces().flat_map(|it| &it.imports).map(|(name, _)| *name);
+    // A macro can make a name that no skim finds.
+    let unmet: FxHashSet<u64> = imports().filter(|name| !exports.contains_key(name)).collect();
+    if unmet.len() > program.spec.excused.len() {
+        return true;
+    }
+    let weak = exports.iter().filter(|(_, is_weak)| **is_weak).map(|(name, _)| *name);
+    let callers = RESET_HANDLERS.iter().chain(&["_start"]).map(name_hash);
+    let wanted: FxHashSet<u64> = imports().chain(weak).chain(callers).collect();
+    let mut documents = snapshot.model().plan.passed_over.iter().filter_map(|file| snapshot.document(*file));
+    documents.any(|document| {
+        let starts = [&b".glob"[..], b".weak", b".comm", b"define", b"@"];
+        let lines = document.bytes().split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_start);
+        let lines = lines.filter(|line| starts.iter().any(|start| line.starts_with(start)));
+        // What follows those in IR is a function's parameters or a variable's value.
+        let heads = lines.filter_map(|line| line.split(|byte| b"(=".contains(byte)).next());
+        let mut names = heads.flat_map(|head| head.split(|byte| b" \t\r,;@\"".contains(byte)));
+        names.any(|name| wanted.contains(&name_hash(name)))
+    })
 }

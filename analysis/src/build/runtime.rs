@@ -3,19 +3,21 @@
 //! A program that is only emulated gets the emulator's library if that has all it needs. Otherwise it gets the
 //! system's static one, or if it needs none, a few instructions.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use addend_isa::{Arch, Options, Os, Target};
 use addend_linker_core::Input;
 use addend_linker_core::graph::Object;
-use addend_syntax::{Disk, Files, MemoryFiles, SourceFile};
+use addend_syntax::{MemoryFiles, SourceFile};
 use rustc_hash::FxHashSet;
 
 use super::BuildError;
+use crate::config::Output;
 use crate::infer::libc;
 use crate::ir::Linkable;
 use crate::model::program::Program;
-use crate::model::unit::is_export;
+use crate::model::unit::{is_export, name_hash};
+use crate::toolchain;
 
 const START_A64: &str = "\
 .global _start
@@ -72,47 +74,39 @@ pub(super) fn inputs(
     if !is_hosted {
         return Ok(inputs);
     }
-    let Some((system, start)) = system(&target) else { return Ok(inputs) };
+    let Some(system) = toolchain::system(&target) else { return Ok(inputs) };
     match needed.first() {
         _ if target.os != Os::Linux => {}
         None => {
-            let source = SourceFile::new("<start>.s", start);
+            let source =
+                SourceFile::new("<start>.s", if target.arch == Arch::Arm { START_ARM } else { START_A64 });
             let assembly =
                 addend_assembler::assemble(source, &Options::for_target(target), &MemoryFiles::default());
             inputs.push(Input::object(assembly.object));
         }
         Some(symbol) => {
-            let find = |name: &&str| installed(program, system, name);
+            let find = |name: &&str| toolchain::find(stated_folders(program), system, name);
+            let [first, begin, end] = match program.spec.output {
+                Output::Pie => ["rcrt1.o", "crtbeginS.o", "crtendS.o"],
+                _ => ["crt1.o", "crtbeginT.o", "crtend.o"],
+            };
             let missing = || BuildError::NeedsLibrary {
                 name: program.spec.name.clone(),
                 symbol: symbol.to_string(),
                 system,
             };
             let before =
-                ["crt1.o", "crti.o"].iter().map(find).collect::<Option<Vec<_>>>().ok_or_else(missing)?;
-            inputs.splice(0..0, before.into_iter().chain(find(&"crtbeginT.o")));
+                [first, "crti.o"].iter().map(find).collect::<Option<Vec<_>>>().ok_or_else(missing)?;
+            inputs.splice(0..0, before.into_iter().chain(find(&begin)));
             inputs.push(find(&"libc.a").ok_or_else(missing)?);
-            inputs
-                .extend(["libm.a", "libgcc.a", "libgcc_eh.a", "crtend.o", "crtn.o"].iter().filter_map(find));
+            inputs.extend(["libm.a", "libgcc.a", "libgcc_eh.a", end, "crtn.o"].iter().filter_map(find));
         }
     }
     Ok(inputs)
 }
 
-/// Debian's name for the target's system, and the code that calls `main` there.
-fn system(target: &Target) -> Option<(&'static str, &'static str)> {
-    match target.arch {
-        Arch::AArch64 => Some(("aarch64-linux-gnu", START_A64)),
-        Arch::Arm if target.is_hard_float() => Some(("arm-linux-gnueabihf", START_ARM)),
-        Arch::Arm => Some(("arm-linux-gnueabi", START_ARM)),
-        Arch::Custom(_) => None,
-    }
-}
-
-fn installed(program: &Program, system: &str, name: &str) -> Option<Input> {
-    let stated = program.members.iter().flat_map(|unit| unit.recipe.options.library_dirs.clone()).take(64);
-    let mut folders = stated.chain(system_folders(system));
-    folders.find_map(|folder| Input::read(&Disk.read(&folder.join(name)).ok()?).ok())
+fn stated_folders(program: &Program) -> impl Iterator<Item = PathBuf> + Clone {
+    program.members.iter().flat_map(|unit| unit.recipe.options.library_dirs.iter().cloned()).take(64)
 }
 
 /// The names that the program lacks and that our own list does not know, but that the system's library has.
@@ -125,19 +119,8 @@ fn only_in_installed_library<'a>(program: &'a Program, target: &Target) -> Vec<&
         lacking
             .extend(unmet.map(|(_, id)| object.symbol(*id).name.as_str()).filter(|it| !libc::may_define(it)));
     }
-    let Some((system, _)) = system(target).filter(|_| !lacking.is_empty()) else { return Vec::new() };
-    let libraries = ["libc.a", "libm.a"].into_iter().filter_map(|name| installed(program, system, name));
-    let names: FxHashSet<&str> = libraries.flat_map(|library| library.defined_names()).collect();
-    lacking.retain(|name| names.contains(name));
+    let Some(system) = toolchain::system(target).filter(|_| !lacking.is_empty()) else { return Vec::new() };
+    let names = toolchain::names(stated_folders(program), system);
+    lacking.retain(|name| names.contains(&name_hash(name)));
     lacking
-}
-
-/// Where a cross or a native toolchain keeps the C library and the compiler's own.
-fn system_folders(system: &str) -> Vec<PathBuf> {
-    let usr = Path::new("/usr");
-    let compilers = ["lib/gcc-cross", "lib/gcc"].map(|folder| usr.join(folder).join(system));
-    let mut versions: Vec<_> =
-        compilers.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|it| it.path()).collect();
-    versions.sort();
-    [usr.join(system).join("lib"), usr.join("lib").join(system)].into_iter().chain(versions).collect()
 }

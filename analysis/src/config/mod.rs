@@ -3,6 +3,7 @@
 //! Every value keeps its span, so that a fault is underlined where it was typed.
 
 pub(crate) mod compile_commands;
+pub(crate) mod editing;
 mod globs;
 pub(crate) mod linking;
 mod write;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use toml::Value;
 
+use crate::model::plan::CUSTOMARY_MACROS;
 use crate::model::program::{Origin, Program};
 use crate::model::unit::Unit;
 use crate::{Snapshot, paths};
@@ -74,6 +75,7 @@ impl Snapshot {
     }
 
     fn c_definers(&self, name: &str) -> Vec<addend_syntax::FileId> {
+        let name = self.name_in_c(name);
         let mentions = self.model().plan.mentions(self, name).into_iter().map(|(file, _)| file);
         let defines = |file: &addend_syntax::FileId| {
             file.path().extension().is_some_and(|extension| extension == "c")
@@ -98,11 +100,20 @@ fn flags(unit: &Unit, relative: &dyn Fn(&Path) -> String) -> Vec<String> {
     let named = [("-march=", &options.march), ("-mcpu=", &options.mcpu), ("-mfpu=", &options.mfpu)];
     flags.extend(named.into_iter().filter_map(|(flag, value)| Some(format!("{flag}{}", value.as_ref()?))));
     flags.extend((options.mode == Some(addend_isa::Mode::T32)).then(|| "-mthumb".to_owned()));
-    flags.extend(options.defines.iter().map(|define| match &define.value {
-        Some(value) => format!("-D{}={value}", define.name),
-        None => format!("-U{}", define.name),
+    let is_tested = |name: &str| {
+        let preprocessed = unit.assembly().and_then(|assembly| assembly.preprocessed.as_ref());
+        preprocessed
+            .is_some_and(|it| it.uses.iter().any(|used| it.macros[used.definition as usize].name == name))
+    };
+    let is_needed =
+        |name: &str| unit.recipe.is_stated || !CUSTOMARY_MACROS.contains(&name) || is_tested(name);
+    flags.extend(options.defines.iter().filter(|define| is_needed(&define.name)).map(|define| {
+        match &define.value {
+            Some(value) => format!("-D{}={value}", define.name),
+            None => format!("-U{}", define.name),
+        }
     }));
-    if options.force_preprocess && unit.file().path().extension().is_some_and(|extension| extension == "s") {
+    if options.force_preprocess && unit.file().path().extension().is_some_and(|extension| extension != "S") {
         flags.push("-xassembler-with-cpp".to_owned());
     }
     flags

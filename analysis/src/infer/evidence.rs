@@ -4,18 +4,17 @@
 //! hundred statements. Each one that names Arm's registers is a vote for an architecture, and each one
 //! with another processor's registers or mnemonics is a vote against them all.
 
-use std::sync::LazyLock;
-
 use addend_isa::{Arch, Format};
 use addend_syntax::preprocess::first_directive;
 use memchr::memmem;
-use rustc_hash::FxHashMap;
 use smol_str::StrExt;
 
+use super::foreign::{self, UNNAMED};
 use super::libc;
 use crate::Language;
 
 const MAX_VOTES: u32 = 300;
+const GO: &str = "Go's assembler";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
@@ -34,7 +33,17 @@ pub(crate) struct Evidence {
     pub m_profile: Option<&'static str>,
     /// It uses what a Cortex-M lacks, or does not say that it is Thumb.
     pub has_arm_state: bool,
+    pub is_thumb: bool,
+    /// It has statements for one of Arm's architectures, or for both.
+    pub has_votes: bool,
+    pub is_mixed: bool,
+    /// It has what only Arm has, and not just registers whose names others share.
+    pub is_plainly_arm: bool,
+    /// It has some words of another processor, though too few to decide.
+    pub has_foreign_words: bool,
     pub needs_preprocessor: bool,
+    /// It only shares its extension with one of our languages, as the input of flex does with IR.
+    pub is_namesake: bool,
     /// It has `RUN:` lines, as the tests of LLVM do.
     pub is_compiler_test: bool,
 }
@@ -47,6 +56,11 @@ impl Evidence {
         let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
         let evidence = match language {
             Some(Language::Assembly) => Evidence::of_assembly(&String::from_utf8_lossy(head)),
+            Some(Language::Script) => Evidence::of_script(&String::from_utf8_lossy(head)),
+            Some(Language::Ir) => {
+                let is_namesake = [&b"\n%%"[..], b"\n%{"].iter().any(|it| memmem::find(head, it).is_some());
+                Evidence { is_namesake, ..Evidence::default() }
+            }
             _ => Evidence::default(),
         };
         Evidence { is_compiler_test: has_run_lines(head), ..evidence }
@@ -56,13 +70,28 @@ impl Evidence {
     pub fn with_flags(self, is_32_bit: bool, core: Option<&str>) -> Evidence {
         let m_profile = core.and_then(m_profile);
         let dialect = (is_32_bit || m_profile.is_some()).then_some(Dialect::Arm(Arch::Arm));
-        Evidence { dialect: dialect.or(self.dialect), m_profile: m_profile.or(self.m_profile), ..self }
+        let is_plainly_arm = self.is_plainly_arm || dialect.is_some();
+        Evidence {
+            dialect: dialect.or(self.dialect),
+            is_plainly_arm,
+            m_profile: m_profile.or(self.m_profile),
+            ..self
+        }
     }
 
     pub fn foreign(self) -> Option<&'static str> {
         match self.dialect {
             Some(Dialect::Foreign(name)) => Some(name),
             _ => None,
+        }
+    }
+
+    fn of_script(text: &str) -> Evidence {
+        let has_c_syntax = text.starts_with("// SPDX") || text.lines().any(|line| line.ends_with('\\'));
+        Evidence {
+            dialect: foreign::is_script_for_another(text).then_some(Dialect::Foreign(UNNAMED)),
+            needs_preprocessor: has_c_syntax || first_directive(text.as_bytes()).is_some(),
+            ..Evidence::default()
         }
     }
 
@@ -83,16 +112,26 @@ impl Evidence {
         if tally.is_not_for_apple {
             tally.formats.retain(|format| *format != Format::MachO);
         }
+        // Start-up code that serves both of a chip's kinds of core.
+        if needs_preprocessor && tally.is_plainly_arm && tally.arm > tally.a64 && text.contains("__riscv") {
+            tally.declared.get_or_insert(Arch::Arm);
+        }
+        let is_for_cortex_m = tally.has_m_signs && !tally.has_a_signs;
         Evidence {
             dialect: tally.dialect(),
             format: [Format::Elf, Format::Coff, Format::MachO]
                 .into_iter()
                 .find(|it| tally.formats.contains(it)),
-            m_profile: tally.named_profile.unwrap_or(tally.has_m_signs.then_some("thumbv7em")),
+            m_profile: tally.named_profile.unwrap_or(is_for_cortex_m.then_some("thumbv7em")),
             has_arm_state: tally.named_profile == Some(None) || tally.arm > 0 && !tally.is_thumb,
             is_not_for_apple: tally.is_not_for_apple,
+            is_thumb: tally.is_thumb,
+            has_votes: tally.a64 + tally.arm > 0,
+            is_mixed: tally.a64 > 0 && tally.arm > 0,
+            is_plainly_arm: tally.is_plainly_arm || tally.a64 > 0 || tally.declared.is_some(),
+            has_foreign_words: tally.foreign >= 2,
             needs_preprocessor,
-            is_compiler_test: false,
+            ..Evidence::default()
         }
     }
 }
@@ -108,22 +147,6 @@ fn has_run_lines(text: &[u8]) -> bool {
         !line.is_empty() && line.iter().all(|byte| b";#/@*".contains(byte))
     })
 }
-
-/// Mnemonics and directives that Arm's GNU syntax lacks.
-const FOREIGN_WORDS: &[(&str, &str)] = &[
-    (
-        "armasm",
-        "area export import preserve8 require8 dcd dcb dcw endp proc rseg pubweak module public thumb",
-    ),
-    ("x86", ".intel_syntax .att_syntax .code64 movq movl pushq popq leaq lea xorl retq int syscall"),
-    ("x86", "%macro %define %include %if db dw dd dq resb segment bits"),
-    ("RISC-V", ".option addi addiw auipc jal jalr lui ecall beqz bnez csrr csrw lw sw sd mv slli srli"),
-    ("PowerPC", ".abiversion lwz stw stwu stdu mflr mtlr mtctr bctr bctrl lis"),
-    (
-        "another processor",
-        "jmp jne jz jnz .functype ldi rjmp rcall reti lda sta jsr rts move.l moveq.l l32i s32i stmg lmg",
-    ),
-];
 
 #[derive(Default)]
 struct Tally<'a> {
@@ -143,6 +166,9 @@ struct Tally<'a> {
     has_apples_modifier: bool,
     numbers_call_in_x16: Option<bool>,
     has_m_signs: bool,
+    /// What a Cortex-M lacks, whatever the labels are called.
+    has_a_signs: bool,
+    is_plainly_arm: bool,
     is_thumb: bool,
     has_includes: bool,
     macros: Vec<&'a str>,
@@ -154,21 +180,25 @@ impl<'a> Tally<'a> {
             (0, 0) => None,
             (a64, arm) => Some(if a64 >= arm { Arch::AArch64 } else { Arch::Arm }),
         };
-        let is_armasm = self.foreign_name == "armasm" && self.foreign >= 2;
-        if self.declared.is_none() && (is_armasm || self.foreign * 4 > self.a64 + self.arm) {
+        let has_arms_registers =
+            self.foreign_name == "armasm" && self.foreign >= 2 || self.foreign_name == GO;
+        // One foreign word among Arm's own is a slip.
+        let is_slip = self.foreign == 1 && (self.is_plainly_arm || self.a64 > 0);
+        let is_outvoted = self.foreign * 4 > self.a64 + self.arm && !is_slip;
+        if self.declared.is_none() && (has_arms_registers || is_outvoted) {
             return Some(Dialect::Foreign(self.foreign_name));
         }
         let is_strange = self.unclear >= 8 && !self.has_includes;
-        voted
-            .or(self.declared)
-            .map(Dialect::Arm)
-            .or(is_strange.then_some(Dialect::Foreign("another processor")))
+        voted.or(self.declared).map(Dialect::Arm).or(is_strange.then_some(Dialect::Foreign(UNNAMED)))
     }
 
     fn line(&mut self, line: &'a str) {
         let line = line.trim_start();
         if let Some(rest) = line.strip_prefix('#') {
             return self.preprocessor_line(rest);
+        }
+        if line.starts_with("TEXT") && line.contains("(SB)") {
+            self.foreign_name = GO;
         }
         let line = line.split("//").next().unwrap_or_default().split([';', '"']).next().unwrap_or_default();
         let (mut word, mut rest) = split_word(line);
@@ -206,6 +236,7 @@ impl<'a> Tally<'a> {
                 self.declared = Some(Arch::Arm);
                 self.is_thumb = word != ".arm" && (self.is_thumb || word.starts_with(".thumb"));
             }
+            ".code" if ["16", "32"].contains(&rest.trim()) => self.is_thumb = rest.trim() == "16",
             ".arch" | ".cpu" => self.core(&split_word(rest).0.to_ascii_lowercase()),
             ".global" | ".globl" if split_word(rest).0 == "_main" => format(Format::MachO),
             ".size" | ".hidden" => format(Format::Elf),
@@ -241,18 +272,12 @@ impl<'a> Tally<'a> {
     }
 
     fn vote_if_foreign(&mut self, word: &str) -> bool {
-        static OWNERS: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
-            FOREIGN_WORDS
-                .iter()
-                .flat_map(|(name, words)| words.split(' ').map(|word| (word, *name)))
-                .collect()
-        });
-        OWNERS.get(&*word.to_ascii_lowercase_smolstr()).map(|name| self.vote_foreign(name)).is_some()
+        foreign::owner(word).map(|name| self.vote_foreign(name)).is_some()
     }
 
     fn vote_foreign(&mut self, name: &'static str) {
         self.foreign += 1;
-        if ["", "another processor"].contains(&self.foreign_name) {
+        if ["", UNNAMED].contains(&self.foreign_name) {
             self.foreign_name = name;
         }
     }
@@ -269,13 +294,22 @@ impl<'a> Tally<'a> {
         self.is_not_for_apple |= operands.contains(":lo12:");
         self.system_call(mnemonic, operands);
         if mnemonic.eq_ignore_ascii_case("bx") || mnemonic.eq_ignore_ascii_case("swi") {
-            return self.arm += 1;
+            // MicroBlaze has an `swi` too, with registers.
+            self.is_plainly_arm |= !operands.contains(',');
+            return self.arm += u32::from(!operands.contains(','));
         }
+        let lower = mnemonic.to_ascii_lowercase_smolstr();
+        let is_transfer = ["ldr", "str", "ldm", "stm"].iter().any(|start| lower.starts_with(start));
+        let first = split_word(operands).0;
+        let is_float = first.strip_prefix(['s', 'd', 'S', 'D']).is_some_and(|it| it.parse::<u8>().is_ok());
+        self.is_plainly_arm |=
+            is_transfer || first.starts_with('{') || register(first).is_some() && operands.contains('#');
         let words = operands.split(|c: char| !c.is_ascii_alphanumeric() && !"_%$.".contains(c));
         let mut vote = None;
         for word in words.filter(|word| !word.is_empty()) {
-            self.has_m_signs |=
-                ["msp", "psp", "primask", "basepri"].iter().any(|it| it.eq_ignore_ascii_case(word));
+            let is_among = |names: &[&str]| names.iter().any(|it| it.eq_ignore_ascii_case(word));
+            self.has_m_signs |= is_among(&["msp", "psp", "primask", "basepri", "faultmask", "xpsr", "ipsr"]);
+            self.has_a_signs |= is_among(&["p15", "cpsr", "cpsr_c", "spsr"]);
             match register(word) {
                 Some(Dialect::Foreign(name)) => return self.vote_foreign(name),
                 found => vote = vote.or(found),
@@ -285,8 +319,10 @@ impl<'a> Tally<'a> {
             Some(Dialect::Arm(Arch::AArch64)) => self.a64 += 1,
             Some(_) => self.arm += 1,
             None if mnemonic.starts_with(['v', 'V']) && mnemonic.contains('.') => self.arm += 1,
-            None if mnemonic == "TEXT" && operands.contains("(SB)") => self.vote_foreign("Go's assembler"),
-            None => self.unclear += u32::from(!operands.is_empty() && !mnemonic.starts_with(['b', 'B'])),
+            None if is_float && mnemonic.starts_with(['v', 'V']) => self.arm += 1,
+            None if is_float && mnemonic.starts_with(['f', 'F']) && !mnemonic.contains('.') => self.a64 += 1,
+            None if is_transfer || operands.is_empty() || mnemonic.starts_with(['b', 'B']) => {}
+            None => self.unclear += 1,
         }
     }
 }
@@ -328,7 +364,7 @@ fn register(word: &str) -> Option<Dialect> {
     let number = |text: &str, most: u8| text.parse().is_ok_and(|number: u8| number <= most);
     Some(match (lower.split_at_checked(1)?, lower.as_str()) {
         (("%", rest), _) if rest.starts_with(['r', 'e', 'x']) && rest.len() <= 5 => Dialect::Foreign("x86"),
-        (("$", "sp" | "ra" | "zero" | "a0" | "t0" | "v0"), _) => Dialect::Foreign("another processor"),
+        (("$", "sp" | "ra" | "zero" | "a0" | "t0" | "v0"), _) => Dialect::Foreign(UNNAMED),
         (
             _,
             "eax" | "ebx" | "ecx" | "edx" | "rax" | "rbx" | "rcx" | "rdx" | "rdi" | "rsi" | "rsp" | "rbp",
@@ -338,6 +374,7 @@ fn register(word: &str) -> Option<Dialect> {
             Dialect::Arm(Arch::AArch64)
         }
         (("r", rest), _) if number(rest, 15) => Dialect::Arm(Arch::Arm),
+        (("r", rest), _) if number(rest, 31) => Dialect::Foreign(UNNAMED),
         (_, "pc") => Dialect::Arm(Arch::Arm),
         _ => return None,
     })

@@ -83,6 +83,9 @@ impl Inference<'_> {
         let kind = |unit| self.unit(unit).object().map(|object| (object.target.arch, object.target.format()));
         let is_rival = self.unit(unit).interface().has_start && (entry == "_start" || entry == "main")
             || entry == "main" && self.unit(unit).has_main()
+            // A reset handler may call a `_start`, but not that of some other board.
+            || self.unit(unit).interface().has_start
+                && paths::distance(self.unit(user).file(), self.unit(unit).file()).0 > 1
             || entry != "_start" && find(self.exports.of(name_hash(entry)), unit).is_some();
         !is_rival && kind(unit).zip(kind(user)).is_none_or(|(a, b)| a == b)
     }

@@ -12,7 +12,7 @@ use super::libc;
 use super::programs::{Inference, RESET_HANDLERS};
 use crate::model::program::{self, Certainty, Origin, Spec};
 use crate::model::unit::{Import, Unit, name_hash};
-use crate::{Language, paths};
+use crate::{Language, paths, toolchain};
 
 impl Inference<'_> {
     /// Whether something that inference does not pull in may define a name.
@@ -44,17 +44,22 @@ impl Inference<'_> {
         let is_hosted = entry == "main" && script.is_none() && program::is_hosted(&units);
         let defines = |script: &Arc<Unit>, name: &str| script.exports(name_hash(name));
         undefined.retain(|(name, _)| !script.is_some_and(|script| defines(script, name)));
+        let lacks_script = script.is_none()
+            && (root.recipe.options.target.os == Os::None || RESET_HANDLERS.contains(&entry));
         let is_excused = |(name, is_ours): &&(&SmolStr, bool)| {
             !is_ours
+                // Scripts name their symbols so, and armlink its regions.
+                || lacks_script && name.starts_with('_')
+                || script.is_none() && name.starts_with("__") && name.ends_with("__")
+                || name.contains("$$")
                 || script.is_none() && self.scripts.iter().any(|script| defines(script, name))
                 || self.may_be_compiled(root, name)
+                || is_hosted && toolchain::has_installed(&root.recipe.options.target, name)
         };
         let mut excused: Vec<SmolStr> =
             undefined.iter().filter(is_excused).map(|(name, _)| (*name).clone()).collect();
         excused.sort_unstable();
         excused.dedup();
-        let lacks_script = script.is_none()
-            && (root.recipe.options.target.os == Os::None || RESET_HANDLERS.contains(&entry));
         let is_doubtful = !undefined.is_empty()
             && (entry == "main"
                 || lacks_script

@@ -26,6 +26,31 @@ const NAMES: &str = "\
     wait waitpid wcslen wprintf write _exit _Exit _longjmp _setjmp _mcount _impure_ptr _ctype_ \
     getcontext makecontext setcontext swapcontext siglongjmp __sigsetjmp";
 
+/// The rest of POSIX, and what glibc, newlib and Apple's library add to it.
+const MORE_NAMES: &str = "\
+    accept4 alphasort arc4random arc4random_uniform asctime_r at_quick_exit backtrace backtrace_symbols basename btowc \
+    cfgetispeed cfgetospeed cfmakeraw cfsetispeed cfsetospeed cfsetspeed chown chroot clock_getres clock_nanosleep \
+    clock_settime closelog confstr ctime_r daemon dirfd dirname dladdr drand48 dup3 epoll_create epoll_create1 epoll_ctl \
+    epoll_wait errx eventfd execle execvpe explicit_bzero faccessat fchdir fchmod fchown fdatasync fdopendir feclearexcept \
+    fegetenv fegetround fesetenv fesetround fetestexcept ffs ffsl ffsll fgetwc fgetws flock fmemopen fnmatch fpurge fputwc \
+    fputws freeaddrinfo freeifaddrs fstatat fwprintf gai_strerror getaddrinfo getchar_unlocked getegid getentropy getgid \
+    getgrgid getgrnam gethostbyname gethostname getifaddrs getitimer getlogin getnameinfo getopt_long getpagesize getpass \
+    getpeername getpgid getpgrp getpriority getpwnam getpwuid getrlimit getrusage getsid getsockname getsockopt gettid \
+    getwchar glob globfree iconv iconv_close iconv_open imaxabs inet_addr inet_aton inet_ntoa inet_ntop inet_pton \
+    initialise_monitor_handles iprintf isascii isinf isnan iswalnum iswalpha iswdigit iswlower iswspace iswupper itoa \
+    killpg kqueue kevent lchown lldiv lrand48 mach_absolute_time madvise mblen mbrtowc mbtowc memccpy memfd_create memmem \
+    mempcpy mkdirat mkdtemp mkfifo mknod mlock msync munlock nftw nl_langinfo on_exit open_memstream openat openlog opterr \
+    optopt pathconf pipe2 ppoll prctl pselect psignal ptrace putc_unlocked putchar_unlocked putenv putwchar qsort_r \
+    quick_exit rand_r readlinkat readv reallocarray recvfrom recvmsg regcomp regerror regexec regfree renameat rewinddir \
+    scandir secure_getenv sendfile sendmsg sendto setegid seteuid setgid setitimer setlinebuf setpgid setpriority \
+    setrlimit setsid setsockopt settimeofday setuid shm_open shm_unlink shmat shmctl shmdt shmget shutdown sigaddset \
+    sigaltstack sigdelset sigemptyset sigfillset sigismember sigprocmask sigsetjmp sigsuspend sigwait siprintf socketpair \
+    srand48 statfs statvfs stpncpy strcasestr strchrnul strerror_r strlcat strlcpy strptime strsignal strtoimax \
+    strtoumax strxfrm swprintf symlink sys_icache_invalidate sysctl sysctlbyname sysinfo syslog tcdrain tcflush timegm \
+    timer_create timer_settime timespec_get toascii towlower towupper truncate ttyname tzset ualarm umask uname unlinkat \
+    unsetenv utime valloc vasprintf vdprintf vfork vfscanf vscanf wait4 waitid warnx wcrtomb wcscat wcschr wcscmp wcscpy \
+    wcsncmp wcsncpy wcsstr wcstol wcstombs wctomb wmemcpy wmemset writev __stdinp __stdoutp __stderrp __error __progname";
+
 /// The start-up code of a bare-metal C library, which a reset handler calls.
 const START_UP: &str = "_start _mainCRTStartup __main __cmsis_start";
 
@@ -33,7 +58,7 @@ const START_UP: &str = "_start _mainCRTStartup __main __cmsis_start";
 const MATH: &str = "\
     acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf exp exp2 expm1 fabs floor fma fmax fmin fmod \
     frexp hypot ldexp log log10 log1p log2 lrint lround modf nan nearbyint pow remainder rint round sin sincos sinh sqrt \
-    tan tanh trunc";
+    tan tanh trunc erfc exp10 fdim ilogb lgamma llrint llround logb nextafter remquo scalbn tgamma";
 
 const PREFIXES: &[&str] = &[
     "__aeabi_",
@@ -59,6 +84,13 @@ const PREFIXES: &[&str] = &[
     "_Z",
     "pthread_",
     "sem_",
+    "posix_",
+    "sched_",
+    "thrd_",
+    "mtx_",
+    "cnd_",
+    "objc_",
+    "dispatch_",
 ];
 
 pub(crate) fn may_define(name: &str) -> bool {
@@ -87,7 +119,12 @@ pub(crate) fn never_returns(name: &str) -> bool {
 pub(crate) fn is_standard(name: &str) -> bool {
     static KNOWN: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
         let math = MATH.split(' ').flat_map(|name| ["", "f", "l"].map(|suffix| format!("{name}{suffix}")));
-        NAMES.split(' ').chain(START_UP.split(' ')).map(str::to_owned).chain(math).collect()
+        [NAMES, MORE_NAMES, START_UP]
+            .into_iter()
+            .flat_map(|names| names.split(' '))
+            .map(str::to_owned)
+            .chain(math)
+            .collect()
     });
     KNOWN.contains(name.strip_suffix("64").unwrap_or(name))
 }

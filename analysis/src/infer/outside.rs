@@ -2,12 +2,16 @@
 //!
 //! Each is boiled down once to the set of its words, and a C file is parsed only if it has the word in question.
 
+use std::sync::Arc;
+
 use addend_linker_core::Input;
 use addend_syntax::{FileId, SourceFile};
+use memchr::memmem;
 
+use crate::language::is_makefile;
 use crate::model::plan::Plan;
 use crate::model::unit::name_hash;
-use crate::{Language, Snapshot, c, workers};
+use crate::{Language, Snapshot, c, paths, workers};
 
 /// The hashes of a file's words or, for a binary, of the names that it defines. Sorted.
 #[derive(Default)]
@@ -20,27 +24,75 @@ fn short_hash(word: &[u8]) -> u32 {
 
 impl Words {
     pub fn of(file: &SourceFile) -> Words {
-        let hashes: rustc_hash::FxHashSet<u32> = if Input::is_binary(&file.text) {
+        if Input::is_binary(&file.text) {
             let names = Input::read(file).map(|input| input.defined_names()).unwrap_or_default();
-            names.into_iter().map(|name| short_hash(name.as_bytes())).collect()
-        } else {
-            let words = file.text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-            words.filter(|word| !word.is_empty()).map(short_hash).collect()
-        };
+            return Words::new(names.into_iter().map(str::as_bytes));
+        }
+        Words::new(words(&file.text))
+    }
+
+    /// A makefile can pass any of its variables with `-D`.
+    pub fn of_macros(file: &SourceFile) -> Words {
+        if !is_makefile(file.id.path()) {
+            return Words::new(macros(&file.text));
+        }
+        let names =
+            words(&file.text).filter(|word| word.len() > 3 && !word.iter().any(u8::is_ascii_lowercase));
+        Words::new(names.flat_map(|name| [name, name.strip_prefix(b"D").unwrap_or(name)]))
+    }
+
+    fn new<'a>(words: impl Iterator<Item = &'a [u8]>) -> Words {
+        let hashes: rustc_hash::FxHashSet<u32> = words.map(short_hash).collect();
         let mut hashes: Vec<u32> = hashes.into_iter().collect();
         hashes.sort_unstable();
         Words(hashes.into())
     }
+
+    fn has(&self, word: &str) -> bool {
+        self.0.binary_search(&short_hash(word.as_bytes())).is_ok()
+    }
 }
 
+/// The macros and constants that some text defines, for the preprocessor or for the assembler.
+pub(super) fn macros(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let directives = ["define", ".macro", ".equ", ".set"].into_iter();
+    let ends = directives.flat_map(|word| memmem::find_iter(text, word).map(|at| at + word.len()));
+    ends.filter(|end| text.get(*end).is_some_and(|byte| b" \t".contains(byte)))
+        .filter_map(|end| words(&text[end..]).next())
+}
+
+fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
+}
+
+/// Each file of the workspace that can define a macro, with the ones that it does as it is on the disk.
+pub(crate) type MacroDefiners = Vec<(FileId, Arc<Words>)>;
+
+/// Past this many files, the folder is not one project.
+const MAX_MACRO_DEFINERS: usize = 50_000;
+
 impl Plan {
+    /// The file nearest to `user` that defines `name` as a macro, or may do so with `-D`.
+    pub fn macro_definer(&self, snapshot: &Snapshot, name: &str, user: FileId) -> Option<FileId> {
+        let definers = self.macro_definers.get_or_init(|| {
+            let can_define = |(file, language): &&(FileId, Language)| match language {
+                Language::C => file.path().extension().is_some_and(|extension| extension == "h"),
+                language => *language == Language::Assembly || is_makefile(file.path()),
+            };
+            let files: Vec<_> = snapshot.listing().files.iter().filter(can_define).collect();
+            let files = if files.len() > MAX_MACRO_DEFINERS { &[][..] } else { &files };
+            workers::map(files, 16, |(file, _)| (*file, snapshot.inputs().store.macros(*file)))
+        });
+        let found = definers.iter().filter(|(file, macros)| *file != user && macros.has(name));
+        found.map(|(file, _)| *file).min_by_key(|file| paths::distance(user, *file))
+    }
+
     /// The outside files that have `name` as a word.
     pub fn mentions(&self, snapshot: &Snapshot, name: &str) -> Vec<(FileId, Language)> {
         let read = |(file, _): &(FileId, Language)| snapshot.inputs().store.words(*file);
         let words = self.words.get_or_init(|| workers::map(&self.outside, 16, read));
-        let hash = short_hash(name.as_bytes());
         let files = self.outside.iter().zip(words);
-        files.filter(|(_, words)| words.0.binary_search(&hash).is_ok()).map(|(file, _)| *file).collect()
+        files.filter(|(_, words)| words.has(name)).map(|(file, _)| *file).collect()
     }
 
     /// Whether an outside file defines `name`, or has it in a way that we cannot make out.

@@ -15,7 +15,7 @@ use crate::model::program::{Program, Spec};
 use crate::model::unit::{Import, Unit};
 use crate::{Snapshot, paths};
 
-pub(super) const RESET_HANDLERS: &[&str] = &["Reset_Handler", "reset_handler", "ResetISR"];
+pub(crate) const RESET_HANDLERS: &[&str] = &["Reset_Handler", "reset_handler", "ResetISR"];
 
 /// What one inference leaves for the next. Units are known by their index in the model.
 #[derive(Default)]

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use addend_isa::{Options, Target};
 use addend_syntax::FileId;
+use addend_syntax::preprocess::Define;
 use dashmap::DashMap;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,8 +20,8 @@ use super::unit::Unit;
 use crate::config::compile_commands::CompileCommands;
 use crate::config::{self, Config};
 use crate::infer::evidence::Evidence;
-use crate::infer::outside::Words;
-use crate::infer::target::Neighbours;
+use crate::infer::outside::{MacroDefiners, Words};
+use crate::infer::target::{Guess, Neighbours};
 use crate::{Language, Snapshot, paths, workers};
 
 /// How to make one unit.
@@ -33,7 +34,26 @@ pub(crate) struct Recipe {
     pub is_stated: bool,
     /// What the file looks like assembly for, where that is not GNU-style Arm.
     pub foreign: Option<&'static str>,
+    pub guess: Guess,
 }
+
+impl Recipe {
+    fn new(file: FileId, language: Language, options: Options, is_stated: bool) -> Recipe {
+        Recipe { file, language, options, is_stated, foreign: None, guess: Guess::default() }
+    }
+
+    /// Whether nobody has said what the file is for.
+    pub fn is_guessed(&self) -> bool {
+        !self.options.explicit_target && !self.is_stated
+    }
+
+    pub fn is_preprocessed(&self) -> bool {
+        self.options.preprocesses(self.file.path())
+    }
+}
+
+/// What kernels and boot loaders define for their assembly, to hide the C in their headers from it.
+pub(crate) const CUSTOMARY_MACROS: [&str; 2] = ["__ASSEMBLY__", "_ASMLANGUAGE"];
 
 pub(crate) struct Slot {
     pub recipe: Arc<Recipe>,
@@ -67,6 +87,9 @@ pub(crate) struct Plan {
     pub words: OnceLock<Vec<Arc<Words>>>,
     /// Whether any of those may define a name.
     pub verdicts: DashMap<SmolStr, bool>,
+    pub macro_definers: OnceLock<MacroDefiners>,
+    /// The sources that were too large for the scope.
+    pub passed_over: Vec<FileId>,
 }
 
 impl Plan {
@@ -126,7 +149,7 @@ impl<'a> Planner<'a> {
         let sources: Vec<FileId> =
             files.iter().filter(|(_, (it, _))| it.is_source()).map(|(file, _)| *file).collect();
         let evidence = workers::map(&sources, 64, |file| (*file, inputs.store.evidence(*file)));
-        let neighbours = Neighbours::new(evidence.iter().copied());
+        let neighbours = Neighbours::new(evidence.iter().copied(), snapshot.roots());
         Planner { snapshot, previous, plan, files, evidence: evidence.into_iter().collect(), neighbours }
     }
 
@@ -202,12 +225,8 @@ impl<'a> Planner<'a> {
                 });
                 options.target = targets.next().unwrap_or_default();
             }
-            let mut add = |file: FileId, language| {
-                self.add(
-                    Recipe { file, language, options: options.clone(), is_stated: true, foreign: None },
-                    false,
-                )
-            };
+            let mut add =
+                |file, language| self.add(Recipe::new(file, language, options.clone(), true), false);
             let language = |file: FileId| Language::of(file.path()).unwrap_or(Language::Binary);
             let members = program.sources.iter().map(|(file, _)| add(*file, language(*file))).collect();
             let script =
@@ -225,10 +244,7 @@ impl<'a> Planner<'a> {
             let is_ours =
                 || self.snapshot.document(file).is_some_and(|it| crate::description::is_ours(it.bytes()));
             if scope.files.contains(&file) || is_ours() {
-                self.add(
-                    Recipe { file, language, options: Options::default(), is_stated: false, foreign: None },
-                    false,
-                );
+                self.add(Recipe::new(file, language, Options::default(), false), false);
             }
             return;
         }
@@ -239,8 +255,15 @@ impl<'a> Planner<'a> {
             return;
         }
         let evidence = self.evidence(file);
-        if evidence.is_compiler_test && !is_asked_for {
+        if evidence.is_namesake || evidence.is_compiler_test && !is_asked_for {
             return;
+        }
+        if let Some((largest, wanted)) = scope.largest
+            && file != wanted
+            && !is_asked_for
+            && file.path().metadata().is_ok_and(|it| it.len() > largest)
+        {
+            return self.plan.passed_over.push(file);
         }
         let recipe = self.recipe(file, language, evidence);
         if recipe.foreign.is_some() {
@@ -249,8 +272,11 @@ impl<'a> Planner<'a> {
         let is_alone = scope.folders.is_empty() && scope.files.len() == 1 && !scope.is_program;
         let infers = scope.files.contains(&file)
             || self.plan.config_of(file).is_none_or(|config| config.infers_programs);
-        let is_fragment =
-            is_alone || evidence.is_compiler_test && !scope.is_program || recipe.foreign.is_some();
+        let is_others_script =
+            language == Language::Script && evidence.foreign().is_some() && recipe.is_guessed();
+        let is_fragment = is_alone
+            || (evidence.is_compiler_test || is_others_script) && !scope.is_program
+            || recipe.foreign.is_some();
         self.add(recipe, is_inside && infers && !is_fragment);
     }
 
@@ -264,27 +290,34 @@ impl<'a> Planner<'a> {
         let stated = exact.or(config.and_then(|config| config.defaults.as_ref()));
         let mut options = self.with_command_line(stated.cloned().unwrap_or_default());
         let is_stated = exact.is_some() || !options.include_dirs.is_empty();
-        let mut foreign = None;
+        let (mut foreign, mut guess) = (None, Guess::default());
         if !options.explicit_target {
             // Flags such as `-mthumb` or `-mcpu=cortex-m4` say more than the text does.
             let is_32_bit = options.mode.is_some() || options.mfpu.is_some();
             let core = options.mcpu.as_deref().or(options.march.as_deref());
-            match self.neighbours.target(file, evidence.with_flags(is_32_bit, core)) {
-                Ok(target) => options.target = target,
+            let evidence = evidence.with_flags(is_32_bit, core);
+            match self.neighbours.target(file, evidence) {
+                Ok(target) => {
+                    guess = self.neighbours.guess(file, evidence, &target);
+                    options.target = target;
+                }
                 Err(name) => foreign = Some(name).filter(|_| language == Language::Assembly),
             }
         } else if exact.is_none()
             && options.description.is_none()
             && !self.snapshot.inputs().scope.files.contains(&file)
         {
-            foreign = evidence.foreign();
+            foreign = evidence.foreign().filter(|_| language == Language::Assembly);
         }
         if !is_stated {
             options.force_preprocess |= evidence.needs_preprocessor;
+            let customary =
+                CUSTOMARY_MACROS.map(|name| Define { name: name.into(), value: Some("1".into()) });
+            options.defines.splice(0..0, customary);
             options.include_dirs.push(WORKSPACE_FOLDER.into());
             options.library_dirs.push(WORKSPACE_FOLDER.into());
         }
-        Recipe { file, language, options, is_stated, foreign }
+        Recipe { file, language, options, is_stated, foreign, guess }
     }
 
     /// Objects that a build left for the C files stand in for them, as far as they are for Arm.
@@ -295,8 +328,7 @@ impl<'a> Planner<'a> {
                 .config_of(source)
                 .is_none_or(|config| config.infers_programs && !config.excludes(source));
             if infers && object.path().is_file() && !self.plan.by_file.contains_key(&object) {
-                let (language, options) = (Language::Binary, Options::default());
-                self.add(Recipe { file: object, language, options, is_stated: false, foreign: None }, true);
+                self.add(Recipe::new(object, Language::Binary, Options::default(), false), true);
             }
         }
     }

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::Model;
-use super::unit::Unit;
+use super::unit::{Unit, name_hash};
 use crate::config::Output;
 use crate::config::linking::{self, Linking};
 use crate::infer::libc;
@@ -197,7 +197,7 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
         let place = config.entry.as_ref().map_or(config.name_span, |(_, span)| *span);
         let is_hosted = config.entry.is_none()
             && script.is_none()
-            && config.output == Output::Executable
+            && config.output != Output::Shared
             && is_hosted(&members);
         let imports = members.iter().filter(|_| is_hosted).filter_map(|unit| {
             let object = unit.object()?;
@@ -217,7 +217,12 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
             certainty: if config.lacks_sources { Certainty::Partial } else { Certainty::Whole },
             excused: imports
                 .flatten()
-                .filter(|name| libc::may_define(libc::c_name(&members[0].recipe.options.target, name)))
+                .filter(|name| {
+                    let target = &members[0].recipe.options.target;
+                    libc::may_define(libc::c_name(target, name))
+                        || !members.iter().any(|unit| unit.exports(name_hash(name.as_bytes())))
+                            && crate::toolchain::has_installed(target, name)
+                })
                 .cloned()
                 .collect(),
         };

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use addend_isa::Target;
 use addend_syntax::FileId;
+use smol_str::{SmolStr, format_smolstr};
 
 use super::Model;
 use super::unit::{Unit, name_hash};
@@ -71,9 +73,29 @@ impl Snapshot {
         users.map(|unit| unit.file()).chain(self.c_files(file, name)).collect()
     }
 
+    /// The targets of the units that define or use a symbol.
+    fn targets_with(&self, symbol: &str) -> impl Iterator<Item = &Target> {
+        let hash = name_hash(symbol);
+        let units = self.model().standing().filter(move |unit| unit.exports(hash) || unit.imports(hash));
+        units.filter_map(|unit| Some(&unit.object()?.target))
+    }
+
+    /// What C calls a symbol of the workspace.
+    pub(crate) fn name_in_c<'a>(&self, symbol: &'a str) -> &'a str {
+        let target = symbol.starts_with('_').then(|| self.targets_with(symbol).next()).flatten();
+        target.map_or(symbol, |target| libc::c_name(target, symbol))
+    }
+
+    /// The symbol that a name in C stands for.
+    pub(crate) fn symbol_of_c(&self, name: &str) -> SmolStr {
+        let prefixed = format_smolstr!("_{name}");
+        let is_prefixed = self.name_in_c(&prefixed) == name && self.targets_with(name).next().is_none();
+        if is_prefixed { prefixed } else { name.into() }
+    }
+
     /// The C files that mention `name`, the nearest to `file` first.
     fn c_files(&self, file: FileId, name: &str) -> Vec<FileId> {
-        let mentions = self.model().plan.mentions(self, name).into_iter();
+        let mentions = self.model().plan.mentions(self, self.name_in_c(name)).into_iter();
         let mut files: Vec<_> =
             mentions.filter(|(_, language)| *language == Language::C).map(|(file, _)| file).collect();
         files.sort_by_cached_key(|other| paths::distance(file, *other));
@@ -84,8 +106,10 @@ impl Snapshot {
     pub(crate) fn unreadable_user(&self, file: FileId, name: &str) -> Option<FileId> {
         let plan = &self.model().plan;
         let is_code = |file: &FileId| file.path().extension().is_some_and(|it| it != "mk" && it != "txt");
-        let outside =
-            plan.mentions(self, name).into_iter().filter(|(_, language)| *language == Language::Other);
+        let outside = plan
+            .mentions(self, self.name_in_c(name))
+            .into_iter()
+            .filter(|(_, language)| *language == Language::Other);
         let mut linked = self.users(file, name).into_iter();
         linked
             .find(|user| self.language(*user) == Some(Language::Binary))

@@ -5,17 +5,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use addend_assembler::Assembly;
+use addend_isa::Options;
 use addend_linker_core::Input;
 use addend_linker_core::graph::{Binding, Definition, Object, Symbol, SymbolId};
 use addend_linker_core::script::{NameKind, Script, ScriptInput};
-use addend_syntax::{Diagnostic, FileId, Files, Severity, SourceFile, Span, preprocess};
+use addend_syntax::{Diagnostic, FileId, Files, SourceFile, Span, preprocess};
 use rustc_hash::FxBuildHasher;
 
-use super::plan::Recipe;
+use super::plan::{CUSTOMARY_MACROS, Recipe};
 use super::reads::{Reads, Recorder, WORKSPACE_FOLDER};
 use crate::config::linking::library_names;
-use crate::infer::{libc, target};
-use crate::{Language, Snapshot, codes, paths};
+use crate::infer::{doubt, libc};
+use crate::{Language, Snapshot, paths};
+
+/// The most text, with its includes and expansions, that is assembled again for another target.
+const MAX_RETRIED: u32 = 2 << 20;
 
 pub(crate) struct Unit {
     pub recipe: Arc<Recipe>,
@@ -68,7 +72,32 @@ pub(crate) fn is_export(symbol: &Symbol) -> bool {
 impl Unit {
     /// `None` if the snapshot went stale first.
     pub fn make(recipe: &Arc<Recipe>, snapshot: &Snapshot, previous: Option<&Unit>) -> Option<Unit> {
-        let files = Recorder::new(snapshot, recipe.file);
+        let mut best = Unit::follow(recipe, snapshot, previous)?;
+        let is_small = |it: &Assembly| it.object.sources.size() < MAX_RETRIED;
+        if !recipe.is_guessed() || !best.assembly().is_some_and(is_small) {
+            return Some(best);
+        }
+        // Where the target is a guess, it gives way to one on which the file has fewer errors.
+        let errors = |unit: &Unit| unit.diagnostics.iter().filter(|it| it.is_error()).count();
+        let targets = recipe.guess.other_targets.iter().filter_map(|triple| triple.parse().ok());
+        for target in targets.filter(|target| *target != recipe.options.target) {
+            if errors(&best) == 0 {
+                break;
+            }
+            let other =
+                Recipe { options: Options { target, ..recipe.options.clone() }, ..Recipe::clone(recipe) };
+            let mut other = Unit::follow(&other.into(), snapshot, None)?;
+            if !other.is_incomplete && errors(&other) < errors(&best) {
+                std::mem::swap(&mut best, &mut other);
+                best.had_lints = other.had_lints;
+            }
+            best.reads.add(other.reads);
+        }
+        Some(best)
+    }
+
+    fn follow(recipe: &Arc<Recipe>, snapshot: &Snapshot, previous: Option<&Unit>) -> Option<Unit> {
+        let files = Recorder::new(snapshot, recipe.file, recipe.options.target.arch);
         let whole = Span::new(recipe.file, 0..0);
         let mut diagnostics = Vec::new();
         let lacks_processor =
@@ -78,9 +107,7 @@ impl Unit {
             _ if recipe.language == Language::C => Content::Unread(None),
             Some(name) => {
                 let message = format!("this looks like assembly for {name}, which addend does not check");
-                diagnostics.push(
-                    Diagnostic::error(codes::UNKNOWN_DIALECT, whole, message).with_severity(Severity::Info),
-                );
+                diagnostics.push(doubt::note(whole, message));
                 Content::Unread(None)
             }
             None => match files.read(recipe.file.path()) {
@@ -102,17 +129,15 @@ impl Unit {
             Content::Description(diagnostics) => diagnostics,
             Content::Binary(_) | Content::Unread(_) => &[],
         });
-        let is_guessed = !recipe.options.explicit_target
-            && !recipe.is_stated
-            && !snapshot.inputs().scope.files.contains(&recipe.file);
-        let is_incomplete = keep_only_the_cause(&mut diagnostics, recipe)
+        // A file may define one of them for itself.
+        diagnostics.retain(|it| {
+            it.code != preprocess::codes::MACRO_REDEFINED
+                || recipe.is_stated
+                || !CUSTOMARY_MACROS.iter().any(|name| it.message.contains(name))
+        });
+        let is_incomplete = doubt::weigh(&mut diagnostics, &content, recipe, snapshot)
             || lacks_processor
-            || match &content {
-                Content::Assembly(assembly) if is_guessed => {
-                    target::unrecognised(assembly).map(|note| diagnostics = vec![note]).is_some()
-                }
-                content => matches!(content, Content::Unread(_)),
-            };
+            || matches!(content, Content::Unread(_));
         let named_inputs = match &content {
             Content::Script(script) => {
                 script.inputs.iter().map(|it| named_input(script, it, recipe, &files)).collect()
@@ -253,7 +278,13 @@ fn read(
             Some(previous) => previous.update(source),
             None => addend_ir::analyze(source),
         })),
-        Language::Script => Content::Script(Arc::new(Script::parse_fragment(source, options, files))),
+        Language::Script => {
+            let script = Script::parse_fragment(source.clone(), options, files);
+            // The file of `--version-script` often has a script's extension.
+            let versions =
+                (script.has_errors() && !recipe.is_stated).then(|| Script::parse_versions(source, files));
+            Content::Script(Arc::new(versions.filter(|it| !it.has_errors()).unwrap_or(script)))
+        }
         Language::Description => Content::Description(addend_isa::custom::read(&source).diagnostics),
         _ => Input::read_for(&source, options.target.custom())
             .map_or_else(|error| Content::Unread(Some(error.to_string())), Content::Binary),
@@ -269,28 +300,4 @@ fn named_input(script: &Script, named: &ScriptInput, recipe: &Recipe, files: &Re
         [beside.to_owned()].into_iter().chain(stated.chain(&script.search_dirs).map(|it| beside.join(it)));
     let mut paths = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
     Input::read_for(&paths.find_map(|path| files.read(&path).ok())?, recipe.options.target.custom()).ok()
-}
-
-/// After a missing include, or an `#error` that a flag would avoid, other errors are mere consequences. Keeps
-/// only the first such cause, which is a warning unless the flags were stated. Says whether there was one.
-fn keep_only_the_cause(diagnostics: &mut Vec<Diagnostic>, recipe: &Recipe) -> bool {
-    let is_cause = |diagnostic: &&Diagnostic| {
-        let is_missing = [
-            preprocess::codes::MISSING_HEADER,
-            addend_assembler::codes::MISSING_FILE,
-            addend_linker_core::codes::MISSING_INPUT,
-        ]
-        .contains(&diagnostic.code);
-        diagnostic.is_error()
-            && (is_missing || diagnostic.code == preprocess::codes::USER_MESSAGE && !recipe.is_stated)
-    };
-    let Some(cause) = diagnostics.iter().find(is_cause).cloned() else { return false };
-    *diagnostics = vec![match recipe.is_stated {
-        true => cause,
-        false => {
-            let message = format!("{} (the rest of this file is not checked)", cause.message);
-            Diagnostic { message, severity: Severity::Warning, ..cause }
-        }
-    }];
-    true
 }

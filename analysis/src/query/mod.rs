@@ -5,6 +5,7 @@
 
 mod calls;
 mod navigation;
+mod sections;
 mod text;
 mod types;
 
@@ -13,6 +14,7 @@ use std::ops::Range;
 use addend_syntax::{FileId, Span};
 
 pub use self::navigation::RenameError;
+pub(crate) use self::sections::SectionMention;
 pub use self::text::apply_edits;
 pub(crate) use self::text::*;
 pub use self::types::*;
@@ -61,6 +63,11 @@ pub(crate) trait Queries {
 
     /// The occurrences in a file of a symbol that the linker sees. A local one of that name does not count.
     fn linked_occurrences(&self, _: &Snapshot, _: FileId, _name: &str) -> Vec<Occurrence> {
+        Vec::new()
+    }
+
+    /// The places within a span that name an input section.
+    fn input_sections(&self, _: &Snapshot, _within: Span) -> Vec<SectionMention> {
         Vec::new()
     }
 
@@ -139,6 +146,7 @@ impl Snapshot {
             Some(Language::Ir) => &crate::ir::Ir,
             Some(Language::Script) => &crate::script::Scripts,
             Some(Language::Description) => &crate::description::Descriptions,
+            Some(Language::Configuration) => &crate::config::editing::Configurations,
             // A header or an `.inc` file is in the language of whatever includes it.
             Some(Language::C) | None => {
                 match self.model().units_of(file).next().map(|unit| unit.recipe.language) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use addend_syntax::{Edit, FileId, Span};
 
-use super::{Cursor, Kind, Name, Occurrence, Role, Symbol, has_in_order};
+use super::{Cursor, Kind, Name, Occurrence, Role, Symbol, has_in_order, sections};
 use crate::Snapshot;
 
 const MAX_WORKSPACE_SYMBOLS: usize = 256;
@@ -22,6 +22,8 @@ pub enum RenameError {
     Generated { name: String, file: String },
     #[error("`{name}` also occurs in {file}, which addend cannot rename in")]
     Foreign { name: String, file: String },
+    #[error("`{0}` is a standard section, which the tools know by that name")]
+    Standard(String),
     #[error("`{0}` is not a valid name here")]
     Invalid(String),
     #[error("`{name}` is already defined in {file}")]
@@ -37,6 +39,10 @@ impl Snapshot {
     pub fn definitions(&self, cursor: Cursor) -> Vec<Span> {
         if let Some(destination) = self.queries(cursor.file).destination(self, cursor) {
             return vec![destination];
+        }
+        let matched = self.matched_sections(cursor);
+        if !matched.is_empty() {
+            return matched.iter().map(|section| section.occurrence.span).collect();
         }
         let Some(name) = self.name_at(cursor) else {
             let links = self.links(cursor.file).into_iter().filter(|link| link.span.touches(cursor.offset));
@@ -62,6 +68,8 @@ impl Snapshot {
         let mut found = self.queries(cursor.file).occurrences(self, cursor);
         if name.is_linked {
             found.extend(self.occurrences_in(self.users(cursor.file, &name.text), &name.text));
+        } else if name.kind == Kind::Section {
+            found.extend(self.section_occurrences(cursor));
         }
         tidy(found)
     }
@@ -89,6 +97,16 @@ impl Snapshot {
         if !occurrences.iter().any(|occurrence| occurrence.role == Role::Definition) {
             return Err(RenameError::NotDefined(text));
         }
+        if self.section_at(cursor).is_some() {
+            if sections::is_standard(&text) {
+                return Err(RenameError::Standard(text));
+            }
+            // C can put things in it too, by an attribute.
+            let word = text.rsplit('.').next().unwrap_or_default();
+            if let Some((file, _)) = self.model().plan.mentions(self, word).first() {
+                return Err(RenameError::Foreign { name: text, file: file.name() });
+            }
+        }
         if let Some(file) = self.unreadable_user(cursor.file, &name.text).filter(|_| name.is_linked) {
             return Err(RenameError::Foreign { name: text, file: file.name() });
         }
@@ -106,10 +124,10 @@ impl Snapshot {
         }
     }
 
-    /// IR for Apple's systems leaves out the `_` that starts each symbol.
+    /// On Apple's systems, IR and C leave out the `_` that starts each symbol.
     fn unwritten_prefix(&self, span: Span, name: &str) -> &'static str {
-        let is_ir = self.language(span.file) == Some(crate::Language::Ir);
-        if is_ir && name.starts_with('_') && span.range().len() + 1 == name.len() { "_" } else { "" }
+        let is_compiled = matches!(self.language(span.file), Some(crate::Language::Ir | crate::Language::C));
+        if is_compiled && name.starts_with('_') && span.range().len() + 1 == name.len() { "_" } else { "" }
     }
 
     pub fn rename(&self, cursor: Cursor, new_name: &str) -> Result<Vec<Edit>, RenameError> {

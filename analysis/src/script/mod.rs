@@ -13,7 +13,7 @@ use tree_sitter::Node;
 
 use crate::describe::{self, Placed};
 use crate::model::unit::Unit;
-use crate::query::{Queries, comment_folds, enclosing_nodes, walk};
+use crate::query::{Queries, SectionMention, comment_folds, enclosing_nodes, walk};
 use crate::*;
 
 pub(crate) struct Scripts;
@@ -80,7 +80,10 @@ fn placed(snapshot: &Snapshot, file: FileId) -> Option<Placed<'_>> {
 
 impl Queries for Scripts {
     fn name_at(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Name> {
-        let name = name_at(snapshot, cursor)?;
+        let Some(name) = name_at(snapshot, cursor) else {
+            let SectionMention { occurrence, name, .. } = snapshot.section_at(cursor)?;
+            return Some(Name { span: occurrence.span, text: name, kind: Kind::Section, is_linked: false });
+        };
         Some(Name {
             span: name.span,
             text: name.name.clone(),
@@ -97,6 +100,29 @@ impl Queries for Scripts {
 
     fn linked_occurrences(&self, snapshot: &Snapshot, file: FileId, name: &str) -> Vec<Occurrence> {
         occurrences(snapshot, file, name, NameKind::Symbol)
+    }
+
+    fn input_sections(&self, snapshot: &Snapshot, within: Span) -> Vec<SectionMention> {
+        let Some(document) = snapshot.document(within.file) else { return Vec::new() };
+        let mut mentions = Vec::new();
+        walk(root(&document), within, |node| {
+            for section in node.children_by_field_name("section", &mut node.walk()) {
+                // Within any sorting and excluding.
+                let inner = std::iter::successors(Some(section), |it| it.child_by_field_name("value"));
+                let range = inner.last().unwrap_or(section).byte_range();
+                let pattern = document.text(range.clone());
+                let name = pattern.split(['*', '?', '[']).next().unwrap_or_default().trim_end_matches('.');
+                let span = Span::new(within.file, range.start..range.start + name.len());
+                let occurrence = Occurrence { span, role: Role::Use };
+                mentions.push(SectionMention {
+                    occurrence,
+                    name: name.into(),
+                    pattern: Some(pattern.into()),
+                });
+            }
+            true
+        });
+        mentions
     }
 
     fn defines(&self, snapshot: &Snapshot, file: FileId, name: &str) -> bool {
@@ -129,6 +155,12 @@ impl Queries for Scripts {
     fn hover(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<Hover> {
         if let Some(name) = name_at(snapshot, cursor) {
             return Some(Hover { span: name.span, markdown: describe_name(snapshot, cursor, name) });
+        }
+        if let Some(section) = snapshot.section_at(cursor) {
+            return Some(Hover {
+                span: section.occurrence.span,
+                markdown: describe_pattern(snapshot, cursor),
+            });
         }
         let (document, offset) = (snapshot.document(cursor.file)?, cursor.offset as usize);
         let token = root(&document).descendant_for_byte_range(offset, offset + 1)?;
@@ -242,6 +274,25 @@ fn describe_name(snapshot: &Snapshot, cursor: Cursor, name: &script::Occurrence)
     ])
 }
 
+fn describe_pattern(snapshot: &Snapshot, cursor: Cursor) -> String {
+    const MOST_SHOWN: usize = 8;
+    let matched = snapshot.matched_sections(cursor);
+    let shown = matched.iter().take(MOST_SHOWN).map(|it| {
+        format!("{} of {}", markdown::code(&it.name), markdown::text(&it.occurrence.span.file.name()))
+    });
+    let more = matched.len().checked_sub(MOST_SHOWN + 1).map(|rest| format!("{} more", rest + 1));
+    match matched.is_empty() {
+        true => "A pattern for input sections. No assembly source names one that fits.".to_owned(),
+        false => {
+            format!("A pattern for input sections: {}.", shown.chain(more).collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
 fn number(text: &str) -> Option<i64> {
     addend_linker_core::script::parse_number(text).map(|value| value as i64)
+}
+
+pub(crate) fn is_keyword(word: &str) -> bool {
+    keywords::find(word).is_some()
 }

@@ -31,6 +31,8 @@ pub(crate) struct Scope {
     pub is_program: bool,
     /// A file that roots a program if it is in none, even without an entry point.
     pub root: Option<FileId>,
+    /// The size past which a source, other than this one, is passed over.
+    pub largest: Option<(u64, FileId)>,
 }
 
 /// Everything that a snapshot's answers depend on.

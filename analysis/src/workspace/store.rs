@@ -27,6 +27,7 @@ struct Saved {
     document: Option<Loaded>,
     evidence: Option<Evidence>,
     words: Option<Arc<Words>>,
+    macros: Option<Arc<Words>>,
 }
 
 type Loaded = Result<Arc<Document>, (io::ErrorKind, Arc<str>)>;
@@ -93,6 +94,12 @@ impl Store {
                 || Arc::new(Disk.read(file.path()).map(|source| Words::of(&source)).unwrap_or_default()),
             ),
         }
+    }
+
+    /// Those of the file on the disk, even if it is open.
+    pub fn macros(&self, file: FileId) -> Arc<Words> {
+        let read = || Disk.read(file.path()).map(|source| Words::of_macros(&source)).unwrap_or_default();
+        self.remember(file, |saved| &mut saved.macros, || Arc::new(read()))
     }
 
     /// No lock is held while `compute` reads. If two threads race, both get the first one's value.

@@ -394,3 +394,32 @@ fn a_fix_mends_an_instruction() {
     "#]],
     );
 }
+
+#[test]
+fn the_path_of_an_include_is_completed() {
+    let files = |line: &str| format!("//- a.S\n{line}\n//- b.h\n//- inc/c.h\n");
+    check(Completions(9), &files("#include \"<|>"), expect!["b.h inc/"]);
+    check(Completions(9), &files(".include \"inc/<|>\""), expect!["c.h"]);
+}
+
+#[test]
+fn operators_and_the_preprocessors_directives_have_hovers() {
+    check(
+        Hover,
+        "mov x0, #4 <|><< 2\n",
+        expect![[r#"
+        `4 << 2` is `16` = `0x10` = `0b10000`
+    "#]],
+    );
+    check(
+        Hover,
+        "//- a.S\n#if<|>ndef A\n#endif\n",
+        expect![[r#"
+        ```asm
+        #ifndef name
+        ```
+
+        Keeps what follows unless the name is a macro.
+    "#]],
+    );
+}

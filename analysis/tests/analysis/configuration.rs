@@ -179,3 +179,44 @@ fn flags_reach_the_linker() {
     "#]],
     );
 }
+
+#[test]
+fn keys_and_values_are_completed_from_the_schema() {
+    for (text, wanted) in [
+        ("ex<|>", "exclude"),
+        ("[[<|>", "program"),
+        ("[[program]]\nname = \"a\" # [x]\nsou<|>", "sources"),
+        ("[[program]]\noutput = <|>", "\"executable\" \"pie\" \"shared\""),
+        ("target = \"thumbv6<|>\"", "thumbv6m-none-eabi"),
+        ("silence = [\n  \"syntax\",\n  \"stack-unb<|>\"\n]", "stack-unbalanced"),
+        ("[[program]]\noffload = [{ program = \"b\", kind = \"cu<|>\" }]", "cuda"),
+        ("[[program]]\noffload = [{ program = \"b\" }]\nent<|>", "entry"),
+        ("# ex<|>", ""),
+    ] {
+        let mut fixture = crate::fixture::Fixture::new(&format!("//- addend.toml\n{text}"));
+        assert_eq!(fixture.answer(Completions(9)), wanted, "{text}");
+    }
+}
+
+#[test]
+fn keys_and_silenced_codes_have_hovers() {
+    check(
+        Hover,
+        "//- addend.toml\n[[program]]\nscr<|>ipt = \"a.ld\"\n",
+        expect![[r#"
+        `script`
+
+        The linker script.
+    "#]],
+    );
+    check(
+        Hover,
+        "//- addend.toml\nsilence = [\"ignored<|>-flag\"]\n",
+        expect![[r#"
+        `ignored-flag`
+
+        A flag in `addend.toml` is not one that addend knows, so it has no effect.
+
+    "#]],
+    );
+}

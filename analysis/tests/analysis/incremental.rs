@@ -1,5 +1,7 @@
 //! Whatever was edited on the way, a workspace answers as a fresh one does.
 
+use std::collections::BTreeMap;
+
 use addend_analysis::{Cursor, HintSettings, Stale, Workspace};
 use addend_syntax::FileId;
 
@@ -98,6 +100,85 @@ fn random_edits_give_what_a_fresh_workspace_does_and_no_query_panics() {
                 offset: texts[which].floor_char_boundary(offset) as u32,
             });
             assert_eq!(answers(workspace, &cursors), answers(&fresh, &cursors), "seed {seed}: {texts:#?}");
+        }
+    }
+}
+
+/// Whole lines, so that most versions still assemble and link.
+const LINES: &[&str] = &[
+    "bl helper",
+    "bl nowhere",
+    "bl spare",
+    "bl in_c",
+    "bl in_ir",
+    "ret",
+    "mov x19, #1",
+    "mov x0, #LIMIT",
+    "mov x0, #OTHER",
+    "twice nop",
+    "nowhere:",
+    "private:",
+    ".global nowhere",
+    ".global private",
+    ".weak spare",
+    ".byte 1",
+    ".space 64",
+    ".data",
+    "#include \"extra.h\"",
+    "#define OTHER 1",
+    "int in_c;",
+    "define void @in_ir() { ret void }",
+    "nowhere = 8;",
+    "exclude = [\"spare.s\"]",
+];
+
+#[test]
+fn any_series_of_edits_openings_and_changes_on_the_disk_leaves_the_diagnostics_of_a_fresh_start() {
+    for seed in 0..std::env::var("ADDEND_SEEDS").map_or(10, |count| count.parse().unwrap()) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let Fixture { root, workspace, cursor, .. } = &mut Fixture::new(FILES);
+        let names =
+            ["main.S", "main.S", "helper.s", "other.s", "spare.s", "shared.h", "link.ld", "addend.toml"];
+        let names = [&names[..], &["new.s", "inc/extra.h", "more.c", "more.ll"]].concat();
+        std::fs::create_dir(root.join("inc")).unwrap();
+        let saved = |file: FileId| std::fs::read_to_string(file.path()).unwrap_or_default();
+        let mut open = BTreeMap::from([(cursor.file, saved(cursor.file))]);
+        for step in 0..40 {
+            let file = FileId::new(root.join(random.choice(&names).unwrap()));
+            let mut text = open.get(&file).cloned().unwrap_or_else(|| saved(file));
+            let starts: Vec<usize> =
+                [0].into_iter().chain(text.match_indices('\n').map(|it| it.0 + 1)).collect();
+            let line = random.usize(..starts.len());
+            let (range, inserted) = match starts.get(line + 1).filter(|_| random.u8(..3) == 0) {
+                Some(next) => (starts[line]..*next, String::new()),
+                None => (starts[line]..starts[line], format!("{}\n", random.choice(LINES).unwrap())),
+            };
+            match (open.contains_key(&file), random.u8(..8)) {
+                (true, 0) => {
+                    open.remove(&file);
+                    workspace.close(file);
+                }
+                (true, _) => {
+                    text.replace_range(range.clone(), &inserted);
+                    workspace.edit(file, range, &inserted);
+                    open.insert(file, text);
+                }
+                (false, 0..=3) => workspace.open(file, None, open.entry(file).or_insert(text)),
+                (false, roll) => {
+                    text.replace_range(range, &inserted);
+                    std::fs::write(file.path(), text).unwrap();
+                    (roll == 4).then(|| std::fs::remove_file(file.path()).unwrap());
+                    workspace.files_changed(&[file.path().to_owned()]);
+                }
+            }
+            // Several changes can come between two looks.
+            if random.u8(..4) != 0 {
+                let mut fresh = Workspace::default();
+                fresh.change_folders(std::slice::from_ref(root), &[]);
+                open.iter().for_each(|(file, text)| fresh.open(*file, None, text));
+                let (edited, fresh) = (workspace.snapshot(), fresh.snapshot());
+                assert_eq!(edited.diagnostics(), fresh.diagnostics(), "seed {seed}, step {step}: {open:#?}");
+            }
         }
     }
 }

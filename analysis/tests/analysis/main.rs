@@ -6,6 +6,7 @@ mod assembly_navigation;
 mod configuration;
 mod descriptions;
 mod fixture;
+mod guesses;
 mod incremental;
 mod inference;
 mod ir;

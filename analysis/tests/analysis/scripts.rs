@@ -231,3 +231,56 @@ fn the_formatter_indents_by_braces() {
         "#]],
     );
 }
+
+#[test]
+fn an_input_section_is_followed_between_assembly_and_the_script() {
+    let files = |in_source: &str, in_script: &str| {
+        format!(
+            "//- a.s\n.global _start\n_start: b .\n.section {in_source}.vectors, \"a\"\n.section .vectors.more, \"a\"\n\
+            //- a.ld\nSECTIONS {{ .vectors : {{ KEEP(*(SORT({in_script}.vectors*))) }} }}\n"
+        )
+    };
+    check(
+        Definition,
+        &files("", "<|>"),
+        expect![[r#"
+        a.s:3 `.vectors`
+        a.s:4 `.vectors.more`
+    "#]],
+    );
+    check(
+        Hover,
+        &files("", "<|>"),
+        expect![[r#"
+        A pattern for input sections: `.vectors` of a.s, `.vectors.more` of a.s.
+    "#]],
+    );
+    check(
+        References,
+        &files("<|>", ""),
+        expect![[r#"
+        a.ld:1 `.vectors` Use
+        a.s:3 `.vectors` Definition
+    "#]],
+    );
+    check(
+        Rename(".table"),
+        &files("<|>", ""),
+        expect![[r#"
+        //- a.ld
+        SECTIONS { .vectors : { KEEP(*(SORT(.table*))) } }
+        //- a.s
+        .global _start
+        _start: b .
+        .section .table, "a"
+        .section .vectors.more, "a"
+    "#]],
+    );
+    check(
+        Rename(".code"),
+        "<|>.text\n",
+        expect![[r#"
+        `.text` is a standard section, which the tools know by that name
+    "#]],
+    );
+}

@@ -106,7 +106,7 @@ pub fn server(editor: Editor) -> ServerCapabilities {
             work_done_progress_options,
         })),
         completion_provider: Some(CompletionOptions {
-            trigger_characters: characters(".\\:%@[{"),
+            trigger_characters: characters(".\\:%@[{\"/"),
             ..Default::default()
         }),
         signature_help_provider: Some(SignatureHelpOptions {

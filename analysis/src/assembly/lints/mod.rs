@@ -19,6 +19,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::state::{Callee, Event, State, Value};
 use crate::infer::libc;
+use crate::infer::programs::RESET_HANDLERS;
 use crate::{Snapshot, codes};
 
 /// Past this much code a file is not hand-written, and following it would slow every keystroke.
@@ -56,12 +57,16 @@ pub(super) fn check(snapshot: &Snapshot, object: &Object, options: &Options) -> 
             starts.extend(function.helpers.iter().filter(|helper| seen.insert(**helper)));
             functions.push((start, function));
         }
+        // A global label that other code falls into is a second way in, with that code's stack.
+        let joined: FxHashSet<u32> = functions.iter().filter_map(|(_, it)| it.falls_into).collect();
         // Only now is it known where the helpers start.
         for (start, function) in functions {
             snapshot.stop_if_stale();
             let has_helper = function.steps.keys().any(|offset| *offset != start && seen.contains(offset));
             let function = if has_helper { Function::follow(&section, start, &seen) } else { Some(function) };
-            diagnostics.extend(function.iter().flat_map(Function::report));
+            let Some(mut function) = function else { continue };
+            function.public.take_if(|_| joined.contains(&start));
+            diagnostics.extend(function.report());
         }
     }
     crate::diagnostics::tidy(&mut diagnostics);
@@ -138,6 +143,10 @@ struct Function<'a> {
     steps: BTreeMap<u32, Step>,
     /// What it calls within its own section.
     helpers: Vec<u32>,
+    /// The function that it runs on into while it has something on the stack.
+    falls_into: Option<u32>,
+    /// Whether it starts a firmware, which has nothing to return to.
+    is_reset: bool,
 }
 
 /// How often an instruction may be visited before we give up. Each visit loses some knowledge.
@@ -150,7 +159,10 @@ impl<'a> Function<'a> {
         let public = symbol.filter(|it| {
             it.binding != Binding::Local && it.visibility == Visibility::Default && it.name != "_start"
         });
-        let mut function = Function { section, public, steps: BTreeMap::new(), helpers: Vec::new() };
+        let is_reset = symbol.is_some_and(|it| RESET_HANDLERS.contains(&it.name.as_str()));
+        let (steps, helpers, falls_into) = Default::default();
+        let mut function =
+            Function { section, public: public.filter(|_| !is_reset), steps, helpers, falls_into, is_reset };
         let mut pending =
             vec![(start, lift::Context::of(section.mode(start)?), State::at_entry(section.processor))];
         let mut visits = 0;
@@ -176,6 +188,12 @@ impl<'a> Function<'a> {
             let callee = function.callee(offset, step);
             let skipped = step.effects.conditional.then(|| state.clone());
             state.run(&step.lifted.ops, offset, callee, &mut |_| {});
+            if step.effects.flow == Flow::Next
+                && section.functions.contains_key(&next)
+                && !state.is_balanced()
+            {
+                function.falls_into = Some(next);
+            }
             let mut go = |to: u32, state: State| {
                 if to == start || section.mode(to).is_some() && !section.functions.contains_key(&to) {
                     pending.push((to, step.lifted.next_context, state));
@@ -222,6 +240,14 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Start-up code does not expect `main` to return.
+    fn calls_main(&self, offset: u32) -> bool {
+        let callee = self.section.edges.get(&offset).map(|edge| self.section.object.symbol(edge.symbol));
+        callee.is_some_and(|it| {
+            it.definition == Definition::Undefined && it.name.trim_start_matches('_') == "main"
+        })
+    }
+
     fn warning(&self, code: Code, offset: u32, message: String) -> Diagnostic {
         self.section
             .object
@@ -246,20 +272,40 @@ impl<'a> Function<'a> {
                 events.push((offset, event))
             });
         }
-        let has_own_convention = events.iter().any(|(_, event)| matches!(event, Event::UsesCallersValue));
+        let lost = events
+            .iter()
+            .filter_map(|(_, it)| if let Event::Loses { slot, .. } = it { Some(*slot) } else { None });
+        // Nobody overlooks that many.
+        let loses_all = lost.collect::<FxHashSet<_>>().len() >= 8;
+        // Only code that switches contexts has reason to keep all of `x9` to `x15`.
+        let saves_context = self.section.processor == Processor::AArch64
+            && (9..=15).all(|number| {
+                events.iter().any(|(_, event)| *event == Event::Copies(lift::slots::general(number)))
+            });
+        let has_own_convention =
+            loses_all || saves_context || events.iter().any(|(_, event)| *event == Event::OwnConvention);
+        let pops_arguments =
+            |depth: i32| depth > 0 && events.iter().any(|(_, event)| *event == Event::ReadsArguments);
+        // Only a compiler's Thumb code misses `r7`, so programs that are all assembly seldom keep it.
+        let numbers_a_call = |slot| {
+            self.name(slot) == "r7"
+                && self.steps.values().any(|step| step.effects.flow == Flow::SystemCall)
+                && self.public.is_some_and(|it| it.name != "main" && it.kind != SymbolKind::Function)
+        };
         let is_saved = |slot| events.iter().any(|(_, event)| *event == Event::Copies(slot));
         let mut diagnostics: Vec<Diagnostic> =
             self.steps.iter().filter_map(|(offset, step)| self.running_off(*offset, step)).collect();
         for (offset, event) in &events {
             diagnostics.extend(match *event {
-                Event::Returns { to: Value::ReturnAddress(call), .. } => {
-                    Some(self.lost_return_address(*offset, call))
-                }
+                Event::Returns { to: Value::ReturnAddress(call), .. } => (!self.is_reset
+                    && !self.calls_main(call))
+                .then(|| self.lost_return_address(*offset, call)),
+                Event::Returns { stack: Value::Stack(depth), .. } if pops_arguments(depth) => None,
                 Event::Returns { stack: Value::Stack(depth), .. } if depth != 0 && !has_own_convention => {
                     self.unbalanced(*offset, depth)
                 }
                 Event::Loses { slot, at, is_certain }
-                    if !has_own_convention && (is_certain || !is_saved(slot)) =>
+                    if !has_own_convention && (is_certain || !is_saved(slot)) && !numbers_a_call(slot) =>
                 {
                     self.lost(*offset, slot, at)
                 }

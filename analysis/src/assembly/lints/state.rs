@@ -46,8 +46,11 @@ pub(super) enum Event {
     },
     /// A slot's entry value is stored or moved.
     Copies(Slot),
-    /// A callee-saved slot's entry value is computed with, as no standard function does.
-    UsesCallersValue,
+    /// It does what no standard function does: it computes with a callee-saved slot's entry value, or handles the
+    /// state of the processor.
+    OwnConvention,
+    /// It loads from the caller's part of the stack, and does not pop in doing so.
+    ReadsArguments,
     Misaligned {
         depth: i32,
         needed: i32,
@@ -78,6 +81,10 @@ impl State {
         State { processor, slots, stack: SmallVec::new(), follows_exit: false }
     }
 
+    pub fn is_balanced(&self) -> bool {
+        self.slots[usize::from(self.processor.stack_pointer().0)] == Value::Stack(0)
+    }
+
     /// Keeps what also holds in `other`, and says whether anything was lost.
     pub fn merge(&mut self, other: &State) -> bool {
         use Value::{Computed, Entry, MaybeComputed};
@@ -104,7 +111,7 @@ impl State {
 
     /// Runs the instruction at `at`.
     pub fn run(&mut self, ops: &[Op], at: u32, callee: Callee, notify: &mut dyn FnMut(Event)) {
-        let mut run = Run { state: self, temporaries: SmallVec::new(), at, notify };
+        let mut run = Run { state: self, temporaries: SmallVec::new(), at, reads_arguments: false, notify };
         let processor = run.state.processor;
         if processor == Processor::AArch64
             && ops.iter().any(|op| matches!(op, Op::Load { .. } | Op::Store { .. }))
@@ -115,7 +122,11 @@ impl State {
                 run.check_alignment(16);
             }
         }
+        let before = run.get(processor.stack_pointer());
         ops.iter().for_each(|op| run.op(op, callee));
+        if run.reads_arguments && run.get(processor.stack_pointer()) == before {
+            (run.notify)(Event::ReadsArguments);
+        }
     }
 }
 
@@ -123,6 +134,7 @@ struct Run<'a> {
     state: &'a mut State,
     temporaries: SmallVec<[(Slot, Value); 8]>,
     at: u32,
+    reads_arguments: bool,
     notify: &'a mut dyn FnMut(Event),
 }
 
@@ -161,7 +173,7 @@ impl Run<'_> {
     fn consume(&mut self, from: uop::Value) {
         match (self.get(from), from) {
             (Value::Entry(slot), _) if self.state.processor.callee_saved().any(|saved| saved == slot) => {
-                (self.notify)(Event::UsesCallersValue);
+                (self.notify)(Event::OwnConvention);
             }
             (Value::Clobbered(call), uop::Value::Slot(slot)) if !slot.is_temporary() => {
                 (self.notify)(Event::Trusts { slot, call })
@@ -212,6 +224,7 @@ impl Run<'_> {
             }
             Op::Load { bytes, to, base, offset, .. } => {
                 let place = self.access(base, offset);
+                self.reads_arguments |= place.is_some_and(|depth| depth >= 0);
                 let saved =
                     self.state.stack.iter().find(|(depth, _)| Some(*depth) == place && bytes >= width / 8);
                 // Memory that we do not follow may hold a saved register, as for `longjmp`.
@@ -240,8 +253,13 @@ impl Run<'_> {
                 }
                 self.state.follows_exit = true;
             }
-            Op::Trap { trap: Trap::ReadSystem { to, .. }, .. } => self.set(to, Value::Unknown),
+            Op::Trap { trap: Trap::ReadSystem { to, .. }, .. } => {
+                (self.notify)(Event::OwnConvention);
+                self.set(to, Value::Unknown);
+            }
+            Op::Trap { trap: Trap::Privileged, .. } => (self.notify)(Event::OwnConvention),
             Op::Trap { trap: Trap::WriteSystem { from, .. }, .. } => {
+                (self.notify)(Event::OwnConvention);
                 self.copy(from.into());
                 // On 32-bit Arm, a change of mode brings other registers with it.
                 if width == 32 {

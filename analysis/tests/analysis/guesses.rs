@@ -1,0 +1,191 @@
+//! With no configuration, what a wrong guess would make an error is none, and a slip still is one.
+
+use expect_test::expect;
+
+use crate::fixture::Query::*;
+use crate::fixture::{Fixture, check};
+
+/// The severities and codes of a fixture's diagnostics.
+fn codes(fixture: &str) -> Vec<String> {
+    let shown = Fixture::new(fixture).answer(Diagnostics);
+    shown.lines().filter_map(|line| Some(line.split_once(' ')?.1.split(':').next()?.to_owned())).collect()
+}
+
+#[test]
+fn small_files_for_other_assemblers_get_one_note() {
+    for fixture in [
+        "//- a.s\n.global _init\n_init:\n l.addi r1,r1,-4\n l.sw 0(r1),r9\n",
+        "//- a.s\n.global f\nf:\n add #-4, r15\n mov.l r14, @-r15\n",
+        "//- src/s390x/vfork.s\n.global vfork\nvfork:\n svc 190\n jg __syscall_ret\n",
+        "//- port/sh/start.s\n.global _start\n_start:\n mov r15, r4\n mov #0, r5\n",
+        "//- risc-v64/board/entry.s\n.global _start\n_start:\n li x1, 0\n li x2, 0\n",
+        "//- a.s\n#include \"textflag.h\"\nTEXT ·f(SB),NOSPLIT,$0\n MOVW R0, R1\n MOVW R1, R2\n",
+        "//- a.s\n.text\n ;the first number\n MOV R0, #2\n SWI 0x11\n",
+        "//- a.ld\n/* TI */\n--retain=\"*(.vectors)\"\nSECTIONS { .text : > FLASH }\n",
+        "//- a.s\nf:\n movei a2, 1\n retw.n\n",
+    ] {
+        assert_eq!(codes(fixture), ["info[unknown-dialect]"], "{fixture}");
+    }
+}
+
+#[test]
+fn a_slip_in_a_small_file_is_still_an_error() {
+    for fixture in [
+        ".global _start\n_start: mov x0, #1\n jmp _start\n",
+        "f: mvo x0, #1\n rte\n",
+        "f: ldr r0, [r1]\n mvo r0, r1\n",
+        "//- a.S\n#define LIMIT 4\nf: mvo x0, #LIMIT\n//- other.h\nint mvo;\n",
+        ".global _start\n_start: mov r0, #1 ; the status\n",
+        "f: mov r0, #0x00ff00ff\n",
+        ".arch armv7-a\nf: crc32b r0, r0, r1\n",
+    ] {
+        assert!(codes(fixture).iter().any(|it| it.starts_with("error")), "{fixture}");
+    }
+}
+
+#[test]
+fn a_guessed_target_gives_way_to_one_that_the_file_fits() {
+    for (body, target) in [
+        ("ldr r0, [r1]\n vmaxnm.f32 q2, q0, q1", "armv8a-linux-gnueabihf"),
+        (".syntax unified\n.thumb\n mrs r0, psp\n msr psplim, r0", "thumbv8m.main-none-eabi"),
+        (
+            "#if defined(NARROW)\n ldr r0, [r1]\n ldr r1, [r1]\n#else\n mov x0, x1\n#endif",
+            "aarch64-linux-gnu",
+        ),
+        ("ldr s1, _start\n fsub s3, s0, s1", "aarch64-linux-gnu"),
+    ] {
+        let mut fixture = Fixture::new(&format!("//- a.S\n.global _start\n_start:\n{body}\n b .\n"));
+        assert_eq!(fixture.answer(Diagnostics), "", "{body}");
+        assert!(fixture.answer(Programs).contains(target), "{body}");
+    }
+}
+
+#[test]
+fn the_lines_of_a_template_that_a_build_fills_in_are_not_checked() {
+    check(
+        Diagnostics,
+        "f: and x0, x0, {CORE_MASK}\n cmp x0, {LEVEL}\n mov x0\n",
+        expect![[r#"
+        a.s:1 info[unknown-dialect]: `{CORE_MASK}` is for a build to fill in, so such lines are not checked
+        a.s:3 error[bad-operand]
+    "#]],
+    );
+    assert_eq!(
+        codes("//- a.ld\nMEMORY {\n A : ORIGIN = 0, LENGTH = @SIZE@\n B : ORIGIN = 8, LENGTH = 4\n}\n"),
+        ["info[unknown-dialect]"]
+    );
+}
+
+#[test]
+fn a_name_that_a_flag_may_bring_is_one_warning() {
+    for fixture in [
+        "//- a.S\nENTRY(f)\n mov x0, #1\nEND(f)\n//- linkage.h\n#define ENTRY(name) name:\n",
+        "//- a.S\n.incbin KEY_FILE\n//- Makefile\nFLAGS += -DKEY_FILE=x\n",
+        "//- a.S\nf: tst x0, #CONFIG_MASK\n",
+        "//- a.S\n#ifdef WIDE\n#define STEP 8\n#endif\nf: tst x0, #STEP\n",
+        "//- a.S\n.if KEY_SIZE != 32\n.error \"wrong size\"\n.endif\n//- Makefile\nKEY_SIZE = 32\n",
+        "//- a.S\n#include \"state.h\"\nf: mov x0, #1\n//- state.h\n#ifndef ASM\nstruct state { int a; };\n#endif\n",
+    ] {
+        let found = codes(fixture);
+        assert!(matches!(&found[..], [only] if only.starts_with("warning")), "{fixture}: {found:?}");
+    }
+}
+
+#[test]
+fn headers_hide_their_c_from_assembly_by_the_customary_macros() {
+    let files = "//- a.S\n#include \"a.h\"\n.global _start\n_start: b .\n//- a.h\n#ifndef __ASSEMBLY__\nint f(void);\n#endif\n";
+    assert_eq!(codes(files), [""; 0]);
+    assert!(Fixture::new(files).answer(Programs).contains("-D__ASSEMBLY__"));
+    assert_eq!(codes("//- a.S\n#define __ASSEMBLY__\nret\n"), [""; 0]);
+}
+
+#[test]
+fn of_two_headers_with_one_name_the_one_for_the_processor_is_taken() {
+    let files = "//- src/a.S\n#include <arch.h>\nf: mov x0, FIRST\n\
+        //- include/aarch32/arch.h\n#define FIRST r0\n//- include/aarch64/arch.h\n#define FIRST x0\n";
+    assert_eq!(codes(files), [""; 0]);
+}
+
+#[test]
+fn a_header_that_many_files_miss_is_reported_in_the_open_one_and_once_for_the_rest() {
+    let files = ["a.S", "b.S", "c.S", "d.S"].map(|name| (name, "#include \"config.h\"\n"));
+    let shown = Fixture::of_files(files.into_iter()).answer(Diagnostics);
+    assert_eq!(shown, "a.S:1 warning[missing-header]\nb.S:1 warning[missing-header]\n");
+}
+
+#[test]
+fn files_that_only_look_like_scripts_or_ir_have_no_errors() {
+    for fixture in [
+        "//- version.lds\nLIB_1.2 { global: f; local: *; };\n",
+        "//- a.lds\nMEMORY { ram : ORIGIN = 0,\\\n LENGTH = 4 }\n",
+        "//- a.lds\n#ifdef WIDE\nSECTIONS {\n#else\nSECTIONS {\n#endif\n}\n",
+        "//- lexer.ll\n/* flex */\n%{\nint lines;\n%}\n%%\n",
+        "//- a.s\n.global _start\n_start: ldr x0, =top\n b .\n//- a.ld\nOUTPUT_ARCH(riscv)\nSECTIONS { .text : { *(.text) } }\n//- a.c\nint top;\n",
+    ] {
+        assert_eq!(codes(fixture), [""; 0], "{fixture}");
+    }
+}
+
+#[test]
+fn start_up_code_with_no_script_may_use_a_scripts_symbols_and_return_after_main() {
+    let text = ".syntax unified\n.thumb\n.global Reset_Handler\n.thumb_func\nReset_Handler:\n ldr r0, =_sidata\n bl main\n bx lr\n";
+    assert_eq!(codes(&format!("//- a.s\n{text}//- main.c\nint main(void) {{}}\n")), [""; 0]);
+}
+
+#[test]
+fn functions_that_plainly_keep_their_own_conventions_draw_no_lint() {
+    for body in [
+        "sub sp, sp, #32\n mrs x0, spsr_el1\n str x0, [sp]\n ret",
+        "ldr x0, [sp]\n add sp, sp, #16\n ret",
+        "stp x29, x30, [sp, #-16]!\n.global rest\nrest: ldp x29, x30, [sp], #16\n ret",
+        "mov r7, #4\n svc #0\n bx lr",
+    ] {
+        assert_eq!(codes(&format!(".global f\nf: {body}\n")), [""; 0], "{body}");
+    }
+}
+
+#[test]
+fn apples_names_lead_into_c_and_back() {
+    let files = |at_call: &str, at_definition: &str| {
+        format!(
+            "//- a.s\n.global _main\n_main: b {at_call}_work\n//- work.c\nint {at_definition}work(void) {{ return 0; }}\n"
+        )
+    };
+    check(
+        Definition,
+        &files("<|>", ""),
+        expect![[r#"
+        work.c:1 `work`
+    "#]],
+    );
+    check(
+        References,
+        &files("", "<|>"),
+        expect![[r#"
+        a.s:2 `_work` Call
+        work.c:1 `work` Definition
+    "#]],
+    );
+    check(
+        Rename("_toil"),
+        &files("<|>", ""),
+        expect![[r#"
+        //- a.s
+        .global _main
+        _main: b _toil
+        //- work.c
+        int toil(void) { return 0; }
+    "#]],
+    );
+    check(
+        Rename("toil"),
+        &files("", "<|>"),
+        expect![[r#"
+        //- a.s
+        .global _main
+        _main: b _toil
+        //- work.c
+        int toil(void) { return 0; }
+    "#]],
+    );
+}
