@@ -5,7 +5,7 @@ use addend_syntax::Loc;
 use super::{Directive, directive, for_each, values};
 use crate::assembler::Assembler;
 use crate::codes;
-use crate::expression::{Expr, Modified, Operator};
+use crate::expression::{Expr, Modified, Operator, unmodified};
 use crate::fixup::FixupKind;
 use crate::problem::{Problem, Result};
 use crate::sections::{Fill, GapKind};
@@ -157,9 +157,16 @@ impl Assembler<'_> {
 
     fn leb128s(&mut self, cursor: &mut Cursor, is_signed: bool) -> Result {
         self.begin(None, cursor.statement());
+        // A compiler's tables measure all of the code, and nothing needs their size before layout.
+        let section = &self.sections.section().key.name;
+        let is_table = section.starts_with(".debug_") || section.starts_with(".gcc_except_table");
         for_each(cursor, |cursor| {
             let start = cursor.token_start();
-            let value = self.expression(cursor)?;
+            let value = if is_table {
+                self.stored_expression(cursor).and_then(unmodified)?
+            } else {
+                self.expression(cursor)?
+            };
             self.emit_leb128(value, is_signed, cursor.since(start));
             Ok(())
         })

@@ -172,8 +172,9 @@ impl Assembler<'_> {
             let (start, content) = (this.progress(), this.sections.stream().mode);
             let setting = this.step_plainly(reader, statement, buffer, &start);
             let (end, new_content) = (this.progress(), this.sections.stream().mode);
-            // A label can take away the fixup of the statement before it.
-            if setting.is_some() && end.fixups < start.fixups {
+            // A label can take away the fixup of the statement before it, or give a register's name another meaning.
+            let is_register = || this.environment.mode.isa().is_register(reader.word(statement));
+            if statement.is_label && (end.fixups < start.fixups || is_register()) {
                 this.history = None;
             }
             let Some(history) = &mut this.history else { return };

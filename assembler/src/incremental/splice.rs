@@ -151,6 +151,9 @@ impl Assembler<'_> {
         loop {
             match reader.next_statement() {
                 Some(statement) if statement.start < range.end => {
+                    (!statement.is_label
+                        || !self.environment.mode.isa().is_register(reader.word(&statement)))
+                    .then_some(())?;
                     self.step_plainly(&mut reader, &statement, &mut buffer, &self.progress())?;
                     (self.sections.stream().mode == run.content).then_some(())?;
                     read = Some(read.map_or(statement.start as u32, |it| it.start)..reader.at as u32);

@@ -76,6 +76,8 @@ const STRUCTURE: &[&str] = &[
     ".ifdef d\nnop\n.endif",
     ".comm d, 4",
     "1$:",
+    "x3:",
+    ".pushsection .debug_loc\n.uleb128 b - a, f - a\n.popsection",
     ".altmacro",
     ".macro counted\nl\\@: nop\n.endm",
     ".macro open name\n.global \\name\n\\name: nop\n.endm",
@@ -135,6 +137,7 @@ const A64: &[&str] = &[
     ".arch armv8-a",
     ".arch_extension crc",
     "b alias",
+    "b x3",
 ];
 
 const ARM: &[&str] = &[
@@ -285,6 +288,20 @@ fn an_edit_between_two_runs_leaves_both_fit_for_the_next() {
         assert!(previous.was_spliced, "{middle}");
         assert_eq!(everything(&previous), everything(&read(middle, None)), "{middle}");
     }
+}
+
+#[test]
+fn code_that_debug_information_measures_is_spliced() {
+    let (options, files, cancel) = (options(""), MemoryFiles::default(), AtomicBool::new(false));
+    let source = |count: usize| {
+        let code = "nop\n".repeat(count);
+        SourceFile::new("test.s", format!("nop\na: {code}b: ret\n.section .debug_loclists\n.uleb128 b - a\n"))
+    };
+    let read = |count, previous: Option<&Assembly>| {
+        reassemble(source(count), &options, &files, previous, &cancel).unwrap()
+    };
+    let edited = read(32, Some(&read(31, Some(&read(31, None)))));
+    assert_eq!((edited.was_spliced, edited.object.blocks[1].bytes()), (true, &[0x80, 1][..]));
 }
 
 #[test]
