@@ -69,3 +69,15 @@ fn an_interrupt_stops_a_program_and_says_where() {
     assert_eq!(output.status.code(), Some(130));
     assert!(String::from_utf8_lossy(&output.stderr).contains("main.s:"), "{output:?}");
 }
+
+#[test]
+fn a_reader_that_has_gone_away_changes_no_outcome() {
+    let project = Project::new(&[("a.s", COUNT_DOWN), ("b.s", COUNT_DOWN)]);
+    for (verb, status) in [("explain", 0), ("completions zsh", 0), ("build", 0), ("run", 2), ("init", 0)] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let mut command = project.command(addend_tests::binary());
+        command.args(verb.split(' ')).stdout(writer.try_clone().unwrap()).stderr(writer);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{verb}");
+    }
+    assert!(project.root().join("build/b").exists());
+}

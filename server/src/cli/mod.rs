@@ -93,6 +93,10 @@ pub struct Usage(pub String);
 
 pub fn main() -> ExitCode {
     dispatch().unwrap_or_else(|error| {
+        if error.downcast_ref().is_some_and(|it: &std::io::Error| it.kind() == std::io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
         if let Some(LoadError::Faulty { diagnostics, .. }) = error.downcast_ref() {
             report::report(diagnostics, &Disk, report::Format::default());
         }
