@@ -22,7 +22,7 @@ pub enum Language {
 impl Language {
     /// `None` is a file that has nothing to do with a link.
     pub fn of(path: &Path) -> Option<Language> {
-        let name = path.file_name()?.to_str()?;
+        let name = &*path.file_name()?.to_string_lossy();
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         Some(match extension {
             _ if name == crate::config::FILE_NAME => Language::Configuration,

@@ -151,3 +151,17 @@ fn the_server_and_the_adapter_agree_on_places_in_such_a_file() {
     assert_eq!(debugger.place(), "twice.ll:4");
     assert_eq!(debugger.finish("continue"), 42);
 }
+
+/// Other systems refuse a file's name that is not UTF-8.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_link_a_latin_1_name_and_a_latin_1_string_survive_formatting() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let project = Project::new(&[]);
+    project.write("real.txt", b"\xef\xbb\xbf  mov x0,#1 \r\n.ascii \"\xe9  \"\r\n");
+    let link = project.root().join(std::ffi::OsStr::from_bytes(b"\xe9t\xe9.s"));
+    std::os::unix::fs::symlink("real.txt", &link).unwrap();
+    assert!(project.addend(&["fmt"]).status.success() && link.is_symlink());
+    assert_eq!(project.read("real.txt"), b"\xef\xbb\xbf  mov x0, #1\r\n.ascii \"\xe9  \"\r\n");
+}

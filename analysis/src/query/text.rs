@@ -21,9 +21,13 @@ pub(crate) fn has_in_order(typed: &str, name: &str) -> bool {
 }
 
 /// The ranges of the syntax nodes around `offset`, from the smallest out.
-pub(crate) fn enclosing_nodes(root: Node, offset: usize) -> impl Iterator<Item = Range<usize>> {
-    std::iter::successors(root.descendant_for_byte_range(offset, offset), Node::parent)
-        .map(|node| node.byte_range())
+pub(crate) fn enclosing_nodes<'a>(root: Node<'a>, offset: usize) -> impl Iterator<Item = Range<usize>> {
+    // From the top down, since a node finds its parent by starting again from the root.
+    let smallest = root.descendant_for_byte_range(offset, offset);
+    let inner =
+        |node: &Node<'a>| smallest.filter(|it| it != node).and_then(|it| node.child_with_descendant(it));
+    let ranges: Vec<_> = std::iter::successors(Some(root), inner).map(|node| node.byte_range()).collect();
+    ranges.into_iter().rev()
 }
 
 /// Visits the nodes that overlap `span` in order, and the children of those for which `visit` says so.

@@ -25,11 +25,13 @@ pub(super) fn format(document: &Document, root: Node) -> Vec<Edit> {
         }
         is_sound &= !node.is_missing() && (node.kind() != "}" || depth > 0);
         depth = depth.saturating_sub(usize::from(node.kind() == "}"));
-        let (start, token) = (document.line_range(node.start_byte() as u32).start, node.start_byte());
+        let token = node.start_byte();
+        let start = token - text[..token].iter().rev().take_while(|byte| b" \t".contains(byte)).count();
+        let starts_line = start == document.source().start()
+            || text[..start].last().is_some_and(|byte| b"\r\n".contains(byte));
         // The other lines of a comment are lined up with its first.
         let is_movable = node.kind() != "preprocessor_line" && !text[node.byte_range()].contains(&b'\n');
-        if is_movable && text[start..token].iter().all(|byte| b" \t".contains(byte)) && starts_statement(node)
-        {
+        if is_movable && starts_line && starts_statement(node) {
             lines.push(Line { start, token, depth });
         }
         if ["string", "preprocessor_line"].contains(&node.kind()) {

@@ -9,8 +9,6 @@ use addend_analysis::{Cursor, HintSettings, Snapshot, Symbol, Workspace, apply_e
 const FOLDER: &str = "/addend-has-no-such-folder";
 /// The words that make a workspace read the disk. A finding must follow from its input alone.
 const READERS: [&str; 4] = ["include", "incbin", "input", "group"];
-const HINTS: HintSettings =
-    HintSettings { bytes: true, sizes: true, veneers: true, regions: true, types: true };
 
 pub fn ask(name: &str, text: &[u8]) {
     let text = String::from_utf8_lossy(text);
@@ -29,9 +27,10 @@ pub fn ask(name: &str, text: &[u8]) {
     let places = [(); 3].map(|()| text.floor_char_boundary(random.usize(..=text.len())));
 
     let snapshot = workspace.snapshot();
+    let hints = HintSettings { bytes: true, sizes: true, ..HintSettings::default() };
     let whole = snapshot.document(file).expect("it is open").whole();
     let _ = (snapshot.diagnostics(), snapshot.folds(file), snapshot.links(file));
-    let _ = (snapshot.tokens(whole), snapshot.hints(whole, HINTS), snapshot.memory_map(file));
+    let _ = (snapshot.tokens(whole), snapshot.hints(whole, hints), snapshot.memory_map(file));
     snapshot.outline(file).iter().for_each(check_symbol);
     apply_edits(text.as_bytes(), &snapshot.format(file).unwrap_or_default());
     places.iter().for_each(|&offset| ask_at(&snapshot, Cursor { file, offset: offset as u32 }));
