@@ -9,8 +9,10 @@ use addend_syntax::preprocess::{first_directive, preprocess};
 use addend_syntax::{Diagnostic, Files, Loc, SourceFile, SourceMap, Span};
 
 use crate::assembler::{Assembler, Stop};
+use crate::expression::Expr;
 use crate::incremental::{DraftSlot, Text};
 use crate::index::Index;
+use crate::symbols::Meaning;
 use crate::{Assembly, arm, codes, problem};
 
 #[derive(Clone, Copy)]
@@ -105,6 +107,10 @@ impl Assembler<'_> {
         let started = self.start_machine();
         self.report_any(started);
         self.record_state(Loc::default());
+        for (name, value) in &self.options.symbols {
+            let symbol = self.symbols.named(name.as_bytes(), Loc::default());
+            self.symbols[symbol].meaning = Meaning::Value(Expr::Number(*value));
+        }
         match self.history {
             Some(_) => self.run_with_history(&text.bytes, text.base),
             None => self.run(&text.bytes, text.base),

@@ -47,6 +47,8 @@ pub struct Options {
     pub no_standard_includes: bool,
     /// `-D` and `-U`, in the order given.
     pub defines: Vec<Define>,
+    /// `--defsym NAME=NUMBER`: symbols that have a value before the first line.
+    pub symbols: Vec<(SmolStr, i64)>,
     pub forced_includes: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
     pub script: Option<PathBuf>,
@@ -92,6 +94,8 @@ pub enum OptionError {
 const WITH_VALUE: &[&str] = &[
     "--target",
     "--sysroot",
+    "--defsym",
+    "-defsym",
     "-target",
     "-include",
     "-iquote",
@@ -204,6 +208,11 @@ impl Options {
             "-include" => self.forced_includes.push(value.into()),
             "-D" => self.defines.push(Define::from_flag(value)),
             "-U" => self.defines.push(Define::undefine(value)),
+            "--defsym" | "-defsym" => {
+                let symbol =
+                    value.split_once('=').and_then(|(name, text)| Some((name.into(), number(text)?)));
+                self.symbols.push(symbol.ok_or_else(|| bad_value(flag, value, "`NAME=NUMBER`"))?)
+            }
             "-L" => self.library_dirs.push(value.into()),
             "-T" => self.script = Some(value.into()),
             "-x" => {
@@ -228,6 +237,9 @@ impl Options {
             ("-march" | "-mcpu" | "-mfpu" | "-mfloat-abi" | "-mbranch-protection", None | Some("")) => {
                 return Err(OptionError::MissingValue(format!("{}=", arg.trim_end_matches('='))));
             }
+            // The machine that `native` means need not be this one, so it rules nothing out.
+            ("-march", Some("native" | "all")) => self.march = None,
+            ("-mcpu", Some("native" | "all")) => self.mcpu = None,
             ("-march", Some(value)) => self.march = Some(value.into()),
             ("-mcpu", Some(value)) => self.mcpu = Some(value.into()),
             ("-mfpu", Some(value)) => self.mfpu = Some(value.into()),
@@ -240,7 +252,7 @@ impl Options {
             }
             ("-mthumb", None) => self.mode = Some(Mode::T32),
             ("-marm" | "-mno-thumb", None) => self.mode = Some(Mode::A32),
-            ("-mlittle-endian" | "-EL", None) => {}
+            ("-mlittle-endian" | "-EL" | "-mthumb-interwork", None) | ("-meabi", Some("5")) => {}
             ("-mbig-endian" | "-EB", None) => return Err(OptionError::BigEndian(arg.to_owned())),
             ("-fpic", None) => self.position_independence = independence(1, false),
             ("-fPIC", None) => self.position_independence = independence(2, false),
@@ -265,7 +277,7 @@ impl Options {
 fn split_flag(arg: &str) -> Option<(&'static str, &str)> {
     let (flag, joined) = WITH_VALUE.iter().find_map(|flag| Some((*flag, arg.strip_prefix(flag)?)))?;
     match flag {
-        "--target" | "--sysroot" => {
+        "--target" | "--sysroot" | "--defsym" | "-defsym" => {
             Some((flag, if joined.is_empty() { joined } else { joined.strip_prefix('=')? }))
         }
         // `-target-cpu`, `-include-pch` and `-Ttext=` are other flags.
@@ -273,6 +285,18 @@ fn split_flag(arg: &str) -> Option<(&'static str, &str)> {
         "-T" if joined.contains('=') => None,
         _ => Some((flag, joined)),
     }
+}
+
+/// An integer as C writes one.
+fn number(text: &str) -> Option<i64> {
+    let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    let (digits, radix) = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&text[2..], 16),
+        [b'0', b'b' | b'B', ..] => (&text[2..], 2),
+        [b'0', ..] => (text, 8),
+        _ => (text, 10),
+    };
+    u64::from_str_radix(digits, radix).ok().map(|magnitude| (magnitude as i64).wrapping_mul(sign))
 }
 
 fn bad_value(flag: &'static str, value: &str, expected: &'static str) -> OptionError {

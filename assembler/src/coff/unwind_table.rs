@@ -88,7 +88,10 @@ impl Layout<'_> {
             && frame.float != 1
             && frame.size < 8192
             && self.length < 2048;
+        // Older versions of Windows unwind this frame wrongly from a packed word.
+        let is_misread = frame.saves_link && frame.general == 1 && frame.float > 0;
         if self.has_handler
+            || is_misread
             || !fits
             || !frame.size.is_multiple_of(16)
             || shorten(&frame.standard_prologue()?) != prologue

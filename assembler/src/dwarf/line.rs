@@ -93,11 +93,14 @@ impl Assembler<'_> {
         if cursor.peek() == b'"' {
             file.folder = std::mem::replace(&mut file.name, cursor.string()?);
         }
-        if cursor.eat_keyword("md5") {
-            file.md5 = Some(cursor.integer()?);
-        }
-        if cursor.eat_keyword("source") {
-            cursor.string()?;
+        loop {
+            if cursor.eat_keyword("md5") {
+                file.md5 = Some(cursor.integer()?);
+            } else if cursor.eat_keyword("source") {
+                cursor.string()?;
+            } else {
+                break;
+            }
         }
         if self.lines.files.entry(number).or_insert_with(|| file.clone()).name != file.name {
             let message = format!("the number {number} already stands for another file");

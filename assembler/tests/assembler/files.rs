@@ -59,3 +59,10 @@ fn only_a_regular_file_is_included() {
         assert!(shown.contains("it is not a regular file"), "{shown}");
     }
 }
+
+#[test]
+fn flags_define_symbols() {
+    let flags = "-Wa,--defsym,BOARD=0x12 --defsym=STEP=-1 -mcpu=native";
+    let text = ".if BOARD == 18\n.byte BOARD, STEP\n.endif\nSTEP = 3\n.byte STEP";
+    assert_eq!(bytes(&assemble_files(flags, &[("test.s", text.as_bytes())])), "12ff03");
+}

@@ -148,3 +148,30 @@ g: .seh_proc g
 .seh_endprologue
 ret
 .seh_endproc
+
+//- a frame that is not packed, for the sake of older systems
+f:
+.seh_proc f
+sub sp, sp, #32
+.seh_stackalloc 32
+stp x19, lr, [sp]
+.seh_save_lrpair x19, 0
+stp d8, d9, [sp, #16]
+.seh_save_fregp d8, 16
+.seh_endprologue
+nop
+.seh_startepilogue
+ldp d8, d9, [sp, #16]
+.seh_save_fregp d8, 16
+ldp x19, lr, [sp]
+.seh_save_lrpair x19, 0
+add sp, sp, #32
+.seh_stackalloc 32
+.seh_endepilogue
+ret
+.seh_endproc
+
+//- options for the linker
+nop
+.section .drectve
+.ascii " /EXPORT:f"
