@@ -12,7 +12,7 @@ pub struct Body {
     pub instructions: Vec<Instruction>,
     pub records: Vec<DebugRecord>,
     pub pool: Pool,
-    /// The braces do not balance, so the end of the body is a guess.
+    /// The braces or the quotes do not balance, so the end of the body is a guess.
     pub(crate) is_unclosed: bool,
 }
 
@@ -117,17 +117,17 @@ impl Body {
         self[self[block].instructions].last().filter(|last| last.opcode.is_terminator())
     }
 
-    /// Where a block can go next, once for each edge, with the label that says so.
-    pub fn successors(&self, block: Id<Block>) -> impl Iterator<Item = (Id<Block>, &Operand)> {
+    /// The labels that an instruction can go to, which leaves out any that a call only passes.
+    pub fn labels(&self, it: &Instruction) -> impl Iterator<Item = &Operand> + use<'_> {
         let passed =
             |call: &Call| call.arguments + self.pool[call.bundles].iter().map(|it| it.operands).sum::<u32>();
-        let (operands, skipped) = match self.terminator(block) {
-            Some(last) => {
-                (self.operands(last), self.call(last).map_or(0, |(call, ..)| 1 + passed(call) as usize))
-            }
-            None => (&[][..], 0),
-        };
-        let labels = operands[skipped..].iter().filter(|operand| operand.ty == Type::LABEL);
+        let skipped = self.call(it).map_or(0, |(call, ..)| 1 + passed(call) as usize);
+        self.operands(it)[skipped..].iter().filter(|operand| operand.ty == Type::LABEL)
+    }
+
+    /// Where a block can go next, once for each edge, with the label that says so.
+    pub fn successors(&self, block: Id<Block>) -> impl Iterator<Item = (Id<Block>, &Operand)> {
+        let labels = self.terminator(block).into_iter().flat_map(|last| self.labels(last));
         labels.filter_map(|operand| Some((self.target(operand)?, operand)))
     }
 

@@ -80,7 +80,7 @@ pub(crate) fn assemble(
                     text.push(&format!("{}:\n", statement_name(view, statement.it)), place);
                 }
                 text.push_string(view, template, filled.into_iter());
-                let labels = view.body()?.operands(statement.it).iter().filter(|it| it.ty == Type::LABEL);
+                let labels = view.body()?.labels(statement.it);
                 for exit in 0..labels.count().max(1) {
                     text.push(&format!("{}:\n", label(exit)), place);
                     if is_run {

@@ -292,7 +292,7 @@ impl Builder<'_> {
                     block.statements.push(graph::Statement { offset, loc: loc(view.span(body[id].at)) });
                 }
                 Cell::Result(id) if view.inline_assembly(&body[id]).is_some() => {
-                    let labels = body.operands(&body[id]).iter().filter_map(|label| body.target(label));
+                    let labels = body.labels(&body[id]).filter_map(|label| body.target(label));
                     let exits = [offset].into_iter().chain(labels.skip(1).map(|label| cells.edge(id, label)));
                     for (index, offset) in exits.enumerate() {
                         self.define_exit(&exit_name(view, &body[id], index), offset, mode);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::lexer::{Token, TokenKind, closing_brace};
+use super::lexer::{Token, TokenKind, closing_brace, tokens};
 use super::{Failed, Parser, Read, Spelling, push};
 use crate::codes;
 use crate::model::*;
@@ -48,7 +48,12 @@ pub(crate) fn read_body(text: &[u8], range: Range<u32>, top: &TopLevel, function
     reader.blocks();
     let Reader { parser, mut body, .. } = reader;
     let has_syntax_error = parser.pool.problems.iter().any(|problem| problem.code == codes::SYNTAX);
-    body.is_unclosed = has_syntax_error && closing_brace(text, range.start as usize).is_err();
+    let has_stray_quote = || {
+        let mut tokens = tokens(parser.text, range.start as usize);
+        tokens.any(|token| token.kind == TokenKind::Invalid && text[token.start as usize] == b'"')
+    };
+    body.is_unclosed =
+        has_syntax_error && (closing_brace(text, range.start as usize).is_err() || has_stray_quote());
     Body { locals: parser.locals.map(|locals| locals.all).unwrap_or_default(), pool: parser.pool, ..body }
 }
 

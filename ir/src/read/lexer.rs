@@ -103,8 +103,13 @@ fn comment_end(text: &[u8], open: usize) -> Option<usize> {
     Some(open + 4 + memmem::find(&text[open + 2..], b"*/")?)
 }
 
+/// A string can have several lines. But if a later line's quote has text right after it, that quote opens another
+/// string, and to take it for the end of this one would turn the rest of the file inside out.
 fn string_end(text: &[u8], open: usize) -> Option<usize> {
-    Some(open + 2 + memchr(b'"', &text[open + 1..])?)
+    let stop = open + 1 + memchr2(b'"', b'\n', &text[open + 1..])?;
+    let end = stop + 1 + memchr(b'"', &text[stop..])?;
+    let can_follow = |next: &u8| next.is_ascii_whitespace() || b",=:;()[]{}<>*".contains(next);
+    (text[stop] == b'"' || text.get(end).is_none_or(can_follow)).then_some(end)
 }
 
 /// The first token at or after `at`.

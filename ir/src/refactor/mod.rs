@@ -11,6 +11,10 @@ pub use rename::rename_local;
 use crate::model::*;
 use crate::{Entity, Usage};
 
+/// An editor asks at every move of the cursor, so changes to the whole of a function with more instructions than
+/// this are offered only on its header.
+const LONG_FUNCTION: usize = 1000;
+
 /// The refactorings that apply at a cursor.
 pub fn available(module: &Module, offset: u32) -> Vec<Fix> {
     let (view, at) = module.locate(offset);
@@ -32,7 +36,9 @@ pub fn available(module: &Module, offset: u32) -> Vec<Fix> {
     }
     fixes.extend(expand::expressions(view, at));
     let header = module.global_ids().find(|id| module[*id].at.contains(at));
-    if let Some(view) = view.function().or(header).and_then(|function| module.body_view(function)) {
+    let around =
+        view.function().filter(|_| view.body().is_some_and(|body| body.instructions.len() <= LONG_FUNCTION));
+    if let Some(view) = around.or(header).and_then(|function| module.body_view(function)) {
         fixes.extend(
             [rename::renumber(view), rename::name_unnamed(view), dead::values(view)].into_iter().flatten(),
         );
@@ -109,7 +115,7 @@ fn removal(module: &Module, span: Span) -> Edit {
     Edit { span: Span::new(span.file, range), text: String::new() }
 }
 
-/// Whether `edits`, which are inside the body of `view`, add no error to it.
+/// Whether `edits`, which are inside the body of `view`, add no problem to it.
 fn keeps_valid(view: View<'_>, edits: &mut [Edit]) -> bool {
     let Some(index) = view.function().and_then(|id| view.module[id].function()?.body) else { return false };
     let ((old, range), source) = (&view.module.bodies[index], &view.module.file.text);
@@ -120,12 +126,9 @@ fn keeps_valid(view: View<'_>, edits: &mut [Edit]) -> bool {
         copied = edit.span.end as usize;
     }
     text.extend(&source[copied..range.end as usize]);
-    let errors = |body: &Body| {
-        body.pool.problems.iter().filter(|problem| problem.severity == addend_syntax::Severity::Error).count()
-    };
     !orders_uses(view)
-        && errors(&crate::analysis::checked_body(&text, 0..text.len() as u32, view.module, index))
-            <= errors(old)
+        && crate::analysis::checked_body(&text, 0..text.len() as u32, view.module, index).pool.problems.len()
+            <= old.pool.problems.len()
 }
 
 /// A `uselistorder` counts the uses of a value, so none can be added or removed.

@@ -10,6 +10,34 @@ const NEIGHBORS: usize = 3;
 /// The longest operand that is offered, since it has to fit in a menu.
 const LONGEST_OPERAND: usize = 80;
 
+/// How the names begin of the intrinsics that need particular values as their arguments, by rules that the verifier
+/// does not know.
+const EXACTING: [&str; 9] = [
+    "amdgcn.init.exec",
+    "call.preallocated",
+    "coro.",
+    "experimental.gc.",
+    "gcroot",
+    "icall.",
+    "init.trampoline",
+    "local",
+    "stackprotector",
+];
+
+fn user<'a>(view: View<'a>, operand: &Operand) -> Option<&'a Instruction> {
+    view.body().and_then(|body| Some(&body[body.instruction_at(operand.at)?]))
+}
+
+/// Whether a use has to stay as it is, though the verifier would not object to a change in its function.
+fn is_pinned(view: View<'_>, operand: &Operand) -> bool {
+    let pool = view.pool();
+    let is_addressed =
+        |it: &Constant| matches!(it, Constant::BlockAddress { function, .. } if pool[*function] == *operand);
+    let intrinsic = user(view, operand).and_then(|it| view.intrinsic(it));
+    intrinsic.is_some_and(|name| EXACTING.iter().any(|start| name.starts_with(start)))
+        || matches!(operand.value, Value::Global(_)) && pool.constants.iter().any(is_addressed)
+}
+
 /// Offers the value's own operands, the nearest earlier values of its type, zero and poison.
 pub(super) fn local(view: View<'_>, id: Id<Local>) -> Vec<Fix> {
     let Some(body) = view.body() else { return Vec::new() };
@@ -42,6 +70,9 @@ pub(super) fn local(view: View<'_>, id: Id<Local>) -> Vec<Fix> {
     let name = format!("%{}", local.name);
     let mut seen = vec![name.clone()];
     let uses = body.pool.operands.iter().filter(|operand| operand.value == Value::Local(id));
+    if uses.clone().any(|operand| is_pinned(view, operand)) {
+        return Vec::new();
+    }
     let offer = |text: String| {
         (!seen.contains(&text)).then(|| seen.push(text.clone()))?;
         let mut edits: Vec<_> =
@@ -64,6 +95,7 @@ pub(super) fn global(module: &Module, id: Id<Global>, has_others: bool) -> Vec<F
         (other.ty, other.address_space, other.thread_local.is_some())
             == (global.ty, global.address_space, global.thread_local.is_some())
             && !other.name.is_intrinsic()
+            && !module.pool[other.attributes].iter().any(is_binding)
     };
     let (before, after) = (&module.globals[..id.index()], &module.globals[id.index() + 1..]);
     let neighbors = [before.iter().rfind(is_alike), after.iter().find(is_alike)];
@@ -90,6 +122,11 @@ pub(super) fn global(module: &Module, id: Id<Global>, has_others: bool) -> Vec<F
     texts.iter().filter_map(offer).collect()
 }
 
+/// Whether an attribute is one that a call and its function have to agree on.
+fn is_binding(attribute: &Attribute) -> bool {
+    matches!(attribute.key.name(), "speculatable" | "swifterror" | "inalloca" | "preallocated")
+}
+
 fn uses(view: View<'_>, id: Id<Global>) -> impl Iterator<Item = &Operand> {
     let pool = view.pool();
     pool.global_uses.iter().filter(move |found| found.global == id).map(|found| &pool[found.operand])
@@ -112,22 +149,20 @@ fn replaced(view: View<'_>, id: Id<Global>, text: &str) -> Vec<Edit> {
         return edits;
     };
     // Any pointer will do for an ordinary instruction, which spares verifying most functions again.
+    let has_locations = view.function().is_some_and(|id| !module[id].attachments.is_empty());
     let takes_any = |operand: &Operand| {
-        body.instruction_at(operand.at).map(|user| &body[user]).is_some_and(|user| {
+        user(view, operand).is_some_and(|user| {
             let is_plain = |call: &Call| {
                 call.bundles.is_empty()
-                    && !module.attributes(pool, call.attributes).any(|it| it.is("speculatable"))
+                    && !module.attributes(pool, call.attributes).any(is_binding)
+                    && (!has_locations || module.attached(pool, user.attachments, "dbg").is_some())
             };
             view.intrinsic(user).is_none()
                 && body.call(user).is_none_or(|(call, ..)| is_plain(call))
                 && body.operands(user).contains(operand)
         })
     };
-    let is_addressed = |operand: &&Operand| {
-        let names = |it: &Constant| matches!(it, Constant::BlockAddress { function, .. } if pool[*function] == **operand);
-        pool.constants.iter().any(names)
-    };
-    let mut edits: Vec<_> = uses(view, id).filter(|operand| !is_addressed(operand)).map(edit).collect();
+    let mut edits: Vec<_> = uses(view, id).filter(|operand| !is_pinned(view, operand)).map(edit).collect();
     let is_valid = !orders_uses(view) && uses(view, id).all(takes_any)
         || !edits.is_empty() && keeps_valid(view, &mut edits);
     if is_valid { edits } else { Vec::new() }

@@ -1,5 +1,7 @@
 //! Attributes suit their types, and do not contradict each other.
 
+use std::sync::LazyLock;
+
 use super::Verifier;
 use super::calls::Site;
 use super::instructions::holds_floats;
@@ -158,6 +160,50 @@ impl<'a> Verifier<'a> {
                     operand.at,
                     "a `naked` function cannot use its parameters"
                 );
+            }
+        }
+    }
+
+    /// A `swifterror` slot becomes a register, so it is only loaded, stored to, and passed on as such.
+    pub(super) fn error_slots(&mut self, global: &Global) {
+        let (top, body) = (self.top, self.body);
+        static KEY: LazyLock<Option<AttributeKey>> = LazyLock::new(|| AttributeKey::parse(b"swifterror"));
+        let is_marked = |attribute: &Attribute| Some(attribute.key) == *KEY;
+        let is_slot = |operand: &Operand| match (operand.value, body.producer(operand)) {
+            (_, Some(it)) => it.flags.contains(Flags::SWIFTERROR),
+            (Value::Local(id), _) => top.pool[global.attributes]
+                .iter()
+                .any(|it| is_marked(it) && it.slot == Slot::Parameter(id.index() as u32)),
+            _ => false,
+        };
+        let has_any = top.pool[global.attributes].iter().chain(&self.pool.attributes).any(is_marked)
+            || body.instructions.iter().any(|it| it.flags.contains(Flags::SWIFTERROR));
+        for it in body.instructions.iter().filter(|it| has_any && it.detail != Detail::Unreadable) {
+            let site = body.call(it).map(|(call, callee, arguments)| Site { it, call, callee, arguments });
+            for (index, operand) in body.operands(it).iter().enumerate().filter(|(_, it)| it.ty.is_pointer())
+            {
+                let is_passed = site.is_some_and(|site| {
+                    index > 0 && self.argument_attribute(site, index - 1, "swifterror").is_some()
+                });
+                let is_address = matches!(it.opcode, Opcode::Load | Opcode::Store)
+                    && body.operands(it).last().is_some_and(|address| address.value == operand.value);
+                let is_unknown = body.local(operand).is_some_and(|local| local.ty.is_broken());
+                let rule = match is_slot(operand) {
+                    true if !is_passed && !is_address => {
+                        "can only be loaded, stored to, or passed as `swifterror`"
+                    }
+                    false
+                        if is_passed
+                            && !is_unknown
+                            && body.producer(operand).is_none_or(|it| {
+                                !it.opcode.is_cast() && it.opcode != Opcode::GetElementPtr
+                            }) =>
+                    {
+                        "must be a `swifterror` parameter or `alloca`"
+                    }
+                    _ => continue,
+                };
+                check!(self, false, ATTRIBUTE, operand.at, "this error slot {rule}");
             }
         }
     }
@@ -391,7 +437,7 @@ impl<'a> Verifier<'a> {
 
 /// A quick way past the commonest attributes, which no rule between attributes mentions.
 fn can_conflict(attribute: &Attribute) -> bool {
-    static MENTIONED: std::sync::LazyLock<Vec<AttributeKey>> = std::sync::LazyLock::new(|| {
+    static MENTIONED: LazyLock<Vec<AttributeKey>> = LazyLock::new(|| {
         let names = EXCLUSIVE.iter().copied().flatten().chain(PARAMETER_ACCESS).chain(&ONCE_PER_FUNCTION);
         names.filter_map(|name| AttributeKey::parse(name.as_bytes())).collect()
     });

@@ -294,9 +294,8 @@ impl<'a> Verifier<'a> {
             "these constraints take {inputs} arguments, but the call has {given}"
         );
         let labels = count(&|constraint| constraint.role == Role::Label);
-        let all_labels =
-            self.pool[site.it.operands].iter().filter(|operand| operand.ty == Type::LABEL).count();
-        let targets = if site.it.opcode == Opcode::CallBr { all_labels - 1 } else { 0 };
+        let targets =
+            if site.it.opcode == Opcode::CallBr { self.body.labels(site.it).count() - 1 } else { 0 };
         check!(
             self,
             labels == targets,

@@ -108,7 +108,7 @@ impl<'a> Verifier<'a> {
             Opcode::Call => weights == 1,
             Opcode::Invoke => weights == 1 || weights == 2,
             Opcode::Br | Opcode::Switch | Opcode::IndirectBr | Opcode::CallBr => {
-                weights == self.pool[it.operands].iter().filter(|operand| operand.ty == Type::LABEL).count()
+                weights == self.body.labels(it).count()
             }
             _ => return Err("cannot put branch weights on this instruction"),
         };

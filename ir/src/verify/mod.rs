@@ -75,6 +75,7 @@ pub(crate) fn body(top: &TopLevel, global: &Global, function: &Function, body: &
     }
     verifier.use_orders();
     verifier.naked_parameters(global);
+    verifier.error_slots(global);
     verifier.debug_locations(global);
     verifier.problems
 }

@@ -79,6 +79,13 @@ fn a_global_is_replaced_in_functions_and_initializers_and_then_removed() {
 }
 
 #[test]
+fn a_value_that_an_intrinsic_insists_on_is_not_replaced() {
+    let text = "define void @f() {\n  %slot = alloca i8\n  call void (...) @llvm.localescape(ptr %slot)\n  ret void\n}";
+    let offered = refactor::available(&module(text), text.find("%slot").unwrap() as u32);
+    assert!(offered.iter().all(|fix| !fix.title.starts_with("Replace")), "{offered:?}");
+}
+
+#[test]
 fn neither_debug_information_nor_a_pure_call_keeps_a_value_alive() {
     let text = |line: &str, value: &str| {
         format!(

@@ -70,6 +70,8 @@ const CASES: &[(&str, &str)] = &[
         "define void @f() {\nstore i8 0, ptr null, !tbaa !{!0, !0, i64 0}\nret void\n}\n!0 = !{!\"a\", «!0|!1», i64 0}\n!1 = !{!\"root\"}",
         "ir-metadata",
     ),
+    ("%s = alloca «|swifterror» ptr\ncall void %p(ptr swifterror %s)", "ir-attribute %s"),
+    ("%s = alloca swifterror ptr\nstore ptr «%s, ptr %p|%p, ptr %s»", "ir-attribute %s"),
     ("@v = common global i32 «1|0»", "ir-linkage"),
     ("@v = internal «hidden|» global i32 0", "ir-linkage"),
     ("target datalayout = \"e-i32:«33|32»\"\n@v = global i8 0", "ir-data-layout"),
@@ -160,6 +162,16 @@ define void @g() {
         "ir-undefined %out",
     ];
     assert_eq!(problems(&analyze(file(text))), expected);
+}
+
+#[test]
+fn a_missing_quote_is_one_error_though_a_string_can_have_several_lines() {
+    let text = "@a = global [3 x i8] c\"a\nb\"\n!0 = !{!\"open\n!1 = !{!\"closed\", !0}\n!named = !{!1}\n";
+    let found = analyze(file(text)).diagnostics;
+    assert_eq!(
+        found.iter().map(|it| &it.message[..]).collect::<Vec<_>>(),
+        ["this string has no closing quote"]
+    );
 }
 
 #[test]
