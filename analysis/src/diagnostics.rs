@@ -12,7 +12,6 @@ use memchr::memmem;
 use crate::infer::doubt;
 use crate::model::program::{Certainty, Origin, Program};
 use crate::model::unit::{Content, Unit};
-use crate::workers::for_each;
 use crate::{Language, Snapshot, Stale, codes, paths};
 
 /// A file with none is absent.
@@ -36,14 +35,12 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
         .iter()
         .filter(|unit| unit.lints.get().is_none() && (lints == Lints::All || unit.had_lints))
         .collect();
-    for_each(&unlinted, 3, |unit| {
-        snapshot.stop_if_stale();
+    snapshot.for_each(&unlinted, |unit| {
         unit.lints.get_or_init(|| guarded(unit.file(), || crate::assembly::lints(snapshot, unit)));
     });
     let unlinked: Vec<_> =
         model.programs.iter().filter(|program| program.diagnostics.get().is_none()).collect();
-    for_each(&unlinked, 3, |program| {
-        snapshot.stop_if_stale();
+    snapshot.for_each(&unlinked, |program| {
         let root = program.root().or(program.script.as_ref().map(|script| script.file()));
         program.diagnostics.get_or_init(|| {
             root.map_or(Vec::new(), |root| {
@@ -78,7 +75,7 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
             {
                 missing.entry(&cause.message).and_modify(|(_, others)| *others += 1).or_insert((cause, 0));
             }
-            _ => match doubt::missing_macro(unit, snapshot) {
+            _ => match doubt::outside_cause(unit, snapshot) {
                 Some(cause) => add(&[cause]),
                 None => add(&unit.diagnostics),
             },

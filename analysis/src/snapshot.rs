@@ -13,7 +13,7 @@ use crate::diagnostics::{Diagnostics, Lints};
 use crate::model::{Cache, Model};
 use crate::workspace::Inputs;
 use crate::workspace::listing::Listing;
-use crate::{Document, Language, Symbol, paths};
+use crate::{Document, Language, Symbol, paths, workers};
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -104,6 +104,13 @@ impl Snapshot {
             let outline = compute().into();
             Arc::clone(&self.0.outlines.entry(file).or_insert(outline))
         })
+    }
+
+    /// Works on the items in parallel, and gives up once this is stale.
+    pub(crate) fn for_each<T: Sync>(&self, items: &[T], work: impl Fn(&T) + Sync + Send) {
+        // Unwinding from each of thousands of items would take longer than the next edit does.
+        workers::map(items, 3, |item| (!self.0.is_stale.load(Ordering::Relaxed)).then(|| work(item)));
+        self.stop_if_stale();
     }
 
     pub(crate) fn make_stale(&self) {

@@ -21,10 +21,6 @@ pub fn map<T: Sync, U: Send>(items: &[T], enough: usize, work: impl Fn(&T) -> U 
     POOL.install(|| items.par_iter().with_max_len(1).map(work).collect())
 }
 
-pub fn for_each<T: Sync>(items: &[T], enough: usize, work: impl Fn(&T) + Sync + Send) {
-    map(items, enough, work);
-}
-
 /// Frees a large value without making anybody wait for it.
 pub fn discard(value: impl Send + 'static) {
     POOL.spawn(move || drop(value));

@@ -176,3 +176,11 @@ fn a_position_independent_program_may_start_at_main() {
     assert_eq!(status_and_errors(project.addend(&["check"])).0, 0);
     assert_eq!(status_and_errors(project.addend(&["run"])), (7, String::new()));
 }
+
+#[test]
+fn a_file_that_another_includes_has_no_error_by_itself() {
+    let project =
+        Project::new(&[("all.s", ".set STEP, 8\n.include \"part.s\"\n"), ("part.s", "tst x0, #STEP\n")]);
+    let (status, shown) = status_and_errors(project.addend(&["check", "part.s"]));
+    assert!(status == 0 && shown.contains("all.s includes this file"), "{shown}");
+}

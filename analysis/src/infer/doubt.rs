@@ -4,6 +4,8 @@
 //! language, or be a template that a build fills in, or lack a macro that a flag would bring. Each of those comes
 //! down to one note or one warning.
 
+use std::sync::Arc;
+
 use addend_assembler::{Assembly, codes as assembler};
 use addend_linker_core::codes as link;
 use addend_syntax::{Diagnostic, FileId, Severity, Span, preprocess};
@@ -12,7 +14,7 @@ use rustc_hash::FxHashSet;
 
 use crate::model::plan::Recipe;
 use crate::model::unit::{Content, Unit, is_export};
-use crate::{Language, Snapshot, codes};
+use crate::{Document, Language, Snapshot, codes, paths};
 
 /// How many of a file's errors are looked into.
 const MAX_EXAMINED: usize = 32;
@@ -182,12 +184,36 @@ fn is_for_another_linker(file: FileId, snapshot: &Snapshot) -> bool {
     has("\n--") || document.evidence().foreign().is_some() || is_long && !SIGNS.into_iter().any(has)
 }
 
-/// The one warning for a unit that fails on a name which a header or a makefile of the workspace defines. Unlike
-/// the rest of a unit's diagnostics, this depends on files that it has not read.
-pub(crate) fn missing_macro(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnostic> {
-    if unit.recipe.is_stated || !unit.recipe.is_preprocessed() {
-        return None;
+/// The one warning for a unit whose errors some file that it has not read would explain.
+pub(crate) fn outside_cause(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnostic> {
+    let first = unit.diagnostics.iter().find(|it| it.is_error()).filter(|_| !unit.recipe.is_stated)?;
+    match unseen_includer(unit.file(), snapshot) {
+        Some(includer) => {
+            Some(as_cause(first, &format!("; {} includes this file, so check their folder", includer.name())))
+        }
+        None => unit.recipe.is_preprocessed().then(|| missing_macro(unit, snapshot))?,
     }
+}
+
+/// For a file that is checked by itself: one beside it that includes it.
+fn unseen_includer(file: FileId, snapshot: &Snapshot) -> Option<FileId> {
+    const LARGEST: u64 = 1 << 20;
+    let is_alone = !snapshot.inputs().scope.folders.iter().any(|folder| file.path().starts_with(folder));
+    let entries = is_alone.then(|| std::fs::read_dir(paths::folder(file)).ok())??.flatten();
+    let small = entries.filter(|entry| entry.metadata().is_ok_and(|it| it.len() <= LARGEST));
+    let sources =
+        small.map(|entry| entry.path()).filter(|path| Language::of(path) == Some(Language::Assembly));
+    let quoted = format!("\"{}\"", file.name());
+    let includes = |document: &Arc<Document>| {
+        memmem::find_iter(document.bytes(), &quoted)
+            .any(|at| document.bytes()[..at].trim_ascii_end().ends_with(b"include"))
+    };
+    let documents = sources.filter_map(|path| snapshot.document(FileId::new(path)));
+    documents.filter(includes).map(|it| it.id).filter(|it| *it != file).min_by_key(|it| it.path())
+}
+
+/// The first error that is about a name which a header or a makefile of the workspace defines.
+fn missing_macro(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnostic> {
     let is_defined = |name: &str| {
         unit.assembly().is_some_and(|assembly| {
             assembly.preprocessed.iter().flat_map(|it| &it.macros).any(|it| it.name == name)

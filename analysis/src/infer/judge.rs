@@ -48,8 +48,8 @@ impl Inference<'_> {
             && (root.recipe.options.target.os == Os::None || RESET_HANDLERS.contains(&entry));
         let is_excused = |(name, is_ours): &&(&SmolStr, bool)| {
             !is_ours
-                // Scripts name their symbols so, and armlink its regions.
-                || lacks_script && name.starts_with('_')
+                // What a vendor's start-up file leaves to the script and the application, and armlink's regions.
+                || lacks_script && (name.starts_with('_') || ["SystemInit", "main"].contains(&name.as_str()))
                 || script.is_none() && name.starts_with("__") && name.ends_with("__")
                 || name.contains("$$")
                 || script.is_none() && self.scripts.iter().any(|script| defines(script, name))

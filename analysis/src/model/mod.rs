@@ -83,15 +83,13 @@ impl Cache {
         let outdated: Vec<&Slot> = plan.slots.iter().filter(|slot| !is_current(slot)).collect();
         self.done.store(0, Ordering::Relaxed);
         self.total.store(outdated.len(), Ordering::Relaxed);
-        workers::for_each(&outdated, 3, |slot| {
-            snapshot.stop_if_stale();
+        snapshot.for_each(&outdated, |slot| {
             let previous = lock(&slot.latest).clone();
             if let Some(unit) = Unit::make(&slot.recipe, snapshot, previous.as_deref()) {
                 *lock(&slot.latest) = Some(Arc::new(unit));
                 self.done.fetch_add(1, Ordering::Relaxed);
             }
         });
-        snapshot.stop_if_stale();
         plan.slots.iter().filter_map(|slot| lock(&slot.latest).clone()).collect()
     }
 }

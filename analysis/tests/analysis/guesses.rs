@@ -136,7 +136,8 @@ fn start_up_code_with_no_script_may_use_a_scripts_symbols_and_return_after_main(
 fn functions_that_plainly_keep_their_own_conventions_draw_no_lint() {
     for body in [
         "sub sp, sp, #32\n mrs x0, spsr_el1\n str x0, [sp]\n ret",
-        "ldr x0, [sp]\n add sp, sp, #16\n ret",
+        "stp x0, x30, [sp, #-16]!\n str x0, [sp, #-16]!\n bl g\n ldp x0, x30, [sp], #16\n ret\n\
+            .global g\ng: ldr x0, [sp]\n add sp, sp, #16\n ret",
         "stp x29, x30, [sp, #-16]!\n.global rest\nrest: ldp x29, x30, [sp], #16\n ret",
         "mov r7, #4\n svc #0\n bx lr",
     ] {

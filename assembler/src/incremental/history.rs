@@ -168,11 +168,13 @@ impl Assembler<'_> {
     pub fn run_with_history(&mut self, text: &[u8], base: u32) {
         let (mut last_end, mut length) = (0, 0);
         self.history.iter_mut().for_each(|history| history.origin = self.sources.size());
+        let mut latest = (self.progress(), self.sections.stream().mode);
         self.run_with(text, base, |this, reader, statement, buffer| {
-            let (start, content) = (this.progress(), this.sections.stream().mode);
+            let (start, content) = latest;
             let setting = this.step_plainly(reader, statement, buffer, &start);
-            let (end, new_content) = (this.progress(), this.sections.stream().mode);
-            // A label can take away the fixup of the statement before it, or give a register's name another meaning.
+            latest = (this.progress(), this.sections.stream().mode);
+            let (end, new_content) = latest;
+            // A label can take away the fixup before it, or give a register's name another meaning.
             let is_register = || this.environment.mode.isa().is_register(reader.word(statement));
             if statement.is_label && (end.fixups < start.fixups || is_register()) {
                 this.history = None;

@@ -37,7 +37,7 @@ pub(super) fn check(snapshot: &Snapshot, object: &Object, options: &Options) -> 
         return Vec::new();
     }
     let processor = if options.is_m_profile() { Processor::CortexM } else { Processor::of(&object.target) };
-    let mut diagnostics = Vec::new();
+    let (mut diagnostics, mut pops_arguments) = (Vec::new(), false);
     for (index, block) in object.blocks.iter().enumerate().filter(|(_, block)| is_code(block)) {
         let Content::Bytes(bytes) = &block.content else { continue };
         let functions = object.symbols.iter().filter_map(|symbol| match symbol.definition {
@@ -66,9 +66,13 @@ pub(super) fn check(snapshot: &Snapshot, object: &Object, options: &Options) -> 
             let function = if has_helper { Function::follow(&section, start, &seen) } else { Some(function) };
             let Some(mut function) = function else { continue };
             function.public.take_if(|_| joined.contains(&start));
-            diagnostics.extend(function.report());
+            diagnostics.extend(function.report(&mut pops_arguments));
         }
     }
+    // Where one function pops its arguments, any call may move the stack pointer.
+    let is_about_stack =
+        |it: &Diagnostic| [codes::STACK_UNBALANCED, codes::STACK_MISALIGNED].contains(&it.code);
+    diagnostics.retain(|it| !pops_arguments || !is_about_stack(it));
     crate::diagnostics::tidy(&mut diagnostics);
     diagnostics.dedup_by_key(|diagnostic| (diagnostic.span, diagnostic.code));
     diagnostics
@@ -265,7 +269,7 @@ impl<'a> Function<'a> {
         name.replace('v', "d")
     }
 
-    fn report(&self) -> Vec<Diagnostic> {
+    fn report(&self, pops_arguments: &mut bool) -> Vec<Diagnostic> {
         let mut events = Vec::new();
         for (&offset, step) in &self.steps {
             step.state.clone().run(&step.lifted.ops, offset, self.callee(offset, step), &mut |event| {
@@ -284,8 +288,10 @@ impl<'a> Function<'a> {
             });
         let has_own_convention =
             loses_all || saves_context || events.iter().any(|(_, event)| *event == Event::OwnConvention);
-        let pops_arguments =
-            |depth: i32| depth > 0 && events.iter().any(|(_, event)| *event == Event::ReadsArguments);
+        let pops =
+            |(_, event): &(u32, Event)| matches!(event, Event::Returns { stack: Value::Stack(1..), .. });
+        *pops_arguments |=
+            events.iter().any(pops) && events.iter().any(|(_, event)| *event == Event::ReadsArguments);
         // Only a compiler's Thumb code misses `r7`, so programs that are all assembly seldom keep it.
         let numbers_a_call = |slot| {
             self.name(slot) == "r7"
@@ -300,7 +306,6 @@ impl<'a> Function<'a> {
                 Event::Returns { to: Value::ReturnAddress(call), .. } => (!self.is_reset
                     && !self.calls_main(call))
                 .then(|| self.lost_return_address(*offset, call)),
-                Event::Returns { stack: Value::Stack(depth), .. } if pops_arguments(depth) => None,
                 Event::Returns { stack: Value::Stack(depth), .. } if depth != 0 && !has_own_convention => {
                     self.unbalanced(*offset, depth)
                 }
