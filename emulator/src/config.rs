@@ -61,8 +61,8 @@ pub struct Checks {
     pub return_address: bool,
     /// [`Suspect::Clobbered`](crate::Suspect::Clobbered). Needs history, which records the registers.
     pub callee_saved: bool,
-    /// On Cortex-M, stop at a fault and not in the firmware's handler for it. This one does change what the
-    /// program does, since it cannot go on while the check is set.
+    /// Stop at a fault, and not in the program's handler for the exception or the signal. This one does change what
+    /// the program does, since it cannot go on while the check is set.
     pub hard_fault: bool,
     /// [`Fault::UndefinedBehavior`](crate::Fault::UndefinedBehavior) for poison and for division. Without it,
     /// IR goes on with the value that a processor would give.

@@ -121,6 +121,9 @@ impl Cpu {
 
     /// An instruction's load that missed the cache of pages.
     pub fn load(&mut self, address: u64, size: u8) -> Result<u64, Ending> {
+        if let Some(bit) = self.banded_bit(address) {
+            return self.load_bit(bit);
+        }
         self.admit(Access::Read, address, size)?;
         let value = self.memory.load(address, size.into()).map_err(|fault| self.fail(fault))?;
         Ok(self
@@ -132,6 +135,9 @@ impl Cpu {
 
     /// An instruction's store that missed the cache of pages.
     pub fn store(&mut self, address: u64, size: u8, value: u64) -> Result<(), Ending> {
+        if let Some(bit) = self.banded_bit(address) {
+            return self.store_bit(bit, value);
+        }
         self.admit(Access::Write, address, size)?;
         self.memory.store(address, size.into(), value).map_err(|fault| self.fail(fault))?;
         if self.alone && self.memory.region(address).is_some_and(|region| region.kind == RegionKind::Device) {

@@ -106,6 +106,8 @@ pub enum Fault {
     FloatDisabled,
     #[error("division by zero, which CCR.DIV_0_TRP makes a fault")]
     DivideByZero,
+    #[error("stack overflow: sp would go below {limit:#x}, the limit in MSPLIM or PSPLIM")]
+    StackLimit { limit: u64 },
     #[error("{0:#x} is not a valid value to return from an exception with")]
     BadExceptionReturn(u32),
     #[error(
@@ -127,6 +129,7 @@ impl Fault {
         match self {
             Fault::Unmapped { .. } | Fault::Protected { .. } | Fault::StackOverflow { .. } => 11,
             Fault::Misaligned { .. } | Fault::MisalignedStack { .. } | Fault::MisalignedJump { .. } => 7,
+            Fault::StackLimit { .. } => 11,
             Fault::Trap(_) | Fault::IrTrap => 5,
             Fault::OutOfMemory { .. } | Fault::Stuck => 9,
             Fault::DivideByZero => 8,

@@ -65,9 +65,18 @@ impl SysTick {
     }
 }
 
+/// What a reset does not change.
+#[derive(Clone, Copy)]
+pub(super) struct Model {
+    pub first_table: u32,
+    /// The bits of CCR that cannot be cleared.
+    pub fixed_traps: u32,
+    pub has_bit_bands: bool,
+}
+
 #[derive(Clone)]
 pub(crate) struct Board {
-    pub(super) first_table: u32,
+    pub(super) model: Model,
     pub(super) table: u32,
     pub(super) pending: BTreeSet<u16>,
     pub(super) active: BTreeSet<u16>,
@@ -79,8 +88,6 @@ pub(crate) struct Board {
     slept: u64,
     cycle_count_origin: u64,
     configuration: u32,
-    /// The bits of CCR that cannot be cleared.
-    pub(super) fixed_traps: u32,
     /// Says that the firmware has just switched on something that we do not have.
     pub lack: Option<&'static str>,
     pub(super) float_control: u32,
@@ -95,10 +102,10 @@ pub(crate) struct Board {
 }
 
 impl Board {
-    pub(super) fn new(table: u32, fixed_traps: u32) -> Board {
+    pub(super) fn new(model: Model) -> Board {
         Board {
-            first_table: table,
-            table,
+            model,
+            table: model.first_table,
             pending: BTreeSet::new(),
             active: BTreeSet::new(),
             enabled: [2, 3, 11, 14, 15].into(),
@@ -107,8 +114,7 @@ impl Board {
             tick: SysTick::default(),
             slept: 0,
             cycle_count_origin: 0,
-            configuration: 0x200 | fixed_traps,
-            fixed_traps,
+            configuration: 0x200 | model.fixed_traps,
             lack: None,
             float_control: 0xc000_0000,
             fault_status: 0,
@@ -276,7 +282,7 @@ impl Board {
             AIRCR if value >> 16 == 0x5fa => {
                 (self.priority_group, self.wants_reset) = (value >> 8 & 7, has(2))
             }
-            CCR => self.configuration = value | self.fixed_traps,
+            CCR => self.configuration = value | self.model.fixed_traps,
             MPU_CONTROL if has(0) => self.lack = Some("the MPU is not emulated: every access is allowed"),
             SHCSR => (4..7).for_each(|number| _ = put(&mut self.enabled, number, has(number + 12))),
             CFSR => self.fault_status &= !value,

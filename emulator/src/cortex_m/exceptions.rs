@@ -43,6 +43,7 @@ fn classify(fault: &Fault) -> Option<(u16, u32)> {
         Fault::NotThumb { .. } => (USAGE_FAULT, 1 << 17),
         Fault::BadExceptionReturn(_) => (USAGE_FAULT, 1 << 18),
         Fault::FloatDisabled => (USAGE_FAULT, 1 << 19),
+        Fault::StackLimit { .. } => (USAGE_FAULT, 1 << 20),
         Fault::Misaligned { .. } => (USAGE_FAULT, 1 << 24),
         Fault::DivideByZero => (USAGE_FAULT, 1 << 25),
         Fault::MaskedSystemCall => (HARD_FAULT, 0),
@@ -143,7 +144,15 @@ impl Cpu {
             words.extend([FPSCR.read(&self.slots) as u32, 0]);
         }
         let frame = self.sp().wrapping_sub(padding + words.len() as u64 * 4);
-        self.memory.write(frame, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>())?;
+        let limit = self.stack_limit();
+        if frame >= limit {
+            self.memory
+                .write(frame, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>())?;
+        } else if !(HARD_FAULT..=USAGE_FAULT).contains(&exception) {
+            return Err(Fault::StackLimit { limit });
+        }
+        // A fault is taken even with no room for its frame.
+        let frame = frame.max(limit);
         self.set_sp(frame);
 
         let from_thread = self[slots::EXCEPTION] == 0;

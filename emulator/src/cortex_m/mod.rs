@@ -3,6 +3,7 @@
 //! One instruction takes one clock cycle. The model is ARMv7-M's, which also runs ARMv6-M and ARMv8-M
 //! firmware that uses neither the MPU nor TrustZone. Peripherals are memory: they read back what was written.
 
+mod bit_band;
 mod control;
 mod exceptions;
 mod special;
@@ -15,6 +16,7 @@ use addend_linker_core::graph::BlockFlags;
 use addend_linker_core::image::{Image, ImageSection};
 
 pub(crate) use control::Board;
+use control::Model;
 
 use crate::cpu::Cpu;
 use crate::linux::{Process, start};
@@ -52,7 +54,13 @@ pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Proc
     let is_baseline = ["v6", "v8m.base"].iter().any(|start| image.target.version().starts_with(start));
     let fixed_traps = if is_baseline { Context::TRAPS_UNALIGNED } else { 0 };
     cpu[Slot::CONTEXT] = fixed_traps.into();
-    cpu.board = Some(Box::new(Board::new(table.unwrap_or(0) as u32, fixed_traps)));
+    let has_bit_bands = image.target.version().starts_with("v7");
+    if has_bit_bands {
+        let own: Vec<_> = config.regions.iter().cloned().chain(image.segments.iter().map(extent)).collect();
+        bit_band::unmap_aliases(&mut cpu.memory, &own);
+    }
+    let model = Model { first_table: table.unwrap_or(0) as u32, fixed_traps, has_bit_bands };
+    cpu.board = Some(Box::new(Board::new(model)));
     if table.is_none() {
         // A program with no start-up code: it gets a stack and a working FPU.
         return start::start(cpu, image, config);
@@ -85,8 +93,9 @@ fn vector_table(cpu: &mut Cpu, image: &Image) -> Option<u64> {
 impl Cpu {
     fn reset(&mut self) -> Result<(), Fault> {
         let Some(board) = &mut self.board else { return Ok(()) };
-        **board = Board::new(board.first_table, board.fixed_traps);
-        let (table, context) = (u64::from(board.first_table), Context::FLOAT_DISABLED | board.fixed_traps);
+        let model = board.model;
+        **board = Board::new(model);
+        let (table, context) = (u64::from(model.first_table), Context::FLOAT_DISABLED | model.fixed_traps);
         let (sp, entry) = (self.memory.load(table, 4)?, self.memory.load(table + 4, 4)?);
         self.slots = [0; 256];
         self[Processor::CortexM.link_register()] = u32::MAX.into();
@@ -100,6 +109,14 @@ impl Cpu {
     /// The bank of the stack pointer that is in use.
     pub fn stack_bank(&self) -> Slot {
         if self[slots::CONTROL] & 2 != 0 { slots::PROCESS_STACK } else { slots::MAIN_STACK }
+    }
+
+    pub fn stack_limit(&self) -> u64 {
+        self[if self.stack_bank() == slots::MAIN_STACK {
+            slots::MAIN_STACK_LIMIT
+        } else {
+            slots::PROCESS_STACK_LIMIT
+        }]
     }
 
     pub fn bank_stack_pointer(&mut self) {

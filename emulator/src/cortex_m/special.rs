@@ -1,7 +1,8 @@
 //! `mrs` and `msr` on a Cortex-M. A register is its SYSm number, with `msr`'s two mask bits above it.
 //! A bit above those makes a write to FAULTMASK go to PRIMASK too, for `cpsid if`.
 
-use addend_isa::lift::slots;
+use addend_isa::lift::{Context, slots};
+use addend_isa::uop::Slot;
 
 use super::exceptions::XPSR;
 use crate::Fault;
@@ -31,8 +32,8 @@ impl Cpu {
             8..20 if !self.is_privileged() => 0,
             8 => self[slots::MAIN_STACK],
             9 => self[slots::PROCESS_STACK],
-            // The stack limits are not checked.
-            10 | 11 => 0,
+            10 => self[slots::MAIN_STACK_LIMIT],
+            11 => self[slots::PROCESS_STACK_LIMIT],
             16 => self[slots::PRIMASK],
             17 | 18 => self[slots::BASEPRI],
             19 => self[slots::FAULTMASK],
@@ -49,12 +50,17 @@ impl Cpu {
                 let status = XPSR.read(&self.slots) as u64 & !parts | value & parts;
                 XPSR.write(&mut self.slots, status.into());
             }
-            4..8 | 10 | 11 => {}
+            4..8 => {}
             8..21 if !self.is_privileged() => {}
             number @ (8 | 9) => {
                 self.bank_stack_pointer();
                 self[if number == 8 { slots::MAIN_STACK } else { slots::PROCESS_STACK }] = value & !3;
                 self.set_sp(self[self.stack_bank()]);
+            }
+            number @ (10 | 11) => {
+                self[if number == 10 { slots::MAIN_STACK_LIMIT } else { slots::PROCESS_STACK_LIMIT }] =
+                    value & !7;
+                self[Slot::CONTEXT] |= u64::from(Context::LIMITS_STACK);
             }
             16 => self[slots::PRIMASK] = value & 1,
             17 => self[slots::BASEPRI] = value & 0xff,

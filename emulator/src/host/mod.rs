@@ -26,6 +26,8 @@ pub(crate) struct Errno(pub u8);
 
 impl Errno {
     pub const NOT_FOUND: Errno = Errno(2);
+    pub const NO_PROCESS: Errno = Errno(3);
+    pub const INTERRUPTED: Errno = Errno(4);
     pub const IO: Errno = Errno(5);
     pub const BAD_DESCRIPTOR: Errno = Errno(9);
     pub const NO_MEMORY: Errno = Errno(12);

@@ -2,8 +2,6 @@
 //!
 //! To call the guest, a function leaves a [`Task`] and points the link register at a stub that resumes it.
 
-use std::time::Duration;
-
 use addend_isa::lift::Processor;
 use addend_isa::uop::Slot;
 
@@ -40,7 +38,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("__stack_chk_fail", |_| Err(misuse("stack smashing: something overwrote this function's canary"))),
     ("__errno_location __error __errno _errno", |c| Ok(Word(c.library.data + stubs::ERRNO))),
     ("getenv", getenv),
-    ("setjmp _setjmp __sigsetjmp", setjmp),
+    ("setjmp _setjmp sigsetjmp __sigsetjmp", setjmp),
     ("longjmp _longjmp siglongjmp __longjmp_chk", longjmp),
     ("qsort", |c| {
         let [base, count, size, compare] = c.words()?;
@@ -53,16 +51,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
             c.begin(Task::Search { key, base, count, size, compare })
         })
     }),
-    ("time", |c| {
-        let (address, now, size) = (c.word()?, c.kernel.clock(0).as_secs(), c.word_size());
-        if address != 0 {
-            c.memory().store(address, size, now)?;
-        }
-        Ok(Word(now))
-    }),
-    ("clock", |c| Ok(Word(c.kernel.processor_time().as_micros() as u64))),
-    ("sleep", |c| sleep(c, Duration::from_secs)),
-    ("usleep", |c| sleep(c, Duration::from_micros)),
 ];
 
 #[derive(Clone, Default)]
@@ -277,12 +265,6 @@ fn getenv(call: &mut Call) -> Outcome<Returned> {
         pointer += word as u64;
     }
     Ok(Word(0))
-}
-
-fn sleep(call: &mut Call, unit: fn(u64) -> Duration) -> Outcome<Returned> {
-    let length = unit((call.int()? as u32).into());
-    call.kernel.process.slept = call.kernel.process.slept.saturating_add(length);
-    Ok(Int(0))
 }
 
 /// What a `jmp_buf` holds, eight bytes each.

@@ -48,6 +48,7 @@ pub(super) const FUNCTIONS: &[Function] = functions! {
     "fmod" |x, y| x % y;
     "fmin" |x, y| x.min(y);
     "fmax" |x, y| x.max(y);
+    "fdim" |x, y| if x <= y { 0.0 } else { x - y };
     "copysign" |x, y| x.copysign(y);
     "fma" |x, y, z| x.mul_add(y, z);
     @
@@ -55,6 +56,23 @@ pub(super) const FUNCTIONS: &[Function] = functions! {
     ("lrint", |c| Ok(Word(c.double()?.round_ties_even() as i64 as u64))),
     ("llround", |c| Ok(Wide(c.double()?.round() as i64 as u64))),
     ("ldexp scalbn", |c| Ok(Double(scale(c.double()?, c.int()?)))),
+    ("lroundf", |c| Ok(Word(c.float()?.round() as i64 as u64))),
+    ("lrintf", |c| Ok(Word(c.float()?.round_ties_even() as i64 as u64))),
+    ("llrint", |c| Ok(Wide(c.double()?.round_ties_even() as i64 as u64))),
+    ("ldexpf scalbnf", |c| Ok(Float(scale(c.float()?.into(), c.int()?) as f32))),
+    ("exp10 __exp10", |c| Ok(Double(10f64.powf(c.double()?)))),
+    ("sincosf", |c| {
+        let (x, [sine, cosine]) = (c.float()?, c.words()?);
+        c.memory().store(sine, 4, x.sin().to_bits().into())?;
+        c.memory().store(cosine, 4, x.cos().to_bits().into())?;
+        Ok(super::Returned::Nothing)
+    }),
+    // Apple's, which gives both in registers.
+    ("__sincos_stret", |c| {
+        let x = c.double()?;
+        c.kernel.cpu[addend_isa::lift::slots::vector(1)[0]] = x.cos().to_bits();
+        Ok(Double(x.sin()))
+    }),
     ("frexp", |c| {
         let (x, pointer) = (c.double()?, c.word()?);
         let exponent = if x == 0.0 || !x.is_finite() { 0 } else { power(x) + 1 };

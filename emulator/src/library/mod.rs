@@ -11,10 +11,12 @@ mod format;
 mod heap;
 mod math;
 mod numbers;
+mod runtime;
 mod scan;
 mod stdio;
 mod strings;
 mod stubs;
+mod system;
 
 use std::sync::LazyLock;
 
@@ -43,6 +45,8 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         strings::FUNCTIONS,
         numbers::FUNCTIONS,
         math::FUNCTIONS,
+        system::FUNCTIONS,
+        runtime::FUNCTIONS,
         cpp::FUNCTIONS,
     ]
     .concat()

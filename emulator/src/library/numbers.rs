@@ -14,8 +14,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("atof", |c| Ok(Double(float(&c.string()?).0))),
     ("strtol __isoc23_strtol", |c| to_integer(c, c.long_size(), true).map(Word)),
     ("strtoul __isoc23_strtoul", |c| to_integer(c, c.long_size(), false).map(Word)),
-    ("strtoll __isoc23_strtoll", |c| to_integer(c, 8, true).map(Wide)),
-    ("strtoull __isoc23_strtoull", |c| to_integer(c, 8, false).map(Wide)),
+    ("strtoll __isoc23_strtoll strtoimax", |c| to_integer(c, 8, true).map(Wide)),
+    ("strtoull __isoc23_strtoull strtoumax", |c| to_integer(c, 8, false).map(Wide)),
     ("strtod", |c| convert(c, |_, text| Ok(float(text))).map(Double)),
     ("strtof", |c| convert(c, |_, text| Ok(float(text))).map(|value| Float(value as f32))),
     ("abs", |c| Ok(Int(c.int()?.wrapping_abs()))),
@@ -28,28 +28,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         c.state.random = Random::seeded(c.int()?);
         Ok(Nothing)
     }),
-    // What compilers call on 32-bit Arm processors that cannot divide.
-    ("__aeabi_idiv __aeabi_idivmod", |c| divide(c, |c| Ok(c.int()?.into()), 32)),
-    ("__aeabi_uidiv __aeabi_uidivmod", |c| divide(c, |c| Ok(c.word()?.into()), 32)),
-    ("__aeabi_ldivmod", |c| divide(c, |c| Ok((c.wide()? as i64).into()), 64)),
-    ("__aeabi_uldivmod", |c| divide(c, |c| Ok(c.wide()?.into()), 64)),
-    ("__aeabi_l2d", |c| Ok(Wide((c.wide()? as i64 as f64).to_bits()))),
-    ("__aeabi_ul2d", |c| Ok(Wide((c.wide()? as f64).to_bits()))),
-    ("__aeabi_d2lz", |c| Ok(Wide(f64::from_bits(c.wide()?) as i64 as u64))),
-    ("__aeabi_d2ulz", |c| Ok(Wide(f64::from_bits(c.wide()?) as u64))),
-    ("__aeabi_unwind_cpp_pr0 __aeabi_unwind_cpp_pr1", |_| {
-        Err(misuse("the built-in C library cannot unwind"))
-    }),
 ];
-
-/// Gives the quotient and then the remainder, in as many registers as they need.
-fn divide(call: &mut Call, operand: fn(&mut Call) -> Outcome<i128>, bits: u32) -> Outcome<Returned> {
-    let (a, b) = (operand(call)?, operand(call)?);
-    let quotient = a.checked_div(b).ok_or_else(|| misuse("division by zero"))?;
-    let both = ((a % b) as u128) << bits | u128::from(quotient as u64 & mask(bits));
-    (0..bits / 16).for_each(|number| call.kernel.cpu.set_general(number, (both >> (32 * number)) as u64));
-    Ok(Nothing)
-}
 
 /// Gives a quotient and a remainder of `size` bytes each: through a hidden pointer on 32-bit Arm, and
 /// elsewhere in as many registers as they fill.

@@ -35,6 +35,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("vsprintf", |c| c.word().and_then(|to| print_into(c, [to, u64::MAX], true))),
     ("snprintf", |c| c.words().and_then(|buffer| print_into(c, buffer, false))),
     ("vsnprintf", |c| c.words().and_then(|buffer| print_into(c, buffer, true))),
+    ("dprintf", |c| {
+        let (descriptor, text) = (c.int()?, format_of(c, false).and_then(|format| c.format(&format))?);
+        c.kernel
+            .process
+            .descriptors
+            .write(c.kernel.host, descriptor as u32, &text)
+            .map(|()| Int(text.len() as i32))
+    }),
+    ("asprintf", |c| print_into_new(c, false)),
+    ("vasprintf", |c| print_into_new(c, true)),
     ("__printf_chk", |c| c.word().and_then(|_| print(c, OUTPUT, false))),
     ("__fprintf_chk", |c| c.stream().and_then(|stream| c.word().and_then(|_| print(c, stream, false)))),
     ("__sprintf_chk", |c| c.words().and_then(|[to, _, _]| print_into(c, [to, u64::MAX], false))),
@@ -47,10 +57,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         c.string().and_then(|text| scan(c, Source::Text(text), false))
     }),
     ("vsscanf __isoc99_vsscanf", |c| c.string().and_then(|text| scan(c, Source::Text(text), true))),
+    ("vscanf __isoc99_vscanf", |c| scan(c, Source::Stream(INPUT), true)),
+    ("vfscanf __isoc99_vfscanf", |c| c.stream().and_then(|stream| scan(c, Source::Stream(stream), true))),
     ("puts", |c| c.string().and_then(|text| c.put(OUTPUT, &[&text[..], b"\n"].concat()))),
     ("fputs", |c| c.string().and_then(|text| c.stream().and_then(|stream| c.put(stream, &text)))),
-    ("putchar", |c| c.int().and_then(|byte| put_byte(c, byte, OUTPUT))),
-    ("fputc putc _IO_putc", |c| {
+    ("putchar putchar_unlocked", |c| c.int().and_then(|byte| put_byte(c, byte, OUTPUT))),
+    ("fputc putc _IO_putc putc_unlocked", |c| {
         c.int().and_then(|byte| c.stream().and_then(|stream| put_byte(c, byte, stream)))
     }),
     ("fwrite", |c| {
@@ -67,8 +79,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
             &[&prefix[..], if prefix.is_empty() { b"" } else { b": " }, text.as_bytes(), b"\n"].concat(),
         )
     }),
-    ("getchar", |c| get_byte(c, INPUT)),
-    ("fgetc getc _IO_getc", |c| c.stream().and_then(|stream| get_byte(c, stream))),
+    ("getchar getchar_unlocked", |c| get_byte(c, INPUT)),
+    ("fgetc getc _IO_getc getc_unlocked", |c| c.stream().and_then(|stream| get_byte(c, stream))),
     ("ungetc", |c| {
         let (byte, stream) = (c.int()?, c.stream()?);
         if byte != -1 {
@@ -80,30 +92,42 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("fgets", |c| {
         let (to, size, stream) = (c.word()?, c.int()?, c.stream()?);
-        let line = c.get(stream, (size.max(1) - 1) as usize, true);
+        let line = c.get(stream, (size.max(1) - 1) as usize, Some(b'\n'));
         let stored = line.and_then(|line| {
             if line.is_empty() && size != 1 { Ok(0) } else { c.write_string(to, &line).map(|()| to) }
         });
         c.or_zero(stored)
     }),
     ("gets", |c| {
-        let (to, line) = (c.word()?, c.get(INPUT, usize::MAX, true)?);
+        let (to, line) = (c.word()?, c.get(INPUT, usize::MAX, Some(b'\n'))?);
         if line.is_empty() {
             Ok(Word(0))
         } else {
             c.write_string(to, line.strip_suffix(b"\n").unwrap_or(&line)).map(|()| Word(to))
         }
     }),
-    ("getline", getline),
+    ("getline", |c| c.words().and_then(|buffer| get_until(c, buffer, b'\n'))),
+    ("getdelim __getdelim", |c| {
+        c.words().and_then(|[pointer, size, end]| get_until(c, [pointer, size], end as u8))
+    }),
     ("fread", |c| {
         let ([to, size, count], stream) = (c.words()?, c.stream()?);
-        let bytes = c.get(stream, size.saturating_mul(count) as usize, false);
+        let bytes = c.get(stream, size.saturating_mul(count) as usize, None);
         let read = bytes
             .and_then(|bytes| Ok(c.memory().write(to, &bytes).map(|()| bytes.len() as u64 / size.max(1))?));
         c.or_zero(read)
     }),
     ("fopen fopen64", |c| {
         let stream = open(c);
+        c.or_zero(stream)
+    }),
+    ("freopen freopen64", |c| {
+        let stream = reopen(c);
+        c.or_zero(stream)
+    }),
+    ("fdopen", |c| {
+        let descriptor = c.int()? as u32;
+        let stream = c.kernel.process.descriptors.mode(descriptor).map(|_| c.state.streams.add(descriptor));
         c.or_zero(stream)
     }),
     ("fclose", |c| {
@@ -120,11 +144,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(Nothing)
     }),
     ("fileno", |c| c.stream().map(|stream| Int(stream as i32))),
-    ("fseek", |c| {
+    ("fseek fseeko", |c| {
         let (stream, offset, whence) = (c.stream()?, c.long()?, Whence::from_number(c.word()?)?);
         c.seek(stream, offset, whence).map(|_| Int(0))
     }),
-    ("ftell", |c| c.stream().and_then(|stream| c.seek(stream, 0, Whence::Here)).map(Word)),
+    ("ftell ftello", |c| c.stream().and_then(|stream| c.seek(stream, 0, Whence::Here)).map(Word)),
     ("rewind", |c| c.stream().and_then(|stream| c.seek(stream, 0, Whence::Start)).map(|_| Nothing)),
     ("remove unlink", |c| system_call(c, FileCall::Path(PathCall::Unlink))),
     ("rename", |c| system_call(c, FileCall::Path(PathCall::Rename))),
@@ -159,6 +183,12 @@ impl Default for Streams {
 }
 
 impl Streams {
+    /// Gives the new stream's `FILE *`.
+    fn add(&mut self, descriptor: u32) -> u64 {
+        self.0.insert(descriptor as usize, Stream::default());
+        FIRST_STREAM + u64::from(descriptor) * 16
+    }
+
     fn get(&mut self, stream: usize) -> Outcome<&mut Stream> {
         Ok(self.0.get_mut(&stream).ok_or(Errno::BAD_DESCRIPTOR)?)
     }
@@ -193,14 +223,14 @@ impl Call<'_> {
         Ok(self.state.streams.get(stream)?.input.drain(..count).collect())
     }
 
-    /// Reads up to `most` bytes, or to the end of a line.
-    fn get(&mut self, stream: usize, most: usize, line: bool) -> Outcome<Vec<u8>> {
+    /// Reads up to `most` bytes, or up to and with `end`.
+    fn get(&mut self, stream: usize, most: usize, end: Option<u8>) -> Outcome<Vec<u8>> {
         let mut count = 0;
         while count < most
             && let Some(byte) = self.peek(stream, count)?
         {
             count += 1;
-            if line && byte == b'\n' {
+            if Some(byte) == end {
                 break;
             }
         }
@@ -243,6 +273,14 @@ fn print_into(call: &mut Call, [to, size]: [u64; 2], in_list: bool) -> Outcome<R
     Ok(Int(text.len() as i32))
 }
 
+fn print_into_new(call: &mut Call, in_list: bool) -> Outcome<Returned> {
+    let (pointer, word) = (call.word()?, call.word_size());
+    let text = format_of(call, in_list).and_then(|format| call.format(&format))?;
+    let buffer = call.allocate(text.len() as u64 + 1, 1)?;
+    call.memory().store(pointer, word, buffer)?;
+    call.write_string(buffer, &text).map(|()| Int(text.len() as i32))
+}
+
 fn scan(call: &mut Call, source: Source, in_list: bool) -> Outcome<Returned> {
     format_of(call, in_list).and_then(|format| call.scan(source, &format))
 }
@@ -252,12 +290,12 @@ fn put_byte(call: &mut Call, byte: i32, stream: usize) -> Outcome<Returned> {
 }
 
 fn get_byte(call: &mut Call, stream: usize) -> Outcome<Returned> {
-    Ok(Int(call.get(stream, 1, false)?.first().map_or(-1, |&byte| byte.into())))
+    Ok(Int(call.get(stream, 1, None)?.first().map_or(-1, |&byte| byte.into())))
 }
 
-fn getline(call: &mut Call) -> Outcome<Returned> {
-    let ([pointer, capacity], stream, word) = (call.words()?, call.stream()?, call.word_size());
-    let line = call.get(stream, usize::MAX, true)?;
+fn get_until(call: &mut Call, [pointer, capacity]: [u64; 2], end: u8) -> Outcome<Returned> {
+    let (stream, word) = (call.stream()?, call.word_size());
+    let line = call.get(stream, usize::MAX, Some(end))?;
     let (mut buffer, needed) = (call.memory().load(pointer, word)?, line.len() as u64 + 1);
     if buffer == 0 || call.memory().load(capacity, word)? < needed {
         call.free(buffer)?;
@@ -269,11 +307,20 @@ fn getline(call: &mut Call) -> Outcome<Returned> {
         .map(|()| Word(if line.is_empty() { u64::MAX } else { line.len() as u64 }))
 }
 
-fn open(call: &mut Call) -> Outcome<u64> {
+fn open_file(call: &mut Call) -> Outcome<u32> {
     let (path, mode) = (call.string()?, OpenMode::from_letters(&call.string()?).ok_or(Errno::INVALID)?);
-    let descriptor = call.kernel.process.descriptors.open(call.kernel.host, &path, mode)?;
-    call.state.streams.0.insert(descriptor as usize, Stream::default());
-    Ok(FIRST_STREAM + u64::from(descriptor) * 16)
+    call.kernel.process.descriptors.open(call.kernel.host, &path, mode)
+}
+
+fn open(call: &mut Call) -> Outcome<u64> {
+    open_file(call).map(|descriptor| call.state.streams.add(descriptor))
+}
+
+fn reopen(call: &mut Call) -> Outcome<u64> {
+    let (file, stream) = (open_file(call)?, call.stream()? as u32);
+    let (descriptors, host) = (&mut call.kernel.process.descriptors, &mut *call.kernel.host);
+    descriptors.duplicate(host, file, stream).and(descriptors.close(host, file))?;
+    Ok(call.state.streams.add(stream))
 }
 
 fn system_call(call: &mut Call, which: FileCall) -> Outcome<Returned> {

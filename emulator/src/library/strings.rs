@@ -83,6 +83,32 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("strtok", |c| strtok(c, false)),
     ("strtok_r", |c| strtok(c, true)),
+    ("strsep", |c| {
+        let (pointer, separators, word) = (c.word()?, c.string()?, c.word_size());
+        let start = c.memory().load(pointer, word)?;
+        if start != 0 {
+            let end = start + run_of(c, start, &separators, false)?;
+            let next = if c.memory().byte(end)? == 0 { 0 } else { end + 1 };
+            c.memory().store(end, 1, 0)?;
+            c.memory().store(pointer, word, next)?;
+        }
+        Ok(Word(start))
+    }),
+    ("strlcpy __strlcpy_chk", |c| {
+        let (to, text, size) = (c.word()?, c.string()?, c.word()?);
+        if size != 0 {
+            c.write_string(to, &text[..text.len().min(size as usize - 1)])?;
+        }
+        Ok(Word(text.len() as u64))
+    }),
+    // Apple's compiler turns a loop that fills an array into this.
+    ("memset_pattern16", |c| {
+        let [to, pattern, size] = c.words()?;
+        let (pattern, mut bytes) = (c.memory().read_vec(pattern, 16)?, c.memory().read_vec(to, size)?);
+        bytes.iter_mut().zip(pattern.iter().cycle()).for_each(|(byte, &new)| *byte = new);
+        Ok(c.memory().write(to, &bytes).map(|()| Returned::Nothing)?)
+    }),
+    ("isascii", |c| Ok(Int((0..128).contains(&c.int()?).into()))),
     ("strdup", |c| c.word().and_then(|from| duplicate(c, from, u64::MAX))),
     ("strndup", |c| c.words().and_then(|[from, most]| duplicate(c, from, most))),
     ("strerror", |c| {
@@ -113,6 +139,7 @@ pub(super) fn describe(errno: i32) -> String {
     let text = match errno {
         0 => "Success",
         2 => "No such file or directory",
+        4 => "Interrupted system call",
         5 => "Input/output error",
         9 => "Bad file descriptor",
         12 => "Cannot allocate memory",

@@ -33,9 +33,27 @@ pub(crate) enum Call {
     Limit32,
     SignalAction,
     SignalMask,
+    SignalStack,
+    SignalsPending,
+    /// Whether the frame has a `siginfo_t`.
+    SignalReturn {
+        informed: bool,
+    },
+    Suspend,
+    Pause,
+    SetTimer,
+    GetTimer,
+    Poll {
+        in_milliseconds: bool,
+    },
+    Select,
+    Resolution {
+        wide: bool,
+    },
+    Priority,
     Futex,
     SetThreadPointer,
-    /// Has nothing to do in a process with one thread and no signals.
+    /// Has nothing to do in a process with one thread that shares nothing.
     Succeed,
     /// An optional feature, which a C library does without when it is told that it is missing.
     Absent,
@@ -62,6 +80,7 @@ pub(crate) enum FileCall {
     Resize64,
     List,
     WorkingFolder,
+    EnterFolder,
     FileStatus,
     /// A call whose first argument is a path.
     Path(PathCall),
@@ -80,6 +99,8 @@ pub(crate) enum PathCall {
     Unlink,
     RemoveFolder,
     MakeFolder,
+    Enter,
+    Truncate,
     Rename,
 }
 
@@ -105,10 +126,14 @@ const CALLS: &[(u64, u64, Call)] = {
         (35, 328, File(At(Unlink))), (NONE, 10, File(Path(Unlink))), (NONE, 40, File(Path(RemoveFolder))),
         (34, 323, File(At(MakeFolder))), (NONE, 39, File(Path(MakeFolder))),
         (38, 329, File(At(Rename))), (NONE, 38, File(Path(Rename))),
+        (49, 12, File(Path(Enter))), (50, 133, File(EnterFolder)), (45, 92, File(Path(Truncate))),
+        // A file's permissions are not the guest's to change, so chmod only finds it.
+        (53, 333, File(At(Access))), (NONE, 15, File(Path(Access))),
         (93, 1, Exit), (94, 248, Exit),
         (214, 45, Break), (222, 192, Map), (215, 91, Unmap), (226, 125, Protect), (216, 163, Remap),
         (233, 220, Advise),
         (172, 20, ProcessId), (173, 64, ProcessId), (178, 224, ProcessId), (96, 256, ProcessId),
+        (155, 132, ProcessId), (NONE, 65, ProcessId), (141, 96, Priority),
         (174, 199, UserId), (175, 201, UserId), (176, 200, UserId), (177, 202, UserId),
         (129, 37, Kill), (130, 238, Kill), (131, 268, KillThread), (160, 122, Name),
         (113, 263, Clock { wide: false }), (NONE, 403, Clock { wide: true }), (169, 78, TimeOfDay),
@@ -117,12 +142,20 @@ const CALLS: &[(u64, u64, Call)] = {
         (NONE, 407, Sleep { clock: true, wide: true }),
         (278, 384, Random), (261, 369, Limit), (NONE, 191, Limit32),
         (134, 174, SignalAction), (135, 175, SignalMask), (98, 240, Futex), (NONE, 422, Futex),
+        (132, 186, SignalStack), (136, 176, SignalsPending), (133, 179, Suspend), (NONE, 29, Pause),
+        (139, 173, SignalReturn { informed: true }), (NONE, 119, SignalReturn { informed: false }),
+        (103, 104, SetTimer), (102, 105, GetTimer), (72, 335, Select),
+        (73, 336, Poll { in_milliseconds: false }), (NONE, 168, Poll { in_milliseconds: true }),
+        (114, 264, Resolution { wide: false }), (NONE, 406, Resolution { wide: true }),
         (NONE, 0xf_0005, SetThreadPointer),
-        // set_robust_list, sched_yield, sigaltstack, fsync, fdatasync, umask, cacheflush
-        (99, 338, Succeed), (124, 158, Succeed), (132, 186, Succeed), (82, 118, Succeed),
+        // set_robust_list, sched_yield, fsync, fdatasync, umask, cacheflush
+        (99, 338, Succeed), (124, 158, Succeed), (82, 118, Succeed),
         (83, 148, Succeed), (166, 60, Succeed), (NONE, 0xf_0002, Succeed),
-        // rseq, sysinfo, sched_getaffinity, prctl
+        // fchmod, flock, mlock, munlock
+        (52, 94, Succeed), (32, 143, Succeed), (228, 150, Succeed), (229, 151, Succeed),
+        // rseq, sysinfo, sched_getaffinity, prctl, sendfile, copy_file_range
         (293, 398, Absent), (179, 116, Absent), (123, 242, Absent), (167, 172, Absent),
+        (71, 239, Absent), (NONE, 187, Absent), (285, 391, Absent),
         (220, 120, Forbidden("clone")), (435, 435, Forbidden("clone3")), (NONE, 2, Forbidden("fork")),
         (NONE, 190, Forbidden("vfork")), (221, 11, Forbidden("execve")), (198, 281, Forbidden("socket")),
     ]

@@ -51,11 +51,12 @@ impl Kernel<'_> {
             FileCall::Resize64 => descriptors.resize(host, descriptor, d << 32 | c).map(|()| 0),
             FileCall::List => self.list(descriptor, b, c),
             FileCall::WorkingFolder => {
-                let path =
-                    Some([&host.working_folder()[..], b"\0"].concat()).filter(|path| path.len() as u64 <= b);
+                let folder = self.process.folder.clone().unwrap_or_else(|| host.working_folder());
+                let path = Some([&folder[..], b"\0"].concat()).filter(|path| path.len() as u64 <= b);
                 let path = path.ok_or(Errno::RANGE)?;
                 Ok(memory.write(a, &path).map(|()| path.len() as u64)?)
             }
+            FileCall::EnterFolder => descriptors.path(descriptor).and_then(|path| self.enter_folder(&path)),
             FileCall::FileStatus => {
                 let status = descriptors.status(host, descriptor)?;
                 self.write_status(b, status, false)
@@ -134,10 +135,31 @@ impl Kernel<'_> {
 
     fn path(&mut self, folder: u64, address: u64) -> Outcome<Vec<u8>> {
         let path = self.cpu.memory.read_string(address, 4096)?;
-        if folder as u32 == WORKING_FOLDER as u32 || path.is_empty() || path.starts_with(b"/") {
-            return Ok(path);
+        let folder = match &self.process.folder {
+            _ if path.is_empty() || path.starts_with(b"/") => return Ok(path),
+            _ if folder as u32 != WORKING_FOLDER as u32 => self.process.descriptors.path(folder as u32)?,
+            Some(entered) => entered.clone(),
+            None => return Ok(path),
+        };
+        Ok([folder, path].join(&b'/'))
+    }
+
+    /// Each path is still checked as it is used, so this lets the guest reach nothing new.
+    fn enter_folder(&mut self, path: &[u8]) -> Outcome<u64> {
+        if self.host.status(path)?.mode != Status::FOLDER {
+            return Err(Errno::NOT_FOLDER.into());
         }
-        Ok([self.process.descriptors.path(folder as u32)?, path].join(&b'/'))
+        let start = if path.starts_with(b"/") { Vec::new() } else { self.host.working_folder() };
+        let mut parts = Vec::new();
+        for part in [&start[..], path].into_iter().flat_map(|path| path.split(|&byte| byte == b'/')) {
+            match part {
+                b"" | b"." => {}
+                b".." => _ = parts.pop(),
+                _ => parts.push(part),
+            }
+        }
+        self.process.folder = Some([&b"/"[..], &parts.join(&b'/')].concat());
+        Ok(0)
     }
 
     fn path_call(&mut self, call: PathCall, [folder, address, a, b, c]: [u64; 5]) -> Outcome<u64> {
@@ -168,6 +190,13 @@ impl Kernel<'_> {
             PathCall::Unlink => self.host.remove(&path, a & 0x200 != 0).map(|()| 0),
             PathCall::RemoveFolder => self.host.remove(&path, true).map(|()| 0),
             PathCall::MakeFolder => self.host.make_folder(&path).map(|()| 0),
+            PathCall::Enter => self.enter_folder(&path),
+            PathCall::Truncate => {
+                let (mode, descriptors) =
+                    (OpenMode { write: true, ..OpenMode::default() }, &mut self.process.descriptors);
+                let file = descriptors.open(self.host, &path, mode)?;
+                descriptors.resize(self.host, file, a).and(descriptors.close(self.host, file)).map(|()| 0)
+            }
             PathCall::Rename => {
                 let to = self.path(a, b)?;
                 self.host.rename(&path, &to).map(|()| 0)

@@ -2,7 +2,9 @@
 
 mod calls;
 mod files;
+mod handlers;
 mod mappings;
+mod signals;
 pub(crate) mod start;
 
 use std::time::Duration;
@@ -15,8 +17,9 @@ use crate::{Fault, Stop};
 use calls::Call;
 pub(crate) use calls::{FileCall, PathCall};
 pub(crate) use mappings::Mappings;
+pub(crate) use signals::{Action, Signals};
 
-const PROCESS_ID: u64 = 1000;
+pub(crate) const PROCESS_ID: u64 = 1000;
 const USER_ID: u64 = 1000;
 
 /// What the system remembers about a program. It is part of each snapshot.
@@ -26,9 +29,9 @@ pub(crate) struct Process {
     pub mappings: Mappings,
     /// Sleeping takes no real time: it moves the guest's clock on by this much.
     pub slept: Duration,
-    /// The signals that have a handler or are ignored, by bit, and of those the ignored ones.
-    caught: u64,
-    ignored: u64,
+    pub signals: Signals,
+    /// The folder that the program has changed to, as an absolute path.
+    folder: Option<Vec<u8>>,
 }
 
 /// What a request to the system works with.
@@ -79,8 +82,8 @@ impl Kernel<'_> {
             Call::Advise => {}
             Call::ProcessId => return Ok(PROCESS_ID),
             Call::UserId => return Ok(USER_ID),
-            Call::Kill => self.raise(a, b)?,
-            Call::KillThread => self.raise(a, c)?,
+            Call::Kill => self.kill(a, b)?,
+            Call::KillThread => self.kill(a, c)?,
             Call::Name => self.write_name(a)?,
             Call::Clock { wide } => {
                 let now = self.clock(a);
@@ -103,8 +106,8 @@ impl Kernel<'_> {
                 fields[..2].copy_from_slice(&[used.as_secs(), used.subsec_micros().into()]);
                 self.write_numbers(b, word, &fields)?;
             }
-            Call::Sleep { clock: false, .. } => self.sleep(a, word, false)?,
-            Call::Sleep { wide, .. } => self.sleep(c, if wide { 8 } else { word }, b & 1 != 0)?,
+            Call::Sleep { clock: false, .. } => self.sleep([a, b], word, false)?,
+            Call::Sleep { wide, .. } => self.sleep([c, d], if wide { 8 } else { word }, b & 1 != 0)?,
             Call::Random => {
                 let bytes = self.host.random(b.min(1 << 20) as usize)?;
                 self.cpu.memory.write(a, &bytes)?;
@@ -113,7 +116,18 @@ impl Kernel<'_> {
             Call::Limit => self.write_optional(d, 8, &limits(b))?,
             Call::Limit32 => self.write_numbers(b, 4, &limits(a))?,
             Call::SignalAction => self.signal_action(a, b, c)?,
-            Call::SignalMask => self.write_optional(c, 8, &[0])?,
+            Call::SignalMask => self.signal_mask(a, b, c)?,
+            Call::SignalStack => self.signal_stack(a, b)?,
+            Call::SignalsPending => self.pending_signals(a)?,
+            Call::SignalReturn { informed } => return Ok(self.return_from_handler(informed)?),
+            Call::Suspend => self.pause(a)?,
+            Call::Pause => self.pause(0)?,
+            Call::SetTimer => self.interval_timer(a, b, c)?,
+            Call::GetTimer => self.interval_timer(a, 0, b)?,
+            Call::Poll { in_milliseconds } => return self.poll(args, in_milliseconds),
+            Call::Select => self.select(a, args[4])?,
+            Call::Resolution { wide } => self.write_optional(b, if wide { 8 } else { word }, &[0, 1])?,
+            Call::Priority => return Ok(20),
             Call::Futex => self.futex(a, b, c, d)?,
             Call::SetThreadPointer => self.cpu[slots::READ_ONLY_THREAD_POINTER] = a,
             Call::Succeed => {}
@@ -135,7 +149,15 @@ impl Kernel<'_> {
         self.cpu.memory.write(address, &bytes)
     }
 
-    fn write_optional(&mut self, address: u64, size: usize, numbers: &[u64]) -> Result<(), Fault> {
+    fn read_numbers<const N: usize>(&mut self, address: u64, size: usize) -> Result<[u64; N], Fault> {
+        let mut numbers = [0; N];
+        for (index, number) in numbers.iter_mut().enumerate() {
+            *number = self.cpu.memory.load(address.wrapping_add((index * size) as u64), size)?;
+        }
+        Ok(numbers)
+    }
+
+    pub fn write_optional(&mut self, address: u64, size: usize, numbers: &[u64]) -> Result<(), Fault> {
         if address == 0 { Ok(()) } else { self.write_numbers(address, size, numbers) }
     }
 
@@ -152,13 +174,61 @@ impl Kernel<'_> {
         }
     }
 
-    fn sleep(&mut self, address: u64, size: usize, until: bool) -> Outcome<()> {
-        let seconds = self.cpu.memory.load(address, size)?;
-        let nanoseconds = self.cpu.memory.load(address.wrapping_add(size as u64), 4)?;
-        let time = Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanoseconds));
+    fn read_time(&mut self, address: u64, size: usize) -> Outcome<Duration> {
+        let [seconds, nanoseconds] = self.read_numbers(address, size)?;
+        Ok(Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanoseconds & 0xffff_ffff)))
+    }
+
+    pub fn sleep(&mut self, [address, rest]: [u64; 2], size: usize, until: bool) -> Outcome<()> {
+        let time = self.read_time(address, size)?;
         let length = if until { time.saturating_sub(self.clock(0)) } else { time };
-        self.process.slept = self.process.slept.saturating_add(length);
-        Ok(())
+        let left = self.wait(length);
+        if left.is_zero() {
+            return Ok(());
+        }
+        self.write_optional(
+            if until { 0 } else { rest },
+            size,
+            &[left.as_secs(), left.subsec_nanos().into()],
+        )?;
+        Err(Errno::INTERRUPTED.into())
+    }
+
+    /// Every descriptor is ready, as a file always is, so only a list of none waits.
+    fn poll(&mut self, [list, count, timeout, mask, ..]: [u64; 6], in_milliseconds: bool) -> Outcome<u64> {
+        const READ_OR_WRITE: u64 = 5;
+        const NOT_OPEN: u64 = 0x20;
+        if count > 1024 {
+            return Err(Errno::INVALID.into());
+        }
+        let mut ready = 0;
+        for entry in (0..count).map(|index| list.wrapping_add(index * 8)) {
+            let [descriptor, wanted] = self.read_numbers(entry, 4)?;
+            let events = match self.process.descriptors.mode(descriptor as u32) {
+                _ if (descriptor as i32) < 0 => 0,
+                Ok(_) => wanted & READ_OR_WRITE,
+                Err(_) => NOT_OPEN,
+            };
+            self.cpu.memory.store(entry.wrapping_add(6), 2, events)?;
+            ready += u64::from(events != 0);
+        }
+        match (in_milliseconds, timeout as i32) {
+            _ if ready != 0 => {}
+            (true, ..0) => self.pause(0)?,
+            (true, length) if self.wait(Duration::from_millis(length as u64)).is_zero() => {}
+            (true, _) => return Err(Errno::INTERRUPTED.into()),
+            (false, _) if timeout == 0 => self.pause(mask)?,
+            (false, _) => self.sleep([timeout, 0], self.cpu.word_size(), false)?,
+        }
+        Ok(ready)
+    }
+
+    fn select(&mut self, descriptors: u64, timeout: u64) -> Outcome<()> {
+        if descriptors != 0 {
+            self.host.note_once("`select` can only sleep, and fails with ENOSYS for descriptors".to_owned());
+            return Err(Errno::NO_CALL.into());
+        }
+        if timeout == 0 { self.pause(0) } else { self.sleep([timeout, timeout], self.cpu.word_size(), false) }
     }
 
     fn write_name(&mut self, address: u64) -> Result<(), Fault> {
@@ -166,32 +236,6 @@ impl Kernel<'_> {
         let fields =
             ["Linux", "addend", "6.1.0", "#1", machine, "(none)"].map(|field| format!("{field:\0<65}"));
         self.cpu.memory.write(address, fields.concat().as_bytes())
-    }
-
-    fn signal_action(&mut self, signal: u64, action: u64, previous: u64) -> Outcome<()> {
-        let (word, bit) = (self.cpu.word_size(), signal_bit(signal)?);
-        let handler = if action == 0 { None } else { Some(self.cpu.memory.load(action, word)?) };
-        let fields = [u64::from(self.process.ignored & bit != 0), 0, 0, 0, 0];
-        self.write_optional(previous, word, &fields[..3 + 8 / word])?;
-        if let Some(handler) = handler {
-            self.process.caught = self.process.caught & !bit | if handler != 0 { bit } else { 0 };
-            self.process.ignored = self.process.ignored & !bit | if handler == 1 { bit } else { 0 };
-        }
-        Ok(())
-    }
-
-    fn raise(&mut self, process: u64, signal: u64) -> Outcome<()> {
-        if process != PROCESS_ID && process != 0 {
-            return Err(Errno(3).into());
-        }
-        // SIGCHLD, SIGCONT, SIGURG and SIGWINCH do nothing unless they are caught.
-        let bit = if signal == 0 { return Ok(()) } else { signal_bit(signal)? };
-        match (self.process.ignored & bit != 0, self.process.caught & bit != 0) {
-            (true, _) => Ok(()),
-            (false, true) => Err(Fault::Unsupported(format!("running a handler for signal {signal}")).into()),
-            _ if matches!(signal, 17 | 18 | 23 | 28) => Ok(()),
-            _ => Err(Fault::Signal(signal as u8).into()),
-        }
     }
 
     /// With one thread nobody is waiting, and nobody can end a wait.
@@ -215,10 +259,6 @@ pub(crate) fn settle(outcome: Outcome<u64>) -> Result<Result<u64, Errno>, Stop> 
         ))) => Ok(Err(Errno::BAD_ADDRESS)),
         Err(Failure::Stop(stop)) => Err(stop),
     }
-}
-
-fn signal_bit(signal: u64) -> Outcome<u64> {
-    if (1..=64).contains(&signal) { Ok(1 << (signal - 1)) } else { Err(Errno::INVALID.into()) }
 }
 
 /// The soft and hard limits of a resource.

@@ -59,7 +59,11 @@ impl Machine {
     /// Runs at least one instruction, or says why it cannot.
     fn burst(&mut self, until: u64, returns: Returns) -> Option<Stop> {
         self.code.refresh(&mut self.cpu.memory);
-        let tick = self.cpu.board.as_ref().map_or(u64::MAX, |board| board.next_event());
+        let tick = self
+            .cpu
+            .board
+            .as_ref()
+            .map_or_else(|| self.world.process.next_event(), |board| board.next_event());
         let start = self.cpu.time;
         let horizon =
             until.min(start + LONGEST_BURST).min(self.next_history_event()).min(tick).max(start + 1);
@@ -69,14 +73,12 @@ impl Machine {
             pause = self.run_with_devices(returns);
         }
         let pc = self.cpu.last;
-        let mut stop = match pause {
+        let stop = match pause {
             Some(Pause::Stop(stop)) => Some(stop),
             Some(Pause::Trap(next)) => self.trap(next).err(),
             Some(Pause::Retry) | None => None,
         };
-        if self.cpu.board.is_some() {
-            stop = self.serve_board(stop);
-        }
+        let stop = if self.cpu.board.is_some() { self.serve_board(stop) } else { self.serve_signals(stop) };
         let hit = self.cpu.memory.watch_hit.take().map(|id| Stop::Watch(WatchHit { id, pc }));
         self.keep_history();
         match stop {

@@ -95,6 +95,7 @@ impl Machine {
             Trap::SystemCall(_) if processor == Processor::CortexM => {
                 return Ok(self.cpu.supervisor_call()?);
             }
+            Trap::SystemCall(_) if kernel.is_trampoline(pc) => return kernel.linux_call(),
             Trap::SystemCall(_) if self.os == Os::Apple => return kernel.apple_call(),
             Trap::SystemCall(_) if self.os == Os::Windows => {
                 Fault::Unsupported("the system calls of Windows".to_owned())
@@ -114,6 +115,7 @@ impl Machine {
             }
             Trap::Privileged => Fault::Privileged,
             Trap::FloatDisabled => Fault::FloatDisabled,
+            Trap::StackLimit => Fault::StackLimit { limit: self.cpu.stack_limit() },
             Trap::DivideByZero => Fault::DivideByZero,
         };
         Err(fault.into())
@@ -138,6 +140,28 @@ impl Machine {
             _ => return Err(Fault::Privileged),
         };
         Ok(())
+    }
+
+    /// Lets a process take what is due after a burst: a signal, or the fault that the burst ended with.
+    pub(super) fn serve_signals(&mut self, stop: Option<Stop>) -> Option<Stop> {
+        let pc = self.pc();
+        let mut kernel =
+            Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process };
+        let stop = match stop {
+            Some(Stop::Fault(fault)) if !self.checks.hard_fault && kernel.catch(&fault).is_some() => {
+                self.cpu.time += 1;
+                self.host.note_once(format!("signal {} at {pc:#x}: {fault}", fault.signal()));
+                None
+            }
+            Some(Stop::Fault(_) | Stop::NeedsInput | Stop::Exited(_)) => return stop,
+            _ => match kernel.poll_signals() {
+                Ok(true) => stop,
+                Ok(false) => return stop,
+                Err(fault) => return Some(fault.into()),
+            },
+        };
+        self.world.calls.call(&self.cpu, pc, self.cpu[self.cpu.processor.link_register()] & !1);
+        stop
     }
 
     /// Lets a Cortex-M take what is due after a burst: an exception, or the fault that the burst ended with.

@@ -73,6 +73,18 @@ fn system_calls_do_what_they_do_under_qemu() {
 }
 
 #[test]
+#[ignore = "needs clang-22, glibc for Arm and qemu-user"]
+fn signal_handlers_run_as_they_do_under_qemu() {
+    for (target, engine) in
+        TARGETS.into_iter().zip([Engine::Interpreter, Engine::Interpreter, Engine::Compiler])
+    {
+        let folder = tempfile::tempdir().unwrap();
+        let (image, expected) = reference(folder.path(), target, "signals.c");
+        check(folder.path(), &expected, |config| Machine::new(&image, Config { engine, ..config }).unwrap());
+    }
+}
+
+#[test]
 fn apple_passes_variadic_arguments_on_the_stack_and_has_its_own_system_calls() {
     let text = r#".global _main
         _main: sub sp, sp, #32

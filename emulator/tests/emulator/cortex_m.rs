@@ -104,9 +104,49 @@ fn what_the_model_lacks_is_named() {
 fn the_loops_and_selections_of_armv8_1_m_run() {
     let body = "movs r2, #0; movs r0, #5; dls lr, r0; 1: adds r2, #3; le lr, 1b
         movs r0, #0; wls lr, r0, 3f; 2: adds r2, #100; le lr, 2b
-        3: cmp r2, #15; csinc r3, r0, r2, ne; csneg r2, r0, r3, ne; csinv r2, r0, r2, ne; csel r2, r2, zr, eq
-        ldr r1, =0x20026; push {r1, r2}; movs r0, #0x20; mov r1, sp; bkpt #0xab";
-    assert_eq!(run_handler("thumbv8.1m.main-none-eabi", body, Config::default()).0, Stop::Exited(15));
+        3: cmp r2, #15; csinc r3, r0, r2, ne; csneg r2, r0, r3, ne; csinv r2, r0, r2, ne; csel r2, r2, zr, eq";
+    assert_eq!(
+        run_handler("thumbv8.1m.main-none-eabi", &format!("{body}\n{EXIT}"), Config::default()).0,
+        Stop::Exited(15)
+    );
+}
+
+/// Exits with `r2`.
+const EXIT: &str = "ldr r1, =0x20026; push {r1, r2}; movs r0, #0x20; mov r1, sp; bkpt #0xab";
+
+#[test]
+fn register_pairs_shift_as_one() {
+    let body = format!(
+        "ldr r0, =0x80000001; movs r1, #3; lsll r0, r1, #2; mvn r4, #0; lsll r0, r1, r4; clrm {{r0}}
+        pacg r3, r0, r1; autg r3, r0, r1; lsrl r0, r1, #32; adds r2, r0, r1; {EXIT}"
+    );
+    let arch = ".arch armv8.1-m.main; .arch_extension mve; .arch_extension pacbti";
+    let (stop, _) = run_handler("thumbv8.1m.main-none-eabi", &format!("{arch}\n{body}"), Config::default());
+    assert_eq!(stop, Stop::Exited(7));
+}
+
+#[test]
+fn a_word_of_a_bit_band_stands_for_one_bit() {
+    for (byte, alias) in [("0x20000301", "0x22006020"), ("0x40021001", "0x42420020")] {
+        let body = format!(
+            "ldr r0, ={byte}; ldr r1, ={alias}; movs r2, #0x41; strb r2, [r0]; movs r3, #0
+            str r2, [r1, #12]; str r3, [r1]; ldr r3, [r1, #24]; ldrb r2, [r0]; add r2, r3; {EXIT}"
+        );
+        assert_eq!(run_handler(M4, &body, Config::default()).0, Stop::Exited(0x49));
+    }
+}
+
+#[test]
+fn a_stack_cannot_pass_its_limit() {
+    let stop = |body: &str| {
+        let config = Config { checks: Checks { hard_fault: true, ..Checks::default() }, ..Config::default() };
+        let body = format!("ldr r0, =0x20000ff0; msr msplim, r0; {body}");
+        run_handler("thumbv8m.main-none-eabi", &body, config).0
+    };
+    assert_eq!(stop("push {r0-r3}"), Stop::Fault(Fault::Stuck));
+    for body in ["push {r0-r4}", "sub sp, #20", "subs r0, #4; mov sp, r0", "svc #0"] {
+        assert_eq!(stop(body), Stop::Fault(Fault::StackLimit { limit: 0x2000_0ff0 }), "{body}");
+    }
 }
 
 #[test]

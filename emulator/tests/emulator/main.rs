@@ -2,6 +2,7 @@ mod c_programs;
 mod confinement;
 mod cortex_m;
 mod engines;
+mod extensions;
 mod history;
 mod ir;
 mod random;

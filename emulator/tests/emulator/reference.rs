@@ -334,12 +334,10 @@ fn compare(mode: Mode, lacking: &str) {
 #[test]
 #[ignore = "needs clang-22 and qemu-aarch64"]
 fn a64_agrees_with_qemu() {
-    let newer = "add_pointer add_tags atomic_pair barrier change_index compare_immediate_and compare_registers_and \
-        copy_and_set enter_index exception exit_index float_atomic float_integer_of float_resize float_three_same \
-        float_widening guarded_stack load_store_pair load_store_tags ordered_lane ordered_pair ordered_writeback \
-        packed_lookup processor_state read_check sixty_four system_operation system_register_pair transaction \
-        two_source unprivileged";
-    compare(Mode::A64, &format!("sve sme {newer}"));
+    let eight_bit_floats = "float_resize float_three_same float_widening";
+    let for_a_system = "atomic_pair barrier change_index copy_and_set enter_index exception exit_index guarded_stack \
+        processor_state read_check sixty_four system_operation system_register_pair transaction";
+    compare(Mode::A64, &format!("sve sme {eight_bit_floats} {for_a_system}"));
 }
 
 #[test]
@@ -351,7 +349,7 @@ fn a32_agrees_with_qemu() {
 #[test]
 #[ignore = "needs clang-22 and qemu-arm"]
 fn t32_agrees_with_qemu() {
-    let m_profile = "mve shift_saturating shift_long loop branch_future authenticate sign_pointer clear_ lazy_float \
+    let m_profile = "mve shift_saturating shift_long loop clear_float lazy_float \
         load_store_float_system tail_predicate branch_register_16 secure test_target";
     compare(Mode::T32, &format!("{PRIVILEGED} {m_profile}"));
 }

@@ -67,11 +67,14 @@ impl Context {
     pub const THUMB: u32 = 1;
     /// A Cortex-M's floating-point unit has not been switched on.
     pub const FLOAT_DISABLED: u32 = 2;
+    /// A Cortex-M has been given a limit for one of its stacks.
+    pub const LIMITS_STACK: u32 = 4;
     /// A Cortex-M faults on each unaligned access, and on dividing by zero.
     pub const TRAPS_UNALIGNED: u32 = 8;
     pub const TRAPS_DIVISION: u32 = 16;
     /// What a jump leaves as it is.
-    pub const CONTROLS: u32 = Context::FLOAT_DISABLED | Context::TRAPS_UNALIGNED | Context::TRAPS_DIVISION;
+    pub const CONTROLS: u32 =
+        Context::FLOAT_DISABLED | Context::LIMITS_STACK | Context::TRAPS_UNALIGNED | Context::TRAPS_DIVISION;
 
     /// The context at the start of a function.
     pub fn of(mode: Mode) -> Context {

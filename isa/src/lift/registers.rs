@@ -184,6 +184,8 @@ impl Processor {
             (CortexM, "ipsr") => low(slots::EXCEPTION, 9),
             (CortexM, "msp") => low(slots::MAIN_STACK, 32),
             (CortexM, "psp") => low(slots::PROCESS_STACK, 32),
+            (CortexM, "msplim") => low(slots::MAIN_STACK_LIMIT, 32),
+            (CortexM, "psplim") => low(slots::PROCESS_STACK_LIMIT, 32),
             (CortexM, "control") => vec![piece(slots::CONTROL, 0, 2, 0), piece(slots::FLOAT_ACTIVE, 0, 1, 2)],
             (CortexM, "primask") => low(slots::PRIMASK, 1),
             (CortexM, "faultmask") => low(slots::FAULTMASK, 1),

@@ -42,6 +42,8 @@ pub const CONTROL: Slot = Slot(108);
 pub const FLOAT_ACTIVE: Slot = Slot(109);
 /// IPSR: the number of the exception being handled.
 pub const EXCEPTION: Slot = Slot(110);
+pub const MAIN_STACK_LIMIT: Slot = Slot(119);
+pub const PROCESS_STACK_LIMIT: Slot = Slot(120);
 
 /// Stand for the stack pointer and the link register of a described processor that has none.
 const NO_STACK_POINTER: Slot = Slot(97);

@@ -33,6 +33,9 @@ pub enum FloatOp {
     /// Prefers a number to a quiet NaN.
     MinNumber,
     MaxNumber,
+    /// Of the absolute values. Nothing is flushed.
+    MinMagnitude,
+    MaxMagnitude,
     /// N, Z, C and V as bits 3 to 0. If `signal`, a quiet NaN is invalid too.
     CompareFlags {
         signal: bool,
@@ -189,6 +192,14 @@ impl FloatEnv {
                 let [b, c] = [b, c].map(|bits| self.unpack(FloatFormat::Half, bits));
                 let a = self.unpack(format, a);
                 self.mul_add(format, [a, b, c])
+            }
+            FloatOp::MinMagnitude | FloatOp::MaxMagnitude => {
+                let mut exact = FloatEnv { control: self.control & Self::DEFAULT_NAN, ..*self };
+                let operands = [a, b].map(|bits| exact.unpack(format, bits));
+                let nan = exact.pick_nan(format, &operands);
+                self.status = exact.status;
+                let [a, b] = [a, b].map(|bits| bits & (format.sign_bit() - 1));
+                nan.unwrap_or(if op == FloatOp::MinMagnitude { a.min(b) } else { a.max(b) })
             }
             FloatOp::BrainDot => brain_dot(a, b, c),
             FloatOp::Convert { to, rounding } => self.convert(format, to, a, rounding.unwrap_or(current)),

@@ -98,6 +98,8 @@ pub enum Trap {
     /// A floating-point instruction while that unit is switched off.
     FloatDisabled,
     DivideByZero,
+    /// The stack pointer would go below a Cortex-M's limit for it.
+    StackLimit,
     ReadSystem {
         register: u32,
         to: Slot,

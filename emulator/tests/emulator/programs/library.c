@@ -1,13 +1,16 @@
 // Prints what the usual functions of the C library give, so that two libraries can be compared.
 
+#define _GNU_SOURCE
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void say(const char *format, ...) {
     va_list arguments;
@@ -108,13 +111,34 @@ static void files(void) {
     printf("%d\n", errno);
 }
 
+static void streams(void) {
+    char *text, *rest, *line = 0;
+    size_t room = 0;
+    printf("%d ", asprintf(&text, "a,,%d", 12));
+    for (rest = text; rest;) printf("[%s]", strsep(&rest, ","));
+    FILE *file = fopen("scratch", "w");
+    dprintf(fileno(file), "x;y %d", 7), fclose(file);
+    printf(" %d ", freopen("scratch", "r", stdin) == stdin);
+    printf("%zd ", getdelim(&line, &room, ';', stdin));
+    printf("%s %c\n", line, getchar());
+}
+
+static void caught(int number) { printf("caught %d\n", number); }
+
+static void signals(void) {
+    signal(SIGINT, caught), signal(SIGALRM, caught);
+    printf("%d\n", raise(SIGINT));
+    alarm(9);
+    printf("%d\n", alarm(0));
+}
+
 static jmp_buf place;
 static void leave(int depth) { depth ? leave(depth - 1) : longjmp(place, 5); }
 static void last(void) { puts("at exit"); }
 
 int main(int argc, char **argv) {
     printf("%d %s\n", argc, argv[1]);
-    formats(), input(), numbers(), strings(), files();
+    formats(), input(), numbers(), strings(), files(), streams(), signals();
     int code = setjmp(place);
     if (!code) leave(3);
     atexit(last);

@@ -42,6 +42,11 @@ static void files(void) {
     SHOW(rmdir("folder"));
     struct dirent **entries;
     for (int count = scandir("folder", &entries, 0, alphasort), i = 0; i < count; i++) puts(entries[i]->d_name);
+    SHOW(chdir("folder/b"));
+    SHOW(chdir("folder"));
+    SHOW(truncate("b", 3) + chmod("b", 0644) + stat("../folder/b", &status) + status.st_size);
+    puts(strrchr(getcwd(0, 0), '/'));
+    SHOW(chdir(".."));
     SHOW(unlink("folder/b"));
     SHOW(rmdir("folder"));
     puts(text);

@@ -2,8 +2,9 @@
 
 use super::memory::Access;
 use crate::lift::Lifter;
-use crate::lift::slots::general;
-use crate::uop::{IntOp, Value};
+use crate::lift::simd::low;
+use crate::lift::slots::{general, vector};
+use crate::uop::{FloatEnv, FloatFormat, FloatKind, FloatOp, IntOp, Slot, Value};
 
 /// The base register, which must be a multiple of `alignment`.
 fn aligned_base(l: &mut Lifter, alignment: u8) -> Value {
@@ -48,20 +49,88 @@ pub(super) fn ordered_unscaled(l: &mut Lifter) -> Option<()> {
     ordered(l, l.flag("V"), l.small("opc"), l.signed("imm9", 9))
 }
 
-pub(super) fn atomic(l: &mut Lifter) -> Option<()> {
+/// The forms that can pop what they load and push what they store.
+pub(super) fn ordered_with_step(l: &mut Lifter) -> Option<()> {
+    let registers = if l.form == "ordered_pair" { &["Rt", "Rt2"][..] } else { &["Rt"] };
+    let access = Access::of(2 + l.small("sf"), false, l.small("L"))?;
+    let size = (registers.len() as u64) << access.scale;
+    aligned_base(l, 1 << access.scale);
+    match (l.optional("opc").unwrap_or(0), access.load) {
+        (0, true) => access.indexed(l, registers, size, 1),
+        (0, false) => access.indexed(l, registers, size.wrapping_neg(), 3),
+        _ => access.indexed(l, registers, 0, 0),
+    }
+}
+
+pub(super) fn ordered_lane(l: &mut Lifter) -> Option<()> {
+    let (base, lane) = (aligned_base(l, 8), vector(l.number("Rt"))[usize::from(l.flag("Q"))]);
+    if l.flag("L") {
+        let value = l.b.load(8, false, base, 0);
+        l.b.set(lane, value);
+    } else {
+        l.b.store(8, lane, base, 0);
+    }
+    Some(())
+}
+
+/// What an atomic instruction leaves in memory, given the register that it names.
+fn combine(l: &mut Lifter, bytes: u8, old: Value, field: &str) -> Value {
     use IntOp::{Add, AndNot, Max, Min, Or, Xor};
-    let bytes = 1 << l.small("size");
-    let base = aligned_base(l, bytes);
-    let old = l.b.load(bytes, false, base, 0);
     let op =
         [Add, AndNot, Xor, Or, Max(true), Min(true), Max(false), Min(false)][usize::from(l.small("opc"))];
-    let new = if l.flag("o3") { l.x("Rs") } else { l.b.int(op, bytes * 8, old, l.x("Rs")) };
+    if l.flag("o3") { l.x(field) } else { l.b.int(op, bytes * 8, old, l.x(field)) }
+}
+
+pub(super) fn atomic(l: &mut Lifter) -> Option<()> {
+    let bytes = l.optional("sf").map_or_else(|| 1 << l.small("size"), |wide| 4 << wide);
+    let base = aligned_base(l, bytes);
+    let old = l.b.load(bytes, false, base, 0);
+    let new = combine(l, bytes, old, "Rs");
     l.b.store(bytes, new, base, 0);
     l.set_x("Rt", old)
 }
 
+pub(super) fn atomic_pair(l: &mut Lifter) -> Option<()> {
+    // Those that check a page table's entry are for an operating system.
+    let base = Some(aligned_base(l, 16)).filter(|_| !l.mnemonic.starts_with("rcw"))?;
+    let halves =
+        [("Rt", 0), ("Rt2", 8)].map(|(field, offset)| (field, offset, l.b.load(8, false, base, offset)));
+    for (field, offset, old) in halves {
+        let new = combine(l, 8, old, field);
+        l.b.store(8, new, base, offset);
+    }
+    halves.into_iter().try_for_each(|(field, _, old)| l.set_x(field, old))
+}
+
+/// These give only the default NaN, and raise no flags.
+pub(super) fn float(l: &mut Lifter) -> Option<()> {
+    use FloatFormat::{Brain, Double, Half, Single};
+    let format = [Brain, Half, Single, Double][usize::from(l.small("size"))];
+    let op = match l.small("opc") {
+        0 => FloatOp::Add,
+        4 => FloatOp::Max,
+        5 => FloatOp::Min,
+        6 => FloatOp::MaxNumber,
+        _ => FloatOp::MinNumber,
+    };
+    let bytes = format.bits() as u8 / 8;
+    let base = aligned_base(l, bytes);
+    let old = l.b.load(bytes, false, base, 0);
+    let saved = [Slot::FLOAT_CONTROL, Slot::FLOAT_STATUS].map(|slot| (slot, l.b.copy(slot)));
+    let control = l.b.or(64, Slot::FLOAT_CONTROL, FloatEnv::DEFAULT_NAN);
+    l.b.set(Slot::FLOAT_CONTROL, control);
+    let new = l.b.float(FloatKind::new(op, format), &[old, l.v("Rs")[0]]);
+    saved.into_iter().for_each(|(slot, value)| l.b.set(slot, value));
+    l.b.store(bytes, new, base, 0);
+    if l.flag("o3") { Some(()) } else { l.set_v("Rt", low(old)) }
+}
+
 pub(super) fn compare_and_swap(l: &mut Lifter) -> Option<()> {
-    let (bytes, count) = l.optional("sf").map_or_else(|| (1 << l.small("size"), 1), |wide| (4 << wide, 2));
+    let (bytes, count) = match l.form {
+        "compare_and_swap" => (1 << l.small("size"), 1),
+        "compare_and_swap_pair" => (4 << l.small("sf"), 2),
+        _ => (8, 2 - l.small("single")),
+    };
     let (base, compared, stored) = (aligned_base(l, bytes * count), l.number("Rs"), l.number("Rt"));
     let register = |number| if number == 31 { Value::ZERO } else { general(number).into() };
     let offsets = (0..u32::from(count)).map(|index| (index, u64::from(index) * u64::from(bytes)));

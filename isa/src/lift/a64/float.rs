@@ -90,3 +90,11 @@ pub(super) fn integer(l: &mut Lifter) -> Option<()> {
     let result = l.b.float(FloatKind::new(op, format(l)), &[if to_float { l.x("Rn") } else { l.v("Rn")[0] }]);
     if to_float { l.set_v("Rd", low(result)) } else { l.set_x("Rd", result) }
 }
+
+/// The conversions that keep their integer in a floating-point register.
+pub(super) fn integer_of_other_size(l: &mut Lifter) -> Option<()> {
+    let sign = if l.mnemonic.ends_with("cvtf") { "" } else { ["s", "u"][usize::from(l.flag("U"))] };
+    let op = conversion(&format!("{}{sign}", l.mnemonic), l.width(), 0)?;
+    let result = l.b.float(FloatKind::new(op, format(l)), &[l.v("Rn")[0]]);
+    l.set_v("Rd", low(result))
+}

@@ -176,7 +176,8 @@ pub(super) fn two_source(l: &mut Lifter) -> Option<()> {
         "udiv" | "sdiv" => l.b.int(IntOp::Div(l.mnemonic == "sdiv"), l.width(), a, b),
         "lslv" | "lsrv" | "asrv" | "rorv" => l.b.int(SHIFTS[usize::from(opcode & 3)], l.width(), a, b),
         name if name.starts_with("crc32") => l.b.crc32(opcode & 4 != 0, 1 << (opcode & 3), a, b),
-        name => l.b.int(min_or_max(name)?, l.width(), a, b),
+        name if let Some(op) = min_or_max(name) => l.b.int(op, l.width(), a, b),
+        _ => return super::pointers::two_source(l),
     };
     l.set_x("Rd", result)
 }
@@ -242,6 +243,22 @@ pub(super) fn conditional_branch(l: &mut Lifter) -> Option<()> {
 pub(super) fn compare_and_branch(l: &mut Lifter) -> Option<()> {
     let test = if l.flag("op") { IntOp::NotEqual } else { IntOp::Equal };
     l.b.branch(test, l.width(), l.x("Rt"), 0, target(l, "imm19", 19));
+    Some(())
+}
+
+/// `cb<cc>`, `cbb<cc>` and `cbh<cc>`.
+pub(super) fn compare_values_and_branch(l: &mut Lifter) -> Option<()> {
+    let (a, immediate) = (l.x("Rt"), l.optional("imm6"));
+    let (b, signed) = (immediate.map_or_else(|| l.x("Rm"), Value::Const), l.small("cc") < 2);
+    let bits = if l.optional("narrow") == Some(1) { 8 << l.small("H") } else { l.width() };
+    let (test, a, b) = match (l.small("cc"), immediate) {
+        (0 | 2, _) => (IntOp::Less(signed), b, a),
+        (1 | 3, None) => (IntOp::LessOrEqual(signed), b, a),
+        (1 | 3, Some(_)) => (IntOp::Less(signed), a, b),
+        (6, _) => (IntOp::Equal, a, b),
+        _ => (IntOp::NotEqual, a, b),
+    };
+    l.b.branch(test, bits, a, b, target(l, "imm9", 9));
     Some(())
 }
 

@@ -100,7 +100,10 @@ fn by_opc(l: &Lifter, load: bool, signed_opc: u8) -> Access {
 }
 
 pub(super) fn pair(l: &mut Lifter) -> Option<()> {
-    let access = Some(by_opc(l, l.flag("L"), 1)).filter(|_| l.mnemonic != "stgp")?;
+    if l.mnemonic == "stgp" {
+        return super::pointers::store_pair(l);
+    }
+    let access = by_opc(l, l.flag("L"), 1);
     access.indexed(l, &["Rt", "Rt2"], l.signed("imm7", 7) << access.scale, l.small("mode"))
 }
 

@@ -1,10 +1,12 @@
 //! Lifts A64. Each function is named after a form of `isa/tables/a64`, or serves several alike.
 
 mod atomic;
+mod blocks;
 mod float;
 mod integer;
 mod memory;
 mod moves;
+mod pointers;
 mod system;
 mod vector;
 
@@ -36,6 +38,7 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         "branch_register" | "return_from_label" => integer::branch_register,
         "conditional_branch" => integer::conditional_branch,
         "compare_and_branch" => integer::compare_and_branch,
+        "compare_registers_and_branch" | "compare_immediate_and_branch" => integer::compare_values_and_branch,
         "test_and_branch" => integer::test_and_branch,
         "exception" | "undefined" => integer::exception,
         "load_store_unsigned" | "load_store_signed" | "load_store_register" => memory::single,
@@ -46,8 +49,20 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         "exclusive_pair" => atomic::exclusive_pair,
         "load_acquire" => atomic::load_acquire,
         "ordered_unscaled" => atomic::ordered_unscaled,
-        "atomic" => atomic::atomic,
-        "compare_and_swap" | "compare_and_swap_pair" => atomic::compare_and_swap,
+        "ordered_writeback" | "ordered_pair" => atomic::ordered_with_step,
+        "ordered_lane" => atomic::ordered_lane,
+        "atomic" | "unprivileged_atomic" => atomic::atomic,
+        "atomic_pair" => atomic::atomic_pair,
+        "float_atomic" => atomic::float,
+        "compare_and_swap" | "compare_and_swap_pair" | "unprivileged_compare_and_swap" => {
+            atomic::compare_and_swap
+        }
+        "copy_and_set" => blocks::copy_or_set,
+        "add_pointer" => pointers::add,
+        "add_tags" => pointers::add_tags,
+        "load_store_tags" => pointers::load_or_store_tags,
+        "float_integer_of_other_size" => float::integer_of_other_size,
+        "packed_lookup" => moves::packed_lookup,
         "float_move_general" => float::move_general,
         "float_immediate" => float::immediate,
         "float_one_source" => float::one_source,

@@ -3,7 +3,7 @@
 use crate::lift::Lifter;
 use crate::lift::simd::{ZEROS, expand_immediate};
 use crate::lift::slots::vector;
-use crate::uop::{FloatFormat, Slot, Value, Vector};
+use crate::uop::{FloatFormat, IntOp, Slot, Value, Vector};
 
 pub(super) fn copy(l: &mut Lifter) -> Option<()> {
     let (size, d, n, general) = (l.field("imm5").trailing_zeros().min(3), l.v("Rd"), l.v("Rn"), l.x("Rn"));
@@ -99,4 +99,33 @@ pub(super) fn single(l: &mut Lifter) -> Option<()> {
     let index = (opcode < 6).then_some((l.small("Q") << 3 | l.small("S") << 2 | size) >> scale);
     let loaded = l.simd(8 << scale).transfer_lane(&values(&registers), index, load, base);
     finish(l, &registers, loaded, (registers.len() as u64) << scale)
+}
+
+/// `luti2` and `luti4`, whose indices are packed into one segment of `Rm`.
+pub(super) fn packed_lookup(l: &mut Lifter) -> Option<()> {
+    let (len, op) = (l.small("len"), l.small("op"));
+    // The bits of an index, the bytes of a lane, and the segment.
+    let (bits, size, segment) = match (l.small("op2"), op) {
+        (2, _) => (2, 1, len),
+        (3, _) => (2, 2, len << 1 | op),
+        (_, 0) => (4, 1, len >> 1),
+        _ => (4, 2, len),
+    };
+    let (table, packed) = (values(&list(l, "Rn", u32::from(bits * size).div_ceil(4))), l.v("Rm"));
+    let position = |byte: u8| (segment * (16 / size) + byte / size) * bits;
+    let each = |byte: &dyn Fn(u8) -> u8| {
+        [0, 8].map(|first| u64::from_le_bytes(std::array::from_fn(|at| byte(first + at as u8))).into())
+    };
+    let mut bytes = l.simd(8);
+    let mut indices = bytes.shuffle(packed, packed, |byte| Some(position(byte) / 8));
+    for (op, operand) in [
+        (IntOp::ShiftRight, each(&|byte| position(byte) % 8)),
+        (IntOp::And, each(&|_| (1 << bits) - 1)),
+        (IntOp::ShiftLeft, each(&|_| size - 1)),
+        (IntOp::Or, each(&|byte| byte % size)),
+    ] {
+        indices = bytes.lanes(op, indices, operand);
+    }
+    let result = bytes.look_up(&table, 16, indices, ZEROS);
+    l.set_v("Rd", result)
 }

@@ -7,11 +7,14 @@ use crate::uop::{FloatEnv, Slot, Trap, Value};
 const NZCV: u32 = system_register(3, 3, 4, 2, 0);
 const DIT: u32 = system_register(3, 3, 4, 2, 5);
 const SSBS: u32 = system_register(3, 3, 4, 2, 6);
+const TCO: u32 = system_register(3, 3, 4, 2, 7);
 const FPCR: u32 = system_register(3, 3, 4, 4, 0);
 const FPSR: u32 = system_register(3, 3, 4, 4, 1);
 const TPIDR_EL0: u32 = system_register(3, 3, 13, 0, 2);
 const TPIDRRO_EL0: u32 = system_register(3, 3, 13, 0, 3);
 const ZERO_BLOCK: u32 = system_register(0, 3, 7, 4, 1);
+const TAG_BLOCK: u32 = system_register(0, 3, 7, 4, 3);
+const ZERO_AND_TAG_BLOCK: u32 = system_register(0, 3, 7, 4, 4);
 
 /// Pointer authentication and branch target checks are hints here too.
 pub(super) fn hint(l: &mut Lifter) -> Option<()> {
@@ -40,9 +43,9 @@ pub(super) fn processor_state(l: &mut Lifter) -> Option<()> {
         ("cfinv", ..) => map_flags(l, |[n, z, c, v]| [n, z, !c, v]),
         ("axflag", ..) => map_flags(l, |[_, z, c, v]| [false, z || v, c && !v, false]),
         ("xaflag", ..) => map_flags(l, |[_, z, c, _]| [!c && !z, z && c, c || z, !c && z]),
-        // SSBS and DIT are about timing, which we do not have.
-        (_, 3, 1 | 2) => Some(()),
-        (_, 3, 3 | 4) => None,
+        // SSBS and DIT are about timing, and TCO about checking tags. We have neither.
+        (_, 3, 1 | 2 | 4) => Some(()),
+        (_, 3, 3) => None,
         (_, op1, op2) => {
             let from = l.b.copy(l.field("CRm"));
             l.trap(Trap::WriteSystem { register: system_register(0, op1.into(), 4, 0, op2.into()), from })
@@ -58,7 +61,8 @@ fn number(l: &Lifter) -> u32 {
 pub(super) fn operation(l: &mut Lifter) -> Option<()> {
     match (number(l), l.small("op1"), l.small("CRn"), l.small("CRm")) {
         _ if l.flag("L") => None,
-        (ZERO_BLOCK, ..) => {
+        (TAG_BLOCK, ..) => Some(()),
+        (ZERO_BLOCK | ZERO_AND_TAG_BLOCK, ..) => {
             let block = l.b.and(64, l.x("Rt"), !63);
             (0..8).for_each(|index| l.b.store(8, 0, block, index * 8));
             Some(())
@@ -82,7 +86,7 @@ pub(super) fn register(l: &mut Lifter) -> Option<()> {
         FPSR => Some((Slot::FLOAT_STATUS, FloatEnv::STATUSES, 0)),
         TPIDR_EL0 => Some((THREAD_POINTER, u64::MAX, 0)),
         TPIDRRO_EL0 if l.flag("L") => Some((READ_ONLY_THREAD_POINTER, u64::MAX, 0)),
-        DIT | SSBS => return if l.flag("L") { l.set_x("Rt", Value::ZERO) } else { Some(()) },
+        DIT | SSBS | TCO => return if l.flag("L") { l.set_x("Rt", Value::ZERO) } else { Some(()) },
         _ => None,
     };
     match (held, l.flag("L")) {

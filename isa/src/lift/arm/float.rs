@@ -206,6 +206,7 @@ fn transfer(
 ) -> Option<()> {
     let first = l.float_number(D, bits == 64);
     address.require_multiple(l, (bits / 8).min(4), (base, start));
+    address.check_limit(l);
     for index in 0..count {
         let offset = start.wrapping_add(u64::from(index) * u64::from(bits / 8));
         let number = Some(first + index).filter(|&number| number < 32)?;

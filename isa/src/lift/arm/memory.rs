@@ -45,6 +45,14 @@ impl Address {
         }
     }
 
+    /// A push that passes the stack's limit stores nothing.
+    pub fn check_limit(self, l: &mut Lifter) {
+        if self.write_back && !self.up {
+            let moved = self.moved(l);
+            super::m_profile::check_stack_limit(l, self.base, moved);
+        }
+    }
+
     pub fn finish(self, l: &mut Lifter) -> Option<()> {
         if !self.write_back {
             return Some(());
@@ -62,6 +70,7 @@ fn transfer(
     address: Address,
     (base, start): (Value, u64),
 ) -> Option<()> {
+    address.check_limit(l);
     let mut late = Vec::new();
     for (offset, &register) in (0..).map(|index: u64| start.wrapping_add(index * 4)).zip(registers) {
         if !access.load {

@@ -6,6 +6,7 @@
 mod control;
 mod data;
 mod float;
+mod m_profile;
 mod media;
 mod memory;
 mod multiply;
@@ -122,6 +123,11 @@ fn by_form(form: &str) -> Option<Lift> {
         "table_branch" => control::table_branch,
         "compare_and_branch_16" => control::compare_and_branch,
         "loop" => control::low_overhead_loop,
+        "authenticate" => m_profile::authenticate,
+        "clear_multiple" => m_profile::clear_multiple,
+        "shift_long" | "shift_long_register" => m_profile::shift_long,
+        // Pointers are never signed, and the branch that a hint announces is still there to be taken.
+        "sign_pointer" | "branch_future" => |_| Some(()),
         "if_then" => control::if_then,
         "hint" | "hint_16" | "barrier" => control::hint,
         "read_status" | "read_special" => control::read_status,
@@ -190,7 +196,10 @@ impl Lifter<'_> {
                 self.b.jump(target, transfer);
             }
             (PC, false) => self.exchange(value, transfer),
-            _ => self.b.set(general(number), value),
+            _ => {
+                m_profile::check_stack_limit(self, number, value);
+                self.b.set(general(number), value);
+            }
         }
         Some(())
     }

@@ -71,6 +71,8 @@ impl Simd<'_> {
             "fmin" => (FloatOp::Min, n, m),
             "fmaxnm" => (FloatOp::MaxNumber, n, m),
             "fminnm" => (FloatOp::MinNumber, n, m),
+            "famax" => (FloatOp::MaxMagnitude, n, m),
+            "famin" => (FloatOp::MinMagnitude, n, m),
             "frecps" => (FloatOp::ReciprocalStep { fused: !self.standard }, n, m),
             "frsqrts" => (FloatOp::ReciprocalRootStep { fused: !self.standard }, n, m),
             "fcmeq" => (FloatOp::Compare(Relation::Equal), n, m),
