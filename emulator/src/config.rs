@@ -72,7 +72,7 @@ pub struct Checks {
 /// How guest code is run. A program does exactly the same with each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
-    /// Interprets, and has another thread compile what runs often, if the host is one that can be compiled for.
+    /// Interprets, and has other threads compile what runs often, if the host is one that can be compiled for.
     #[default]
     Adaptive,
     Interpreter,
@@ -100,6 +100,9 @@ pub struct Config {
     pub modules: Vec<addend_ir::Module>,
     pub checks: Checks,
     pub engine: Engine,
+    /// Lets compiled code leave out results that the program will never read. That is faster, but a register or a
+    /// flag that is about to be replaced can then be out of date when the machine stops.
+    pub drops_dead_values: bool,
     /// Set it from any thread to stop the machine soon.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -118,6 +121,7 @@ impl Default for Config {
             modules: Vec::new(),
             checks: Checks { stack_alignment: true, undefined_behavior: true, ..Checks::default() },
             engine: Engine::default(),
+            drops_dead_values: false,
             interrupt: Arc::default(),
         }
     }

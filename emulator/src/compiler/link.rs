@@ -11,20 +11,21 @@ use crate::interpreter::{Ending, Place};
 pub(crate) struct Link {
     /// No region or loop starts at or after this time.
     pub time_limit: u64,
-    /// Host addresses in the shadow call stack: its start, its end, the least that a return may leave, and the
-    /// end of its room.
+    /// Host addresses in the shadow call stack: its start, its end, and the end of its room.
     pub frames_start: usize,
     pub frames_end: usize,
-    pub frames_floor: usize,
     pub frames_limit: usize,
     /// The end of the registers that were recorded with the frames.
     pub values_end: usize,
     /// Flags are computed only when they are read. The first byte is zero, or the index in [`PENDING`] of the
     /// operation that gives all four from `flag_operands`. If the second is set, `flag_result` then gives N and
-    /// Z. If the third is, its lowest bit is C.
+    /// Z. If the third is, its lowest bit is C, and likewise the fourth for V.
     pub pending_flags: [u8; 4],
     pub flag_operands: [u64; 2],
     pub flag_result: u64,
+    pub missed_base: u64,
+    /// What [`FloatEnv::is_plain`](addend_isa::uop::FloatEnv::is_plain) says.
+    pub floats_are_plain: bool,
     /// The operands of [`compute`], and then its result.
     pub operands: [u128; 3],
 }
@@ -49,18 +50,20 @@ pub(crate) struct Exit {
     pub next: Place,
     /// How many instructions have run that the time does not count yet.
     pub uncounted: u64,
+    /// The first and the last byte that were not found in the cache of pages, from [`Link::missed_base`].
+    pub missed: Option<[i64; 2]>,
 }
 
 /// A function that compiled code calls, with the operation that it is for.
-pub(super) type Helper = extern "C" fn(&mut Cpu, &Op);
+pub(super) type Helper = extern "C" fn(&mut Cpu, Option<&Op>);
 
-pub(super) extern "C" fn read_flags(cpu: &mut Cpu, _: &Op) {
+pub(super) extern "C" fn read_flags(cpu: &mut Cpu, _: Option<&Op>) {
     settle_flags(cpu);
 }
 
 #[inline]
 pub(super) fn settle_flags(cpu: &mut Cpu) {
-    let ([whole, partly, carry, _], [a, b]) =
+    let ([whole, partly, carry, overflow], [a, b]) =
         (std::mem::take(&mut cpu.link.pending_flags), cpu.link.flag_operands);
     cpu[FLAGS] = match PENDING[usize::from(whole)] {
         (IntOp::SubFlags, 32) => IntOp::SubFlags.apply(32, a, b),
@@ -71,15 +74,18 @@ pub(super) fn settle_flags(cpu: &mut Cpu) {
     if carry != 0 {
         cpu[FLAGS] = IntOp::CarryFlag.apply(32, carry.into(), cpu[FLAGS]);
     }
+    if overflow != 0 {
+        cpu[FLAGS] = IntOp::OverflowFlag.apply(32, overflow.into(), cpu[FLAGS]);
+    }
     if partly != 0 {
         cpu[FLAGS] = IntOp::ResultFlags.apply(64, cpu.link.flag_result, cpu[FLAGS]);
     }
 }
 
 /// Does an operation that the host has no exact instruction for, on [`Link::operands`].
-pub(super) extern "C" fn compute(cpu: &mut Cpu, op: &Op) {
+pub(super) extern "C" fn compute(cpu: &mut Cpu, op: Option<&Op>) {
     let ([a, b, c], mut env) = (cpu.link.operands, cpu.float_env());
-    cpu.link.operands[0] = match *op {
+    cpu.link.operands[0] = match *op.expect("there is something to compute") {
         Op::Int { op, bits, .. } | Op::Branch { test: op, bits, .. } => {
             op.apply(bits.into(), a as u64, b as u64).into()
         }
@@ -87,5 +93,5 @@ pub(super) extern "C" fn compute(cpu: &mut Cpu, op: &Op) {
         Op::Vector { op, .. } => op.apply(&mut env, [a, b, c]),
         _ => unreachable!("the others are always compiled"),
     };
-    cpu[Slot::FLOAT_STATUS] = env.status;
+    (cpu[Slot::FLOAT_STATUS], cpu.link.floats_are_plain) = (env.status, env.is_plain());
 }

@@ -1,15 +1,19 @@
 //! Makes host code and enters it. Running generated code cannot be done safely, so `unsafe` is allowed here.
 //!
 //! What makes it sound is that compiled code touches only the [`Cpu`], the room of the call stack that it is
-//! given, and guest memory that the cache of pages vouches for. It jumps only through the table of entries.
+//! given, and guest memory that the cache of pages vouches for. It jumps only through links and guesses, and its
+//! calls nest no deeper than that room.
 
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
+use std::sync::Mutex;
 
 use addend_isa::uop::Slot;
 use cranelift_codegen::Context;
-use cranelift_codegen::ir::Function;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{Function, Signature};
+use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
@@ -17,11 +21,19 @@ use typed_arena::Arena;
 
 use super::emit::{self, Host};
 use super::link::{Exit, settle_flags};
-use super::{MOST_INSTRUCTIONS, Region, Settings};
+use super::links::{GUESSES, Links, guess_index};
+use super::{Batch, MOST_INSTRUCTIONS, Region, Settings};
 use crate::Frame;
 use crate::calls::{CallStack, MOST_FRAMES};
 use crate::cpu::Cpu;
-use crate::interpreter::Place;
+use crate::interpreter::{Ending, Place};
+
+/// Between them these bound the host's stack: how deep compiled calls nest, and the frame of a region with calls.
+const MOST_NESTED: usize = 512;
+const LARGEST_FRAME: u32 = 768;
+/// Enough for the constants that follow any function.
+const ALIGNMENT: u64 = 32;
+const FRAME_SIZE: usize = size_of::<Frame>();
 
 /// The address of a region's host code. It is good for as long as the [`super::Compiler`] that gave it.
 #[derive(Clone, Copy)]
@@ -32,18 +44,58 @@ type Enter = unsafe extern "C" fn(*mut Cpu, usize, u64, usize) -> *const Exit;
 
 pub(crate) struct Runner {
     enter: Enter,
-    /// A guess at the entry for each address. A region returns at once if it is not the one that was meant.
-    entries: Vec<usize>,
+    guesses: Vec<usize>,
     recorded: usize,
+    is_watched: bool,
 }
 
+/// The threads that compile share it.
 pub(super) struct Backend {
-    module: ManuallyDrop<JITModule>,
-    context: Context,
+    isa: OwnedTargetIsa,
     host: Host,
-    /// What the code points to.
+    store: Mutex<Store>,
+}
+
+/// The code, and what it points to.
+struct Store {
+    module: ManuallyDrop<JITModule>,
+    links: Links,
     regions: Vec<Region>,
     exits: Arena<Exit>,
+}
+
+/// A function's machine code, which runs wherever it is put.
+struct Compiled {
+    signature: Signature,
+    bytes: Vec<u8>,
+    frame_size: u32,
+}
+
+fn compile(isa: &dyn TargetIsa, context: &mut Context, function: Function) -> Option<Compiled> {
+    context.clear();
+    context.func = function;
+    let signature = context.func.signature.clone();
+    let outcome = context.compile(isa, &mut ControlPlane::default());
+    debug_assert!(outcome.is_ok(), "{outcome:?}");
+    let buffer = Some(&outcome.ok()?.buffer).filter(|buffer| buffer.relocs().is_empty())?;
+    Some(Compiled {
+        signature,
+        bytes: buffer.data().to_vec(),
+        frame_size: buffer.frame_layout()?.frame_to_fp_offset,
+    })
+}
+
+impl Store {
+    /// Makes functions ready to run, and gives their addresses.
+    fn place<'c>(&mut self, functions: impl IntoIterator<Item = &'c Compiled>) -> Option<Vec<usize>> {
+        let define = |function: &Compiled| {
+            let id = self.module.declare_anonymous_function(&function.signature).ok()?;
+            self.module.define_function_bytes(id, ALIGNMENT, &function.bytes, &[]).ok().map(|()| id)
+        };
+        let ids: Vec<FuncId> = functions.into_iter().map(define).collect::<Option<_>>()?;
+        self.module.finalize_definitions().ok()?;
+        Some(ids.into_iter().map(|id| self.module.get_finalized_function(id).expose_provenance()).collect())
+    }
 }
 
 impl Backend {
@@ -59,67 +111,69 @@ impl Backend {
         if isa.name() != "aarch64" && !has("has_sse42") {
             return None;
         }
-        let (mut entries, recorded) = (vec![0; emit::ENTRIES], settings.recorded.len());
-        let host = Host {
+        let (mut guesses, recorded) = (vec![0; GUESSES], settings.recorded.len());
+        let is_watched = recorded != 0 || settings.checks_recorded;
+        let mut host = Host {
             settings,
             convention: isa.default_call_conv(),
             has_fma: isa.has_native_fma(),
-            entries: entries.as_mut_ptr().expose_provenance(),
+            guesses: guesses.as_mut_ptr().expose_provenance(),
             preserve: 0,
         };
-        let module = ManuallyDrop::new(JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())));
-        let mut backend =
-            Backend { module, context: Context::new(), host, regions: Vec::new(), exits: Arena::new() };
-        let (enter, missing) =
-            (backend.define(emit::enter(&backend.host))?, backend.define(emit::missing())?);
-        let preserve = backend.define(emit::preserve(&backend.host))?;
-        backend.module.finalize_definitions().ok()?;
-        backend.host.preserve = backend.address(preserve);
-        entries.fill(backend.address(missing));
+        let module = JITModule::new(JITBuilder::with_isa(isa.clone(), default_libcall_names()));
+        let (links, regions, exits) = Default::default();
+        let mut store = Store { module: ManuallyDrop::new(module), links, regions, exits };
+        let mut context = Context::new();
+        let [enter, missing, preserve] = [emit::enter(&host), emit::missing(), emit::preserve(&host)]
+            .map(|function| compile(&*isa, &mut context, function));
+        let [enter, missing, preserve] = store.place(&[enter?, missing?, preserve?])?.try_into().ok()?;
+        (host.preserve, store.links.missing) = (preserve, missing);
+        guesses.fill(missing);
         // SAFETY: `emit::enter` gives the function this signature.
         let enter =
-            unsafe { std::mem::transmute::<*const u8, Enter>(backend.module.get_finalized_function(enter)) };
-        Some((backend, Runner { enter, entries, recorded }))
+            unsafe { std::mem::transmute::<*const u8, Enter>(std::ptr::with_exposed_provenance(enter)) };
+        Some((
+            Backend { isa, host, store: Mutex::new(store) },
+            Runner { enter, guesses, recorded, is_watched },
+        ))
     }
 
-    fn define(&mut self, function: Function) -> Option<FuncId> {
-        self.context.clear();
-        self.context.func = function;
-        let id = self.module.declare_anonymous_function(&self.context.func.signature).ok()?;
-        let outcome = self.module.define_function(id, &mut self.context);
-        debug_assert!(outcome.is_ok(), "{outcome:?}\n{}", self.context.func);
-        outcome.ok().map(|()| id)
-    }
-
-    fn address(&self, id: FuncId) -> usize {
-        self.module.get_finalized_function(id).expose_provenance()
-    }
-
-    /// A region that gets no entry is left to the interpreter.
-    pub fn compile(&mut self, regions: impl IntoIterator<Item = Region>) -> Vec<(Place, Option<Entry>)> {
-        let define = |region: Region| {
-            let (place, function) = (region.entry(), emit::region(&self.host, &region, &self.exits));
-            self.regions.push(region);
-            (place, self.define(function))
+    fn compile_region(&self, context: &mut Context, region: Region) -> Option<(Compiled, Vec<Place>)> {
+        let nests = region.has_calls;
+        let (function, places) = {
+            let store = &mut *self.store.lock().ok()?;
+            emit::region(&self.host, store.regions.push_mut(region), &mut store.links, &store.exits)
         };
-        let defined: Vec<_> = regions.into_iter().map(define).collect();
-        let is_ready = self.module.finalize_definitions().is_ok();
-        let entry = |id: Option<FuncId>| id.filter(|_| is_ready).map(|id| Entry(self.address(id)));
-        defined.into_iter().map(|(place, id)| (place, entry(id))).collect()
+        let compiled = compile(&*self.isa, context, function)?;
+        (compiled.frame_size <= LARGEST_FRAME || !nests).then_some((compiled, places))
+    }
+
+    /// A region that cannot be compiled is left to the interpreter.
+    pub fn compile(&self, context: &mut Context, regions: impl IntoIterator<Item = Region>) -> Batch {
+        let compiled: Vec<_> =
+            regions.into_iter().map(|region| self.compile_region(context, region)).collect();
+        let mut batch = Batch { regions: compiled.len() as u32, entries: Vec::new() };
+        let Ok(mut store) = self.store.lock() else { return batch };
+        let addresses = store.place(compiled.iter().flatten().map(|(function, _)| function));
+        for (code, (_, places)) in addresses.into_iter().flatten().zip(compiled.iter().flatten()) {
+            let taken = places.iter().filter(|&&place| store.links.offer(place, code, place == places[0]));
+            batch.entries.extend(taken.map(|&place| (place, Entry(code))));
+        }
+        batch
     }
 }
 
-impl Drop for Backend {
+impl Drop for Store {
     fn drop(&mut self) {
-        // SAFETY: the `Compiler` that holds the only `Runner` shares this backend, so it has gone too.
+        // SAFETY: the `Compiler` that holds the only `Runner` shares its backend, so it has gone too.
         unsafe { ManuallyDrop::take(&mut self.module).free_memory() }
     }
 }
 
 impl Runner {
-    /// Lets compiled code jump straight to a region.
+    /// Lets compiled code reach a region by a computed address.
     pub fn publish(&mut self, place: Place, entry: Entry) {
-        self.entries[emit::entry_index(place.address)] = entry.0;
+        self.guesses[guess_index(place.address)] = entry.0;
     }
 
     /// Runs from the region at the processor's place, but not past `horizon` nor to a call stack shallower than
@@ -133,29 +187,54 @@ impl Runner {
         horizon: u64,
         depth: usize,
     ) -> Option<Exit> {
-        const ROOM: usize = 64;
         self.publish(cpu.place(), entry);
-        let (count, floor) = (calls.frames.len(), depth.saturating_sub(calls.dropped).min(MOST_FRAMES));
+        let count = calls.frames.len();
         assert_eq!(calls.values.len(), count * self.recorded);
-        let most = MOST_FRAMES.min(2 * count + ROOM);
+        // Compiled code would end a call of its own without looking at the depth.
+        let most = if depth > calls.depth() { count } else { MOST_FRAMES.min(count + MOST_NESTED) };
         calls.frames.reserve(most - count);
         calls.values.reserve((most - count) * self.recorded);
+        cpu.link.floats_are_plain = cpu.float_env().is_plain();
         let (start, link) = (calls.frames.as_mut_ptr().expose_provenance(), &mut cpu.link);
-        [link.frames_start, link.frames_end, link.frames_floor, link.frames_limit] =
-            [0, count, floor, most].map(|index| start + index * size_of::<Frame>());
+        [link.frames_start, link.frames_end, link.frames_limit] =
+            [0, count, most].map(|index| start + index * FRAME_SIZE);
         link.values_end = calls.values.as_mut_ptr().expose_provenance() + size_of_val(&calls.values[..]);
         link.time_limit = horizon.saturating_sub(MOST_INSTRUCTIONS as u64);
         let space = cpu.memory.space().expose();
-        let key = emit::key(cpu[Slot::PC], cpu[Slot::CONTEXT]);
-        // SAFETY: the entry and any exit live as long as `self`. The code fills in each frame that it pushes, and
-        // its registers, and stays within the room that was reserved for both.
+        // Only the machine ends a call that the debugger looks at.
+        let floor = if self.is_watched {
+            usize::MAX
+        } else {
+            start + depth.saturating_sub(calls.dropped).min(MOST_FRAMES) * FRAME_SIZE
+        };
+        let mut code = entry.0;
+        // SAFETY: the code and any exit live as long as `self`. The code fills in each frame that it pushes, and
+        // its registers, and stays within the room that was reserved for both. A frame is read only below the end.
         let exit = unsafe {
-            let exit = (self.enter)(cpu, space, key, entry.0).as_ref().copied();
-            calls.frames.set_len((cpu.link.frames_end - start) / size_of::<Frame>());
+            let exit = loop {
+                let exit = (self.enter)(cpu, space, emit::key(cpu.place()), code).as_ref();
+                // In deep recursion most returns are from calls whose frames on the host have been unwound.
+                let (end, pc) = (cpu.link.frames_end, cpu[Slot::PC]);
+                let is_usual = exit.is_some_and(|exit| exit.ending == Some(Ending::Return))
+                    && end > floor
+                    && (*std::ptr::with_exposed_provenance::<Frame>(end - FRAME_SIZE)).return_address == pc;
+                if !is_usual {
+                    break exit.copied();
+                }
+                cpu.link.frames_end -= FRAME_SIZE;
+                cpu.link.frames_limit =
+                    cpu.link.frames_limit.min(cpu.link.frames_end + MOST_NESTED * FRAME_SIZE);
+                code = self.guesses[guess_index(pc)];
+            };
+            calls.frames.set_len((cpu.link.frames_end - start) / FRAME_SIZE);
             calls.values.set_len(calls.frames.len() * self.recorded);
             exit
         };
         settle_flags(cpu);
+        // Compiled code asks for more than it is sure to access, so the interpreter may not bring all of it in.
+        for distance in exit.and_then(|exit| exit.missed).into_iter().flatten() {
+            cpu.memory.cache(cpu.link.missed_base.wrapping_add_signed(distance));
+        }
         exit
     }
 }

@@ -70,6 +70,7 @@ pub(crate) struct Probes {
     pub watched_slots: Vec<(Slot, WatchId)>,
     pub stack_alignment: bool,
     pub callee_saved: bool,
+    pub drops_dead_values: bool,
     /// Treat a branch to itself as waiting for an interrupt.
     pub idle_loops: bool,
     /// The LLVM IR in the image, and whether its undefined behavior stops the machine.
@@ -234,7 +235,7 @@ impl Code {
             }
         }
         steps.add(Op::Jump { target: end.address.into(), transfer: Transfer::Jump });
-        let (heat, entry) = (Heat::new(self.engine), Cell::new(None));
+        let (heat, entry) = (Heat::new(self.engine, instructions.len()), Cell::new(None));
         Block { start, steps: steps.steps.into(), instructions: instructions.into(), needs: 1, heat, entry }
     }
 

@@ -81,8 +81,13 @@ fn int_handlers(op: IntOp, bits: u8) -> Option<[Handler; 2]> {
             ]
         };
     }
+    match (op, bits) {
+        (IntOp::SetWord { high: false }, 64) => return Some(handlers!(IntOp::SetWord { high: false }, 64)),
+        (IntOp::SetWord { high: true }, 64) => return Some(handlers!(IntOp::SetWord { high: true }, 64)),
+        _ => {}
+    }
     specialize!(handlers, op, bits; Add, Sub, Mul, And, AndNot, Or, Xor, ShiftLeft, ShiftRight, ShiftRightSigned,
-        RotateRight, SignExtend, AddFlags, SubFlags, ResultFlags, CarryFlag, Equal, MulHigh(false), Div(false), Div(true))
+        RotateRight, SignExtend, AddFlags, SubFlags, ResultFlags, CarryFlag, OverflowFlag, Equal, Less(false), Less(true), Min(false), MulHigh(false), Div(false), Div(true))
 }
 
 fn branch_handlers(test: IntOp, bits: u8) -> Option<[Handler; 2]> {

@@ -5,6 +5,7 @@
 //! memory. So a call takes two instructions, and history, watchpoints and faults work as for a system call.
 
 mod arguments;
+mod complex;
 mod control;
 mod cpp;
 mod format;
@@ -47,6 +48,7 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         math::FUNCTIONS,
         system::FUNCTIONS,
         runtime::FUNCTIONS,
+        complex::FUNCTIONS,
         cpp::FUNCTIONS,
     ]
     .concat()

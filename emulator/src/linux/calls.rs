@@ -78,6 +78,7 @@ pub(crate) enum FileCall {
     DeviceControl,
     Resize,
     Resize64,
+    Truncate64,
     List,
     WorkingFolder,
     EnterFolder,
@@ -127,6 +128,7 @@ const CALLS: &[(u64, u64, Call)] = {
         (34, 323, File(At(MakeFolder))), (NONE, 39, File(Path(MakeFolder))),
         (38, 329, File(At(Rename))), (NONE, 38, File(Path(Rename))),
         (49, 12, File(Path(Enter))), (50, 133, File(EnterFolder)), (45, 92, File(Path(Truncate))),
+        (NONE, 193, File(Truncate64)),
         // A file's permissions are not the guest's to change, so chmod only finds it.
         (53, 333, File(At(Access))), (NONE, 15, File(Path(Access))),
         (93, 1, Exit), (94, 248, Exit),

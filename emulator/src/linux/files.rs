@@ -49,6 +49,9 @@ impl Kernel<'_> {
             FileCall::DeviceControl => self.device_control(descriptor, b, c).map(|()| 0),
             FileCall::Resize => descriptors.resize(host, descriptor, b).map(|()| 0),
             FileCall::Resize64 => descriptors.resize(host, descriptor, d << 32 | c).map(|()| 0),
+            FileCall::Truncate64 => {
+                self.path_call(PathCall::Truncate, [WORKING_FOLDER, a, d << 32 | c, 0, 0])
+            }
             FileCall::List => self.list(descriptor, b, c),
             FileCall::WorkingFolder => {
                 let folder = self.process.folder.clone().unwrap_or_else(|| host.working_folder());

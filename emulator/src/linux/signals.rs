@@ -66,6 +66,13 @@ impl Signals {
         handler == IGNORE || handler == DEFAULT && HARMLESS & bit(signal) != 0
     }
 
+    /// Whether `SIGILL`, `SIGTRAP`, `SIGBUS` or `SIGSEGV` has a handler.
+    pub fn catches_faults(&self) -> bool {
+        self.actions
+            .iter()
+            .any(|(signal, action)| matches!(signal, 4 | 5 | 7 | 11) && action.handler > IGNORE)
+    }
+
     fn is_blocked(&self, signal: u8) -> bool {
         self.blocked & bit(signal) != 0
     }

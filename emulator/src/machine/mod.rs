@@ -91,6 +91,7 @@ impl Machine {
             interrupt: config.interrupt,
         };
         machine.code.probes_mut().idle_loops = machine.os == Os::None;
+        machine.code.probes_mut().drops_dead_values = config.drops_dead_values;
         machine.code.probes_mut().ir =
             crate::ir::Program::find(image, &config.modules, machine.history.is_some())?;
         if machine.library.is_some() {

@@ -144,6 +144,10 @@ impl Machine {
 
     /// Lets a process take what is due after a burst: a signal, or the fault that the burst ended with.
     pub(super) fn serve_signals(&mut self, stop: Option<Stop>) -> Option<Stop> {
+        // A handler for faults can look at every register, and go on somewhere else with them.
+        if self.code.probes().drops_dead_values && self.world.process.signals.catches_faults() {
+            self.code.probes_mut().drops_dead_values = false;
+        }
         let pc = self.pc();
         let mut kernel =
             Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process };

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::space::LARGE_PAGE;
 use super::{FRAME_SIZE, PAGE_SIZE, Space};
 
 pub(super) struct Frames {
@@ -14,12 +15,14 @@ pub(super) struct Frames {
     /// The pages whose place was taken. They are never cached, so they are slow.
     displaced: FxHashMap<u64, Box<[u8]>>,
     pub count: u64,
+    /// The latest pages, if they were first written in order.
+    filled: Range<u64>,
 }
 
 impl Frames {
     pub fn new() -> io::Result<Frames> {
         let (owners, displaced) = Default::default();
-        Ok(Frames { space: Space::new()?, owners, displaced, count: 0 })
+        Ok(Frames { space: Space::new()?, owners, displaced, count: 0, filled: 0..0 })
     }
 
     fn owner(&self, page: u64) -> Option<u64> {
@@ -44,6 +47,12 @@ impl Frames {
             self.count += 1;
             if self.owner(page).is_none() {
                 self.owners.insert(page & self.space.mask(), Some(page));
+            }
+            let start = if page == self.filled.end { self.filled.start } else { page };
+            self.filled = start..page + PAGE_SIZE;
+            if self.filled.end - self.filled.start == LARGE_PAGE {
+                self.space.expect_writes(self.filled.end);
+                self.filled.start = self.filled.end;
             }
             // Another page may have been cached as the zeros that were there.
             self.space.remove(false, page);

@@ -210,7 +210,7 @@ impl Memory {
         let range = self.span(address, bytes.len());
         self.watch_hit = self.watch_hit.or(self.watcher(Access::Read, &range));
         self.peek(address, bytes);
-        pieces(range).for_each(|piece| self.cache(page_of(piece.start)));
+        pieces(range).for_each(|piece| self.cache(piece.start));
         Ok(())
     }
 
@@ -220,12 +220,13 @@ impl Memory {
         let range = self.span(address, bytes.len());
         self.watch_hit = self.watch_hit.or(self.watcher(Access::Write, &range));
         self.poke(address, bytes)?;
-        pieces(range).for_each(|piece| self.cache(page_of(piece.start)));
+        pieces(range).for_each(|piece| self.cache(piece.start));
         Ok(())
     }
 
-    /// Puts a page in each cache that it may be in.
-    fn cache(&mut self, page: u64) {
+    /// Puts an address's page in each cache that it may be in.
+    pub fn cache(&mut self, address: u64) {
+        let page = page_of(address & self.address_mask);
         let range = page..page + PAGE_SIZE;
         let is_plain = |region: &&Region| region.range.end >= range.end && region.kind != RegionKind::Device;
         let Some(region) = self.map.get(page).filter(is_plain) else { return };

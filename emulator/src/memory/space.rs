@@ -9,6 +9,8 @@ use memmap2::{MmapMut, MmapOptions};
 
 use super::{FRAME_SIZE, PAGE_SIZE};
 
+/// The host's processor reaches scattered addresses much faster in pages of this size.
+pub(super) const LARGE_PAGE: u64 = 2 << 20;
 const ENTRIES: usize = 1 << 16;
 /// The cache for writes starts this far after that for reads. The gap keeps them apart in the host's cache.
 const TABLE_SIZE: usize = ENTRIES * 8 + FRAME_SIZE / 2;
@@ -50,9 +52,19 @@ impl Space {
         self.mask
     }
 
-    /// For compiled code.
+    /// The host's address of the first place, for compiled code. The caches lie before it.
     pub fn expose(&mut self) -> usize {
-        self.bytes.as_mut_ptr().expose_provenance()
+        self.bytes.as_mut_ptr().expose_provenance() + Space::PLACES
+    }
+
+    /// Asks the host for one large page after an address. It is only advice, so a refusal changes nothing.
+    pub(super) fn expect_writes(&self, address: u64) {
+        let offset = Space::PLACES + (address & self.mask) as usize;
+        let start = offset + self.place(address).as_ptr().align_offset(LARGE_PAGE as usize);
+        if start + LARGE_PAGE as usize <= self.bytes.len() {
+            #[cfg(target_os = "linux")]
+            let _ = self.bytes.advise_range(memmap2::Advice::HugePage, start, LARGE_PAGE as usize);
+        }
     }
 
     /// The bytes from an address's place on.

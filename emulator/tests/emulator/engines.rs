@@ -2,7 +2,7 @@
 //!
 //! `SEED` and `SAMPLES` in the environment vary the run.
 
-use addend_emulator::{Config, Engine, Machine, Processor, Stop};
+use addend_emulator::{Config, Engine, Fault, Machine, Processor, Stop};
 use addend_isa::lift::{Context, Flow, lift};
 use addend_isa::{Disassembler, Mode, Pattern};
 use fastrand::Rng;
@@ -32,7 +32,7 @@ impl Writer {
     fn new(mode: Mode, processor: Processor) -> Writer {
         let (isa, context, mut rng) = (mode.isa(), Context::of(mode), Rng::with_seed(setting("SEED", 1)));
         let is_common = |pattern: &Pattern| {
-            let stems = "add sub cmp cmn and tst mov lsl adc ldr str ldp stp ldm stm csel ccmp b cb cbz tbz it fcmp fadd";
+            let stems = "add sub cmp cmn and tst mov lsl adc sbc ldr str ldp stp ldm stm csel ccmp b bl cb cbz tbz it fcmp fadd";
             let mut samples = (0..8).map(|_| encoding(&mut rng, mode, *pattern).to_le_bytes());
             samples.any(|bytes| {
                 let instruction = isa.decode(&bytes, &context.request(CODE));
@@ -126,14 +126,23 @@ pub fn state(machine: &Machine) -> Vec<(usize, u64)> {
     (0..121).chain(124..128).map(|slot| (slot, machine.slots()[slot])).collect()
 }
 
-fn compare(mode: Mode, triple: &str) {
+/// Where a stop leaves values that may be out of date, the interpreter's are copied in.
+fn copy_registers([from, to]: &mut [Machine; 2]) {
+    from.processor()
+        .registers()
+        .iter()
+        .for_each(|register| to.set_register(register, from.register(register)));
+}
+
+fn compare(mode: Mode, triple: &str, drops_dead_values: bool) {
     let mut writer = Writer::new(mode, Processor::of(&triple.parse().unwrap()));
     writer.write_programs();
     let Writer { mut rng, code, listings, processor, .. } = writer;
     let contents = (0..DATA_SIZE / 8).flat_map(|_| lanes(&mut rng, 32).to_le_bytes()).collect();
     let image = image(triple, CODE, vec![segment(CODE, code, true), segment(DATA, contents, false)]);
-    let mut machines = [Engine::Interpreter, Engine::Compiler]
-        .map(|engine| Machine::new(&image, Config { engine, ..Config::default() }).unwrap());
+    let mut machines = [Engine::Interpreter, Engine::Compiler].map(|engine| {
+        Machine::new(&image, Config { engine, drops_dead_values, ..Config::default() }).unwrap()
+    });
     let pc = processor.register("pc").unwrap();
     for (start, listing) in (CODE..).step_by(ROOM).zip(&listings) {
         for _ in 0..6 {
@@ -141,6 +150,11 @@ fn compare(mode: Mode, triple: &str) {
             for _ in 0..LENGTH {
                 let (from, limit) = (machines[0].pc(), rng.u64(500..600));
                 let stops = machines.each_mut().map(|machine| machine.run(limit));
+                // Nothing is known of the undefined instruction at a program's end, so there all values count.
+                if drops_dead_values && stops[0] != Stop::Fault(Fault::Undefined) {
+                    assert_eq!(machines[0].pc(), machines[1].pc(), "from {from:x}\n{listing}");
+                    copy_registers(&mut machines);
+                }
                 let [expected, found] = machines.each_ref().map(state);
                 let differing: Vec<_> = expected.iter().zip(&found).filter(|(a, b)| a != b).collect();
                 assert!(
@@ -175,15 +189,21 @@ fn compare(mode: Mode, triple: &str) {
 
 #[test]
 fn a64_runs_alike() {
-    compare(Mode::A64, "aarch64-linux-gnu");
+    compare(Mode::A64, "aarch64-linux-gnu", false);
 }
 
 #[test]
 fn a32_runs_alike() {
-    compare(Mode::A32, "armv7-linux-gnueabihf");
+    compare(Mode::A32, "armv7-linux-gnueabihf", false);
 }
 
 #[test]
 fn t32_runs_alike() {
-    compare(Mode::T32, "armv7-linux-gnueabihf");
+    compare(Mode::T32, "armv7-linux-gnueabihf", false);
+}
+
+#[test]
+fn dropping_dead_values_changes_no_other() {
+    compare(Mode::A64, "aarch64-linux-gnu", true);
+    compare(Mode::T32, "armv7-linux-gnueabihf", true);
 }

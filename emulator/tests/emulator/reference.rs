@@ -349,7 +349,7 @@ fn a32_agrees_with_qemu() {
 #[test]
 #[ignore = "needs clang-22 and qemu-arm"]
 fn t32_agrees_with_qemu() {
-    let m_profile = "mve shift_saturating shift_long loop clear_float lazy_float \
+    let m_profile = "mve shift_saturating shift_long loop branch_future authenticate sign_pointer clear_ lazy_float \
         load_store_float_system tail_predicate branch_register_16 secure test_target";
     compare(Mode::T32, &format!("{PRIVILEGED} {m_profile}"));
 }

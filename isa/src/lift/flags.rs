@@ -53,7 +53,9 @@ impl Builder {
 
     /// The C flag, as zero or one.
     pub(super) fn carry(&mut self) -> Value {
-        self.extract(FLAGS, 1, 1, false)
+        const CARRY_SET: u64 = 2;
+        let is_set = self.condition(CARRY_SET);
+        self.and(32, is_set, 1)
     }
 
     /// `a + b` or `a - b`. The flags are set first, so the result can go straight to its register.
@@ -85,12 +87,19 @@ impl Builder {
         let partial = self.add(bits, a, b);
         let sum = self.add(bits, partial, carry);
         if set_flags {
-            // At most one of the two additions carries, and two overflows cancel.
-            let (first, second) =
-                (self.int(IntOp::AddFlags, bits, a, b), self.int(IntOp::AddFlags, bits, partial, carry));
-            let first = self.and(32, first, 3);
-            let flags = self.xor(32, first, second);
-            self.set(FLAGS, flags);
+            let [first, second] = [(partial, a), (sum, partial)]
+                .map(|(after, before)| self.int(IntOp::Less(false), bits, after, before));
+            let carries = self.or(bits, first, second);
+            // It overflows if the sum's sign is that of neither operand.
+            let [from_a, from_b] = [a, b].map(|operand| self.xor(bits, operand, sum));
+            let from_both = self.and(bits, from_a, from_b);
+            let overflows = self.int(IntOp::Less(true), bits, from_both, 0);
+            for (op, value) in
+                [(IntOp::OverflowFlag, overflows), (IntOp::CarryFlag, carries), (IntOp::ResultFlags, sum)]
+            {
+                let flags = self.int(op, bits, value, FLAGS);
+                self.set(FLAGS, flags);
+            }
         }
         sum
     }

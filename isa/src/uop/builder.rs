@@ -122,6 +122,9 @@ impl Builder {
 
     /// `into`, with the `bits` bits from bit `low` up replaced by the low bits of `a`.
     pub fn insert(&mut self, into: impl Into<Value>, a: impl Into<Value>, low: u8, bits: u8) -> Value {
+        if bits == 32 && low.is_multiple_of(32) {
+            return self.int(IntOp::SetWord { high: low != 0 }, 64, into, a);
+        }
         let field = self.truncate(bits, a);
         if bits == 64 {
             return field;
@@ -240,8 +243,11 @@ impl Builder {
         let Some(source) = self.ops[..index].iter().rposition(|op| op.writes().contains(&from)) else {
             return false;
         };
-        let in_the_way =
-            |op: &Op| op.may_leave() || reads(op, to) || reads(op, from) || op.writes().contains(&to);
+        // Floating point uses these two without naming them.
+        let is_unnamed = to == Slot::FLOAT_CONTROL || to == Slot::FLOAT_STATUS;
+        let in_the_way = |op: &Op| {
+            is_unnamed || op.may_leave() || reads(op, to) || reads(op, from) || op.writes().contains(&to)
+        };
         if !from.is_temporary()
             || self.ops[source].writes().contains(&to)
             || self.ops[source + 1..index].iter().any(in_the_way)

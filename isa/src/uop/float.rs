@@ -181,6 +181,11 @@ fn flags(order: Option<Ordering>) -> u64 {
 }
 
 impl FloatEnv {
+    /// Whether the host's result will do if it is a normal number: no control is set, and inexact has been raised.
+    pub fn is_plain(self) -> bool {
+        self.control & (FloatEnv::ROUNDING | FloatEnv::FLUSH) == 0 && self.status & FloatEnv::INEXACT != 0
+    }
+
     fn compute(&mut self, op: FloatOp, format: FloatFormat, [a, b, c]: [u64; 3]) -> u64 {
         let current = self.rounding();
         match op {

@@ -61,6 +61,12 @@ pub enum IntOp {
     ResultFlags,
     /// C from the lowest bit of the first operand, with the others kept from the flags in the second.
     CarryFlag,
+    /// The same for V.
+    OverflowFlag,
+    /// The first operand, with its low or its high 32 bits replaced by the low ones of the second.
+    SetWord {
+        high: bool,
+    },
     LeadingZeros,
     LeadingSignBits,
     CountOnes,
@@ -141,6 +147,9 @@ impl IntOp {
             }
             IntOp::ResultFlags => nz(a) | b & 3,
             IntOp::CarryFlag => (a & 1) << 1 | b & 0b1101,
+            IntOp::OverflowFlag => a & 1 | b & 0b1110,
+            IntOp::SetWord { high: false } => a & !mask(32) | b & mask(32),
+            IntOp::SetWord { high: true } => a & mask(32) | b << 32,
             IntOp::LeadingZeros => (a.leading_zeros() + bits - 64).into(),
             IntOp::LeadingSignBits => ((signed_a ^ signed_a >> 63).leading_zeros() + bits - 65).into(),
             IntOp::CountOnes => a.count_ones().into(),

@@ -117,6 +117,7 @@ fn execute(mut program: Program, args: Args) -> anyhow::Result<ExitCode> {
         memory_limit: args.max_memory << 20,
         trace_peripherals: args.trace_peripherals,
         engine: if args.interpret { Engine::Interpreter } else { Engine::Adaptive },
+        drops_dead_values: true,
         ..program.config()
     };
     config.checks.undefined_behavior = !args.no_ub_checks;

@@ -1,64 +1,149 @@
-//! Keeps the shadow call stack for ordinary calls and returns, and leaves the others to the machine.
+//! Control that leaves a region: calls, returns and jumps to others.
+//!
+//! Compiled code keeps the shadow call stack for the calls that it makes and that return as they should. It leaves
+//! every other return to the machine.
 
 use std::mem::offset_of;
 
-use addend_isa::uop::Slot;
+use addend_isa::lift::Context;
+use addend_isa::uop::{IntOp, Slot, Transfer};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I16, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
+use super::boundary::{CONTEXT_SHIFT, key};
 use super::state::Held;
-use super::{Emitter, MEMORY, in_link, slot_offset};
+use super::{Emitter, MEMORY, copy, in_link, slot_offset};
 use crate::Frame;
-use crate::interpreter::Ending;
+use crate::compiler::links::GUESSES;
+use crate::interpreter::{Ending, Place};
 
 const FRAME_SIZE: i32 = size_of::<Frame>() as i32;
 
 impl Emitter<'_> {
+    /// Ends the path with the jump, call or return that the current operation makes.
+    pub(super) fn transfer(&mut self, target: Held, transfer: Transfer) {
+        match (self.instruction.destination(self.position.1), transfer) {
+            (Some(place), Transfer::Jump) => return self.go_to(place),
+            (Some(place), _) if self.host.settings.droppable.is_some() => self.drop_dead(place),
+            _ => {}
+        }
+        self.store_state();
+        let context = self.get(Slot::CONTEXT.into());
+        match (transfer, target) {
+            (Transfer::Call, _) => return self.call_region(target, context),
+            (Transfer::Return, _) => return self.return_to(target, context),
+            (Transfer::Jump, Held::Const(_)) => {}
+            (Transfer::Jump, _) => self.notice_return(target),
+        }
+        self.go_elsewhere(target, context);
+    }
+
+    fn key(&mut self, address: Held, context: Held) -> Value {
+        let context = self.apply(IntOp::ShiftLeft, 64, context, Held::Const(CONTEXT_SHIFT as u64));
+        let key = context.and_then(|context| self.apply(IntOp::Xor, 64, address, context));
+        self.integer(key.expect("both are compiled"), I64)
+    }
+
+    /// The code to call for a place, and its arguments.
+    fn look_up(&mut self, address: Held, context: Held) -> (Value, [Value; 3]) {
+        let cell = match (address, context) {
+            (Held::Const(address), Held::Const(context)) => {
+                let cell = self.links.cell(Place { address, context: Context(context as u32) });
+                self.constant(I64, cell as u64)
+            }
+            _ => {
+                let (address, table) =
+                    (self.integer(address, I64), self.constant(I64, self.host.guesses as u64));
+                let index = self.ins().band_imm_u(address, (GUESSES as i64 - 1) * 2);
+                let offset = self.ins().ishl_imm_u(index, 2);
+                self.ins().iadd(table, offset)
+            }
+        };
+        self.count_time();
+        let [cpu, space] = [self.cpu, self.space].map(|value| copy(&mut self.cursor, self.region, value));
+        (self.ins().load(I64, MEMORY, cell, 0), [cpu, space, self.key(address, context)])
+    }
+
+    pub(super) fn go_elsewhere(&mut self, address: Held, context: Held) {
+        let (entry, arguments) = self.look_up(address, context);
+        self.cursor.ins().return_call_indirect(self.region_signature, entry, &arguments);
+    }
+
+    fn call_region(&mut self, target: Held, context: Held) {
+        self.count_time();
+        self.push_frame(target);
+        let ((entry, arguments), next) = (self.look_up(target, context), self.instruction.next);
+        let call = self.cursor.ins().call_indirect(self.region_signature, entry, &arguments);
+        let [exit, went_to] = [0, 1].map(|index| self.cursor.func.dfg.inst_results(call)[index]);
+        self.state.restart(next);
+        let expected = self.constant(I64, key(next));
+        self.unwind_unless_equal(went_to, expected, exit);
+        self.pop_frame(exit);
+        let entry = self.open_entry(next);
+        self.ins().jump(entry, &[]);
+        self.start(entry);
+        self.enter_at(next);
+    }
+
+    fn unwind_unless_equal(&mut self, a: Value, b: Value, exit: Value) {
+        let (is_equal, usual) = (self.ins().icmp(IntCC::Equal, a, b), self.block());
+        self.cursor.ins().brif(is_equal, usual, &[], self.leaving, &[exit.into()]);
+        self.start(usual);
+    }
+
+    fn return_to(&mut self, target: Held, context: Held) {
+        self.store_slot(Slot::PC, target);
+        self.count_time();
+        let (key, (exit, _)) = (
+            self.key(target, context),
+            self.describe_exit(Some(Ending::Return), None, self.instruction.place),
+        );
+        self.ins().return_(&[exit, key]);
+    }
+
     /// Goes on if `a` and `b` compare so, and else ends the instruction and lets the machine keep the stack.
     fn require_usual(&mut self, (a, test, b): (Value, IntCC, Value), target: Held, ending: Ending) {
         let condition = self.ins().icmp(test, a, b);
-        self.guard(condition, true, |this| this.exit_to(target, ending));
+        self.guard(condition, true, |this| {
+            this.store_slot(Slot::PC, target);
+            this.exit(Some(ending), None, this.instruction.place);
+        });
     }
 
-    fn exit_to(&mut self, target: Held, ending: Ending) {
-        let target = self.integer(target, I64);
-        self.write_cpu(slot_offset(Slot::PC), target);
-        self.exit(Some(ending), None, self.instruction.place);
+    /// Moves the end of the frames, or of the registers that are recorded with them.
+    fn move_end(&mut self, field: i32, end: Value, distance: i64) {
+        let moved = self.ins().iadd_imm_s(end, distance);
+        self.write_cpu(field, moved);
     }
 
-    fn move_values_end(&mut self, end: Value, frames: i64) -> Value {
-        let size = self.host.settings.recorded.len() as i64 * 8;
-        self.ins().iadd_imm_s(end, frames * size)
-    }
-
-    pub(super) fn push_frame(&mut self, target: Held) {
+    fn push_frame(&mut self, target: Held) {
         let settings = &self.host.settings;
         let [end, limit] =
             [in_link!(frames_end), in_link!(frames_limit)].map(|offset| self.read_cpu(I64, offset));
         self.require_usual((end, IntCC::UnsignedLessThan, limit), target, Ending::Call);
+        let (overtime, time_limit) =
+            (self.ins().get_pinned_reg(I64), self.read_cpu(I64, in_link!(time_limit)));
         let fields = [
+            (offset_of!(Frame, time), Held::Value(self.ins().iadd(overtime, time_limit)), I64),
             (offset_of!(Frame, call_site), Held::Const(self.instruction.place.address), I64),
             (offset_of!(Frame, return_address), Held::Const(self.instruction.next.address), I64),
             (offset_of!(Frame, function), target, I64),
             (offset_of!(Frame, sp), self.get(settings.stack_pointer.into()), I64),
-            (offset_of!(Frame, time), Held::Value(self.time()), I64),
             (offset_of!(Frame, exception), Held::Const(0), I16),
         ];
         for (offset, value, ty) in fields {
             let value = self.integer(value, ty);
             self.ins().store(MEMORY, value, end, offset as i32);
         }
-        let end = self.ins().iadd_imm_u(end, i64::from(FRAME_SIZE));
-        self.write_cpu(in_link!(frames_end), end);
+        self.move_end(in_link!(frames_end), end, FRAME_SIZE.into());
         if !settings.recorded.is_empty() {
             let end = self.read_cpu(I64, in_link!(values_end));
             for (offset, &slot) in (0..).step_by(8).zip(&settings.recorded) {
                 let value = self.read_cpu(I64, slot_offset(slot));
                 self.ins().store(MEMORY, value, end, offset);
             }
-            let end = self.move_values_end(end, 1);
-            self.write_cpu(in_link!(values_end), end);
+            self.move_end(in_link!(values_end), end, settings.recorded.len() as i64 * 8);
         }
     }
 
@@ -66,57 +151,50 @@ impl Emitter<'_> {
         self.ins().load(I64, MEMORY, end, offset as i32 - FRAME_SIZE)
     }
 
-    pub(super) fn pop_frame(&mut self, target: Held) {
+    /// `exit` is that of the return, for the machine to look into if it fails a check.
+    fn pop_frame(&mut self, exit: Value) {
         let settings = &self.host.settings;
-        let [end, floor] =
-            [in_link!(frames_end), in_link!(frames_floor)].map(|offset| self.read_cpu(I64, offset));
-        self.require_usual((end, IntCC::UnsignedGreaterThan, floor), target, Ending::Return);
-        let (address, expected) =
-            (self.integer(target, I64), self.last_frame_field(end, offset_of!(Frame, return_address)));
-        self.require_usual((address, IntCC::Equal, expected), target, Ending::Return);
-        if !settings.recorded.is_empty() || settings.checks_recorded {
+        let (end, size) = (self.read_cpu(I64, in_link!(frames_end)), settings.recorded.len() as i32 * 8);
+        if size != 0 || settings.checks_recorded {
             let values = self.read_cpu(I64, in_link!(values_end));
-            let values = self.move_values_end(values, -1);
+            let recorded =
+                (-size..).step_by(8).zip(&settings.recorded).map(|(offset, &slot)| (slot, values, offset));
+            let sp = (settings.stack_pointer, end, offset_of!(Frame, sp) as i32 - FRAME_SIZE);
             if settings.checks_recorded {
-                self.require_recorded(end, values, target);
+                let none = self.constant(I64, 0);
+                let changes = recorded.chain([sp]).fold(none, |changes, (slot, base, offset)| {
+                    let (now, before) =
+                        (self.read_cpu(I64, slot_offset(slot)), self.ins().load(I64, MEMORY, base, offset));
+                    let change = self.ins().bxor(now, before);
+                    self.ins().bor(changes, change)
+                });
+                self.unwind_unless_equal(changes, none, exit);
             }
-            self.write_cpu(in_link!(values_end), values);
+            self.move_end(in_link!(values_end), values, (-size).into());
         }
-        let end = self.ins().iadd_imm_s(end, -i64::from(FRAME_SIZE));
-        self.write_cpu(in_link!(frames_end), end);
+        self.move_end(in_link!(frames_end), end, (-FRAME_SIZE).into());
     }
 
-    fn require_recorded(&mut self, end: Value, values: Value, target: Held) {
-        let settings = &self.host.settings;
-        let (sp, before) = (
-            self.read_cpu(I64, slot_offset(settings.stack_pointer)),
-            self.last_frame_field(end, offset_of!(Frame, sp)),
-        );
-        let mut changes = self.ins().bxor(sp, before);
-        for (offset, &slot) in (0..).step_by(8).zip(&settings.recorded) {
-            let (now, before) =
-                (self.read_cpu(I64, slot_offset(slot)), self.ins().load(I64, MEMORY, values, offset));
-            let change = self.ins().bxor(now, before);
-            changes = self.ins().bor(changes, change);
-        }
-        self.guard(changes, false, |this| this.exit_to(target, Ending::Return));
-    }
-
-    /// A computed jump may be a return in all but name.
-    pub(super) fn notice_return(&mut self, target: Held) {
+    /// A computed jump may be a return in all but name, unless the function still has its frame.
+    fn notice_return(&mut self, target: Held) {
         let [end, start] =
             [in_link!(frames_end), in_link!(frames_start)].map(|offset| self.read_cpu(I64, offset));
-        let (is_empty, called, done) =
-            (self.ins().icmp(IntCC::Equal, end, start), self.block(), self.block());
+        let (is_empty, [called, frameless, done]) =
+            (self.ins().icmp(IntCC::Equal, end, start), [(); 3].map(|()| self.block()));
         self.ins().brif(is_empty, done, &[], called, &[]);
         self.start(called);
+        let sp = self.read_cpu(I64, slot_offset(self.host.settings.stack_pointer));
+        let at_call = self.last_frame_field(end, offset_of!(Frame, sp));
+        let has_frame = self.ins().icmp(IntCC::UnsignedLessThan, sp, at_call);
+        self.ins().brif(has_frame, done, &[], frameless, &[]);
+        let was_rare = self.state.is_rare;
+        self.start_rare(frameless);
+        self.require_usual((sp, IntCC::Equal, at_call), target, Ending::IndirectJump);
         let (address, expected) =
             (self.integer(target, I64), self.last_frame_field(end, offset_of!(Frame, return_address)));
         self.require_usual((address, IntCC::NotEqual, expected), target, Ending::IndirectJump);
-        let sp = self.read_cpu(I64, slot_offset(self.host.settings.stack_pointer));
-        let at_call = self.last_frame_field(end, offset_of!(Frame, sp));
-        self.require_usual((sp, IntCC::UnsignedLessThanOrEqual, at_call), target, Ending::IndirectJump);
         self.ins().jump(done, &[]);
+        self.state.is_rare = was_rare;
         self.start(done);
     }
 }

@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value};
 
 use super::int::int_type;
 use super::state::Held;
-use super::{Emitter, slot_offset};
+use super::{Emitter, MEMORY, in_link, slot_offset};
 
 fn float_type(format: FloatFormat) -> Option<Type> {
     match format {
@@ -31,16 +31,18 @@ fn limits(ty: Type) -> (u64, u64) {
 
 impl Emitter<'_> {
     fn floats_are_plain(&mut self) -> Value {
-        if let Some(known) = self.state.floats_are_plain {
-            return known;
-        }
+        self.cursor.ins().uload8(I32, MEMORY, self.cpu, in_link!(floats_are_plain))
+    }
+
+    /// Does what [`FloatEnv::is_plain`] does, after a change to the controls or the status.
+    pub(super) fn note_float_settings(&mut self) {
         let [control, status] =
             [Slot::FLOAT_CONTROL, Slot::FLOAT_STATUS].map(|slot| self.read_cpu(I32, slot_offset(slot)));
         let control = self.ins().band_imm_u(control, (FloatEnv::ROUNDING | FloatEnv::FLUSH) as i64);
         let status = self.ins().band_imm_u(status, FloatEnv::INEXACT as i64);
         let both = self.ins().bor(control, status);
         let plain = self.ins().icmp_imm_u(IntCC::Equal, both, FloatEnv::INEXACT as i64);
-        *self.state.floats_are_plain.insert(plain)
+        self.write_cpu(in_link!(floats_are_plain), plain);
     }
 
     pub(super) fn float(&mut self, kind: FloatKind, to: Slot, args: [uop::Value; 3]) {
@@ -49,12 +51,33 @@ impl Emitter<'_> {
         let result = match self.scalar_on_host(kind, args) {
             Some((result, is_ordinary)) => {
                 let (plain, ty) = (self.floats_are_plain(), self.type_of(result));
-                self.unless_rare(&[plain, is_ordinary], result, |this| this.compute_single_slowly(args, ty))
+                self.unless_rare(&[plain, is_ordinary], result, |this| {
+                    let slowly = |this: &mut Self| this.compute_single_slowly(args, ty);
+                    match this.is_exact_zero(kind.op, args, result) {
+                        Some(is_zero) => this.unless_rare(&[plain, is_zero], result, slowly),
+                        None => slowly(this),
+                    }
+                })
             }
             None => self.compute_single_slowly(args, I64),
         };
         self.state.forget(Slot::FLOAT_STATUS);
         self.set(to, Held::Value(result));
+    }
+
+    /// Whether a product or a quotient is zero because an operand is, which raises no flag.
+    fn is_exact_zero(&mut self, op: FloatOp, args: [Held; 3], result: Value) -> Option<Value> {
+        let ty = self.type_of(result);
+        let [first, second] = factors(op, args)?.map(|factor| self.floating(factor, ty));
+        let zero = self.floating(Held::Const(0), ty);
+        Some(self.zero_by_factor([result, first, second], zero))
+    }
+
+    fn zero_by_factor(&mut self, result_and_factors: [Value; 3], zero: Value) -> Value {
+        let [is_zero, first, second] =
+            result_and_factors.map(|value| self.ins().fcmp(FloatCC::Equal, value, zero));
+        let either = self.ins().bor(first, second);
+        self.ins().band(is_zero, either)
     }
 
     /// The host's result, and whether it will do.
@@ -189,16 +212,9 @@ impl Emitter<'_> {
             op => {
                 let result = self.float_arithmetic(op, [a, b, c])?;
                 // A zero is exact if it is a sum, or has a factor that is zero.
-                let factors = match op {
-                    FloatOp::Mul => [a, b],
-                    FloatOp::MulAdd => [b, c],
-                    FloatOp::Div => [a, a],
-                    _ => [zero; 2],
-                };
-                let [is_zero, first, second] = [result, factors[0], factors[1]]
-                    .map(|value| self.ins().fcmp(FloatCC::Equal, value, zero));
-                let either = self.ins().bor(first, second);
-                let (exact, normal) = (self.ins().band(is_zero, either), self.are_normal(result));
+                let [first, second] = factors(op, [a, b, c]).unwrap_or([zero; 2]);
+                let (exact, normal) =
+                    (self.zero_by_factor([result, first, second], zero), self.are_normal(result));
                 (result, self.ins().bor(exact, normal))
             }
         };
@@ -219,6 +235,16 @@ impl Emitter<'_> {
         let above = self.ins().fcmp(FloatCC::GreaterThan, magnitude, smallest);
         let below = self.ins().fcmp(FloatCC::LessThan, magnitude, infinity);
         self.ins().band(above, below)
+    }
+}
+
+/// The operands that make the result zero if either is.
+fn factors<T: Copy>(op: FloatOp, [a, b, c]: [T; 3]) -> Option<[T; 2]> {
+    match op {
+        FloatOp::Mul => Some([a, b]),
+        FloatOp::MulAdd => Some([b, c]),
+        FloatOp::Div => Some([a, a]),
+        _ => None,
     }
 }
 

@@ -30,21 +30,44 @@ pub(super) fn comparison(op: IntOp) -> Option<IntCC> {
 
 impl Emitter<'_> {
     pub(super) fn int(&mut self, op: IntOp, bits: u8, to: Slot, a: uop::Value, b: uop::Value) {
-        if to != FLAGS || self.defer_flags(op, bits, a, b).is_none() {
-            let result = self.compute_int(op, bits, a, b);
-            self.set(to, result);
+        match op {
+            IntOp::SetWord { high } if a == to.into() && self.has_words(to) => {
+                let word = self.get(b);
+                self.set_word(to, high, word);
+            }
+            _ if to == FLAGS && self.defer_flags(op, bits, a, b).is_some() => {}
+            _ => {
+                let result = self.compute_int(op, bits, a, b);
+                self.set(to, result);
+            }
         }
     }
 
     pub(super) fn compute_int(&mut self, op: IntOp, bits: u8, a: uop::Value, b: uop::Value) -> Held {
-        if let (IntOp::BitSet, 32, uop::Value::Const(table), uop::Value::Slot(FLAGS)) = (op, bits, a, b)
-            && let Some(truth) = self.test_flags(table)
+        if let (IntOp::BitSet, 32, uop::Value::Const(table), uop::Value::Slot(FLAGS)) = (op, bits, a, b) {
+            return Held::Truth(self.test_flags(table), bits);
+        }
+        if let Some(word) =
+            self.word_read_by(op, bits, [a, b]).and_then(|(slot, high)| self.get_word(slot, high))
         {
-            return Held::Truth(truth, bits);
+            return word;
         }
         let (a, b) = (self.get(a), self.get(b));
         self.apply(op, bits, a, b)
             .unwrap_or_else(|| Held::Value(self.compute_single_slowly([a, b, Held::Const(0)], I64)))
+    }
+
+    /// The slot, and whether it is the high word, if an operation only reads a word that is kept apart.
+    pub(super) fn word_read_by(
+        &self,
+        op: IntOp,
+        bits: u8,
+        operands: [uop::Value; 2],
+    ) -> Option<(Slot, bool)> {
+        let [uop::Value::Slot(slot), uop::Value::Const(number)] = operands else { return None };
+        let is_word =
+            matches!((op, bits, number), (IntOp::And, 64, 0xffff_ffff) | (IntOp::ShiftRight, 64, 32));
+        (is_word && self.has_words(slot)).then_some((slot, op == IntOp::ShiftRight))
     }
 
     /// Has the current operation done in software, and reads its result as `ty`.
@@ -53,7 +76,7 @@ impl Emitter<'_> {
             .step_by(16)
             .zip(operands)
             .for_each(|(offset, operand)| self.write_cpu(in_link!(operands) + offset, operand));
-        self.call(compute);
+        self.call(compute, Some(&self.instruction.ops[self.position.1]));
         self.read_cpu(ty, in_link!(operands))
     }
 
@@ -92,7 +115,11 @@ impl Emitter<'_> {
         match (op, a, b) {
             (_, Held::Const(a), Held::Const(b)) => return Some(Held::Const(op.apply(bits.into(), a, b))),
             (_, Held::Const(_), _) if op.is_commutative() => return self.apply(op, bits, b, a),
-            (Add | Sub | Or | Xor, _, Held::Const(0)) if bits == 64 => return Some(a),
+            (Add | Sub | Or | Xor | ShiftLeft, _, Held::Const(0))
+                if bits == 64 || is_whole && self.is_narrow(a) =>
+            {
+                return Some(a);
+            }
             (And, _, Held::Const(0xffff_ffff)) if is_whole => {
                 return Some(if self.is_narrow(a) { a } else { Held::Value(self.integer(a, I32)) });
             }
@@ -110,8 +137,20 @@ impl Emitter<'_> {
             (IntOp::SignExtend, _, Held::Const(from)) if is_whole && (1..=bits.into()).contains(&from) => {
                 return Some(Held::Value(self.extended(a, from as u8, true, ty)));
             }
-            (IntOp::AddFlags | IntOp::SubFlags | IntOp::ResultFlags, ..) => {
-                return is_whole.then(|| self.compute_flags(op, bits, a, b));
+            (Or, Held::Truth(a, own), Held::Truth(b, other)) if own == bits && other == bits => {
+                return Some(Held::Truth(self.ins().bor(a, b), bits));
+            }
+            (IntOp::AddFlags | IntOp::SubFlags, ..) => {
+                return is_whole.then(|| self.flags_of(op, bits, a, b));
+            }
+            (IntOp::ResultFlags | IntOp::CarryFlag | IntOp::OverflowFlag, ..) => {
+                return is_whole.then(|| self.replace_flags(op, bits, a, b));
+            }
+            (IntOp::SetWord { high }, ..) if bits == 64 => {
+                let (word, distance) = (self.apply(And, 64, b, Held::Const(mask(32)))?, 32 * u64::from(high));
+                let kept = self.apply(And, 64, a, Held::Const(!(mask(32) << distance)))?;
+                let moved = self.apply(ShiftLeft, 64, word, Held::Const(distance))?;
+                return self.apply(Or, 64, kept, moved);
             }
             _ => {}
         }
@@ -242,8 +281,12 @@ impl Emitter<'_> {
         if let Held::Const(condition) = condition {
             return if condition != 0 { a } else { b };
         }
-        let ty = if self.is_narrow(a) && self.is_narrow(b) { I32 } else { I64 };
-        let (condition, a, b) = (self.truth(condition), self.integer(a, ty), self.integer(b, ty));
-        Held::Value(self.ins().select(condition, a, b))
+        let is_narrow = self.is_narrow(a) && self.is_narrow(b);
+        let (condition, a, b) = (self.truth(condition), self.integer(a, I64), self.integer(b, I64));
+        let chosen = self.ins().select(condition, a, b);
+        if is_narrow {
+            self.narrow.insert(chosen);
+        }
+        Held::Value(chosen)
     }
 }

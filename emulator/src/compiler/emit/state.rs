@@ -1,21 +1,21 @@
 //! What is known about the slots at a point in a region, and where their values are.
 
-use addend_isa::lift::SlotSet;
 use addend_isa::lift::slots::FLAGS;
 use addend_isa::uop::{self, Slot, mask};
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::{F32, F32X4, F64X2, I32, I64, I64X2};
-use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value};
+use cranelift_codegen::ir::{Endianness, InstBuilder, InstructionData, MemFlagsData, Type, Value};
 use smallvec::SmallVec;
 
 use super::flags::Flags;
 use super::memory::Window;
-use super::{Emitter, slot_offset};
+use super::{Emitter, MEMORY, slot_offset};
+use crate::compiler::liveness::ALL_FLAGS;
+use crate::interpreter::Place;
 
-/// A value that has been stored is read again, and not kept, once this many instructions have not used it.
-/// The host has fewer registers than the guest, and would only store it a second time.
+/// A value is stored, and read again when it is needed, once this many instructions have not used it. The host has
+/// fewer registers than the guest, and would only store it a second time.
 const KEPT_FOR: u16 = 12;
-/// A value is not stored on the main path if one of this many instructions is to replace it.
-const OVERWRITTEN_WITHIN: usize = 10;
 
 /// A slot's value, in the form that it was made in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub(super) enum Held {
 #[derive(Clone, Copy)]
 struct Known {
     slot: Slot,
+    /// It is only the slot's low word, or its high one. 32-bit Arm keeps two floats in a slot.
+    word: Option<bool>,
     held: Held,
     is_stored: bool,
     last_use: u16,
@@ -40,59 +42,96 @@ struct Known {
 #[derive(Clone, Default)]
 pub(super) struct State {
     slots: SmallVec<[Known; 16]>,
+    /// What the slot for the context holds. It changes at each instruction of an IT block, and is seldom read.
+    pub stored_context: Option<Held>,
     pub flags: Flags,
-    pub windows: SmallVec<[Window; 4]>,
-    /// Not zero if the floating-point controls and status are such that the host's results will do.
-    pub floats_are_plain: Option<Value>,
+    pub windows: SmallVec<[Window; 6]>,
     pub stack_is_aligned: bool,
+    /// The interpreter has never seen this path taken.
+    pub is_rare: bool,
     /// How many instructions have run that the time does not count yet.
-    pub uncounted: u64,
+    pub uncounted: i64,
+    /// How many instructions the path has had.
+    pub clock: u16,
 }
 
 impl State {
-    /// Forgets what does not hold on another way to the same place. Both have been stored.
-    pub fn keep_shared(&mut self, other: &State) {
-        self.slots.retain(|known| !known.slot.is_temporary() && other.peek(known.slot) == Some(known.held));
-        self.windows.retain(|window| other.windows.contains(window));
-        self.flags = if self.flags == other.flags { self.flags } else { Flags::default() };
-        self.floats_are_plain = self.floats_are_plain.filter(|&own| other.floats_are_plain == Some(own));
-        self.stack_is_aligned &= other.stack_is_aligned;
+    /// Where every slot is in memory.
+    pub fn at(place: Place) -> State {
+        State { stored_context: Some(Held::Const(place.context.0.into())), ..State::default() }
+    }
+
+    /// Forgets all that was known.
+    pub fn restart(&mut self, place: Place) {
+        *self = State { is_rare: self.is_rare, ..State::at(place) };
+    }
+
+    fn find(&self, slot: Slot, word: Option<bool>) -> Option<&Known> {
+        self.slots.iter().find(|known| (known.slot, known.word) == (slot, word))
     }
 
     pub fn peek(&self, slot: Slot) -> Option<Held> {
-        self.slots.iter().find(|known| known.slot == slot).map(|known| known.held)
+        self.find(slot, None).map(|known| known.held)
+    }
+
+    pub fn whole_slots(&self) -> impl Iterator<Item = (Slot, Held)> {
+        self.slots.iter().filter(|known| known.word.is_none()).map(|known| (known.slot, known.held))
+    }
+
+    pub fn has_any_of(&self, slot: Slot) -> bool {
+        self.slots.iter().any(|known| known.slot == slot)
+    }
+
+    pub fn is_stored(&self, slot: Slot) -> bool {
+        self.slots.iter().all(|known| known.slot != slot || known.is_stored)
     }
 
     pub fn forget(&mut self, slot: Slot) {
         self.slots.retain(|known| known.slot != slot);
     }
+
+    /// Records what a slot holds. It stays unstored if it was.
+    pub fn note(&mut self, slot: Slot, held: Held, is_stored: bool) {
+        self.note_part(slot, None, held, is_stored);
+    }
+
+    fn note_part(&mut self, slot: Slot, word: Option<bool>, held: Held, is_stored: bool) {
+        let new = Known { slot, word, held, is_stored, last_use: self.clock };
+        match self.slots.iter_mut().find(|known| (known.slot, known.word) == (slot, word)) {
+            Some(known) => *known = Known { is_stored: is_stored && known.is_stored, ..new },
+            None => self.slots.push(new),
+        }
+    }
 }
 
 impl Emitter<'_> {
-    pub(super) fn begin_instruction(&mut self, index: usize) {
-        let clock = self.clock;
-        let is_fresh =
-            |known: &Known| matches!(known.held, Held::Const(_)) || clock - known.last_use <= KEPT_FOR;
-        let soon =
-            self.straight_from(index).take(OVERWRITTEN_WITHIN).flat_map(|instruction| &instruction.ops);
-        let overwritten: SlotSet = soon.flat_map(|op| op.writes()).copied().collect();
+    /// Forgets the values that nothing reads from a place on.
+    pub(super) fn drop_dead(&mut self, place: Place) {
         self.state.slots.retain(|known| !known.slot.is_temporary());
-        self.store_slots(|known| !is_fresh(known) || !overwritten.contains(known.slot));
-        if !overwritten.contains(FLAGS) {
-            self.store_flags();
+        self.state.windows.retain(|window| window.base.is_none_or(|slot| !slot.is_temporary()));
+        if let Some(index) = self.region.instructions.get_index_of(&place)
+            && (index < self.region.len() || self.host.settings.droppable.is_some())
+        {
+            let live = self.flow.live[index];
+            self.state.slots.retain(|known| live.has(known.slot));
+            self.state.flags.keep_only(live.flags);
         }
-        self.state.slots.retain(|known| is_fresh(known));
-        self.state.windows.retain(|window| clock - window.last_use <= 2 * KEPT_FOR);
-        self.note(Slot::CONTEXT, Held::Const(self.instruction.place.context.0.into()), true);
     }
 
-    /// Records what a slot holds. It stays unstored if it was.
-    pub(super) fn note(&mut self, slot: Slot, held: Held, is_stored: bool) {
-        let last_use = self.clock;
-        match self.state.slots.iter_mut().find(|known| known.slot == slot) {
-            Some(known) => *known = Known { slot, held, is_stored: is_stored && known.is_stored, last_use },
-            None => self.state.slots.push(Known { slot, held, is_stored, last_use }),
-        }
+    pub(super) fn begin_instruction(&mut self, index: usize) {
+        self.state.clock += 1;
+        let (clock, outlook, carried) =
+            (self.state.clock, self.flow.outlook(index), self.flow.carried[index]);
+        let is_fresh = |known: &Known| {
+            matches!(known.held, Held::Const(_))
+                || carried.has(known.slot)
+                || clock - known.last_use <= KEPT_FOR
+        };
+        self.store_known(|known| !is_fresh(known) || !outlook.unstored.has(known.slot));
+        self.store_flags(!outlook.unstored.flags);
+        self.state.slots.retain(|known| is_fresh(known));
+        self.state.windows.iter_mut().for_each(|window| window.age(clock));
+        self.state.note(Slot::CONTEXT, Held::Const(self.instruction.place.context.0.into()), true);
     }
 
     pub(super) fn get(&mut self, value: uop::Value) -> Held {
@@ -101,31 +140,70 @@ impl Emitter<'_> {
 
     /// If the value has to be read, it is read as this 64-bit type.
     pub(super) fn get_as(&mut self, value: uop::Value, ty: Type) -> Held {
-        match value {
-            uop::Value::Const(number) => Held::Const(number),
-            uop::Value::Slot(FLAGS) => self.read_flags(),
-            uop::Value::Slot(slot) => {
-                let held = self
-                    .state
-                    .peek(slot)
-                    .unwrap_or_else(|| Held::Value(self.read_cpu(ty, slot_offset(slot))));
-                self.note(slot, held, true);
-                held
+        let slot = match value {
+            uop::Value::Const(number) => return Held::Const(number),
+            uop::Value::Slot(FLAGS) => return self.read_flags(),
+            uop::Value::Slot(slot) => slot,
+        };
+        let held = self.state.peek(slot).unwrap_or_else(|| {
+            self.store_slots(|own| own == slot);
+            self.state.forget(slot);
+            if !self.host.settings.narrow_slots.contains(slot) {
+                return Held::Value(self.read_cpu(ty, slot_offset(slot)));
+            }
+            let value = self.cursor.ins().uload32(MEMORY, self.cpu, slot_offset(slot));
+            self.narrow.insert(value);
+            Held::Value(value)
+        });
+        self.state.note(slot, held, true);
+        held
+    }
+
+    pub(super) fn set(&mut self, slot: Slot, held: Held) {
+        self.move_windows(slot, Some(held));
+        let is_same = self.state.peek(slot) == Some(held);
+        match slot {
+            FLAGS => self.state.flags = Flags::plain(held),
+            Slot::CONTEXT => self.state.note(slot, held, true),
+            // The functions that compiled code calls read and write these.
+            Slot::FLOAT_CONTROL | Slot::FLOAT_STATUS if !is_same => {
+                self.store_slot(slot, held);
+                self.state.forget(slot);
+                self.note_float_settings();
+            }
+            _ => {
+                self.state.slots.retain(|known| known.slot != slot || known.word.is_none());
+                self.state.note(slot, held, is_same);
             }
         }
     }
 
-    pub(super) fn set(&mut self, slot: Slot, held: Held) {
-        match slot {
-            FLAGS => self.set_flags(held),
-            // The functions that compiled code calls read and write these.
-            Slot::FLOAT_CONTROL | Slot::FLOAT_STATUS => {
-                self.store_slot(slot, held);
-                self.state.forget(slot);
-                self.state.floats_are_plain = None;
-            }
-            _ => self.note(slot, held, self.state.peek(slot) == Some(held)),
+    /// Whether a slot's two words are kept apart.
+    pub(super) fn has_words(&self, slot: Slot) -> bool {
+        self.host.settings.address_bits == 32 && self.host.settings.vector_slots.contains(&slot)
+    }
+
+    /// `None` if the whole slot is at hand.
+    pub(super) fn get_word(&mut self, slot: Slot, high: bool) -> Option<Held> {
+        if self.state.peek(slot).is_some() {
+            return None;
         }
+        let held = match self.state.find(slot, Some(high)) {
+            Some(known) => known.held,
+            None => Held::Value(self.read_cpu(F32, slot_offset(slot) + i32::from(high) * 4)),
+        };
+        self.state.note_part(slot, Some(high), held, true);
+        Some(held)
+    }
+
+    pub(super) fn set_word(&mut self, slot: Slot, high: bool, held: Held) {
+        self.move_windows(slot, None);
+        if self.state.peek(slot).is_some() {
+            self.store_slots(|own| own == slot);
+            self.state.forget(slot);
+        }
+        let held = if self.is_narrow(held) { held } else { Held::Value(self.integer(held, I32)) };
+        self.state.note_part(slot, Some(high), held, false);
     }
 
     pub(super) fn store_slot(&mut self, slot: Slot, held: Held) {
@@ -141,15 +219,22 @@ impl Emitter<'_> {
         }
     }
 
-    fn store_slots(&mut self, is_wanted: impl Fn(&Known) -> bool) {
+    pub(super) fn store_slots(&mut self, is_wanted: impl Fn(Slot) -> bool) {
+        self.store_known(|known| is_wanted(known.slot));
+    }
+
+    fn store_known(&mut self, is_wanted: impl Fn(&Known) -> bool) {
         for index in 0..self.state.slots.len() {
             let known = self.state.slots[index];
             if known.is_stored || !is_wanted(&known) {
                 continue;
             }
             self.state.slots[index].is_stored = true;
+            if let Some(high) = known.word {
+                let word = self.storable(known.held, I32);
+                self.write_cpu(slot_offset(known.slot) + i32::from(high) * 4, word);
             // Storing a vector whole lets a later load of all of it take the value straight from the store.
-            if let Held::Half(vector, high) = known.held
+            } else if let Held::Half(vector, high) = known.held
                 && known.slot.0 % 2 == u8::from(high)
                 && let Some(other) =
                     self.state.slots.iter_mut().find(|other| other.slot.0 == known.slot.0 ^ 1)
@@ -165,8 +250,18 @@ impl Emitter<'_> {
 
     /// Makes the processor's own slots true.
     pub(super) fn store_state(&mut self) {
-        self.store_slots(|known| !known.slot.is_temporary());
-        self.store_flags();
+        self.store_slots(|slot| !slot.is_temporary());
+        self.store_context();
+        self.store_flags(ALL_FLAGS);
+    }
+
+    pub(super) fn store_context(&mut self) {
+        if let Some(context) =
+            self.state.peek(Slot::CONTEXT).filter(|&own| Some(own) != self.state.stored_context)
+        {
+            self.store_slot(Slot::CONTEXT, context);
+            self.state.stored_context = Some(context);
+        }
     }
 
     pub(super) fn store_temporaries(&mut self) {
@@ -226,11 +321,22 @@ impl Emitter<'_> {
         }
     }
 
+    /// The opposite of a value to branch on, as zero or one.
+    pub(super) fn negate(&mut self, truth: Value) -> Value {
+        let graph = &self.cursor.func.dfg;
+        match graph.value_def(truth).inst().map(|definition| graph.insts[definition]) {
+            Some(InstructionData::IntCompare { cond, args: [a, b], .. }) => {
+                self.ins().icmp(cond.complement(), a, b)
+            }
+            _ => self.ins().icmp_imm_u(IntCC::Equal, truth, 0),
+        }
+    }
+
     /// Whether the high 32 bits are known to be zero.
     pub(super) fn is_narrow(&self, held: Held) -> bool {
         match held {
             Held::Const(number) => number >> 32 == 0,
-            Held::Value(value) => self.type_of(value).bits() <= 32,
+            Held::Value(value) => self.type_of(value).bits() <= 32 || self.narrow.contains(&value),
             Held::Half(..) => false,
             Held::Truth(_, bits) => bits <= 32,
         }

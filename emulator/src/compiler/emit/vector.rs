@@ -36,11 +36,12 @@ impl Emitter<'_> {
         if let (uop::Value::Slot(low), uop::Value::Slot(high)) = (low, high)
             && self.host.settings.vector_slots.contains(&low)
             && (low.0 % 2, low.0 + 1) == (0, high.0)
-            && self.state.peek(low).or(self.state.peek(high)).is_none()
+            && !self.state.has_any_of(low)
+            && !self.state.has_any_of(high)
         {
             let vector = self.read_cpu(I64X2, slot_offset(low));
-            self.note(low, Held::Half(vector, false), true);
-            self.note(high, Held::Half(vector, true), true);
+            self.state.note(low, Held::Half(vector, false), true);
+            self.state.note(high, Held::Half(vector, true), true);
         }
     }
 
@@ -117,8 +118,16 @@ impl Emitter<'_> {
         second.reads(|slot| depends |= first.writes().contains(&slot));
         match (*first, *second) {
             _ if depends => return None,
+            (Op::Int { op, bits, a, b, .. }, _) if self.word_read_by(op, bits, [a, b]).is_some() => {
+                return None;
+            }
             (Op::Load { bytes: 8, to: low, base, offset: Const(offset), .. }, Op::Load { to: high, .. })
-                if self.is_in_vector(low.into())
+                if self
+                    .instruction
+                    .ops
+                    .iter()
+                    .flat_map(Op::writes)
+                    .any(|&slot| self.is_in_vector(slot.into()))
                     && *second
                         == (Op::Load {
                             bytes: 8,

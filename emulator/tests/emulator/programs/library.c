@@ -123,6 +123,17 @@ static void streams(void) {
     printf("%s %c\n", line, getchar());
 }
 
+static void helpers(void) {
+    static volatile double _Complex x = __builtin_complex(3.0, -2.0), y = __builtin_complex(0.5, 4.0);
+    static volatile double _Complex far = __builtin_complex((double)INFINITY, (double)NAN);
+    static volatile float _Complex small = __builtin_complex(1.5f, 2.0f), other = __builtin_complex(2.0f, 1.0f);
+    double _Complex results[] = {x / y, y / x, x * far, x / far, far / y, small / other};
+    for (int i = 0; i < 6; i++) printf("%g %g, ", __real__ results[i], __imag__ results[i]);
+    static volatile long long large = -1234567890123;
+    static volatile float fraction = 3e10f;
+    printf("%g %lld\n", (float)large, (long long)fraction);
+}
+
 static void caught(int number) { printf("caught %d\n", number); }
 
 static void signals(void) {
@@ -138,7 +149,7 @@ static void last(void) { puts("at exit"); }
 
 int main(int argc, char **argv) {
     printf("%d %s\n", argc, argv[1]);
-    formats(), input(), numbers(), strings(), files(), streams(), signals();
+    formats(), input(), numbers(), strings(), files(), streams(), helpers(), signals();
     int code = setjmp(place);
     if (!code) leave(3);
     atexit(last);

@@ -1,9 +1,9 @@
 //! Advanced SIMD that moves lanes about: copies, constants, permutations, loads and stores.
 
 use crate::lift::Lifter;
-use crate::lift::simd::{ZEROS, expand_immediate};
+use crate::lift::simd::{Simd, ZEROS, expand_immediate};
 use crate::lift::slots::vector;
-use crate::uop::{FloatFormat, IntOp, Slot, Value, Vector};
+use crate::uop::{FloatFormat, IntOp, Shape, Slot, Value, Vector};
 
 pub(super) fn copy(l: &mut Lifter) -> Option<()> {
     let (size, d, n, general) = (l.field("imm5").trailing_zeros().min(3), l.v("Rd"), l.v("Rn"), l.x("Rn"));
@@ -116,7 +116,7 @@ pub(super) fn packed_lookup(l: &mut Lifter) -> Option<()> {
     let each = |byte: &dyn Fn(u8) -> u8| {
         [0, 8].map(|first| u64::from_le_bytes(std::array::from_fn(|at| byte(first + at as u8))).into())
     };
-    let mut bytes = l.simd(8);
+    let mut bytes = Simd::new(&mut l.b, Shape::filling(8, true));
     let mut indices = bytes.shuffle(packed, packed, |byte| Some(position(byte) / 8));
     for (op, operand) in [
         (IntOp::ShiftRight, each(&|byte| position(byte) % 8)),

@@ -47,8 +47,8 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         return lift(l);
     }
     // A Cortex-M has no NEON. MVE gives some of those encodings another meaning.
-    let neon = neon_form(l.form).filter(|_| l.processor == Processor::Arm);
-    neon.or_else(|| by_form(l.form)).or_else(|| by_mnemonic(l.mnemonic))?(l)
+    let own = if l.processor == Processor::Arm { neon_form(l.form) } else { m_profile_form(l.form) };
+    own.or_else(|| by_form(l.form)).or_else(|| by_mnemonic(l.mnemonic))?(l)
 }
 
 fn float_form(form: &str) -> Option<Lift> {
@@ -92,6 +92,17 @@ fn neon_form(form: &str) -> Option<Lift> {
     })
 }
 
+fn m_profile_form(form: &str) -> Option<Lift> {
+    Some(match form {
+        "authenticate" => m_profile::authenticate,
+        "clear_multiple" => m_profile::clear_multiple,
+        "shift_long" | "shift_long_register" => m_profile::shift_long,
+        // Pointers are never signed, and the branch that a hint announces is still there to be taken.
+        "sign_pointer" | "branch_future" => |_| Some(()),
+        _ => return None,
+    })
+}
+
 fn by_form(form: &str) -> Option<Lift> {
     Some(match form {
         "data_register" => data::register,
@@ -123,11 +134,6 @@ fn by_form(form: &str) -> Option<Lift> {
         "table_branch" => control::table_branch,
         "compare_and_branch_16" => control::compare_and_branch,
         "loop" => control::low_overhead_loop,
-        "authenticate" => m_profile::authenticate,
-        "clear_multiple" => m_profile::clear_multiple,
-        "shift_long" | "shift_long_register" => m_profile::shift_long,
-        // Pointers are never signed, and the branch that a hint announces is still there to be taken.
-        "sign_pointer" | "branch_future" => |_| Some(()),
         "if_then" => control::if_then,
         "hint" | "hint_16" | "barrier" => control::hint,
         "read_status" | "read_special" => control::read_status,
