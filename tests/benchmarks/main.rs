@@ -24,6 +24,7 @@ const TABLES: [Table; 9] = [
     ("requests", requests::table),
     ("scaling", scaling::table),
     ("running", running::table),
+    ("running held-out programs", running::held_out),
     ("debugging", debugging::table),
 ];
 

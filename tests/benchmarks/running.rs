@@ -6,23 +6,37 @@ use crate::tools::RV32;
 
 const PROGRAMS: &str = "own/tests/benchmarks/programs";
 
+/// The programs that the compiling engine was tuned on, each for the processor that it did worse on, and shortened.
+const TUNED: [(&str, &System, &str); 6] = [
+    ("calls", &THUMB, "15"),
+    ("compress", &THUMB, "12"),
+    ("float", &THUMB, "40"),
+    ("hash", &A64, "160"),
+    ("sqlite", &THUMB, "30"),
+    ("vector", &THUMB, "50"),
+];
+
+/// Programs that nobody has profiled. To keep them so, tune on others.
+pub fn held_out(inputs: &Inputs) {
+    race_heading();
+    let sources = inputs.files(&format!("{PROGRAMS}/held-out"), ".c");
+    let each =
+        [&A64, &THUMB].into_iter().flat_map(|system| sources.iter().map(move |source| (system, source)));
+    let ratios: Vec<f64> = each.map(|(system, source)| c_program(inputs, system, source, "")).collect();
+    let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
+    println!("| Geometric mean | | | {mean:.1}x |");
+}
+
 pub fn table(inputs: &Inputs) {
     race_heading();
-    let mut ratios = Vec::new();
+    inputs.write("words.lua", &inputs.read(&format!("{PROGRAMS}/words.lua")));
     for system in [&A64, &THUMB] {
         let lua = inputs.program(system, "lua", &inputs.lua_objects(system));
-        inputs.write("words.lua", &inputs.read(&format!("{PROGRAMS}/words.lua")));
-        ratios.push(beside_qemu(inputs, system, "Lua", &lua, "words.lua"));
-        for source in inputs.files(PROGRAMS, ".c") {
-            let library = (stem(&source) == "sqlite").then(|| format!("{SQLITE}/sqlite3.c"));
-            let objects: Vec<_> =
-                library.iter().chain([&source]).map(|source| inputs.object(system, source)).collect();
-            let program = inputs.program(system, stem(&source), &objects);
-            ratios.push(beside_qemu(inputs, system, &format!("`{}.c`", stem(&source)), &program, ""));
-        }
+        beside_qemu(inputs, system, "Lua", &lua, "words.lua");
     }
-    let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
-    println!("| Geometric mean of those | | | {mean:.1}x |");
+    for (name, system, rounds) in TUNED {
+        c_program(inputs, system, &format!("{PROGRAMS}/{name}.c"), rounds);
+    }
     inputs.write("empty.lua", "");
     beside_qemu(inputs, &A64, "Starting and ending Lua", "lua-A64", "empty.lua");
 
@@ -37,6 +51,15 @@ pub fn table(inputs: &Inputs) {
     let lli = [("lli's interpreter", "lli-22 -force-interpreter loop.ll")];
     race(project.root(), "A loop in LLVM IR", "addend run loop.ll", &lli);
     race(project.root(), "The same, only interpreted", "addend run --interpret loop.ll", &lli);
+}
+
+fn c_program(inputs: &Inputs, system: &System, source: &str, arguments: &str) -> f64 {
+    let mut objects = vec![inputs.object(system, source)];
+    if inputs.read(source).contains("sqlite3_open") {
+        objects.push(inputs.object(system, &format!("{SQLITE}/sqlite3.c")));
+    }
+    let program = inputs.program(system, stem(source), &objects);
+    beside_qemu(inputs, system, &format!("`{}.c`", stem(source)), &program, arguments)
 }
 
 fn beside_qemu(inputs: &Inputs, system: &System, work: &str, program: &str, arguments: &str) -> f64 {

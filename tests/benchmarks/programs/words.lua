@@ -7,7 +7,7 @@ end
 
 local syllables = { "ka", "lo", "mi", "ren", "tu", "sa", "vor", "ne" }
 local words = {}
-for i = 1, 150000 do
+for i = 1, 40000 do
   local parts = {}
   for j = 1, random(5) do parts[j] = syllables[random(#syllables)] end
   words[i] = table.concat(parts)
@@ -34,7 +34,7 @@ local function distance(a, b)
 end
 
 local total = 0.0
-for i = 1, 150 do
-  for j = 1, 150 do total = total + math.sqrt(distance(distinct[i], distinct[j])) end
+for i = 1, 75 do
+  for j = 1, 75 do total = total + math.sqrt(distance(distinct[i], distinct[j])) end
 end
 print(#distinct, distinct[1], string.format("%.3f", total))
