@@ -36,6 +36,7 @@ const fn movz_or_movn(quarter: u8) -> Field { movz(quarter).coded(Coding::MoveWi
 
 rows! { ROWS "R_AARCH64_":
     NONE = 0, Formula::NONE, Field::NONE, "a dependency, with nothing to patch";
+    NULL = 256, Formula::NONE, Field::NONE, "the older number of `R_AARCH64_NONE`";
     ABS64 = 257, ABSOLUTE, Field::DATA64, "64-bit address";
     ABS32 = 258, ABSOLUTE, Field::DATA32, "32-bit address";
     ABS16 = 259, ABSOLUTE, Field::DATA16, "16-bit address";

@@ -39,6 +39,8 @@ const T_IMM8: Field = Field::new(Unit::Half, &[bits(7, 0)], Check::None);
 
 rows! { ROWS "R_ARM_":
     NONE = 0, Formula::NONE, Field::NONE, "a dependency, with nothing to patch";
+    GNU_VTENTRY = 100, Formula::NONE, Field::NONE, "marks a use of a virtual function";
+    GNU_VTINHERIT = 101, Formula::NONE, Field::NONE, "marks a table of virtual functions";
     V4BX = 40, Formula::NONE, Field::NONE, "marks a `bx`, which Armv4 lacks";
     ABS32 = 2, ABSOLUTE_T, WORD, "32-bit address";
     ABS32_NOI = 55, ABSOLUTE, WORD, "32-bit address without the Thumb bit";
@@ -124,6 +126,8 @@ rows! { ROWS "R_ARM_":
     TLS_GOTDESC = 90, Formula::slot(Slot::Descriptor, Base::Place), WORD, "distance to a TLS descriptor";
     TLS_CALL = 91, Formula::slot(Slot::Descriptor, Base::Zero), Field::NONE, "call through a TLS descriptor";
     THM_TLS_CALL = 93, Formula::slot(Slot::Descriptor, Base::Zero), Field::NONE, "Thumb call through a TLS descriptor";
+    THM_TLS_DESCSEQ16 = 129, Formula::slot(Slot::Descriptor, Base::Zero), Field::NONE, "marks a narrow use of a TLS descriptor";
+    THM_TLS_DESCSEQ32 = 130, Formula::slot(Slot::Descriptor, Base::Zero), Field::NONE, "marks a wide use of a TLS descriptor";
     TLS_DESCSEQ = 92, Formula::slot(Slot::Descriptor, Base::Zero), Field::NONE, "marks a use of a TLS descriptor";
 
     // For the loader

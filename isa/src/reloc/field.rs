@@ -24,8 +24,8 @@ pub enum Unit {
 /// A run of bits in a unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bits {
-    low: u8,
-    width: u8,
+    pub(super) low: u8,
+    pub(super) width: u8,
 }
 
 pub(super) const fn bits(high: u8, low: u8) -> Bits {
@@ -149,7 +149,7 @@ const MOVZ: u64 = 1 << 30;
 const THUMB_BL: u64 = 1 << 12;
 
 #[inline]
-const fn mask(width: u8) -> u64 {
+pub(super) const fn mask(width: u8) -> u64 {
     if width >= 64 { u64::MAX } else { (1 << width) - 1 }
 }
 

@@ -75,7 +75,7 @@ pub struct Terms {
     pub base: u64,
 }
 
-const PAGE: u64 = !0xfff;
+pub(super) const PAGE: u64 = !0xfff;
 
 impl Formula {
     pub const NONE: Formula = Formula::new(Operand::None, Base::Zero);

@@ -7,11 +7,13 @@
 //! An addend is the ABI's `A`. On 32-bit Arm it includes the distance from an instruction to the PC that
 //! it reads, so `bl f` has the addend -8: see [`Reloc::bias`].
 
+mod direct;
 mod field;
 mod formula;
 
 use std::sync::LazyLock;
 
+pub use direct::Direct;
 pub use field::{Bits, Check, Coding, Dropped, Field, Misfit, Unit};
 pub use formula::{Base, Formula, Operand, Slot, Terms};
 
@@ -127,6 +129,8 @@ pub struct Relocs {
     rows: Vec<Reloc>,
     /// A row's index by [`Relocs::position`].
     index: Vec<u16>,
+    /// By row.
+    direct: Vec<Option<Direct>>,
 }
 
 impl Relocs {
@@ -136,7 +140,7 @@ impl Relocs {
         for (at, row) in rows.iter().enumerate() {
             index[Relocs::position(row.kind)] = at as u16;
         }
-        Relocs { rows, index }
+        Relocs { direct: rows.iter().map(Direct::of).collect(), rows, index }
     }
 
     /// Interleaves ELF's numbers with those from `0x10000` up, to keep the index small.
@@ -149,6 +153,12 @@ impl Relocs {
     pub fn get(&self, kind: RelocKind) -> Option<&Reloc> {
         let row = self.rows.get(usize::from(*self.index.get(Relocs::position(kind))?))?;
         (row.kind == kind).then_some(row)
+    }
+
+    /// The short form of a row that [`Relocs::get`] finds, if it has one.
+    #[inline(always)]
+    pub fn direct(&self, kind: RelocKind) -> Option<&Direct> {
+        self.direct.get(usize::from(*self.index.get(Relocs::position(kind))?))?.as_ref()
     }
 
     /// The row with a name such as `R_ARM_ABS32`.

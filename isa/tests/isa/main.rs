@@ -1,4 +1,5 @@
 mod arm;
 mod descriptions;
 mod options;
+mod relocations;
 mod tables;

@@ -27,7 +27,7 @@ const IGNORED: &str = "\
     no-warn-rwx-segments no-enum-size-warning no-wchar-size-warning allow-shlib-undefined \
     no-allow-shlib-undefined no-copy-dt-needed-entries no-add-needed demangle no-demangle \
     color-diagnostics no-color-diagnostics no-threads no-fork no-keep-memory reduce-memory-overheads \
-    sort-common check-sections target1-abs use-blx no-fix-cortex-a8 no-fix-arm1176 merge-exidx-entries \
+    sort-common check-sections target1-abs use-blx no-fix-cortex-a8 no-fix-arm1176 merge-exidx-entries no-merge-exidx-entries \
     apply-dynamic-relocs no-apply-dynamic-relocs d dc dp verbose cref no-omagic no-print-gc-sections \
     dynamicbase nxcompat high-entropy-va no-rosegment";
 const IGNORED_WITH_VALUE: &str =
@@ -233,7 +233,10 @@ impl Command {
             ("relro" | "norelro", "") => layout.no_relro = keyword == "norelro",
             ("execstack" | "noexecstack", "") => layout.executable_stack = Some(keyword == "execstack"),
             ("separate-code" | "noseparate-code", "") => layout.separate_code = keyword == "separate-code",
-            ("defs" | "undefs", "") => dynamic.no_undefined = keyword == "defs",
+            ("defs" | "undefs", "") => {
+                (dynamic.no_undefined, self.options.ignore_undefined) =
+                    (keyword == "defs", keyword == "undefs")
+            }
             ("text" | "notext" | "textoff", "") => dynamic.allow_text_relocations = keyword != "text",
             ("muldefs", "") => self.options.allow_multiple_definition = true,
             ("max-page-size", size) => layout.max_page_size = Some(page(size)?),

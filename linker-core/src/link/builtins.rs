@@ -187,11 +187,17 @@ impl Link {
                 ));
             }
         }
-        let Some(name) = self.entry_name(program).map(str::to_owned) else { return };
+        // A shared library needs no entry point, but may have one.
+        let wanted = self.entry_name(program).map(str::to_owned);
+        let is_wanted = wanted.is_some();
+        let name = wanted.unwrap_or_else(|| "_start".to_owned());
         let target = self.symbols.find(&name).map(|index| self.global_target(index, 0));
         if let Some(target) = target.filter(|target| matches!(target.state, State::Image | State::Absolute)) {
             self.entry = target.address | u64::from(target.thumb);
             return self.diagnostics.extend(self.check_entry_state(&target));
+        }
+        if !is_wanted {
+            return;
         }
         if let Some(address) = crate::script::parse_number(&name) {
             self.entry = address;

@@ -16,6 +16,8 @@ use crate::{byte_count, codes};
 const MAX_FINDINGS: usize = 2000;
 /// Below this, waking threads costs more than it saves.
 const PARALLEL_EDGES: usize = 20_000;
+/// A large block is checked in runs of this many edges, so that threads can share it.
+const RUN: usize = 2048;
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -66,11 +68,8 @@ impl Link {
             for (at, block) in
                 file.unit.object.blocks.iter().enumerate().filter(|(_, block)| is_checked(block))
             {
-                samples.push((
-                    file.first_block + at as u32,
-                    block,
-                    witnesses.map_or(&block.edges, |witnesses| &witnesses[at]),
-                ));
+                let edges = witnesses.map_or(&block.edges, |witnesses| &witnesses[at]);
+                samples.extend(edges.chunks(RUN).map(|run| (file.first_block + at as u32, block, run)));
             }
         }
         // The blocks with nothing to report are cleared first, and the rest are then reported in order.
@@ -82,6 +81,7 @@ impl Link {
         } else {
             samples.retain(is_suspect);
         }
+        samples.dedup_by_key(|(index, ..)| *index);
         let mut checker = new_checker();
         for (index, block, _) in samples {
             block.edges.iter().for_each(|edge| checker.edge(index, block, edge));
@@ -93,7 +93,13 @@ impl Link {
 impl Checker<'_> {
     fn is_clean(&mut self, index: BlockIndex, block: &Block, edges: &[Edge]) -> bool {
         self.undefined.is_hasty = true;
-        edges.iter().all(|edge| {
+        let (link, placed, has_bans) = (self.link, self.link.placed(index), !self.banned.is_empty());
+        let is_settled = |edge: &Edge| {
+            link.output_offset(index, edge.offset).is_none_or(|offset| {
+                link.direct_value(placed.file, edge, placed.address.wrapping_add(offset.into())).is_some()
+            })
+        };
+        edges.iter().filter(|edge| has_bans || !is_settled(edge)).all(|edge| {
             self.edge(index, block, edge);
             self.findings.diagnostics.is_empty()
                 && self.findings.far.is_empty()
@@ -101,7 +107,6 @@ impl Checker<'_> {
         })
     }
 
-    #[inline(always)]
     fn edge(&mut self, index: BlockIndex, block: &Block, edge: &Edge) {
         let link = self.link;
         let placed = link.placed(index);
@@ -137,8 +142,10 @@ impl Checker<'_> {
                     Ok(()) if !reference.wrong_state => {
                         self.doubt(index, edge, &reference, &target).filter(|_| is_loaded)
                     }
-                    Ok(()) | Err(Misfit::OutOfRange { .. })
-                        if !self.is_final && link.may_use_veneer(index, row, &target) =>
+                    // A Thumb function need not be aligned as the Arm branch that cannot enter it is.
+                    fit if (reference.wrong_state || matches!(fit, Err(Misfit::OutOfRange { .. })))
+                        && !self.is_final
+                        && link.may_use_veneer(index, row, &target) =>
                     {
                         self.findings.far.push((index, *edge));
                         None

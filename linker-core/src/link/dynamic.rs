@@ -17,6 +17,7 @@ use crate::script::ast::Version;
 const UNVERSIONED: u16 = 1;
 const HIDDEN_VERSION: u16 = 0x8000;
 const BLOOM_SHIFT: u32 = 26;
+const BTI_PLT: DynamicTag = DynamicTag(0x7000_0001);
 const VARIANT_PCS: DynamicTag = DynamicTag(0x7000_0005);
 
 #[derive(Default)]
@@ -349,6 +350,7 @@ impl Link {
             (elf::DT_FLAGS_1, more, more != 0),
             (elf::DT_TEXTREL, 0, dynamic.patches_text),
             (elf::DT_DEBUG, 0, self.options.output != OutputKind::Shared),
+            (BTI_PLT, 0, self.platform.features & super::platform::BTI != 0 && !self.tables.plt.is_empty()),
             (VARIANT_PCS, 0, keeps_registers),
         ];
         all.into_iter().filter(|(.., is_there)| *is_there).map(|(tag, value, _)| (tag, value)).collect()

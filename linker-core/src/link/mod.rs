@@ -7,6 +7,9 @@
 mod blame;
 mod builtins;
 mod check;
+mod commons;
+mod direct;
+mod directives;
 pub(crate) mod dynamic;
 mod erratum;
 mod exports;
@@ -58,6 +61,7 @@ pub(crate) struct Link {
     pub dynamic: dynamic::Dynamic,
     pub veneers: veneers::Veneers,
     pub imports: windows::Imports,
+    directives: directives::Directives,
     pub layout: Layout,
     pub entry: u64,
     /// A name that may be defined elsewhere, and was used.
@@ -212,6 +216,7 @@ impl Link {
             dynamic,
             veneers,
             imports,
+            directives: Default::default(),
             layout,
             entry,
             left_undefined,

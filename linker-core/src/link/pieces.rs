@@ -13,7 +13,7 @@ use super::{BlockIndex, Link, NONE, align_up};
 use crate::graph::{Block, BlockFlags};
 use crate::input::Unit;
 
-const STRIDE: usize = 32;
+const STRIDE: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece {
@@ -39,6 +39,7 @@ pub(crate) struct Pieces {
 }
 
 impl Pieces {
+    #[inline]
     pub fn push(&mut self, piece: Piece) {
         self.all.push(piece);
     }
@@ -54,13 +55,16 @@ impl Pieces {
     }
 
     /// The last piece of a block that starts at or before an offset.
-    #[inline]
+    #[inline(always)]
     fn at(&self, index: u32, offset: u64) -> Option<&Piece> {
         let (start, end) = *self.guides.get(index as usize)?;
         let guide = &self.guide[start as usize..end as usize];
-        let near = *guide.get(offset as usize / STRIDE).or(guide.last())?;
-        let rest = &self.all[near as usize..self.ends[index as usize] as usize];
-        rest.iter().take_while(|piece| u64::from(piece.from) <= offset).last()
+        let mut at = *guide.get(offset as usize / STRIDE).or(guide.last())? as usize;
+        let pieces = &self.all[..self.ends[index as usize] as usize];
+        while pieces.get(at + 1).is_some_and(|next| u64::from(next.from) <= offset) {
+            at += 1;
+        }
+        pieces.get(at)
     }
 
     fn of(&self, index: u32) -> &[Piece] {
@@ -81,13 +85,13 @@ impl Link {
         Some(self.placed(index).pieces).filter(|pieces| *pieces != NONE).map(|pieces| self.pieces.of(pieces))
     }
 
-    #[inline]
+    #[inline(always)]
     fn piece_at(&self, index: BlockIndex, offset: u64) -> Option<&Piece> {
         self.pieces.at(self.placed(index).pieces, offset)
     }
 
     /// The address that an offset in an input block ends up at.
-    #[inline]
+    #[inline(always)]
     pub fn address_in(&self, index: BlockIndex, offset: u64) -> u64 {
         let placed = self.placed(index);
         if placed.pieces != NONE
@@ -103,7 +107,7 @@ impl Link {
     }
 
     /// Where the bytes at an input offset are written within their block, unless they are left out.
-    #[inline]
+    #[inline(always)]
     pub fn output_offset(&self, index: BlockIndex, offset: u32) -> Option<u32> {
         if self.placed(index).pieces == NONE {
             return Some(offset);

@@ -269,7 +269,7 @@ impl Link {
 
     /// Works out an edge at the address `place`, as if there were no veneers.
     #[inline(always)]
-    pub fn direct_reference(
+    pub fn unveneered(
         &self,
         index: BlockIndex,
         edge: &Edge,
@@ -312,14 +312,6 @@ impl Link {
             self.choose_state(target, &mut reference);
         }
         self.finish(&mut reference);
-        if target.state == State::Absent
-            && row.formula.is_pc_relative()
-            && reference.route == Route::Direct
-            && reference.check().is_err()
-        {
-            // Address 0 is out of reach, and the program must test for it some other way.
-            reference.value = 0;
-        }
         reference
     }
 
@@ -333,7 +325,7 @@ impl Link {
         target: &Target,
         place: u64,
     ) -> Reference {
-        let mut reference = self.direct_reference(index, edge, row, target, place);
+        let mut reference = self.unveneered(index, edge, row, target, place);
         if row.branch.is_some()
             && let Some(veneer) = self.veneers.address_for(index, edge.offset)
         {
@@ -372,6 +364,10 @@ impl Link {
                     _ if target.state == State::Absent && row.branch.is_some() => {
                         (reference.route, terms.addend) = (Route::Skipped, -i64::from(row.bias));
                         reference.place.wrapping_add(row.size() as u64)
+                    }
+                    // The ABI has it so, since address 0 may be out of reach.
+                    _ if target.state == State::Absent && row.formula.is_pc_relative() => {
+                        reference.place & if row.formula.base == Base::WordOfPlace { !3 } else { !0 }
                     }
                     _ => target.address,
                 }

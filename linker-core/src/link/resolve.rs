@@ -16,8 +16,7 @@ use super::symbols::{GlobalIndex, Place};
 use super::{Fate, Library, Link, NONE, SymbolRef};
 use crate::formats::archive::Archive;
 use crate::graph::{
-    Binding, Block, BlockFlags, BlockId, Content, Definition, GroupId, Object, Selection, SymbolFlags,
-    SymbolId, SymbolKind,
+    Binding, Block, Content, Definition, GroupId, Selection, SymbolFlags, SymbolId, SymbolKind,
 };
 use crate::input::{Export, Input, InputKind, SharedLibrary, Unit};
 use crate::name::Name;
@@ -90,6 +89,9 @@ impl Link {
             }
             resolver.follow_references();
         }
+        if resolver.link.options.is_windows() {
+            resolver.follow_directives();
+        }
         // A script's expressions come last, so that they load nothing that the script defines itself.
         for name in resolver.link.script_references(program) {
             let index = resolver.link.symbols.intern(name);
@@ -114,46 +116,9 @@ impl Link {
             .flat_map(|script| &script.commands.externs)
             .map(|word| word.text.to_string());
         let named = self.options.undefined.iter().chain(&self.options.required).cloned();
-        self.entry_name(program).map(str::to_owned).into_iter().chain(named).chain(externs).collect()
-    }
-
-    /// Gives each common symbol a block named `COMMON`, in a file named as the one that asked for it.
-    pub(super) fn allocate_commons(&mut self) {
-        let mut commons: Vec<(u32, GlobalIndex, Block)> = Vec::new();
-        for index in self.symbols.indices().filter(|_| self.symbols.has_common) {
-            let global = &self.symbols[index];
-            if let (Place::Common { size, align_shift }, Some(source)) = (global.place, global.source) {
-                let thread_local = global.kind == SymbolKind::ThreadLocal;
-                let (name, extra) = if thread_local {
-                    (".tcommon", BlockFlags::TLS)
-                } else {
-                    ("COMMON", BlockFlags::empty())
-                };
-                let flags = BlockFlags::ALLOC | BlockFlags::WRITE | extra;
-                let block = Block {
-                    name: name.into(),
-                    flags,
-                    align: 1 << align_shift,
-                    content: Content::Zero(size),
-                    ..Block::default()
-                };
-                commons.push((source.file, index, block));
-            }
-        }
-        commons.sort_by_key(|(file, ..)| *file);
-        for run in commons.chunk_by(|left, right| left.0 == right.0) {
-            let owner = self.object(run[0].0);
-            let mut object = Object::new(
-                owner.name.clone(),
-                owner.target.clone(),
-                addend_syntax::SourceMap::without_text(owner.sources.root().id),
-            );
-            object.blocks.extend(run.iter().map(|(.., block)| block.clone()));
-            let file = self.add_file(Arc::new(Unit::new(Arc::new(object))), None, None);
-            for (id, (_, index, _)) in (0..).zip(run) {
-                self.symbols[*index].place = Place::InBlock(self.block_index(file, BlockId(id)), 0);
-            }
-        }
+        let included = self.directives.roots.iter().map(|name| name.as_str().to_owned());
+        let entry = self.entry_name(program).map(str::to_owned);
+        entry.into_iter().chain(named).chain(externs).chain(included).collect()
     }
 }
 
@@ -308,6 +273,22 @@ impl<'a> Resolver<'a> {
                 }
             }
         }
+    }
+
+    /// Directives can load members, which have directives of their own.
+    fn follow_directives(&mut self) {
+        let mut read = 0;
+        while read < self.link.files.len() {
+            (read..self.link.files.len()).for_each(|file| self.link.read_directives(file as u32));
+            read = self.link.files.len();
+            self.link.directives.roots.clone().into_iter().for_each(|name| self.want(name));
+            for (name, fallback) in self.link.directives.fallbacks.clone() {
+                if self.link.missing(name).is_some() {
+                    self.want(fallback);
+                }
+            }
+        }
+        self.link.apply_directives();
     }
 
     fn want(&mut self, name: Name) {

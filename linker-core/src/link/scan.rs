@@ -10,6 +10,7 @@ use super::tables::{SlotKey, Table};
 use super::{BlockIndex, Link, SymbolRef, align_up};
 use crate::codes;
 use crate::graph::{BlockFlags, Edge, SymbolKind};
+use crate::input::{Export, Unit};
 use crate::options::OutputKind;
 
 /// A place that the loader patches.
@@ -38,9 +39,8 @@ pub(crate) enum Supplied {
 
 impl Link {
     pub(super) fn scan(&mut self) {
-        let all = self.is_dynamic() || self.symbols.has_indirect;
         for file in 0..self.files.len() as u32 {
-            if !all && self.files[file as usize].unit.is_plain {
+            if !self.may_need_tables(&self.files[file as usize].unit) {
                 continue;
             }
             let (unit, first) =
@@ -51,6 +51,17 @@ impl Link {
                 }
             }
         }
+    }
+
+    fn may_need_tables(&self, unit: &Unit) -> bool {
+        let is_indirect = |export: &Export| {
+            self.symbols
+                .index(export.name)
+                .is_some_and(|index| self.symbols[index].kind == SymbolKind::Indirect)
+        };
+        self.is_dynamic()
+            || !unit.is_plain
+            || self.symbols.has_indirect && unit.references.iter().chain(&unit.definitions).any(is_indirect)
     }
 
     #[inline]

@@ -8,6 +8,7 @@ use addend_syntax::{Diagnostic, FileId, SourceMap};
 use indexmap::{IndexMap, IndexSet};
 use object::elf;
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use strum::VariantArray;
 
 use super::reference::Key;
 use super::scan::{LoaderEdge, Supplied};
@@ -20,7 +21,7 @@ use crate::graph::{Block, BlockFlags, BlockKind, Content, Object};
 use crate::input::Unit;
 use crate::options;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, VariantArray)]
 pub(crate) enum Table {
     Interpreter,
     Properties,
@@ -51,31 +52,7 @@ pub(crate) enum Table {
 
 use Table::*;
 
-const ALL: [Table; 23] = [
-    Interpreter,
-    Properties,
-    BuildId,
-    Hash,
-    GnuHash,
-    DynamicSymbols,
-    DynamicNames,
-    SymbolVersions,
-    VersionsDefined,
-    VersionsNeeded,
-    Relocations,
-    IndirectRelocations,
-    PltRelocations,
-    Plt,
-    IndirectPlt,
-    EhFrameHeader,
-    UnwindIndex,
-    Dynamic,
-    Got,
-    PltSlots,
-    IndirectSlots,
-    Copies,
-    Imports,
-];
+const ALL: &[Table] = Table::VARIANTS;
 
 /// The slots at the start of `.got.plt`, which the loader uses to bind a function when it is first called.
 pub(crate) const RESERVED_PLT_SLOTS: u64 = 3;
@@ -296,9 +273,9 @@ impl Link {
             self.options.target.clone(),
             SourceMap::without_text(FileId::new(NAME)),
         );
-        object.blocks.extend(ALL.map(|table| self.table_block(table)));
+        object.blocks.extend(ALL.iter().map(|table| self.table_block(*table)));
         self.tables.file = self.add_file(Arc::new(Unit::new(Arc::new(object))), self.options.origin, None);
-        for table in ALL {
+        for &table in ALL {
             if !self.may_need(table) {
                 self.placed_mut(self.table(table)).fate = Fate::Dropped;
             }
@@ -322,7 +299,7 @@ impl Link {
         self.tables.loader_edges.extend(resolvers);
         self.plan_dynamic();
         // The dynamic section lists the others, so it has to know which of them are there.
-        for table in ALL.into_iter().filter(|table| *table != Dynamic).chain([Dynamic]) {
+        for table in ALL.iter().copied().filter(|table| *table != Dynamic).chain([Dynamic]) {
             let (size, index) =
                 (if self.may_need(table) { self.table_size(table) } else { 0 }, self.table(table));
             let placed = self.placed_mut(index);

@@ -196,8 +196,7 @@ impl Link {
         let row = self.relocs.get(edge.kind)?;
         let target =
             self.target(SymbolRef { file: self.placed(index).file, symbol: edge.symbol }, edge.addend);
-        let direct =
-            self.direct_reference(index, edge, row, &target, self.address_in(index, edge.offset.into()));
+        let direct = self.unveneered(index, edge, row, &target, self.address_in(index, edge.offset.into()));
         let is_typed = target.is_function() || direct.route == Route::Plt;
         let thumb = self.platform.m_profile
             || if is_typed { direct.terms.thumb } else { (row.branch?.mode == Mode::T32) != direct.exchange };

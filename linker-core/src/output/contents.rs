@@ -4,7 +4,7 @@ use addend_isa::reloc::{Misfit, Operand, aarch64};
 use rayon::prelude::*;
 
 use super::{OutputError, PARALLEL_SIZE};
-use crate::graph::BlockFlags;
+use crate::graph::{BlockFlags, Edge};
 use crate::link::layout::{Part, Section};
 use crate::link::reference::State;
 use crate::link::veneers::{Pool, Purpose};
@@ -79,35 +79,46 @@ impl Link {
     pub(super) fn write_block(&self, index: BlockIndex, out: &mut [u8]) -> Result<(), OutputError> {
         let (block, placed) = (self.block(index), self.placed(index));
         self.copy_block(index, out);
-        let is_loaded = block.flags.contains(BlockFlags::ALLOC);
         for edge in &block.edges {
-            let (Some(row), Some(offset)) =
-                (self.relocs.get(edge.kind), self.output_offset(index, edge.offset))
-            else {
-                continue;
-            };
-            let target = self.target(SymbolRef { file: placed.file, symbol: edge.symbol }, edge.addend);
+            let Some(offset) = self.output_offset(index, edge.offset) else { continue };
+            let address = placed.address.wrapping_add(offset.into());
             let place = out.get_mut(offset as usize..).unwrap_or_default();
-            if matches!(target.state, State::Dropped | State::Undefined) {
-                // A pair of zeros would end a list of ranges early.
-                let nowhere =
-                    i64::from(!is_loaded && matches!(block.name.as_str(), ".debug_ranges" | ".debug_loc"));
-                row.apply(place, nowhere)?;
-                continue;
+            let direct = self.direct_value(placed.file, edge, address);
+            if direct.and_then(|(row, value)| row.patch(place, value)).is_none() {
+                self.write_edge(index, edge, address, place)?;
             }
-            let mut reference =
-                self.reference(index, edge, row, &target, placed.address.wrapping_add(offset.into()));
-            if !is_loaded
-                && row.formula.operand == Operand::Symbol
-                && target.block().is_some_and(|home| self.placed(home).thread_local)
-            {
-                reference.value = self.module_offset(&target).wrapping_add_signed(edge.addend) as i64;
-            }
-            reference.patch(place).map_err(|misfit| {
-                OutputError(self.misfit(index, edge, &reference, &target, misfit).message)
-            })?;
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn write_edge(
+        &self,
+        index: BlockIndex,
+        edge: &Edge,
+        address: u64,
+        place: &mut [u8],
+    ) -> Result<(), OutputError> {
+        let Some(row) = self.relocs.get(edge.kind) else { return Ok(()) };
+        let block = self.block(index);
+        let is_loaded = block.flags.contains(BlockFlags::ALLOC);
+        let target =
+            self.target(SymbolRef { file: self.placed(index).file, symbol: edge.symbol }, edge.addend);
+        if matches!(target.state, State::Dropped | State::Undefined) {
+            // A pair of zeros would end a list of ranges early.
+            let nowhere = !is_loaded && matches!(block.name.as_str(), ".debug_ranges" | ".debug_loc");
+            return Ok(row.apply(place, nowhere.into())?);
+        }
+        let mut reference = self.reference(index, edge, row, &target, address);
+        if !is_loaded
+            && row.formula.operand == Operand::Symbol
+            && target.block().is_some_and(|home| self.placed(home).thread_local)
+        {
+            reference.value = self.module_offset(&target).wrapping_add_signed(edge.addend) as i64;
+        }
+        reference
+            .patch(place)
+            .map_err(|misfit| OutputError(self.misfit(index, edge, &reference, &target, misfit).message))
     }
 
     fn copy_block(&self, index: BlockIndex, out: &mut [u8]) {

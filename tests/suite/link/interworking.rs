@@ -147,3 +147,11 @@ fn objects_that_pass_floats_differently_do_not_link() {
     };
     assert_eq!((codes(".eabi_attribute 23, 3\nnop"), codes("nop")), (vec!["bad-input"], vec![]));
 }
+
+#[test]
+fn an_arm_jump_reaches_a_thumb_function_between_two_words() {
+    let main = function("arm", "_start", "bl jump\nmov r7, #1\nsvc #0") + &function("arm", "jump", "b seven");
+    let other = function("thumb", "first", "nop") + ".global seven\n.thumb_func\nseven: movs r0, #7\nbx lr\n";
+    let program = link(ARM, "", &[("a.s", &main), ("b.s", &other)]);
+    assert_eq!((program.address("seven") % 4, program.run()), (2, 7));
+}

@@ -152,7 +152,7 @@ fn succeed(project: &Project, arguments: &str) -> String {
 }
 
 /// An archive with no index, of these files.
-fn archive(project: &Project, members: &[&str]) -> Vec<u8> {
+pub fn archive(project: &Project, members: &[&str]) -> Vec<u8> {
     let mut out = b"!<arch>\n".to_vec();
     for name in members {
         let bytes = project.read(name);

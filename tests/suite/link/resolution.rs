@@ -115,3 +115,33 @@ fn a_load_at_risk_from_the_cortex_a53_erratum_is_moved() {
     assert_eq!(program.word_at(program.address("load")) >> 26, 0b101, "a branch stands in its place");
     assert_eq!(program.run(), 42);
 }
+
+#[test]
+fn the_distance_to_an_undefined_weak_symbol_is_its_addend() {
+    let source = start(".weak w\nadr x0, w\nadrp x0, w\n.word w + 8 - .");
+    for flags in ["", "-Ttext=0x900000000"] {
+        let program = link(A64, flags, &[("a.s", &source)]);
+        let words = [0, 4, 8].map(|offset| program.word_at(program.address("_start") + offset));
+        assert_eq!(words, [0x1000_0000, 0x9000_0000, 8]);
+    }
+}
+
+#[test]
+fn a_windows_object_gives_the_linker_directives() {
+    let with = |directives: &str| {
+        let source = format!(
+            ".global mainCRTStartup, plain, kept\nmainCRTStartup: b fancy\nplain: ret\n.comm wide, 4\n\
+             .section .text$kept, \"xr\", discard, kept\nkept: ret\n.data\n.quad wide\n\
+             .section .drectve, \"yn\"\n.ascii {directives:?}\n"
+        );
+        link(super::WINDOWS, "--gc-sections", &[("a.s", &source)])
+    };
+    let program =
+        with(r#" /DEFAULTLIB:"a b.lib" /alternatename:fancy=plain /INCLUDE:kept -aligncomm:"wide",8"#);
+    assert_eq!(program.report(), "");
+    assert_eq!(program.address("fancy"), program.address("plain"));
+    assert!(program.address("kept") > program.address("plain"));
+    assert_eq!(program.address("wide") % 256, 0);
+    let refused = with("/alternatename:fancy=plain /merge:.data=.text").report();
+    assert!(refused.contains("the linker directive `/merge:.data=.text` is not supported"), "{refused}");
+}
