@@ -19,6 +19,9 @@ pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
     if let Some(error) = lexical_error(text, true) {
         return vec![error];
     }
+    if let Some(error) = unsupported(text) {
+        return vec![error];
+    }
     let (mut errors, mut pending) = (Vec::new(), vec![root]);
     let mut last_row = None;
     while let Some(node) = pending.pop().filter(|_| errors.len() < MAX_ERRORS) {
@@ -38,6 +41,17 @@ pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
         ));
     }
     errors
+}
+
+/// The commands that only lld has.
+fn unsupported(text: &Text) -> Option<Diagnostic> {
+    ["OVERWRITE_SECTIONS", "CLASS("].into_iter().find_map(|start| {
+        let begins_word = |at: &usize| *at == 0 || text.bytes[at - 1].is_ascii_whitespace();
+        let at = memchr::memmem::find_iter(&text.bytes, start).find(begins_word)?;
+        let name = start.trim_end_matches('(');
+        let message = format!("lld's `{name}` is not supported");
+        Some(Diagnostic::error(SCRIPT_SYNTAX, text.span(at..at + name.len()), message))
+    })
 }
 
 fn describe(node: Node<'_>, text: &Text) -> Diagnostic {

@@ -73,7 +73,20 @@ const OVERLAYS: &str = "SECTIONS {
       after = .; second = __load_start_bank1;
       /DISCARD/ : { *(.loose*) *(.data) *(.rodata) *(.bss) }
     }";
-pub const AGREED: [&str; 4] = [REGIONS, EXPRESSIONS, DATA, OVERLAYS];
+const AFTER_OVERLAYS: &str = "MEMORY { RAM : ORIGIN = 0x1000, LENGTH = 4K }
+    SECTIONS {
+      OVERLAY : { .bank0 { *(.bank0) } .bank1 { *(.bank1) } } > RAM
+      .text : { *(.text*) } > RAM
+      stored = LOADADDR(.text);
+      /DISCARD/ : { *(.loose*) *(.data) *(.rodata) *(.bss) }
+    }";
+const STACK_LAST: &str = "SECTIONS {
+      /DISCARD/ : { *(.loose_ro .loose_data .loose_zero) *(.bank*) *(.data) *(.rodata) *(.bss) }
+      .text 0x1000 : { *(.text*) }
+      . += 0x1000;
+      stack = .;
+    }";
+pub const AGREED: [&str; 6] = [REGIONS, EXPRESSIONS, DATA, OVERLAYS, AFTER_OVERLAYS, STACK_LAST];
 
 fn lay_out(script: &str) -> Program {
     link(A64, "", &[("a.s", FIRST), ("b.s", SECOND), ("link.ld", script)])
@@ -123,6 +136,25 @@ fn overlays_share_an_address_and_are_stored_in_turn() {
         .bank1 0x9000 at 0x400c, 4
         after=0x900c second=0x400c"#]]
     .assert_eq(&(program.sections() + &program.values("after second")));
+}
+
+#[test]
+fn what_follows_an_overlay_is_stored_after_it() {
+    assert_eq!(lay_out(AFTER_OVERLAYS).values("_start stored"), "_start=0x1010 stored=0x1020");
+}
+
+#[test]
+fn an_orphan_of_the_last_section_goes_past_the_room_after_it() {
+    assert_eq!(lay_out(STACK_LAST).values("stack loose_code"), "stack=0x201c loose_code=0x201c");
+}
+
+#[test]
+fn a_section_that_no_region_takes_is_an_error() {
+    let script = "MEMORY { RAM (w) : ORIGIN = 0x1000, LENGTH = 4K }\nSECTIONS { .text : { *(.text) } }";
+    expect![[r#"
+        a.ld:2 `.text` error[script-layout]: `.text` is in no memory region: name one after its `}`, such as `> RAM`
+    "#]]
+    .assert_eq(&link(A64, "", &[("a.s", "nop"), ("a.ld", script)]).report());
 }
 
 #[test]
@@ -191,4 +223,12 @@ fn an_include_may_end_its_last_assignment() {
         &[("b.s", SECOND), ("size.inc", "size = 4 * 2\n"), ("link.ld", "INCLUDE size.inc;")],
     );
     assert_eq!(program.values("size"), "size=0x8");
+}
+
+#[test]
+fn a_section_may_align_the_next_address_of_its_region() {
+    let script = "MEMORY { ROM : ORIGIN = 0x1000, LENGTH = 4K  RAM : ORIGIN = 0x20000400, LENGTH = 8K }
+        SECTIONS { .text : { *(.text) } > ROM  .data ALIGN(0x800) : { *(.data) } > RAM }";
+    let program = link(A64, "", &[("a.s", "nop\n.data\n.global d\nd: .word 1"), ("a.ld", script)]);
+    assert_eq!(program.values("d"), "d=0x20000800");
 }

@@ -316,7 +316,7 @@ impl<'a> Pass<'a> {
         let asked = placement.align.as_ref().map_or(1, |align| self.amount(align));
         let starts = &self.link.options.layout.section_starts;
         let fixed = starts.iter().rev().find(|(name, _)| *name == planned.name).map(|(_, address)| *address);
-        let fixed = fixed.or_else(|| placement.address.as_ref().map(|address| self.amount(address)));
+        let fixed = fixed.or_else(|| placement.address.as_ref().map(|address| self.start_at(index, address)));
         let load_address = placement.load_address.as_ref().map(|address| self.amount(address));
 
         let layout = &self.link.layout;
@@ -364,15 +364,34 @@ impl<'a> Pass<'a> {
                 )
             }
             _ => match follows {
-                Some(previous) if previous.overlay.is_none() && address >= previous.address => {
-                    address.wrapping_add(previous.load_address.wrapping_sub(previous.address))
+                Some(previous) if address >= previous.address => {
+                    let in_step = address.wrapping_add(previous.load_address.wrapping_sub(previous.address));
+                    align_up(in_step, if previous.overlay.is_some() { align } else { 1 })
                 }
                 _ => address,
             },
         };
         let section = self.section(index);
+        section.is_directed = fixed.is_some() || placement.region.is_some();
         (section.address, section.load_address, section.align, section.load_region) =
             (address, load_address, align, load_region);
+    }
+
+    /// The address that a section asks for. If that is outside its region, `.` may mean the region's next one.
+    fn start_at(&mut self, index: u32, address: &Expr) -> u64 {
+        let plain = self.amount(address);
+        let Some(region) = self.section(index).region else { return plain };
+        let region = &self.link.layout.regions[region];
+        let (next, origin, length) = (region.next, region.origin, region.length);
+        let is_inside = |address: u64| address.wrapping_sub(origin) <= length;
+        if is_inside(plain) {
+            return plain;
+        }
+        let (dot, known) = (std::mem::replace(&mut self.dot, next), self.found.len());
+        let within = self.amount(address);
+        self.dot = dot;
+        self.found.truncate(known);
+        if is_inside(within) { within } else { plain }
     }
 
     /// The alignment that keeps a section off the pages of the one before it.

@@ -153,9 +153,11 @@ impl Places {
         index
     }
 
-    /// An orphan goes after the symbols that mark its anchor's end, and before the next move of `.`.
+    /// An orphan goes after the symbols that mark its anchor's end, and before the next move of `.`. After the
+    /// script's last section, it goes after any such move too, which usually makes room for a stack.
     fn insert_steps(mut self, plan: &mut Plan<'_>) {
-        self.added.sort_by_key(|(anchor, class, _)| (*anchor, *class));
+        let last = plan.section_order().last();
+        self.added.sort_by_key(|(anchor, class, _)| (anchor.is_none(), *anchor, *class));
         for run in self.added.chunk_by(|left, right| left.0 == right.0) {
             let is_anchor =
                 |step: &Step<'_>| matches!(step, Step::Section(index) if Some(*index) == run[0].0);
@@ -163,7 +165,7 @@ impl Places {
                 Step::Statement(Statement::Assign(assignment)) => !assignment.moves_dot(),
                 _ => false,
             };
-            let at = match plan.steps.iter().position(is_anchor) {
+            let at = match plan.steps.iter().position(is_anchor).filter(|_| run[0].0 != last) {
                 Some(at) => at + 1 + plan.steps[at + 1..].iter().take_while(is_symbol).count(),
                 None => plan.steps.len(),
             };
