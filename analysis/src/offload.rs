@@ -143,13 +143,15 @@ pub(crate) fn check(program: &Program, linked: Option<&Linked>) -> Vec<Diagnosti
     if embedded.is_empty() {
         return diagnostics;
     }
-    // Further images may be in an input that we lack, or in a member of an archive that only they need.
-    let has_archive = program.members.iter().any(|unit| unit.object().is_none());
-    let is_open = program.spec.certainty != Certainty::Whole || has_archive || !diagnostics.is_empty();
+    // Further images may be in an input that we lack.
+    let inputs: Vec<&Input> = program.members.iter().filter_map(|unit| unit.input()).collect();
+    let is_open = program.spec.certainty != Certainty::Whole
+        || inputs.len() < program.members.len()
+        || !diagnostics.is_empty();
     let provided: NameFilter = Arc::new(move |name| {
         is_open || libc::may_define(name) || RUNTIMES.iter().any(|prefix| name.starts_with(prefix))
     });
-    diagnostics.extend(offload::check(&embedded, &provided));
+    diagnostics.extend(offload::check(&embedded, &inputs, &provided));
     diagnostics
 }
 

@@ -301,3 +301,61 @@ fn disassembly_assembles_to_the_same_bytes() {
         }
     }
 }
+
+/// The bytes of a test vector as `.inst` lines.
+fn as_numbers(hex: &str, is_thumb: bool) -> String {
+    let half = |at: usize| u16::from_str_radix(&hex[at..at + 4], 16).unwrap().swap_bytes();
+    let (mut at, mut lines) = (0, String::new());
+    while at < hex.len() {
+        let is_narrow = is_thumb && half(at) < 0xe800;
+        lines += &match (is_narrow, is_thumb) {
+            (true, _) => format!(".inst.n {}\n", half(at)),
+            (_, true) => format!(".inst.w 0x{:04x}{:04x}\n", half(at), half(at + 4)),
+            _ => format!(".inst 0x{:04x}{:04x}\n", half(at + 4), half(at)),
+        };
+        at += if is_narrow { 4 } else { 8 };
+    }
+    lines
+}
+
+#[test]
+#[ignore = "needs the instruction vectors in ../shared"]
+fn the_disassembly_of_every_vector_assembles_to_its_bytes() {
+    let project = Project::new(&[]);
+    for (set, target) in [
+        ("a64", "aarch64-linux-gnu"),
+        ("a64-sve", "aarch64-linux-gnu"),
+        ("a64-sme", "aarch64-linux-gnu"),
+        ("a32", "armv8.6a-linux-gnueabihf"),
+        ("t32", "thumbv8.6a-linux-gnueabihf"),
+        ("t32-m", "thumbv8.1m.main-none-eabi"),
+    ] {
+        // Each vector has a section to itself, so that one such as `it` leaves the next alone.
+        let disassemble = |vectors: &[String]| -> Vec<(String, String)> {
+            let syntax = if set.starts_with("a64") { "" } else { ".syntax unified\n" };
+            let sections =
+                vectors.iter().enumerate().map(|(at, text)| format!(".section .t{at}, \"ax\"\n{text}"));
+            project.write("a.s", syntax.to_owned() + &sections.collect::<String>());
+            assemble(&project, &format!("--target {target} a.s -o a.o"));
+            let report = &records(&project, &["inspect", "--target", target, "-d", "a.o"])[0];
+            let column = |section: &Value, name: &str| -> String {
+                section["rows"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|row| format!("{}\n", row[name].as_str().unwrap()))
+                    .collect()
+            };
+            let sections = report["disassembly"].as_array().unwrap().iter();
+            sections.map(|section| (column(section, "text"), column(section, "bytes"))).collect()
+        };
+        let table = addend_tests::repository().join(format!("../shared/vectors/{set}.tsv"));
+        let table = std::fs::read_to_string(table).unwrap();
+        let codes = table.lines().filter_map(|line| line.split_once('\t'));
+        let numbers: Vec<String> = codes.map(|(hex, _)| as_numbers(hex, set.starts_with('t'))).collect();
+        let before = disassemble(&numbers);
+        let texts: Vec<String> = before.iter().map(|(text, _)| text.clone()).collect();
+        assert_eq!((texts.len(), texts.iter().find(|text| text.contains(".inst"))), (numbers.len(), None));
+        before.iter().zip(disassemble(&texts)).for_each(|(before, after)| assert_eq!(*before, after));
+    }
+}

@@ -243,6 +243,29 @@ fn each_group_of_images_is_linked_and_blamed_on_its_line() {
 }
 
 #[test]
+fn an_archive_supplies_only_the_names_of_its_own_images() {
+    let embed = |name| format!(".section .llvm.offloading, \"e\"\n.balign 8\n.incbin \"{name}.bin\"\n");
+    let project = Project::new(&[
+        ("addend.toml", "[[program]]\nname = \"host\"\nsources = [\"host.s\", \"lib.a\"]\n"),
+        ("host.s", &format!(".global _start\n_start: ret\n{}", embed("kernel"))),
+        ("kernel.txt", KERNEL),
+        ("helper.txt", HELPER),
+        ("carrier.txt", &embed("helper")),
+    ]);
+    for name in ["kernel", "helper", "carrier"] {
+        assert!(project.addend(&["as", &format!("{name}.txt"), "-o", &format!("{name}.o")]).status.success());
+        offload(&project, &format!("pack --image file={name}.o,triple=aarch64-linux-gnu -o {name}.bin"));
+    }
+    project.write("lib.a", crate::link::archive(&project, &["carrier.o"]));
+    assert_eq!(check(&project), "");
+    project.write("lib.a", crate::link::archive(&project, &["helper.o"]));
+    expect![[r#"
+        host.s:5: in the offload images for aarch64-linux-gnu: image 0: `helper` is not defined (at .text+0x0)
+    "#]]
+    .assert_eq(&check(&project));
+}
+
+#[test]
 fn a_program_embeds_another() {
     let config = "[[program]]\nname = 'device'\nsources = ['kernel.s', 'helper.s']\noutput = 'shared'
 [[program]]\nname = 'host'\nsources = ['host.s']\noffload = [{ program = 'device', kind = 'openmp', arch = 'a' }]\n";

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use addend_isa::Custom;
-use addend_syntax::{Disk, FileId, Files};
+use addend_syntax::{Disk, FileId, Files, SourceFile};
 use bytes::Bytes;
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 use rayon::prelude::*;
@@ -14,7 +14,8 @@ use super::ReadError;
 use crate::input::{Unit, read_unit};
 use crate::name::Name;
 
-const MAGICS: [&[u8]; 2] = [b"!<arch>\n", b"!<thin>\n"];
+const THIN: &[u8] = b"!<thin>\n";
+const MAGICS: [&[u8]; 2] = [b"!<arch>\n", THIN];
 
 pub struct Archive {
     pub file: FileId,
@@ -80,6 +81,13 @@ impl Archive {
     /// The names that the members define.
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
         self.index.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Its file, unless no member can have `text` in it.
+    pub(crate) fn mentioning(&self, text: &str) -> Option<SourceFile> {
+        let may_have =
+            self.data.starts_with(THIN) || memchr::memmem::find(&self.data, text.as_bytes()).is_some();
+        may_have.then(|| SourceFile { id: self.file, text: self.data.clone() })
     }
 
     pub(crate) fn has_read(&self, index: u32) -> bool {

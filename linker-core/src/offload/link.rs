@@ -7,11 +7,13 @@ use std::sync::Arc;
 use addend_isa::Target;
 use addend_syntax::{Diagnostic, Loc, SourceFile, SourceMap, Span};
 use bytes::Bytes;
+use rustc_hash::FxHashSet;
 
 use super::{ALIGN, Container, ImageKind, MAGIC, OffloadError, OffloadImage, SECTION, read};
 use crate::graph::{
     Binding, Block, BlockFlags, BlockId, BlockKind, Content, Definition, Object, Symbol, SymbolKind,
 };
+use crate::input::InputKind;
 use crate::options::NameFilter;
 use crate::{Input, LinkOptions, codes};
 
@@ -69,8 +71,9 @@ pub fn embedded(object: &Object, origin: Span) -> Vec<Embedded> {
 }
 
 /// Links each group of images that are objects for a target we know. `provided` says which names the device's
-/// own libraries define.
-pub fn check(embedded: &[Embedded], provided: &NameFilter) -> Vec<Diagnostic> {
+/// own libraries define. So may the images in the archives among `inputs`, which are taken as they are needed.
+pub fn check(embedded: &[Embedded], inputs: &[&Input], provided: &NameFilter) -> Vec<Diagnostic> {
+    let archived: Vec<OffloadImage> = inputs.iter().flat_map(|input| archived_images(input)).collect();
     let mut diagnostics = Vec::new();
     let mut groups: BTreeMap<(&str, &str), Vec<(Span, &OffloadImage)>> = BTreeMap::new();
     for line in embedded {
@@ -92,14 +95,35 @@ pub fn check(embedded: &[Embedded], provided: &NameFilter) -> Vec<Diagnostic> {
         }
         let shared = others().filter(|((_, arch), _)| is_general(arch)).flat_map(|(_, images)| images);
         let device = format!("{triple} {arch}");
-        diagnostics.extend(link_group(own.iter().chain(shared), target, provided).into_iter().map(|found| {
-            Diagnostic {
+        let serves = |image: &&OffloadImage| {
+            let theirs = image.get("arch");
+            image.get("triple") == triple && (theirs == arch || is_general(theirs) || is_general(arch))
+        };
+        let provided = with_names_of(archived.iter().filter(serves), provided);
+        diagnostics.extend(link_group(own.iter().chain(shared), target, &provided).into_iter().map(
+            |found| Diagnostic {
                 message: format!("in the offload images for {}: {}", device.trim_end(), found.message),
                 ..found
-            }
-        }));
+            },
+        ));
     }
     diagnostics
+}
+
+fn archived_images(input: &Input) -> Vec<OffloadImage> {
+    let InputKind::Archive(archive) = &input.kind else { return Vec::new() };
+    let found = archive.mentioning(SECTION).and_then(|file| super::find(&file).ok());
+    found.into_iter().flatten().flat_map(|found| found.container.images).collect()
+}
+
+/// Adds the names that images define. One that is not an object for a target we know may define any.
+fn with_names_of<'a>(images: impl Iterator<Item = &'a OffloadImage>, provided: &NameFilter) -> NameFilter {
+    let inputs: Result<Vec<Input>, _> =
+        images.map(|image| Input::read(&SourceFile::new("image", image.data.clone()))).collect();
+    let Ok(inputs) = inputs else { return Arc::new(|_| true) };
+    let (names, provided): (FxHashSet<&str>, _) =
+        (inputs.iter().flat_map(Input::defined_names).collect(), Arc::clone(provided));
+    Arc::new(move |name| names.contains(name) || provided(name))
 }
 
 fn link_group<'a>(
