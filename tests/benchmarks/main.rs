@@ -15,7 +15,7 @@ use crate::inputs::Inputs;
 
 type Table = (&'static str, fn(&Inputs));
 
-const TABLES: [Table; 9] = [
+const TABLES: &[Table] = &[
     ("assembling", tools::assembling),
     ("verifying", tools::verifying),
     ("linking", tools::linking),
