@@ -11,10 +11,12 @@ use crate::interpreter::{Ending, Place};
 pub(crate) struct Link {
     /// No region or loop starts at or after this time.
     pub time_limit: u64,
-    /// Host addresses in the shadow call stack: its start, its end, and the end of its room.
+    /// Host addresses in the shadow call stack: its start and its end.
     pub frames_start: usize,
     pub frames_end: usize,
-    pub frames_limit: usize,
+    /// How many bytes of the host's stack calls may take, and the address that this lets them reach.
+    pub stack_room: usize,
+    pub stack_limit: usize,
     /// The end of the registers that were recorded with the frames.
     pub values_end: usize,
     /// Flags are computed only when they are read. The first byte is zero, or the index in [`PENDING`] of the

@@ -2,7 +2,7 @@
 //!
 //! What makes it sound is that compiled code touches only the [`Cpu`], the room of the call stack that it is
 //! given, and guest memory that the cache of pages vouches for. It jumps only through links and guesses, and its
-//! calls nest no deeper than that room.
+//! calls stop nesting on the host's stack before they could fill that room.
 
 #![allow(unsafe_code)]
 
@@ -28,9 +28,9 @@ use crate::calls::{CallStack, MOST_FRAMES};
 use crate::cpu::Cpu;
 use crate::interpreter::{Ending, Place};
 
-/// Between them these bound the host's stack: how deep compiled calls nest, and the frame of a region with calls.
-const MOST_NESTED: usize = 512;
-const LARGEST_FRAME: u32 = 768;
+/// How much of the host's stack compiled calls may nest in, and the least that each takes of it.
+const STACK_ROOM: usize = 512 << 10;
+const SMALLEST_CALL: usize = 16;
 /// Enough for the constants that follow any function.
 const ALIGNMENT: u64 = 32;
 const FRAME_SIZE: usize = size_of::<Frame>();
@@ -68,7 +68,6 @@ struct Store {
 struct Compiled {
     signature: Signature,
     bytes: Vec<u8>,
-    frame_size: u32,
 }
 
 fn compile(isa: &dyn TargetIsa, context: &mut Context, function: Function) -> Option<Compiled> {
@@ -78,11 +77,7 @@ fn compile(isa: &dyn TargetIsa, context: &mut Context, function: Function) -> Op
     let outcome = context.compile(isa, &mut ControlPlane::default());
     debug_assert!(outcome.is_ok(), "{outcome:?}");
     let buffer = Some(&outcome.ok()?.buffer).filter(|buffer| buffer.relocs().is_empty())?;
-    Some(Compiled {
-        signature,
-        bytes: buffer.data().to_vec(),
-        frame_size: buffer.frame_layout()?.frame_to_fp_offset,
-    })
+    Some(Compiled { signature, bytes: buffer.data().to_vec() })
 }
 
 impl Store {
@@ -139,13 +134,11 @@ impl Backend {
     }
 
     fn compile_region(&self, context: &mut Context, region: Region) -> Option<(Compiled, Vec<Place>)> {
-        let nests = region.has_calls;
         let (function, places) = {
             let store = &mut *self.store.lock().ok()?;
             emit::region(&self.host, store.regions.push_mut(region), &mut store.links, &store.exits)
         };
-        let compiled = compile(&*self.isa, context, function)?;
-        (compiled.frame_size <= LARGEST_FRAME || !nests).then_some((compiled, places))
+        Some((compile(&*self.isa, context, function)?, places))
     }
 
     /// A region that cannot be compiled is left to the interpreter.
@@ -191,13 +184,14 @@ impl Runner {
         let count = calls.frames.len();
         assert_eq!(calls.values.len(), count * self.recorded);
         // Compiled code would end a call of its own without looking at the depth.
-        let most = if depth > calls.depth() { count } else { MOST_FRAMES.min(count + MOST_NESTED) };
+        let most =
+            if depth > calls.depth() { count } else { MOST_FRAMES.min(count + STACK_ROOM / SMALLEST_CALL) };
         calls.frames.reserve(most - count);
         calls.values.reserve((most - count) * self.recorded);
         cpu.link.floats_are_plain = cpu.float_env().is_plain();
         let (start, link) = (calls.frames.as_mut_ptr().expose_provenance(), &mut cpu.link);
-        [link.frames_start, link.frames_end, link.frames_limit] =
-            [0, count, most].map(|index| start + index * FRAME_SIZE);
+        [link.frames_start, link.frames_end] = [0, count].map(|index| start + index * FRAME_SIZE);
+        link.stack_room = (most - count) * SMALLEST_CALL;
         link.values_end = calls.values.as_mut_ptr().expose_provenance() + size_of_val(&calls.values[..]);
         link.time_limit = horizon.saturating_sub(MOST_INSTRUCTIONS as u64);
         let space = cpu.memory.space().expose();
@@ -222,8 +216,6 @@ impl Runner {
                     break exit.copied();
                 }
                 cpu.link.frames_end -= FRAME_SIZE;
-                cpu.link.frames_limit =
-                    cpu.link.frames_limit.min(cpu.link.frames_end + MOST_NESTED * FRAME_SIZE);
                 code = self.guesses[guess_index(pc)];
             };
             calls.frames.set_len((cpu.link.frames_end - start) / FRAME_SIZE);

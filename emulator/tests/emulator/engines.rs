@@ -8,7 +8,7 @@ use addend_isa::{Disassembler, Mode, Pattern};
 use fastrand::Rng;
 
 use crate::random::{encoding, lane, lanes, setting};
-use crate::support::{image, segment};
+use crate::support::{A64, Source, image, load, segment};
 
 const CODE: u64 = 0x1000_0000;
 const DATA: u64 = 0x2000_0000;
@@ -206,4 +206,25 @@ fn t32_runs_alike() {
 fn dropping_dead_values_changes_no_other() {
     compare(Mode::A64, "aarch64-linux-gnu", true);
     compare(Mode::T32, "armv7-linux-gnueabihf", true);
+}
+
+#[test]
+fn recursion_deeper_than_the_host_allows_keeps_its_frames() {
+    let text = ".global main
+        main: mov x0, #100000 >> 4
+        lsl x0, x0, #4
+        down: str x30, [sp, #-16]!
+        cbz x0, 1f
+        sub x0, x0, #1
+        bl down
+        add x0, x0, #3
+        1: ldr x30, [sp], #16
+        ret";
+    let [interpreted, compiled] = [Engine::Interpreter, Engine::Compiler].map(|engine| {
+        let mut machine = load(A64, &[Source::Assembly(text)], Config { engine, ..Config::default() });
+        let moments = [(); 7].map(|()| (machine.run(100_000), state(&machine), machine.frames().to_vec()));
+        (moments, machine.run(1000))
+    });
+    assert_eq!(compiled.1, Stop::Exited(300_000 % 256));
+    assert!(interpreted == compiled);
 }

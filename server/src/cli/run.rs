@@ -124,7 +124,8 @@ fn execute(mut program: Program, args: Args) -> anyhow::Result<ExitCode> {
     config.arguments.extend(args.arguments);
     config.folders.extend(args.allow);
     config.console = Box::new(Terminal::new(&config.interrupt)?);
-    let mut machine = Machine::new(&program.image, config)?;
+    // The process ends next, and freeing a large program's translated code takes milliseconds.
+    let mut machine = std::mem::ManuallyDrop::new(Machine::new(&program.image, config)?);
     let call = args.call.map(|text| Call::start(&text, &mut program, &mut machine)).transpose()?;
     let stop = machine.run(args.max_instructions.unwrap_or(u64::MAX));
     if let Some(call) = call.filter(|call| call.has_returned(&machine)) {

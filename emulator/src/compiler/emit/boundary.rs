@@ -64,6 +64,12 @@ pub(in crate::compiler) fn enter(host: &Host) -> Function {
         let limit = cursor.ins().load(I64, MEMORY, middle, in_link!(time_limit));
         let overtime = cursor.ins().isub(time, limit);
         cursor.ins().set_pinned_reg(overtime);
+        let (stack, room) = (
+            cursor.ins().get_stack_pointer(I64),
+            cursor.ins().load(I64, MEMORY, middle, in_link!(stack_room)),
+        );
+        let stack_limit = cursor.ins().isub(stack, room);
+        cursor.ins().store(MEMORY, stack_limit, middle, in_link!(stack_limit));
         let call = cursor.ins().call_indirect(callee, entry, &[middle, space, key]);
         let (exit, overtime) = (cursor.func.dfg.first_result(call), cursor.ins().get_pinned_reg(I64));
         let time = cursor.ins().iadd(overtime, limit);

@@ -119,9 +119,9 @@ impl Emitter<'_> {
 
     fn push_frame(&mut self, target: Held) {
         let settings = &self.host.settings;
-        let [end, limit] =
-            [in_link!(frames_end), in_link!(frames_limit)].map(|offset| self.read_cpu(I64, offset));
-        self.require_usual((end, IntCC::UnsignedLessThan, limit), target, Ending::Call);
+        let (stack, limit) = (self.ins().get_stack_pointer(I64), self.read_cpu(I64, in_link!(stack_limit)));
+        self.require_usual((stack, IntCC::UnsignedGreaterThan, limit), target, Ending::Call);
+        let end = self.read_cpu(I64, in_link!(frames_end));
         let (overtime, time_limit) =
             (self.ins().get_pinned_reg(I64), self.read_cpu(I64, in_link!(time_limit)));
         let fields = [
