@@ -71,6 +71,7 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
             _ if let [cause] = &unit.diagnostics[..]
                 && doubt::is_missing_file(cause)
                 && !cause.is_error()
+                && !is_silenced(snapshot, cause)
                 && !is_open() =>
             {
                 missing.entry(&cause.message).and_modify(|(_, others)| *others += 1).or_insert((cause, 0));

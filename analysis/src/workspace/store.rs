@@ -85,8 +85,9 @@ impl Store {
         )
     }
 
+    /// Typing in a source makes no new plan, so one for another processor counts as it is on the disk.
     pub fn words(&self, file: FileId) -> Arc<Words> {
-        match self.open.get(&file) {
+        match self.open.get(&file).filter(|document| !document.language.is_some_and(Language::is_source)) {
             Some(document) => Arc::new(Words::of(document.source())),
             None => self.remember(
                 file,

@@ -223,6 +223,17 @@ fn answers(workspace: &Workspace, cursors: &[Cursor]) -> Vec<String> {
 }
 
 #[test]
+fn typing_in_a_file_for_another_processor_leaves_what_a_fresh_start_does() {
+    let mut fixture = Fixture::new("//- x86.s\nmovq %rax, %rbx\n//- a.s\n.global _start\n_start: b gone\n");
+    let (file, typed) = (fixture.cursor.file, "gone: ");
+    fixture.answer(Query::Diagnostics);
+    fixture.workspace.edit(file, 0..0, typed);
+    let edited = fixture.answer(Query::Diagnostics);
+    fixture.workspace.open(file, None, &format!("{typed}movq %rax, %rbx\n"));
+    assert_eq!(edited, fixture.answer(Query::Diagnostics));
+}
+
+#[test]
 fn an_edit_stops_work_on_the_snapshot_before_it() {
     let mut fixture = Fixture::new(FILES);
     let old = fixture.workspace.snapshot();

@@ -192,8 +192,8 @@ fn edit_at_random(flags: &str, path: &str, instructions: &[&str], seed: u64) -> 
         )
     };
     // Few edits can be spliced into a file that is full of errors, so some start with little structure.
-    let structure = if seed % 2 == 0 { 30 } else { 5 };
-    let macros = STRUCTURE.iter().filter(|it| it.starts_with(".macro") && seed % 4 != 0);
+    let structure = if seed.is_multiple_of(2) { 30 } else { 5 };
+    let macros = STRUCTURE.iter().filter(|it| it.starts_with(".macro") && !seed.is_multiple_of(4));
     let mut lines: Vec<String> = macros.map(|text| format!("{text}\n")).collect();
     lines.extend((0..random.usize(8..40)).map(|_| line(&mut random, structure)));
     let (mut previous, mut spliced) = (None, 0);
