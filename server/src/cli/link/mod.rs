@@ -55,7 +55,7 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     // Much of a link is serial, so a few threads are as quick as many. This fails only if there is a pool already.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
-    let _ = pool.start_handler(|_| heap::prepare_thread()).build_global();
+    let _ = pool.start_handler(|_| super::heap::prepare_thread()).build_global();
 
     let format = if command.reports_json { Format::Json } else { Format::Text };
     let loaded = inputs::load(&mut command);
