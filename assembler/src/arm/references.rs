@@ -92,10 +92,10 @@ impl Assembler<'_> {
             self.arm.is_thumb_function_next = false;
             make_thumb_function(entry);
         }
-        if self.environment.mode == Mode::T32 {
+        entry.is_in_thumb = self.environment.mode == Mode::T32;
+        if entry.is_in_thumb {
             // `.type` may come later, so every label has the flag until the file ends.
             entry.flags |= SymbolFlags::THUMB;
-            entry.is_in_thumb = true;
             self.drop_empty_skip(symbol);
         }
     }

@@ -42,7 +42,7 @@ impl Operands for Replay<'_> {
             .map(|(_, register)| register.clone())
     }
 
-    fn is_symbol(&self, range: Range<usize>) -> bool {
+    fn is_symbol(&mut self, range: Range<usize>) -> bool {
         self.deferred.instruction.operands.iter().any(|operand| operand.range.start == range.start)
     }
 

@@ -29,9 +29,10 @@ impl Operands for Reading<'_, '_> {
         self.assembler.aliases.get(name).map(|alias| alias.register.clone())
     }
 
-    fn is_symbol(&self, range: Range<usize>) -> bool {
-        let symbols = &self.assembler.symbols;
-        symbols.find(&self.text[range]).is_some_and(|symbol| symbols[symbol].is_defined())
+    fn is_symbol(&mut self, range: Range<usize>) -> bool {
+        let Some(symbol) = self.assembler.symbols.find(&self.text[range]) else { return false };
+        self.assembler.history.iter_mut().for_each(|history| history.note_look());
+        self.assembler.symbols[symbol].is_defined()
     }
 
     fn expression(&mut self, at: usize) -> Option<(Value, usize)> {

@@ -57,7 +57,7 @@ pub trait Operands {
     fn register_alias(&self, name: &[u8]) -> Option<SmolStr>;
 
     /// Whether this part of the text, which is spelled like a register, also names a symbol.
-    fn is_symbol(&self, _range: Range<usize>) -> bool {
+    fn is_symbol(&mut self, _range: Range<usize>) -> bool {
         false
     }
 
