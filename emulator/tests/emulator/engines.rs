@@ -2,7 +2,7 @@
 //!
 //! `SEED` and `SAMPLES` in the environment vary the run.
 
-use addend_emulator::{Config, Engine, Fault, Machine, Processor, Stop};
+use addend_emulator::{Checks, Config, Engine, Fault, Machine, Processor, Stop};
 use addend_isa::lift::{Context, Flow, lift};
 use addend_isa::{Disassembler, Mode, Pattern};
 use fastrand::Rng;
@@ -227,4 +227,37 @@ fn recursion_deeper_than_the_host_allows_keeps_its_frames() {
     });
     assert_eq!(compiled.1, Stop::Exited(300_000 % 256));
     assert!(interpreted == compiled);
+}
+
+#[test]
+fn suspect_returns_and_stepping_out_stop_alike() {
+    let text = ".global main
+        main: mov x20, #40
+        1: bl outer
+        subs x20, x20, #1
+        b.ne 1b
+        brk #1
+        outer: str x30, [sp, #-16]!
+        bl inner
+        nop
+        ldr x30, [sp], #16
+        ret
+        inner: tst x20, #7
+        cinc x19, x19, eq
+        cmp x20, #13
+        b.ne 2f
+        add x30, x30, #4
+        2: ret";
+    let [interpreted, compiled] = [Engine::Interpreter, Engine::Compiler].map(|engine| {
+        let checks = Checks { callee_saved: true, return_address: true, ..Checks::default() };
+        let config = Config { engine, checks, history_limit: Some(1 << 24), ..Config::default() };
+        let mut machine = load(A64, &[Source::Assembly(text)], config);
+        let stop =
+            |turn: usize| (machine.run_out(10_000, turn % 4), state(&machine), machine.frames().to_vec());
+        (0..40).map(stop).collect::<Vec<_>>()
+    });
+    let count = |is_wanted: fn(&Stop) -> bool| compiled.iter().filter(|(stop, ..)| is_wanted(stop)).count();
+    assert_eq!(count(|stop| matches!(stop, Stop::Suspect(_))), 11);
+    assert_ne!(count(|stop| *stop == Stop::Returned), 0);
+    assert_eq!(interpreted, compiled);
 }

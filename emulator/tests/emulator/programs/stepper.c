@@ -59,12 +59,13 @@ static void next(int signal, siginfo_t *info, void *context) {
 }
 
 int main(void) {
-    static char stack[1 << 17];
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
     uint32_t *code = mmap(CODE, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0);
     mmap(DATA, 4096, PROT_READ | PROT_WRITE, flags, -1, 0);
     for (int i = 0; i < 1024; i++) code[i] = sizeof(long) == 8 ? 0 : 0xe7fedefe;
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    // A stack pointer that fell in here would be taken for the handler's own, and small values are common.
+    void *stack = mmap(NULL, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = 1 << 17}, NULL);
     struct sigaction action = {.sa_sigaction = next, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (int *signal = (int[]){SIGUSR1, SIGILL, SIGSEGV, SIGBUS, SIGTRAP, 0}; *signal; signal++)
         sigaction(*signal, &action, NULL);
