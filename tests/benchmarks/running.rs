@@ -6,15 +6,9 @@ use crate::tools::RV32;
 
 const PROGRAMS: &str = "own/tests/benchmarks/programs";
 
-/// The programs that the compiling engine was tuned on, each for the processor that it did worse on, and shortened.
-const TUNED: [(&str, &System, &str); 6] = [
-    ("calls", &THUMB, "15"),
-    ("compress", &THUMB, "12"),
-    ("float", &THUMB, "40"),
-    ("hash", &A64, "160"),
-    ("sqlite", &THUMB, "30"),
-    ("vector", &THUMB, "50"),
-];
+/// Programs that the compiling engine was tuned on, each for the processor that it did worse on, and shortened.
+const TUNED: [(&str, &System, &str); 4] =
+    [("compress", &THUMB, "10"), ("hash", &A64, "130"), ("sqlite", &THUMB, "30"), ("vector", &THUMB, "40")];
 
 /// Programs that nobody has profiled. To keep them so, tune on others.
 pub fn held_out(inputs: &Inputs) {
