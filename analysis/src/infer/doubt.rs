@@ -31,6 +31,8 @@ pub(crate) fn weigh(
     let kind = match content {
         _ if keep_only_the_cause(diagnostics, recipe) => return true,
         _ if !is_guessed => return false,
+        // What looks like a placeholder is plain IR: `{{i8}}` is a structure within another.
+        Content::Ir(_) => return false,
         // One fault in a script leads to others on the lines after it.
         Content::Script(script) if let Some(note) = template_note(script.file, snapshot) => {
             *diagnostics = vec![note];
