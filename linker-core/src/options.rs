@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use addend_isa::{Arch, Format, Target};
-use addend_syntax::Span;
+use addend_syntax::{Severity, Span};
 
 use crate::script::{Script, Sort};
 
@@ -64,6 +64,8 @@ pub struct LayoutOptions {
     pub stack_size: u64,
     /// The order of input sections that a script does not sort.
     pub sort: Option<Sort>,
+    /// How to report a section that the script does not mention.
+    pub orphans: Option<Severity>,
     pub allow_overlap: bool,
     pub pic_veneers: bool,
     /// Whether Arm's exception tables point straight at types, and not through the GOT. Bare metal does.

@@ -258,6 +258,12 @@ fn an_archive_supplies_only_the_names_of_its_own_images() {
     }
     project.write("lib.a", crate::link::archive(&project, &["carrier.o"]));
     assert_eq!(check(&project), "");
+    project.write("helper.txt", ".global helper\nhelper: b deep\n");
+    assert!(project.addend(&["as", "helper.txt", "-o", "deep.o"]).status.success());
+    offload(&project, "pack --image file=deep.o,triple=aarch64-linux-gnu -o helper.bin");
+    assert!(project.addend(&["as", "carrier.txt", "-o", "carrier.o"]).status.success());
+    project.write("lib.a", crate::link::archive(&project, &["carrier.o"]));
+    assert!(check(&project).starts_with("host.s:5: ") && check(&project).contains("`deep` is not defined"));
     project.write("lib.a", crate::link::archive(&project, &["helper.o"]));
     expect![[r#"
         host.s:5: in the offload images for aarch64-linux-gnu: image 0: `helper` is not defined (at .text+0x0)

@@ -5,7 +5,7 @@ mod arguments;
 use std::path::PathBuf;
 
 use addend_isa::Target;
-use addend_syntax::SourceFile;
+use addend_syntax::{Severity, SourceFile};
 
 pub use arguments::expand;
 use arguments::spellings;
@@ -199,7 +199,7 @@ impl Command {
             "allow-multiple-definition" | "no-allow-multiple-definition" => {
                 self.options.allow_multiple_definition = on
             }
-            "no-undefined" => dynamic.no_undefined = true,
+            "no-undefined" => return self.keyword("defs").is_some(),
             "no-dynamic-linker" => dynamic.interpreter = Some(String::new()),
             "E" | "export-dynamic" | "no-export-dynamic" => dynamic.export_all = on,
             "Bsymbolic" => dynamic.symbolic = true,
@@ -356,7 +356,10 @@ fn setter(name: &str) -> Option<Setter> {
         "target2" => set!(|it, kind| it.options.layout.direct_type_references =
             one_of(kind, &[("rel", true), ("got-rel", false)]).map(Some)?),
         "icf" | "pack-dyn-relocs" => |_, value| (value == "none").then_some(()),
-        "orphan-handling" => |_, value| matches!(value, "place" | "warn").then_some(()),
+        "orphan-handling" => set!(|it, way| it.options.layout.orphans = one_of(
+            way,
+            &[("place", None), ("warn", Some(Severity::Warning)), ("error", Some(Severity::Error))]
+        )?),
         _ if lists(IGNORED_WITH_VALUE, name) => |_, _| Some(()),
         _ => return None,
     })

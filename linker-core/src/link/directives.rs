@@ -1,6 +1,7 @@
 //! The linker options that a COFF object carries in its `.drectve` section.
 
 use addend_syntax::Severity;
+use rustc_hash::FxHashMap;
 
 use super::Link;
 use super::symbols::{Global, GlobalIndex, Place};
@@ -8,11 +9,10 @@ use crate::codes;
 use crate::name::Name;
 
 /// Options that cannot change what the program does. A library that is needed, and not named, leaves a name undefined.
-const IGNORED: [&str; 9] = [
+const IGNORED: [&str; 8] = [
     "defaultlib",
     "nodefaultlib",
     "disallowlib",
-    "failifmismatch",
     "manifestdependency",
     "editandcontinue",
     "guardsym",
@@ -22,19 +22,18 @@ const IGNORED: [&str; 9] = [
 
 #[derive(Default)]
 pub(super) struct Directives {
-    /// `/include`: names that count as used.
-    pub roots: Vec<Name>,
     /// `/alternatename`: a name, and the one that stands in for it if nothing defines it.
     pub fallbacks: Vec<(Name, Name)>,
     /// `-aligncomm`: a common symbol, and the logarithm of its alignment.
-    pub alignments: Vec<(Name, u8)>,
+    alignments: Vec<(Name, u8)>,
+    /// `/failifmismatch`: settings that all objects must agree on.
+    settings: FxHashMap<String, String>,
 }
 
 impl Directives {
     /// `None` refuses the option.
     fn add(&mut self, option: &str, value: &str) -> Option<()> {
         match option {
-            "include" => self.roots.push(Name::new(value)),
             "alternatename" => {
                 let (name, fallback) = value.split_once('=')?;
                 self.fallbacks.push((Name::new(name), Name::new(fallback)));
@@ -54,21 +53,31 @@ impl Link {
         let unit = self.files[file as usize].unit.clone();
         for block in unit.object.blocks.iter().filter(|block| block.name == ".drectve") {
             for word in words(&String::from_utf8_lossy(block.bytes())) {
-                let (option, value) = word.split_once(':').unwrap_or((&word, ""));
-                let option = option.trim_start_matches(['/', '-']).to_ascii_lowercase();
-                if self.directives.add(&option, value).is_some() || self.options.lower_bounds {
-                    continue;
+                if let Some((severity, message)) = self.obey(&word).filter(|_| !self.options.lower_bounds) {
+                    let found = self.error_in(file, block.loc, codes::UNSUPPORTED_LINK, message);
+                    self.diagnostics.push(found.with_severity(severity));
                 }
-                let (severity, message) = match option.as_str() {
-                    "export" => {
-                        (Severity::Warning, format!("`{word}` is left out: exports are not supported"))
-                    }
-                    _ => (Severity::Error, format!("the linker directive `{word}` is not supported")),
-                };
-                let found = self.error_in(file, block.loc, codes::UNSUPPORTED_LINK, message);
-                self.diagnostics.push(found.with_severity(severity));
             }
         }
+    }
+
+    /// Returns what there is to say about the directive.
+    fn obey(&mut self, word: &str) -> Option<(Severity, String)> {
+        let (option, value) = word.split_once(':').unwrap_or((word, ""));
+        match option.trim_start_matches(['/', '-']).to_ascii_lowercase().as_str() {
+            "include" => self.options.required.push(value.to_owned()),
+            "export" => {
+                return Some((Severity::Warning, format!("`{word}` is left out: exports are not supported")));
+            }
+            "failifmismatch" if let Some((key, own)) = value.split_once('=') => {
+                let first = self.directives.settings.entry(key.to_owned()).or_insert_with(|| own.to_owned());
+                let message = format!("`{key}` is `{own}` here, and `{first}` in an earlier object");
+                return (first != own).then_some((Severity::Error, message));
+            }
+            option if self.directives.add(option, value).is_some() => {}
+            _ => return Some((Severity::Error, format!("the linker directive `{word}` is not supported"))),
+        }
+        None
     }
 
     /// The symbol of a name that is used and not defined.
@@ -76,8 +85,7 @@ impl Link {
         self.symbols.index(name).filter(|index| self.symbols[*index].place == Place::Undefined)
     }
 
-    /// Settles the symbols, once every file is in.
-    pub(super) fn apply_directives(&mut self) {
+    pub(super) fn align_commons(&mut self) {
         for &(name, shift) in &self.directives.alignments {
             if let Some(index) = self.symbols.index(name)
                 && let Place::Common { align_shift, .. } = &mut self.symbols[index].place
@@ -85,6 +93,10 @@ impl Link {
                 *align_shift = shift.max(*align_shift);
             }
         }
+    }
+
+    /// This waits until common symbols have their blocks.
+    pub(super) fn bind_fallbacks(&mut self) {
         for &(name, fallback) in &self.directives.fallbacks {
             if let (Some(index), Some(other)) = (self.missing(name), self.symbols.index(fallback))
                 && matches!(self.symbols[other].place, Place::InBlock(..) | Place::Absolute(_))

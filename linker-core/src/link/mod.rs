@@ -149,6 +149,7 @@ impl Link {
         let program = layout::Program::new(options, &mut link.diagnostics);
         link.resolve(inputs, &program);
         link.allocate_commons();
+        link.bind_fallbacks();
         link.detect_platform();
         link.add_tables();
         link.declare_script_symbols(&program);
@@ -158,6 +159,9 @@ impl Link {
         link.collect_garbage(&program);
         link.gather_unwind_tables();
         link.gather_imports();
+        if !program.is_default {
+            link.report_orphans(&plan);
+        }
         link.complete_plan(&mut plan);
         link.merge_pieces(&plan);
         if link.is_dynamic() {

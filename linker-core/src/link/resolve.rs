@@ -116,9 +116,7 @@ impl Link {
             .flat_map(|script| &script.commands.externs)
             .map(|word| word.text.to_string());
         let named = self.options.undefined.iter().chain(&self.options.required).cloned();
-        let included = self.directives.roots.iter().map(|name| name.as_str().to_owned());
-        let entry = self.entry_name(program).map(str::to_owned);
-        entry.into_iter().chain(named).chain(externs).chain(included).collect()
+        self.entry_name(program).map(str::to_owned).into_iter().chain(named).chain(externs).collect()
     }
 }
 
@@ -281,14 +279,18 @@ impl<'a> Resolver<'a> {
         while read < self.link.files.len() {
             (read..self.link.files.len()).for_each(|file| self.link.read_directives(file as u32));
             read = self.link.files.len();
-            self.link.directives.roots.clone().into_iter().for_each(|name| self.want(name));
+            self.link.options.required.clone().iter().for_each(|name| self.want(Name::new(name)));
             for (name, fallback) in self.link.directives.fallbacks.clone() {
                 if self.link.missing(name).is_some() {
                     self.want(fallback);
                 }
             }
         }
-        self.link.apply_directives();
+        self.link.align_commons();
+        for unit in self.link.local_imports() {
+            self.add_object(&Arc::new(unit), None, None);
+            self.follow_references();
+        }
     }
 
     fn want(&mut self, name: Name) {

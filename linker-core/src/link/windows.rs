@@ -3,13 +3,18 @@
 //! It has the slots that the loader fills, a descriptor for each DLL, a copy of the slots for the loader
 //! to read, and then the names.
 
-use addend_syntax::Diagnostic;
+use addend_isa::reloc::aarch64::ABS64;
+use addend_syntax::{Diagnostic, Loc, SourceMap};
 
+use super::symbols::Global;
 use super::tables::Table;
 use super::{BlockIndex, Fate, Link};
 use crate::codes;
 use crate::formats::Put;
-use crate::input::Import;
+use crate::graph::{
+    Binding, Block, BlockFlags, BlockId, Content, Definition, Edge, Object, Symbol, SymbolId,
+};
+use crate::input::{Import, Unit};
 use crate::options::OutputKind;
 
 const DESCRIPTOR_SIZE: u64 = 20;
@@ -61,6 +66,42 @@ impl Imports {
 }
 
 impl Link {
+    /// A pointer for each `__imp_NAME` that is used although `NAME` is the program's own, and in no DLL.
+    pub(super) fn local_imports(&self) -> Vec<Unit> {
+        let pointer = |global: &Global| {
+            let own = global.name.as_str().strip_prefix("__imp_")?;
+            self.symbols.find(own).filter(|index| self.symbols[*index].is_defined_here())?;
+            let user = self.object(global.source?.file);
+            let sources = SourceMap::without_text(user.sources.root().id);
+            let mut object = Object::new(user.name.clone(), user.target.clone(), sources);
+            let start = Definition::InBlock { block: BlockId(0), offset: 0 };
+            object.symbols.extend([(own, Definition::Undefined), (global.name.as_str(), start)].map(
+                |(name, definition)| Symbol {
+                    name: name.into(),
+                    definition,
+                    binding: Binding::Global,
+                    ..Symbol::default()
+                },
+            ));
+            object.blocks.push(Block {
+                name: ".rdata".into(),
+                flags: BlockFlags::ALLOC,
+                align: 8,
+                content: Content::Bytes(vec![0; 8].into()),
+                edges: vec![Edge {
+                    offset: 0,
+                    kind: ABS64,
+                    symbol: SymbolId(0),
+                    addend: 0,
+                    loc: Loc::default(),
+                }],
+                ..Block::default()
+            });
+            Some(Unit::new(object.into()))
+        };
+        self.symbols.globals.iter().filter(|global| !global.is_defined_here()).filter_map(pointer).collect()
+    }
+
     pub(super) fn gather_imports(&mut self) {
         if !self.options.is_windows() {
             return;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use addend_isa::Target;
-use addend_syntax::{Diagnostic, Loc, SourceFile, SourceMap, Span};
+use addend_syntax::{Diagnostic, FileId, Loc, SourceFile, SourceMap, Span};
 use bytes::Bytes;
 use rustc_hash::FxHashSet;
 
@@ -13,7 +13,8 @@ use super::{ALIGN, Container, ImageKind, MAGIC, OffloadError, OffloadImage, SECT
 use crate::graph::{
     Binding, Block, BlockFlags, BlockId, BlockKind, Content, Definition, Object, Symbol, SymbolKind,
 };
-use crate::input::InputKind;
+use crate::input::{InputKind, Unit, read_unit};
+use crate::name::Name;
 use crate::options::NameFilter;
 use crate::{Input, LinkOptions, codes};
 
@@ -99,13 +100,12 @@ pub fn check(embedded: &[Embedded], inputs: &[&Input], provided: &NameFilter) ->
             let theirs = image.get("arch");
             image.get("triple") == triple && (theirs == arch || is_general(theirs) || is_general(arch))
         };
-        let provided = with_names_of(archived.iter().filter(serves), provided);
-        diagnostics.extend(link_group(own.iter().chain(shared), target, &provided).into_iter().map(
-            |found| Diagnostic {
-                message: format!("in the offload images for {}: {}", device.trim_end(), found.message),
-                ..found
-            },
-        ));
+        let mut images: Vec<(Span, &OffloadImage)> = own.iter().chain(shared).copied().collect();
+        add_needed(&mut images, archived.iter().filter(serves));
+        diagnostics.extend(link_group(images.iter(), target, provided).into_iter().map(|found| Diagnostic {
+            message: format!("in the offload images for {}: {}", device.trim_end(), found.message),
+            ..found
+        }));
     }
     diagnostics
 }
@@ -116,14 +116,32 @@ fn archived_images(input: &Input) -> Vec<OffloadImage> {
     found.into_iter().flatten().flat_map(|found| found.container.images).collect()
 }
 
-/// Adds the names that images define. One that is not an object for a target we know may define any.
-fn with_names_of<'a>(images: impl Iterator<Item = &'a OffloadImage>, provided: &NameFilter) -> NameFilter {
-    let inputs: Result<Vec<Input>, _> =
-        images.map(|image| Input::read(&SourceFile::new("image", image.data.clone()))).collect();
-    let Ok(inputs) = inputs else { return Arc::new(|_| true) };
-    let (names, provided): (FxHashSet<&str>, _) =
-        (inputs.iter().flat_map(Input::defined_names).collect(), Arc::clone(provided));
-    Arc::new(move |name| names.contains(name) || provided(name))
+/// Adds each spare image that defines a name which is missing, with the line of the image that needs it. One that
+/// is not an object for a target we know may define any.
+fn add_needed<'a>(images: &mut Vec<(Span, &'a OffloadImage)>, spare: impl Iterator<Item = &'a OffloadImage>) {
+    let read = |image: &OffloadImage| read_unit(String::new(), FileId::new(""), &image.data, None).ok();
+    let mut spare: Vec<_> = spare.map(|image| (image, read(image))).collect();
+    if spare.is_empty() {
+        return;
+    }
+    let mut units: Vec<Option<Unit>> = images.iter().map(|(_, image)| read(image)).collect();
+    let mut defined: FxHashSet<Name> = units.iter().flatten().flat_map(Unit::defined_names).collect();
+    let mut at = 0;
+    while at < units.len() {
+        for wanted in units[at].take().into_iter().flat_map(|unit| unit.references) {
+            let offers = |unit: &Unit| unit.defined_names().any(|name| name == wanted.name);
+            if wanted.binding != Binding::Weak
+                && !defined.contains(&wanted.name)
+                && let Some(found) = spare.iter().position(|(_, unit)| unit.as_ref().is_none_or(offers))
+            {
+                let (image, unit) = spare.remove(found);
+                defined.extend(unit.iter().flat_map(Unit::defined_names));
+                images.push((images[at].0, image));
+                units.push(unit);
+            }
+        }
+        at += 1;
+    }
 }
 
 fn link_group<'a>(

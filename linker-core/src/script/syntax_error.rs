@@ -19,7 +19,7 @@ pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
     if let Some(error) = lexical_error(text, true) {
         return vec![error];
     }
-    if let Some(error) = unsupported(text) {
+    if let Some(error) = unsupported(root, text) {
         return vec![error];
     }
     let (mut errors, mut pending) = (Vec::new(), vec![root]);
@@ -44,9 +44,13 @@ pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
 }
 
 /// The commands that only lld has.
-fn unsupported(text: &Text) -> Option<Diagnostic> {
+fn unsupported(root: Node<'_>, text: &Text) -> Option<Diagnostic> {
     ["OVERWRITE_SECTIONS", "CLASS("].into_iter().find_map(|start| {
-        let begins_word = |at: &usize| *at == 0 || text.bytes[at - 1].is_ascii_whitespace();
+        let begins_word = |at: &usize| {
+            let is_comment =
+                root.descendant_for_byte_range(*at, at + 1).is_some_and(|it| it.kind() == "comment");
+            !is_comment && (*at == 0 || text.bytes[at - 1].is_ascii_whitespace())
+        };
         let at = memchr::memmem::find_iter(&text.bytes, start).find(begins_word)?;
         let name = start.trim_end_matches('(');
         let message = format!("lld's `{name}` is not supported");

@@ -142,6 +142,27 @@ fn a_windows_object_gives_the_linker_directives() {
     assert_eq!(program.address("fancy"), program.address("plain"));
     assert!(program.address("kept") > program.address("plain"));
     assert_eq!(program.address("wide") % 256, 0);
-    let refused = with("/alternatename:fancy=plain /merge:.data=.text").report();
-    assert!(refused.contains("the linker directive `/merge:.data=.text` is not supported"), "{refused}");
+    for (directives, message) in [
+        ("/merge:.data=.text", "the linker directive `/merge:.data=.text` is not supported"),
+        ("/include:nothing", "`nothing` is required"),
+        ("/failifmismatch:a=1 /failifmismatch:a=2", "`a` is `2` here, and `1` in an earlier object"),
+    ] {
+        let report = with(&format!("/alternatename:fancy=plain {directives}")).report();
+        assert!(report.contains(message), "{report}");
+    }
+}
+
+#[test]
+fn an_import_of_the_programs_own_function_is_a_pointer_to_it() {
+    let source = ".global mainCRTStartup, f\nmainCRTStartup: adrp x0, __imp_f\nf: ret\n";
+    let program = link(super::WINDOWS, "", &[("a.s", source)]);
+    assert_eq!(program.report(), "");
+    let file = program.linked.write(Default::default()).unwrap();
+    assert!(file.as_chunks().0.contains(&program.address("f").to_le_bytes()));
+}
+
+#[test]
+fn the_last_word_on_undefined_symbols_holds() {
+    let fails = |flags| link(A64, flags, &[("a.s", &start("bl nothing"))]).linked.has_errors();
+    assert_eq!(["", "-z undefs", "-shared -z undefs --no-undefined"].map(fails), [true, false, true]);
 }

@@ -149,15 +149,6 @@ fn an_orphan_of_the_last_section_goes_past_the_room_after_it() {
 }
 
 #[test]
-fn a_section_that_no_region_takes_is_an_error() {
-    let script = "MEMORY { RAM (w) : ORIGIN = 0x1000, LENGTH = 4K }\nSECTIONS { .text : { *(.text) } }";
-    expect![[r#"
-        a.ld:2 `.text` error[script-layout]: `.text` is in no memory region: name one after its `}`, such as `> RAM`
-    "#]]
-    .assert_eq(&link(A64, "", &[("a.s", "nop"), ("a.ld", script)]).report());
-}
-
-#[test]
 fn patterns_choose_by_file_and_flags() {
     let program = lay_out(
         "SECTIONS { . = 0x1000; .one : { b.o(.text) *(EXCLUDE_FILE(*b.o) .data) } .two : { INPUT_SECTION_FLAGS(SHF_WRITE) *(.loose*) }
@@ -231,4 +222,33 @@ fn a_section_may_align_the_next_address_of_its_region() {
         SECTIONS { .text : { *(.text) } > ROM  .data ALIGN(0x800) : { *(.data) } > RAM }";
     let program = link(A64, "", &[("a.s", "nop\n.data\n.global d\nd: .word 1"), ("a.ld", script)]);
     assert_eq!(program.values("d"), "d=0x20000800");
+}
+
+#[test]
+fn a_section_in_link_order_follows_the_order_of_its_code() {
+    let source = r#".section .text.b, "ax"
+        b: nop
+        .section .text.a, "ax"
+        a: nop
+        .section .table.b, "ao", %progbits, b
+        .word 2
+        .section .table.a, "ao", %progbits, a
+        .word 1"#;
+    let script = "SECTIONS { .text 0x1000 : { *(SORT(.text.*)) } .table 0x2000 : { *(.table.*) } }";
+    let program = link(A64, "", &[("a.s", source), ("a.ld", script)]);
+    assert_eq!([0x2000, 0x2004].map(|address| program.word_at(address)), [1, 2]);
+}
+
+#[test]
+fn orphans_are_reported_on_request() {
+    let files = [("a.s", "nop\n.data\n.word 1"), ("a.ld", "SECTIONS { .text : { *(.text) } }")];
+    let report = link(A64, "--orphan-handling=warn", &files).report();
+    assert!(report.contains("warning[script-layout]: the script does not mention `.data`"), "{report}");
+}
+
+#[test]
+fn a_command_of_lld_alone_is_named() {
+    let report = |script| link(A64, "", &[("a.s", "nop"), ("a.ld", script)]).report();
+    assert!(report("SECTIONS { CLASS(a) { *(.a) } }").contains("lld's `CLASS` is not supported"));
+    assert!(!report("/* no CLASS( here */ SECTIONS { x = 1 + ; }").contains("lld's"));
 }

@@ -19,27 +19,29 @@ use crate::input::{Import, Unit};
 /// Starts an import record, or an object with more than 65,279 sections.
 const ANONYMOUS: &[u8] = &[0, 0, 0xff, 0xff];
 
+/// COFF has no magic number, so these tell a COFF file from any other.
+const MACHINES: [(pe::Machine, &str); 5] = [
+    (pe::IMAGE_FILE_MACHINE_ARM64, "ARM64"),
+    (pe::IMAGE_FILE_MACHINE_ARM64EC, "ARM64EC"),
+    (pe::IMAGE_FILE_MACHINE_ARMNT, "32-bit Arm"),
+    (pe::IMAGE_FILE_MACHINE_AMD64, "x86-64"),
+    (pe::IMAGE_FILE_MACHINE_I386, "x86"),
+];
+
 fn machine(data: &[u8]) -> Option<pe::Machine> {
     let at = if data.starts_with(ANONYMOUS) { 6 } else { 0 };
     Some(pe::Machine(u16::from_le_bytes(*data.get(at..)?.first_chunk()?)))
 }
 
 pub(crate) fn is_coff(data: &[u8]) -> bool {
-    use pe::{IMAGE_FILE_MACHINE_AMD64, IMAGE_FILE_MACHINE_ARM64, IMAGE_FILE_MACHINE_ARM64EC};
-    use pe::{IMAGE_FILE_MACHINE_ARMNT, IMAGE_FILE_MACHINE_I386};
-    let known = [
-        IMAGE_FILE_MACHINE_ARM64,
-        IMAGE_FILE_MACHINE_ARM64EC,
-        IMAGE_FILE_MACHINE_ARMNT,
-        IMAGE_FILE_MACHINE_AMD64,
-        IMAGE_FILE_MACHINE_I386,
-    ];
-    machine(data).is_some_and(|machine| known.contains(&machine))
+    machine(data).is_some_and(|machine| MACHINES.iter().any(|(known, _)| *known == machine))
 }
 
 pub(crate) fn read_coff(name: String, file: FileId, data: &Bytes) -> Result<Unit, ReadError> {
     if let Some(machine) = machine(data).filter(|machine| *machine != pe::IMAGE_FILE_MACHINE_ARM64) {
-        return Err(ReadError(format!("it is for {machine:?}, not for ARM64")));
+        let name =
+            MACHINES.iter().find(|(known, _)| *known == machine).map_or("another processor", |it| it.1);
+        return Err(ReadError(format!("it is for {name}, not for ARM64")));
     }
     let target: Target = "aarch64-pc-windows-msvc".parse().expect("a known triple");
     let object = Object::new(name, target, SourceMap::without_text(file));

@@ -144,9 +144,25 @@ pub(crate) fn identify(data: &[u8], custom: Option<Custom>) -> Result<(Arch, elf
         (elf::EM_AARCH64, _) => {
             return Err(ReadError("it is for AArch64's ILP32, which is not supported".into()));
         }
-        (machine, _) => return Err(ReadError(format!("it is for {machine:?}, not for Arm or AArch64"))),
+        (machine, _) => {
+            return Err(ReadError(format!("it is for {}, not for Arm or AArch64", machine_name(machine))));
+        }
     };
     Ok((arch, elf::FileType(half(16))))
+}
+
+fn machine_name(machine: elf::Machine) -> String {
+    let name = match machine {
+        elf::EM_X86_64 => "x86-64",
+        elf::EM_386 => "x86",
+        elf::EM_RISCV => "RISC-V",
+        elf::EM_MIPS => "MIPS",
+        elf::EM_PPC | elf::EM_PPC64 => "PowerPC",
+        elf::EM_AVR => "AVR",
+        elf::EM_XTENSA => "Xtensa",
+        _ => return format!("the ELF machine {}", machine.0),
+    };
+    name.to_owned()
 }
 
 /// The header of a file of either width.

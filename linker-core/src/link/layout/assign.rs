@@ -372,7 +372,6 @@ impl<'a> Pass<'a> {
             },
         };
         let section = self.section(index);
-        section.is_directed = fixed.is_some() || placement.region.is_some();
         (section.address, section.load_address, section.align, section.load_region) =
             (address, load_address, align, load_region);
     }

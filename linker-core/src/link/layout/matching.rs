@@ -103,6 +103,27 @@ impl Link {
         plan
     }
 
+    /// Puts blocks with `SHF_LINK_ORDER` in the order of those that they describe, in the places that they have.
+    pub(super) fn follow_leaders(&self, plan: &mut Plan<'_>) {
+        let follows = |index: &BlockIndex| self.leader(*index).is_some();
+        if self.options.is_windows() || !plan.sections.iter().flat_map(Planned::blocks).any(|it| follows(&it))
+        {
+            return;
+        }
+        let in_order = plan.section_order().flat_map(|section| plan.sections[section as usize].blocks());
+        let ranks: FxHashMap<BlockIndex, usize> = in_order.zip(0..).collect();
+        for item in plan.sections.iter_mut().flat_map(|section| &mut section.items) {
+            let Item::Blocks(blocks) = item else { continue };
+            let mut sorted: Vec<BlockIndex> = blocks.iter().copied().filter(follows).collect();
+            sorted.sort_by_key(|index| self.leader(*index).and_then(|leader| ranks.get(&leader)));
+            blocks
+                .iter_mut()
+                .filter(|index| follows(index))
+                .zip(sorted)
+                .for_each(|(slot, index)| *slot = index);
+        }
+    }
+
     /// Returns the blocks that are left over.
     fn fill_buckets(&self, buckets: &mut [Bucket<'_>]) -> Vec<BlockIndex> {
         let patterns: Vec<(usize, &Wildcard)> = buckets

@@ -58,8 +58,6 @@ pub(crate) struct Section {
     pub align: u64,
     pub entry_size: u64,
     pub address: u64,
-    /// Whether the script or the command line gives its address or its region.
-    pub is_directed: bool,
     pub load_address: u64,
     pub size: u64,
     /// In an ELF file.

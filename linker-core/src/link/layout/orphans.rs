@@ -64,6 +64,19 @@ impl Link {
         for (section, planned) in (0..).zip(&plan.sections) {
             planned.blocks().for_each(|index| self.placed_mut(index).section = section);
         }
+        self.follow_leaders(plan);
+    }
+
+    pub(in crate::link) fn report_orphans(&mut self, plan: &Plan<'_>) {
+        let Some(severity) = self.options.layout.orphans else { return };
+        for &index in &plan.orphans {
+            let (placed, block) = (self.placed(index), self.block(index));
+            if placed.fate == Fate::Live && placed.size > 0 {
+                let message = format!("the script does not mention `{}`", block.name);
+                let found = self.error_in(placed.file, block.loc, crate::codes::SCRIPT_LAYOUT, message);
+                self.diagnostics.push(found.with_severity(severity));
+            }
+        }
     }
 
     fn group_orphans(

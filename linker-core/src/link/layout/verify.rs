@@ -22,7 +22,6 @@ impl Link {
             });
         }
         found.extend(past_the_end.filter(|_| found.is_empty()));
-        found.extend(self.layout.written().filter_map(|section| self.check_home(section)));
         // A section that overflows its region usually runs into the next, which says nothing new.
         if found.is_empty() && !self.options.layout.allow_overlap {
             found.extend(self.overlaps(false));
@@ -43,17 +42,6 @@ impl Link {
                 .map(|index| self.span_in(self.placed(index).file, self.block(index).loc))
         };
         section.span.or_else(first_block).unwrap_or_else(|| self.program_span())
-    }
-
-    /// Once a script has regions, a section that it names has to be in one, or to have an address.
-    fn check_home(&self, section: &Section) -> Option<Diagnostic> {
-        let is_adrift = section.is_stored() && section.region.is_none() && !section.is_directed;
-        let (span, region) = (section.span.filter(|_| is_adrift)?, &self.layout.regions.first()?.name);
-        let message = format!(
-            "`{}` is in no memory region: name one after its `}}`, such as `> {region}`",
-            section.name
-        );
-        Some(Diagnostic::error(codes::SCRIPT_LAYOUT, span, message))
     }
 
     fn check_region(&self, index: usize) -> Option<Diagnostic> {
