@@ -4,12 +4,20 @@ use std::sync::Arc;
 
 use addend_isa::Target;
 use addend_syntax::FileId;
+use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::Model;
+use super::program::{Origin, Program};
 use super::unit::{Unit, name_hash};
 use crate::infer::libc;
 use crate::{Language, Runnable, Snapshot, paths};
+
+type Programs = FxHashSet<*const Program>;
+
+fn could_link(one: &Unit, other: &Unit) -> bool {
+    one.object().zip(other.object()).is_none_or(|(one, other)| one.target.arch == other.target.arch)
+}
 
 impl Model {
     /// The units that count by themselves.
@@ -17,20 +25,23 @@ impl Model {
         self.units.iter().enumerate().filter(|(index, _)| self.stands_alone(*index)).map(|(_, unit)| unit)
     }
 
+    fn programs_with<'a>(&self, units: impl IntoIterator<Item = &'a Arc<Unit>>) -> Programs {
+        units.into_iter().flat_map(|unit| self.programs_of(unit)).map(Arc::as_ptr).collect()
+    }
+
+    fn is_in(&self, unit: &Arc<Unit>, programs: &Programs) -> bool {
+        self.programs_of(unit).any(|program| programs.contains(&Arc::as_ptr(program)))
+    }
+
     /// Of `definers`, those that `user` is linked with; or else all that it could be linked with.
     fn reached<'a>(&self, user: &Arc<Unit>, definers: &[&'a Arc<Unit>]) -> Vec<&'a Arc<Unit>> {
         if definers.len() <= 1 {
             return definers.to_vec();
         }
-        let arch = |unit: &Unit| unit.object().map(|object| object.target.arch);
-        let programs: Vec<_> = self.programs_of(user).collect();
-        let is_linked = |unit: &Arc<Unit>| {
-            self.programs_of(unit).any(|it| programs.iter().any(|own| Arc::ptr_eq(own, it)))
-        };
-        let is_possible = |unit: &Arc<Unit>| arch(unit).zip(arch(user)).is_none_or(|(a, b)| a == b);
-        let linked: Vec<_> = definers.iter().copied().filter(|unit| is_linked(unit)).collect();
+        let programs = self.programs_with([user]);
+        let linked: Vec<_> = definers.iter().copied().filter(|unit| self.is_in(unit, &programs)).collect();
         if linked.is_empty() {
-            definers.iter().copied().filter(|unit| is_possible(unit)).collect()
+            definers.iter().copied().filter(|unit| could_link(unit, user)).collect()
         } else {
             linked
         }
@@ -65,10 +76,18 @@ impl Snapshot {
     pub(crate) fn users(&self, file: FileId, name: &str) -> Vec<FileId> {
         let (model, hash) = (self.model(), name_hash(name));
         let (all, meant) = model.definers(file, hash);
-        let is_meant = |unit: &&Arc<Unit>| meant.iter().any(|other| Arc::ptr_eq(other, unit));
+        // A thousand programs can each have a symbol of this name, so no user goes through all the definers.
+        let (with_any, with_meant) =
+            (model.programs_with(all.iter().copied()), model.programs_with(meant.iter().copied()));
+        let reaches_meant = |unit: &Arc<Unit>| match all.len() {
+            0 => true,
+            1 => !meant.is_empty(),
+            _ if model.is_in(unit, &with_any) => model.is_in(unit, &with_meant),
+            _ => meant.iter().any(|definer| could_link(definer, unit)),
+        };
+        let meant_units: FxHashSet<*const Unit> = meant.iter().map(|unit| Arc::as_ptr(unit)).collect();
         let users = model.standing().filter(|unit| {
-            is_meant(unit)
-                || unit.imports(hash) && (all.is_empty() || model.reached(unit, &all).iter().any(is_meant))
+            meant_units.contains(&Arc::as_ptr(unit)) || unit.imports(hash) && reaches_meant(unit)
         });
         users.map(|unit| unit.file()).chain(self.c_files(file, name)).collect()
     }
@@ -123,7 +142,7 @@ impl Snapshot {
         let linked = own.iter().flat_map(|unit| model.programs_of(unit)).flat_map(|program| program.units());
         let free =
             model.standing().filter(|unit| !unit.interface().has_start && unit.recipe.language.is_source());
-        let mut seen: rustc_hash::FxHashSet<_> = own.iter().map(|unit| unit.file()).collect();
+        let mut seen: FxHashSet<_> = own.iter().map(|unit| unit.file()).collect();
         linked.chain(free).filter(|unit| seen.insert(unit.file())).collect()
     }
 
@@ -154,7 +173,7 @@ impl Snapshot {
                 let Some(object) = unit.object() else { continue };
                 let Some(symbol) = object.symbols.iter().find(is_entry) else { continue };
                 let (program, folder) = match &program.spec.origin {
-                    super::program::Origin::Configured { place, .. } => {
+                    Origin::Configured { place, .. } => {
                         (program.spec.name.clone(), paths::folder(place.file))
                     }
                     _ => {
