@@ -184,3 +184,13 @@ fn a_file_that_another_includes_has_no_error_by_itself() {
     let (status, shown) = status_and_errors(project.addend(&["check", "part.s"]));
     assert!(status == 0 && shown.contains("all.s includes this file"), "{shown}");
 }
+
+#[test]
+fn running_a_file_lets_one_beside_it_override_its_weak_definition() {
+    let main = format!("{MAIN}.weak seven\nseven:\n    mov x0, #1\n    ret\n");
+    for padding in [0, 40_000] {
+        let strong = format!("{SEVEN}{}", "    nop\n".repeat(padding));
+        let project = Project::new(&[("main.s", &main), ("strong.s", &strong)]);
+        assert_eq!(project.addend(&["run", "main.s"]).status.code(), Some(7), "{padding}");
+    }
+}

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{BuildError, BuildRequest};
 use crate::infer::programs::RESET_HANDLERS;
 use crate::model::program::Program;
-use crate::model::unit::name_hash;
+use crate::model::unit::{Interface, name_hash};
 use crate::workspace::Scope;
 use crate::{CONFIGURATION_FILE, Language, Snapshot, Workspace, paths};
 
@@ -116,7 +116,9 @@ impl BuildRequest {
         let is_whole = || {
             let interface = alone.model().units_of(file).next().map(|unit| unit.interface());
             let mut siblings = std::fs::read_dir(own).into_iter().flatten().flatten();
-            interface.is_some_and(|it| (it.has_start || self.needs_no_entry) && it.imports.is_empty())
+            let is_closed =
+                |it: &Interface| it.imports.is_empty() && it.exports.iter().all(|(_, is_weak)| !is_weak);
+            interface.is_some_and(|it| (it.has_start || self.needs_no_entry) && is_closed(it))
                 && !siblings.any(|entry| Language::of(&entry.path()) == Some(Language::Script))
         };
         if configured.is_none() && is_whole() {
