@@ -8,27 +8,30 @@ use addend_syntax::Loc;
 
 use super::{Cursor, Dialect, is_space, name_end};
 
-/// The bytes that can end a statement or hide its end.
-const SPECIAL: [bool; 256] = {
-    let mut table = [false; 256];
-    let special = b"\n\r;/\"'@%\\";
-    let mut index = 0;
-    while index < special.len() {
-        table[special[index] as usize] = true;
-        index += 1;
-    }
-    table
-};
+/// Whether a byte can end a statement or hide its end.
+#[inline(always)]
+fn is_special(byte: u8) -> bool {
+    b"\n\r;/\"'@%\\".iter().fold(false, |any, special| any | (byte == *special))
+}
 
 /// Compilers line their comments up with long runs of these.
-const SPACES: &[u8; 8] = b"        ";
+const SPACES: u64 = u64::from_ne_bytes([b' '; 8]);
 
-/// How many bytes come before the first special one. Eight at a time take an eighth of the branches.
+/// How many bytes come before the first special one. A chunk compiles to a few vector comparisons.
 #[inline]
 fn plain_length(text: &[u8]) -> usize {
-    let is_plain = |chunk: &&[u8; 8]| !chunk.iter().fold(false, |any, &byte| any | SPECIAL[byte as usize]);
-    let whole = 8 * text.as_chunks().0.iter().take_while(is_plain).count();
-    whole + text[whole..].iter().take_while(|&&byte| !SPECIAL[byte as usize]).count()
+    let (chunks, rest) = text.as_chunks::<16>();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let mut marks = [0; 16];
+        for (mark, byte) in marks.iter_mut().zip(chunk) {
+            *mark = is_special(*byte).into();
+        }
+        let marks = u128::from_le_bytes(marks);
+        if marks != 0 {
+            return 16 * index + marks.trailing_zeros() as usize / 8;
+        }
+    }
+    16 * chunks.len() + rest.iter().take_while(|byte| !is_special(**byte)).count()
 }
 
 pub struct Reader<'t> {
@@ -140,19 +143,23 @@ impl<'t> Reader<'t> {
 
     #[inline]
     fn trim_end(&self, start: usize, mut end: usize) -> usize {
-        while self.text[start..end].ends_with(SPACES) {
-            end -= SPACES.len();
+        while let Some(last) = self.text[start..end].last_chunk() {
+            let spaces = (u64::from_le_bytes(*last) ^ SPACES).leading_zeros() as usize / 8;
+            end -= spaces;
+            if spaces < last.len() {
+                break;
+            }
         }
         let end = end - self.text[start..end].iter().rev().take_while(|&&byte| is_space(byte)).count();
         // In `mov w0, #' ` the space is the character.
-        let is_character = self.text[start..end].ends_with(b"#'") && is_space(self.byte(end));
+        let is_character = matches!(self.text[start..end], [.., b'#', b'\'']) && is_space(self.byte(end));
         end + usize::from(is_character)
     }
 
     /// Where comments can start: the `@` of `.symver f, f@VERSION` starts none.
     #[inline]
     fn past_version(&self, start: usize, word_end: usize) -> usize {
-        if self.dialect != Dialect::Arm || self.text[start..word_end] != *b".symver" {
+        if self.dialect != Dialect::Arm || !matches!(&self.text[start..word_end], b".symver") {
             return word_end;
         }
         let sign = word_end + plain_length(&self.text[word_end..]);

@@ -14,6 +14,11 @@ use super::{Usage, report};
 /// Past this size, one heap of huge pages costs more in memory than it saves in time.
 const SMALL_SOURCE: u64 = 4 << 20;
 
+/// Compiling the table's rows is a quarter of the work on a small file, so a second thread does it, going by this
+/// much of the text. For a tiny file, the thread would cost more.
+const READ_AHEAD: usize = 1 << 20;
+const TINY_SOURCE: usize = 4 << 10;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The source file
@@ -43,6 +48,10 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
     let source = Disk.read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
     if output.canonicalize().is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output)) {
         return Err(Usage(format!("{} is the source, and would be overwritten", output.display())).into());
+    }
+    if options.target.custom().is_none() && source.text.len() > TINY_SOURCE {
+        let (mode, start) = (options.target.mode(), source.text.slice(..source.text.len().min(READ_AHEAD)));
+        std::thread::spawn(move || mode.isa().prepare_for(&start));
     }
     let mut assembly = assemble(source, &options, &Disk);
     if !assembly.diagnostics.iter().any(|it| it.is_error()) {
