@@ -14,7 +14,7 @@ const LONGEST_TEXT: usize = 38;
 /// A short file is done before the table would pay for itself, and a large table costs more to set up.
 const WARM_UP: u32 = 500;
 const LONG_FILE: u32 = 20_000;
-const SLOTS: [usize; 2] = [1 << 10, 1 << 15];
+const SLOTS: [usize; 2] = [1 << 10, 1 << 14];
 
 #[derive(Default)]
 pub struct Memo {

@@ -6,13 +6,10 @@ use std::process::ExitCode;
 use addend_assembler::{assemble, codes};
 use addend_isa::{Format, Options};
 use addend_linker_core::write_object;
-use addend_syntax::{Disk, Files};
+use addend_syntax::{Disk, Files, MAX_FILE_SIZE};
 use anyhow::Context;
 
 use super::{Usage, report};
-
-/// Past this size, one heap of huge pages costs more in memory than it saves in time.
-const SMALL_SOURCE: u64 = 4 << 20;
 
 /// Compiling the table's rows is a quarter of the work on a small file, so a second thread does it, going by this
 /// much of the text. For a tiny file, the thread would cost more.
@@ -34,9 +31,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
-    if args.file.metadata().is_ok_and(|file| file.len() < SMALL_SOURCE) {
-        super::heap::prepare();
-    }
     let (options, _) = Options::parse(flags).map_err(|error| Usage(error.to_string()))?;
     if options.target.format() == Format::MachO {
         let message =
@@ -45,7 +39,10 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
     }
     let default = || Path::new(args.file.file_name().unwrap_or_default()).with_extension("o");
     let output = args.output.clone().unwrap_or_else(default);
-    let source = Disk.read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
+    // `Disk` refuses a file that is past the limit.
+    let is_too_large = args.file.metadata().is_ok_and(|file| file.len() > MAX_FILE_SIZE);
+    let source = if is_too_large { Disk.read(&args.file) } else { super::mapped::read(&args.file) };
+    let source = source.with_context(|| format!("cannot read {}", args.file.display()))?;
     if output.canonicalize().is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output)) {
         return Err(Usage(format!("{} is the source, and would be overwritten", output.display())).into());
     }

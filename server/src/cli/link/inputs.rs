@@ -1,8 +1,8 @@
 //! Finds and reads the files that the command line names, and those that its scripts add.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
 use addend_isa::{Options, Target};
 use addend_linker_core::command::{Command, Entry, State, output_format};
@@ -11,8 +11,6 @@ use addend_linker_core::{Input, ReadError, codes};
 use addend_syntax::{Diagnostic, Disk, FileId, Files, SourceFile, Span};
 use rayon::prelude::*;
 
-/// Smaller files are quicker to read than to map.
-const MAP_SIZE: u64 = 64 << 10;
 const MAX_SCRIPTS: usize = 1000;
 
 #[derive(Default)]
@@ -68,17 +66,6 @@ pub fn load(command: &mut Command) -> Loaded {
     loader.finish()
 }
 
-#[allow(unsafe_code)]
-fn read(path: &Path) -> io::Result<SourceFile> {
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() || metadata.len() < MAP_SIZE {
-        return Disk.read(path);
-    }
-    // SAFETY: like every linker, this relies on its inputs not being changed while it runs.
-    let map = unsafe { memmap2::Mmap::map(&fs::File::open(path)?) }?;
-    Ok(SourceFile::new(path, bytes::Bytes::from_owner(map)))
-}
-
 fn whole(path: impl AsRef<Path>) -> Span {
     Span::new(FileId::new(path), 0..0)
 }
@@ -108,7 +95,7 @@ impl Loader<'_> {
 
     fn open(&mut self, path: &Path, span: Span) -> Result<SourceFile, Diagnostic> {
         self.loaded.paths.push(path.to_owned());
-        read(path).map_err(|error| {
+        crate::cli::mapped::read(path).map_err(|error| {
             Diagnostic::error(codes::MISSING_INPUT, span, format!("cannot read {}: {error}", path.display()))
         })
     }

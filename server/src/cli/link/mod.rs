@@ -1,5 +1,6 @@
 //! `addend link`: the linker, with GNU ld's command line.
 
+mod heap;
 mod inputs;
 mod output;
 
@@ -31,7 +32,7 @@ pub fn arguments() -> Option<Vec<OsString>> {
 }
 
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
-    super::heap::prepare();
+    heap::prepare();
     let mut command = expand(arguments).and_then(Command::parse).map_err(|error| Usage(error.0))?;
     if command.wants_help {
         print(include_str!("help.txt"));
@@ -55,7 +56,7 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     // Much of a link is serial, so a few threads are as quick as many. This fails only if there is a pool already.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
-    let _ = pool.start_handler(|_| super::heap::prepare_thread()).build_global();
+    let _ = pool.start_handler(|_| heap::prepare_thread()).build_global();
 
     let format = if command.reports_json { Format::Json } else { Format::Text };
     let loaded = inputs::load(&mut command);

@@ -1,6 +1,6 @@
-//! Prepares the allocator for a command that fills some megabytes once and then exits.
+//! Prepares the allocator for a link, which fills some megabytes once and then exits.
 //!
-//! Each thread gets a heap of huge pages. With small ones, a third of a short run goes on page faults.
+//! Each thread gets a heap of huge pages. With small ones, a third of a short link goes on page faults.
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code)]
