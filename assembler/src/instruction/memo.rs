@@ -1,6 +1,6 @@
 //! Remembers the bytes of recent instructions, since code repeats itself: most lines of a compiler's output have
 //! been seen before. An instruction is kept if it asked about no expression, or only about a last operand that is
-//! a temporary label. Its entry then serves for every such label.
+//! a temporary label or the target of a `bl`. Its entry then serves for every such name.
 
 use std::hash::BuildHasher;
 
@@ -42,21 +42,35 @@ struct Entry {
 /// Where an instruction that was not found would go.
 pub struct Vacancy {
     slot: usize,
-    /// Where its label starts, if it ends with one.
-    label: Option<usize>,
+    /// The label that it ends with.
+    label: Option<Label>,
 }
 
-/// Where the last operand starts, if it is a name that starts with `.L`.
+#[derive(Clone, Copy)]
+struct Label {
+    start: usize,
+    /// How much of the text is the same for every such label.
+    shared: usize,
+}
+
+/// The last operand, if it is a name that cannot be a register or a keyword.
 #[inline]
-fn last_label(text: &[u8]) -> Option<usize> {
+fn last_label(text: &[u8], mode: Mode) -> Option<Label> {
     let start = text.iter().rposition(|byte| !is_name_byte(*byte))? + 1;
-    text[start..].starts_with(b".L").then_some(start)
+    match text.split_at(start) {
+        (_, [b'.', b'L', ..]) => Some(Label { start, shared: start + ".L".len() }),
+        // Arm's `bl` has no other operand, and its registers have short names.
+        (b"bl\t" | b"bl ", [b'a'..=b'z' | b'_', _, _, _, _, ..]) if !matches!(mode, Mode::Custom(_)) => {
+            Some(Label { start, shared: start })
+        }
+        _ => None,
+    }
 }
 
 /// All of `text` but what tells its label from another.
 #[inline]
-fn key(text: &[u8], label: Option<usize>) -> &[u8] {
-    label.map_or(text, |start| &text[..start + ".L".len()])
+fn key(text: &[u8], label: Option<Label>) -> &[u8] {
+    label.map_or(text, |label| &text[..label.shared])
 }
 
 impl Memo {
@@ -91,7 +105,7 @@ impl Memo {
         if self.slots.len() != slots {
             self.slots.resize(slots, None);
         }
-        let label = last_label(text);
+        let label = last_label(text, mode);
         let key = key(text, label);
         if key.len() > LONGEST_TEXT {
             return Err(None);
@@ -101,9 +115,9 @@ impl Memo {
             Some(entry) if entry.generation == self.generation && entry.text[..entry.len.into()] == *key => {
                 Ok(Encoding {
                     bytes: SmallVec::from_buf_and_len(entry.bytes, entry.size.into()),
-                    fixup: label.map(|start| Fixup {
+                    fixup: label.map(|label| Fixup {
                         id: 0,
-                        range: start..text.len(),
+                        range: label.start..text.len(),
                         kind: entry.relocation,
                     }),
                     row: entry.row,
@@ -117,7 +131,7 @@ impl Memo {
     #[inline]
     pub fn keep(&mut self, Vacancy { slot, label }: Vacancy, text: &[u8], encoding: &Encoding, asked: usize) {
         let symbolic = encoding.fixup.as_ref().map(|fixup| fixup.range.clone());
-        if asked != usize::from(label.is_some()) || symbolic != label.map(|start| start..text.len()) {
+        if asked != usize::from(label.is_some()) || symbolic != label.map(|label| label.start..text.len()) {
             return;
         }
         let key = key(text, label);

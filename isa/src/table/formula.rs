@@ -64,9 +64,10 @@ impl Formula {
             Formula::Number(number) => Some(*number),
             Formula::Field(slot) => Some(slot.read(word) as i64),
             Formula::Unpack(packing, slot) => packing.unpack(slot.read(word), slot.width),
-            Formula::Binary(operator, sides) => {
-                operator.apply(sides[0].evaluate(word)?, sides[1].evaluate(word)?)
-            }
+            Formula::Binary(operator, sides) => match sides[0].evaluate(word)? {
+                0 if *operator == Operator::Both => Some(0),
+                left => operator.apply(left, sides[1].evaluate(word)?),
+            },
         }
     }
 
