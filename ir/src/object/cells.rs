@@ -259,6 +259,8 @@ impl Cells {
             let field = u64::from_le_bytes(*bytes.get(offset as usize..)?.first_chunk()?);
             let is_tls = matches!(*linked, Linked::Global(id) if module[id].thread_local.is_some());
             let address = match (arch, is_tls) {
+                // The distance that a linker gives a weak symbol that nothing defines.
+                (_, false) if field == 0 => 0,
                 (Arch::AArch64, true) => (field >> 5 & 0xffff) << 16 | field >> 37 & 0xffff,
                 (Arch::AArch64, false) => field.wrapping_add(start + offset),
                 (_, true) => field,

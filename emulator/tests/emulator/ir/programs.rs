@@ -102,7 +102,8 @@ define i32 @main() {
   call void @show(i32 %s)
   %c = call i32 @chosen()
   call void @show(i32 %c)
-  %a = ptrtoint ptr @absent to i32
+  %there = icmp ne ptr @absent, null
+  %a = zext i1 %there to i32
   ret i32 %a
 }",
         "1 2 42 8 9 2",
