@@ -81,3 +81,20 @@ fn a_reader_that_has_gone_away_changes_no_outcome() {
     }
     assert!(project.root().join("build/b").exists());
 }
+
+#[test]
+fn patched_code_reads_a_result_that_the_old_code_ignored() {
+    let source = r#".section .wx, "awx"
+        .global _start
+        _start: ldr x11, =2000000; adr x1, place; sub x2, sp, #16; ldr w3, patch; mov x0, #0
+        again: add x5, x11, #41
+            cmp x11, #1; csel x4, x1, x2, eq
+            str w3, [x4]
+            ic ivau, x4; isb
+        place: nop
+            mov x5, #0
+            subs x11, x11, #1; b.ne again
+            mov x8, #93; svc 0
+        patch: mov x0, x5"#;
+    assert_eq!(Project::new(&[("a.s", source)]).addend(&["run", "a.s"]).status.code(), Some(42));
+}

@@ -91,7 +91,8 @@ impl Machine {
             interrupt: config.interrupt,
         };
         machine.code.probes_mut().idle_loops = machine.os == Os::None;
-        machine.code.probes_mut().drops_dead_values = config.drops_dead_values;
+        machine.code.probes_mut().drops_dead_values =
+            config.drops_dead_values && !machine.cpu.memory.has_writable_code;
         machine.code.probes_mut().ir =
             crate::ir::Program::find(image, &config.modules, machine.history.is_some())?;
         if machine.library.is_some() {

@@ -144,8 +144,11 @@ impl Machine {
 
     /// Lets a process take what is due after a burst: a signal, or the fault that the burst ended with.
     pub(super) fn serve_signals(&mut self, stop: Option<Stop>) -> Option<Stop> {
-        // A handler for faults can look at every register, and go on somewhere else with them.
-        if self.code.probes().drops_dead_values && self.world.process.signals.catches_faults() {
+        // A handler for faults can look at every register, and go on somewhere else with them. Code that
+        // is patched can come to read any.
+        if self.code.probes().drops_dead_values
+            && (self.world.process.signals.catches_faults() || self.cpu.memory.has_writable_code)
+        {
             self.code.probes_mut().drops_dead_values = false;
         }
         let pc = self.pc();

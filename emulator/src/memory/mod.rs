@@ -61,6 +61,8 @@ pub(crate) struct Memory {
     code: FxHashMap<u64, Range<u64>>,
     /// Some translated code is out of date.
     pub code_changed: bool,
+    /// Some region has been both writable and executable.
+    pub has_writable_code: bool,
     watched: Vec<WatchedRange>,
     pub watch_hit: Option<WatchId>,
     /// Since the last snapshot, if history is kept.
@@ -76,6 +78,7 @@ impl Memory {
             limit,
             code: FxHashMap::default(),
             code_changed: false,
+            has_writable_code: false,
             watched: Vec::new(),
             watch_hit: None,
             undo: None,
@@ -123,6 +126,7 @@ impl Memory {
         if !self.map.is_free(&range) {
             self.forget(&range);
         }
+        self.has_writable_code |= permissions.contains(Permissions::WRITE | Permissions::EXECUTE);
         self.map.insert(Region { range, permissions, kind });
     }
 
