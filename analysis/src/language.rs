@@ -49,9 +49,11 @@ impl Language {
     }
 }
 
+pub(crate) const MAKEFILES: [&str; 5] =
+    ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"];
+
 /// Whether a file describes a build.
 pub(crate) fn is_makefile(path: &Path) -> bool {
-    let names = ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"];
-    path.file_name().is_some_and(|name| names.iter().any(|it| name == *it))
+    path.file_name().is_some_and(|name| MAKEFILES.iter().any(|it| name == *it))
         || path.extension().is_some_and(|extension| extension == "mk" || extension == "cmake")
 }

@@ -4,6 +4,7 @@
 //! language, or be a template that a build fills in, or lack a macro that a flag would bring. Each of those comes
 //! down to one note or one warning.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use addend_assembler::{Assembly, codes as assembler};
@@ -122,20 +123,26 @@ fn excuse_placeholders(diagnostics: &mut Vec<Diagnostic>, snapshot: &Snapshot) -
 
 fn template_note(file: FileId, snapshot: &Snapshot) -> Option<Diagnostic> {
     let document = snapshot.document(file)?;
-    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', document.bytes()).map(|end| end + 1));
+    let bytes = document.bytes();
+    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|end| end + 1));
     starts.find_map(|start| {
         let line = document.line_range(start as u32);
-        let text = placeholder(&document.text(line.clone()))?;
-        Some(note(
-            Span::new(file, line),
-            format!("`{text}` is for a build to fill in, so this script is not checked"),
-        ))
+        // An output section may be empty.
+        let text = placeholder(&document.text(line.clone())).filter(|text| text != "{}")?;
+        let is_in_comment = memmem::rfind(&bytes[..start], b"/*") > memmem::rfind(&bytes[..start], b"*/");
+        let message = format!("`{text}` is for a build to fill in, so this script is not checked");
+        (!is_in_comment).then(|| note(Span::new(file, line), message))
     })
 }
 
-/// `${name}`, `{NAME}`, `{{`, `%NAME%` or `@NAME@`, outside any string.
+/// `${name}`, `{NAME}`, `{{`, `%NAME%` or `@NAME@`, outside any string, comment or list of registers.
 fn placeholder(line: &str) -> Option<String> {
-    let line = line.split('"').next()?.split("//").next()?;
+    let line =
+        ["\"", "//", "/*", " @ ", "\t@ "].iter().try_fold(line, |line, start| line.split(start).next())?;
+    let mnemonic = line.rsplit(':').next()?.trim_start().to_ascii_lowercase();
+    if ["push", "pop", "ldm", "stm"].iter().any(|start| mnemonic.starts_with(start)) && !line.contains("{{") {
+        return None;
+    }
     line.match_indices(['{', '%', '@']).find_map(|(at, opener)| {
         let rest = &line[at + 1..];
         let name = rest.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next()?;
@@ -165,8 +172,9 @@ fn is_for_another_assembler(assembly: &Assembly, recipe: &Recipe) -> bool {
     let has_entry = exports.any(|it| ["_start", "main", "_main"].contains(&it.name.as_str()));
     let has_strange_instruction =
         errors.iter().any(|it| [assembler::UNKNOWN_MNEMONIC, assembler::BAD_OPERAND].contains(&it.code));
+    let is_misspelled = has_entry && matches!(errors[..], [only] if !only.fixes.is_empty());
     is_for_simulator
-        || recipe.guess.may_be_foreign && fails_one_in(10)
+        || recipe.guess.may_be_foreign && fails_one_in(10) && !is_misspelled
         || !has_entry && kinds.len() >= MANY_KINDS && fails_one_in(3)
         || !has_entry
             && !recipe.guess.is_plainly_arm
@@ -193,7 +201,8 @@ pub(crate) fn outside_cause(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnost
         Some(includer) => {
             Some(as_cause(first, &format!("; {} includes this file, so check their folder", includer.name())))
         }
-        None => unit.recipe.is_preprocessed().then(|| missing_macro(unit, snapshot))?,
+        None if unit.recipe.is_preprocessed() => missing_macro(unit, snapshot),
+        None => missing_flag(unit, snapshot),
     }
 }
 
@@ -234,6 +243,21 @@ fn missing_macro(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnostic> {
                 None => return None,
             };
             Some(as_cause(error, &format!("; {source} `{name}`, so a flag may be missing")))
+        })
+    })
+}
+
+/// For a file with no preprocessor: the first error that is about a name which a makefile passes as a flag.
+fn missing_flag(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnostic> {
+    unit.assembly()?;
+    let passed = LazyCell::new(|| super::outside::passed_names(snapshot, unit.file()));
+    unit.diagnostics.iter().filter(|it| it.is_error()).take(MAX_EXAMINED).find_map(|error| {
+        suspects(error, snapshot).into_iter().find_map(|name| {
+            let (_, makefile) = passed.iter().find(|(known, _)| *known == name)?;
+            Some(as_cause(
+                error,
+                &format!("; {} defines `{name}`, so a flag may be missing", makefile.name()),
+            ))
         })
     })
 }

@@ -101,6 +101,31 @@ impl Inference<'_> {
             .any(|file| matches!(paths::distance(root, file), (0, _) | (1, 0..=1)))
     }
 
+    /// Whether a script is half of a pair, as in `-T memory.ld -T sections.ld`, so that it has no layout by itself.
+    fn leans_on_a_neighbour(&self, unit: &Unit) -> bool {
+        let has_memory = |unit: &Unit| {
+            let document = self.snapshot.document(unit.file());
+            document.is_some_and(|it| memchr::memmem::find(it.bytes(), b"MEMORY").is_some())
+        };
+        let is_other_half = |other: &&Arc<Unit>| {
+            paths::distance(unit.file(), other.file()) == (0, 0)
+                && other.script().is_some_and(|script| !script.lays_out())
+                && has_memory(other)
+        };
+        unit.script().is_some_and(|script| script.includes.is_empty())
+            && !has_memory(unit)
+            && self.scripts.iter().any(is_other_half)
+    }
+
+    /// Whether a script uses a name that a makefile gives its value.
+    fn leans_on_a_flag(&self, unit: &Unit) -> bool {
+        let Some(document) = self.snapshot.document(unit.file()) else { return false };
+        super::outside::passed_names(self.snapshot, unit.file()).iter().any(|(name, _)| {
+            let is_used = super::outside::words(document.bytes()).any(|word| word == name.as_bytes());
+            is_used && !crate::script::is_keyword(name) && !unit.exports(name_hash(name))
+        })
+    }
+
     /// The one script that is plainly meant for this root.
     fn script(&self, root: &Unit, entry: &str, undefined: &[(&SmolStr, bool)]) -> Option<&Arc<Unit>> {
         let scope = &self.snapshot.inputs().scope;
@@ -117,6 +142,8 @@ impl Inference<'_> {
                 script.lays_out()
                     && unit.script_entry().is_none_or(|name| name == entry)
                     && (supplies || is_near)
+                    && !self.leans_on_a_neighbour(unit)
+                    && !self.leans_on_a_flag(unit)
             })
         };
         let candidates: Vec<&Arc<Unit>> = self.scripts.iter().copied().filter(fits).collect();

@@ -8,7 +8,7 @@ use addend_linker_core::Input;
 use addend_syntax::{FileId, SourceFile};
 use memchr::memmem;
 
-use crate::language::is_makefile;
+use crate::language::{MAKEFILES, is_makefile};
 use crate::model::plan::Plan;
 use crate::model::unit::name_hash;
 use crate::{Language, Snapshot, c, paths, workers};
@@ -34,7 +34,11 @@ impl Words {
     /// A makefile can pass any of its variables with `-D`.
     pub fn of_macros(file: &SourceFile) -> Words {
         if !is_makefile(file.id.path()) {
-            return Words::new(macros(&file.text));
+            // Nothing includes a program, so one exercise does not excuse the next.
+            let is_program =
+                ["_start:", "\nmain:"].iter().any(|it| memmem::find(&file.text, it.as_bytes()).is_some());
+            let is_header = Language::of(file.id.path()) == Some(Language::C);
+            return Words::new(macros(&file.text).filter(|_| is_header || !is_program));
         }
         let names =
             words(&file.text).filter(|word| word.len() > 3 && !word.iter().any(u8::is_ascii_lowercase));
@@ -61,8 +65,24 @@ pub(super) fn macros(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter_map(|end| words(&text[end..]).next())
 }
 
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
+}
+
+/// The names that the makefiles in the nearest folders above `user` pass with `-D` or `--defsym`.
+pub(super) fn passed_names(snapshot: &Snapshot, user: FileId) -> Vec<(String, FileId)> {
+    let folders = user.path().ancestors().skip(1).take(4);
+    let paths = folders.flat_map(|folder| MAKEFILES.map(|name| folder.join(name)));
+    let mut names = Vec::new();
+    for document in paths.filter_map(|path| snapshot.document(FileId::new(path))) {
+        let text = document.bytes();
+        let ends = ["-D", "-defsym"]
+            .into_iter()
+            .flat_map(|flag| memmem::find_iter(text, flag).map(|at| at + flag.len()));
+        let found = ends.filter_map(|end| words(&text[end..]).next());
+        names.extend(found.map(|name| (String::from_utf8_lossy(name).into_owned(), document.id)));
+    }
+    names
 }
 
 /// Each file of the workspace that can define a macro, with the ones that it does as it is on the disk.

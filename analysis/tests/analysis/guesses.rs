@@ -38,6 +38,12 @@ fn a_slip_in_a_small_file_is_still_an_error() {
         ".global _start\n_start: mov r0, #1 ; the status\n",
         "f: mov r0, #0x00ff00ff\n",
         ".arch armv7-a\nf: crc32b r0, r0, r1\n",
+        "f: mov r0, r1\n psh {r4} @ saves {count}\n",
+        "f: mov r0, r1\n push {cpsr}\n",
+        "//- a.ld\n/*\n from ${PROJECT}\n*/\nSECTIONS {\n .stack : {}\n . = 5\n}\n",
+        "//- power/a.s\n.global _start\n_start: mov x0, #1\n mvo x1, x2\n",
+        "//- a.S\n.global _start\n_start: tst x2, #LENGTH\n//- b.S\n.equ LENGTH, 4\n.global _start\n_start: b .\n",
+        "//- a.s\nf: tst x2, #SIZE\n//- Makefile\nSIZE = size\n",
     ] {
         assert!(codes(fixture).iter().any(|it| it.starts_with("error")), "{fixture}");
     }
@@ -82,6 +88,7 @@ fn a_name_that_a_flag_may_bring_is_one_warning() {
         "//- a.S\nENTRY(f)\n mov x0, #1\nEND(f)\n//- linkage.h\n#define ENTRY(name) name:\n",
         "//- a.S\n.incbin KEY_FILE\n//- Makefile\nFLAGS += -DKEY_FILE=x\n",
         "//- a.S\nf: tst x0, #CONFIG_MASK\n",
+        "//- a.s\n.if DEBUG\n nop\n.endif\n//- Makefile\nASFLAGS = --defsym DEBUG=1\n",
         "//- a.S\n#ifdef WIDE\n#define STEP 8\n#endif\nf: tst x0, #STEP\n",
         "//- a.S\n.if KEY_SIZE != 32\n.error \"wrong size\"\n.endif\n//- Makefile\nKEY_SIZE = 32\n",
         "//- a.S\n#include \"state.h\"\nf: mov x0, #1\n//- state.h\n#ifndef ASM\nstruct state { int a; };\n#endif\n",
@@ -124,6 +131,20 @@ fn files_that_only_look_like_scripts_or_ir_have_no_errors() {
     ] {
         assert_eq!(codes(fixture), [""; 0], "{fixture}");
     }
+}
+
+#[test]
+fn a_script_whose_regions_are_in_its_neighbour_is_not_laid_out_alone() {
+    let files = "//- a.s\n.global _start\n_start: b .\n//- sections.ld\nSECTIONS { .text : { *(.text) } > FLASH }\n\
+        //- memory.ld\nMEMORY { FLASH : ORIGIN = 0, LENGTH = 4K }\n";
+    assert_eq!(codes(files), [""; 0]);
+}
+
+#[test]
+fn a_script_that_a_makefile_gives_a_value_is_not_laid_out_without_it() {
+    let files = "//- a.s\n.global _start\n_start: b .\n//- Makefile\nLDFLAGS = --defsym=ROOM=4096\n\
+        //- a.ld\nMEMORY { ROM : ORIGIN = 0, LENGTH = ROOM }\nSECTIONS { .text : { *(.text) } > ROM }\n";
+    assert_eq!(codes(files), [""; 0]);
 }
 
 #[test]

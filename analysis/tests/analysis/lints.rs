@@ -226,3 +226,14 @@ gives_up:
         expect![""],
     );
 }
+
+#[test]
+fn an_argument_that_is_left_in_a_callee_saved_register_loses_it() {
+    check(
+        Diagnostics,
+        ".global f\nf: mov x19, x0\n ret\n",
+        expect![[r#"
+            a.s:2 warning[callee-saved-lost]: `x19` belongs to the caller, and `f` returns without restoring it
+        "#]],
+    );
+}

@@ -296,6 +296,13 @@ impl Run<'_> {
                 Value::Computed(self.at)
             }
             Value::MaybeComputed(_) => Value::Unknown,
+            // The first arguments, which every convention has.
+            Value::Entry(own)
+                if (0..4).any(|number| own == slots::general(number))
+                    && self.state.processor.callee_saved().any(|saved| saved == to) =>
+            {
+                Value::Computed(self.at)
+            }
             value => value,
         };
         self.set(to, value);
