@@ -119,11 +119,8 @@ impl Inference<'_> {
 
     /// Whether a script uses a name that a makefile gives its value.
     fn leans_on_a_flag(&self, unit: &Unit) -> bool {
-        let Some(document) = self.snapshot.document(unit.file()) else { return false };
-        super::outside::passed_names(self.snapshot, unit.file()).iter().any(|(name, _)| {
-            let is_used = super::outside::words(document.bytes()).any(|word| word == name.as_bytes());
-            is_used && !crate::script::is_keyword(name) && !unit.exports(name_hash(name))
-        })
+        let passed = super::outside::passed_names(self.snapshot, unit.file());
+        passed.iter().map(|(name, _)| name_hash(name)).any(|name| unit.imports(name) && !unit.exports(name))
     }
 
     /// The one script that is plainly meant for this root.

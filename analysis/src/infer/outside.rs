@@ -65,7 +65,7 @@ pub(super) fn macros(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter_map(|end| words(&text[end..]).next())
 }
 
-pub(super) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
 }
 

@@ -148,6 +148,14 @@ fn a_script_that_a_makefile_gives_a_value_is_not_laid_out_without_it() {
 }
 
 #[test]
+fn a_flag_that_names_no_symbol_of_a_script_leaves_it_laid_out() {
+    let files = "//- a.s\n.global _start\n_start: b .\n.space 8192\n//- Makefile\nCFLAGS = -DBOARD -DROM\n\
+        //- a.ld\n/* For the BOARD */\nMEMORY { ROM : ORIGIN = 0, LENGTH = 4K }\n\
+        SECTIONS { .text : { *(.text) } > ROM }\n";
+    assert_eq!(codes(files), ["error[region-overflow]"]);
+}
+
+#[test]
 fn start_up_code_with_no_script_may_use_a_scripts_symbols_and_return_after_main() {
     let text = ".syntax unified\n.thumb\n.global Reset_Handler\n.thumb_func\nReset_Handler:\n ldr r0, =_sidata\n bl main\n bx lr\n";
     assert_eq!(codes(&format!("//- a.s\n{text}//- main.c\nint main(void) {{}}\n")), [""; 0]);
