@@ -6,6 +6,7 @@ use addend_assembler::Directives;
 use addend_isa::{Arch, Features, Isa, Mode};
 use addend_isa::{Encoder, FeatureKind, Request};
 use addend_linker_core::graph::SymbolKind;
+use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use super::hover::PREPROCESSOR;
@@ -112,21 +113,28 @@ fn statements(symbols: &Symbols, mode: Mode, features: Features) -> Vec<Completi
 }
 
 /// Each mnemonic with what it does.
-type Mnemonics = Arc<[(String, String)]>;
+type Mnemonics = Arc<[(String, Arc<str>)]>;
 
-/// Listing them compiles every row of the table, so the last list is kept.
+/// Listing them compiles every row of the table, so the latest lists are kept.
 fn mnemonics(mode: Mode, features: Features) -> Mnemonics {
-    static LAST: Mutex<Option<((Mode, Features), Mnemonics)>> = Mutex::new(None);
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-    last.take_if(|(key, _)| *key != (mode, features));
-    let list = || {
-        let describe = |(name, row): (String, _)| {
-            let summary = mode.isa().describe(row, &name, &[]).summary;
-            (name, summary)
-        };
-        mode.isa().mnemonics(features).into_iter().map(describe).collect()
+    const KEPT: usize = 16;
+    static LATEST: Mutex<Vec<((Mode, Features), Mnemonics)>> = Mutex::new(Vec::new());
+    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = latest.iter().position(|(key, _)| *key == (mode, features));
+    let list = known.map_or_else(|| describe_mnemonics(mode.isa(), features), |at| latest.remove(at).1);
+    latest.insert(0, ((mode, features), Arc::clone(&list)));
+    latest.truncate(KEPT);
+    list
+}
+
+fn describe_mnemonics(isa: &Isa, features: Features) -> Mnemonics {
+    // With its conditions and suffixes, one row has up to a hundred spellings.
+    let mut summaries = FxHashMap::default();
+    let describe = |(name, row)| {
+        let summary = summaries.entry(row).or_insert_with(|| isa.describe(row, "", &[]).summary.into());
+        (name, Arc::clone(summary))
     };
-    Arc::clone(&last.get_or_insert_with(|| ((mode, features), list())).1)
+    isa.mnemonics(features).into_iter().map(describe).collect()
 }
 
 fn modifiers(context: &Context) -> Vec<Completion> {
