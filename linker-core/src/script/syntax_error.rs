@@ -10,6 +10,9 @@ const MAX_ERRORS: usize = 20;
 const PASTED: [&str; 3] = ["\u{a0}", "“", "”"];
 
 pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
+    if let Some(at) = open_comment(root, text) {
+        return vec![Diagnostic::error(SCRIPT_SYNTAX, text.span(at..at + 1), "this comment is never closed")];
+    }
     if !root.has_error() {
         // A name may hold any character, so a pasted space or quote would quietly become part of one.
         let has_pasted = PASTED.iter().any(|it| memchr::memmem::find(&text.bytes, it.as_bytes()).is_some());
@@ -34,13 +37,17 @@ pub(super) fn find(root: Node<'_>, text: &Text) -> Vec<Diagnostic> {
         }
     }
     if errors.is_empty() {
-        errors.push(Diagnostic::error(
-            SCRIPT_SYNTAX,
-            text.span(root.end_byte()..root.end_byte()),
-            "the script ends too soon",
-        ));
+        let end = root.end_byte();
+        errors.push(Diagnostic::error(SCRIPT_SYNTAX, text.span(end..end), "the script ends too soon"));
     }
     errors
+}
+
+/// Where a comment starts that runs to the end of the text.
+fn open_comment(root: Node<'_>, text: &Text) -> Option<usize> {
+    let last = root.descendant_for_byte_range(root.end_byte().checked_sub(1)?, root.end_byte())?;
+    let is_open = last.kind() == "comment" && !text.bytes[last.byte_range()][2..].ends_with(b"*/");
+    is_open.then(|| last.start_byte())
 }
 
 /// The commands that only lld has.
@@ -113,12 +120,13 @@ fn lexical_error(text: &Text, is_faulty: bool) -> Option<Diagnostic> {
     let past = |from: usize, end: &[u8]| {
         memchr::memmem::find(&bytes[from..], end).map(|found| from + found + end.len())
     };
+    let last_close = memchr::memmem::rfind(bytes, b"*/");
     let (mut at, mut open) = (0, Vec::new());
     while at < bytes.len() {
         let starts_word = at == 0 || bytes[at - 1].is_ascii_whitespace() || b";{})".contains(&bytes[at - 1]);
         let mut next = Some(at + 1);
         match bytes[at..] {
-            [b'/', b'*', ..] if starts_word || past(at + 2, b"*/").is_some() => next = past(at + 2, b"*/"),
+            [b'/', b'*', ..] if starts_word || last_close >= Some(at + 2) => next = past(at + 2, b"*/"),
             [b'"', ..] => next = past(at + 1, b"\""),
             [b'#', ..] => next = past(at, b"\n").or(Some(bytes.len())),
             [b'/', b'/', ..] if starts_word => {

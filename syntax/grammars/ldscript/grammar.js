@@ -163,7 +163,8 @@ module.exports = grammar({
     path: _ => /[^\s(),;"{}]+/,
     number: _ => /[0-9]\w*/,
     string: _ => /"[^"]*"/,
-    comment: _ => token(prec(1, /\/\*[^*]*\*+([^/*][^*]*\*+)*\//)),
+    // One that is never closed runs to the end. If it were no token, each `/*` would search all the rest again.
+    comment: _ => token(prec(1, /\/\*([^*]|\*+[^*/])*(\*+\/?)?/)),
     preprocessor_line: _ => token(prec(1, /#(\\\r?\n|[^\n])*/)),
   },
 });

@@ -2323,81 +2323,81 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
   eof = lexer->eof(lexer);
   switch (state) {
     case 0:
-      if (eof) ADVANCE(456);
+      if (eof) ADVANCE(453);
       ADVANCE_MAP(
-        '!', 614,
+        '!', 611,
         '"', 16,
-        '#', 1101,
-        '%', 637,
-        '&', 571,
-        '(', 460,
-        ')', 462,
-        '*', 633,
-        '+', 612,
-        ',', 461,
-        '-', 610,
-        '/', 635,
-        ':', 504,
-        ';', 457,
-        '<', 624,
-        '=', 477,
-        '>', 546,
-        '?', 638,
-        'A', 67,
-        'B', 111,
-        'C', 278,
-        'D', 43,
-        'E', 260,
-        'F', 180,
-        'H', 183,
-        'I', 244,
-        'K', 134,
-        'L', 126,
-        'M', 41,
-        'N', 127,
-        'O', 258,
-        'P', 176,
-        'Q', 393,
-        'R', 112,
-        'S', 113,
-        'T', 406,
-        'V', 131,
-        '^', 621,
-        'e', 452,
-        'g', 444,
-        'l', 513,
-        'o', 508,
-        '{', 502,
-        '|', 618,
-        '}', 503,
-        '~', 615,
+        '#', 1100,
+        '%', 634,
+        '&', 568,
+        '(', 457,
+        ')', 459,
+        '*', 630,
+        '+', 609,
+        ',', 458,
+        '-', 607,
+        '/', 632,
+        ':', 501,
+        ';', 454,
+        '<', 621,
+        '=', 474,
+        '>', 543,
+        '?', 635,
+        'A', 64,
+        'B', 108,
+        'C', 275,
+        'D', 40,
+        'E', 257,
+        'F', 177,
+        'H', 180,
+        'I', 241,
+        'K', 131,
+        'L', 123,
+        'M', 38,
+        'N', 124,
+        'O', 255,
+        'P', 173,
+        'Q', 390,
+        'R', 109,
+        'S', 110,
+        'T', 403,
+        'V', 128,
+        '^', 618,
+        'e', 449,
+        'g', 441,
+        'l', 510,
+        'o', 505,
+        '{', 499,
+        '|', 615,
+        '}', 500,
+        '~', 612,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
           lookahead == 0xfeff) SKIP(0);
-      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1096);
+      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1089);
       END_STATE();
     case 1:
       ADVANCE_MAP(
-        '!', 29,
+        '!', 26,
         '"', 16,
-        '#', 1101,
-        '%', 637,
-        '&', 570,
-        '*', 632,
-        '+', 611,
-        ',', 461,
-        '-', 609,
-        '/', 634,
-        ':', 504,
-        '<', 625,
-        '=', 477,
-        '>', 547,
-        '?', 638,
-        'A', 778,
-        '^', 620,
-        '|', 619,
-        '}', 503,
+        '#', 1100,
+        '%', 634,
+        '&', 567,
+        '*', 629,
+        '+', 608,
+        ',', 458,
+        '-', 606,
+        '/', 631,
+        ':', 501,
+        '<', 622,
+        '=', 474,
+        '>', 544,
+        '?', 635,
+        'A', 775,
+        '^', 617,
+        '|', 616,
+        '}', 500,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2406,28 +2406,28 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 2:
       ADVANCE_MAP(
-        '!', 29,
+        '!', 26,
         '"', 16,
-        '#', 1101,
-        '%', 637,
-        '&', 570,
-        '*', 632,
-        '+', 611,
-        ',', 461,
-        '-', 609,
-        '/', 634,
-        '<', 625,
-        '=', 34,
-        '>', 547,
-        '?', 638,
-        'I', 739,
-        '^', 620,
-        '|', 619,
-        '}', 503,
+        '#', 1100,
+        '%', 634,
+        '&', 567,
+        '*', 629,
+        '+', 608,
+        ',', 458,
+        '-', 606,
+        '/', 631,
+        '<', 622,
+        '=', 31,
+        '>', 544,
+        '?', 635,
+        'I', 736,
+        '^', 617,
+        '|', 616,
+        '}', 500,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2436,35 +2436,35 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 3:
       ADVANCE_MAP(
-        '!', 29,
+        '!', 26,
         '"', 16,
-        '#', 1101,
-        '%', 637,
-        '&', 570,
-        '*', 632,
-        '+', 611,
-        ',', 461,
-        '-', 609,
-        '/', 636,
-        ':', 504,
-        ';', 457,
-        '<', 625,
-        '=', 477,
-        '>', 547,
-        '?', 638,
-        'A', 772,
-        'E', 740,
-        'H', 708,
-        'I', 739,
-        'O', 787,
-        'P', 761,
-        '^', 620,
-        '|', 619,
-        '}', 503,
+        '#', 1100,
+        '%', 634,
+        '&', 567,
+        '*', 629,
+        '+', 608,
+        ',', 458,
+        '-', 606,
+        '/', 633,
+        ':', 501,
+        ';', 454,
+        '<', 622,
+        '=', 474,
+        '>', 544,
+        '?', 635,
+        'A', 769,
+        'E', 737,
+        'H', 705,
+        'I', 736,
+        'O', 784,
+        'P', 758,
+        '^', 617,
+        '|', 616,
+        '}', 500,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2473,31 +2473,31 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 4:
       ADVANCE_MAP(
-        '!', 29,
-        '#', 1101,
-        '%', 637,
-        '&', 570,
-        '(', 460,
-        ')', 462,
-        '*', 632,
-        '+', 611,
-        ',', 461,
-        '-', 609,
-        '/', 634,
-        ':', 504,
-        ';', 457,
-        '<', 625,
-        '=', 34,
-        '>', 547,
-        '?', 638,
-        'L', 125,
-        '^', 620,
-        'l', 512,
-        '|', 619,
+        '!', 26,
+        '#', 1100,
+        '%', 634,
+        '&', 567,
+        '(', 457,
+        ')', 459,
+        '*', 629,
+        '+', 608,
+        ',', 458,
+        '-', 606,
+        '/', 631,
+        ':', 501,
+        ';', 454,
+        '<', 622,
+        '=', 31,
+        '>', 544,
+        '?', 635,
+        'L', 122,
+        '^', 617,
+        'l', 509,
+        '|', 616,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2505,114 +2505,114 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
       END_STATE();
     case 5:
       ADVANCE_MAP(
-        '!', 613,
+        '!', 610,
         '"', 16,
-        '#', 1101,
-        '&', 30,
-        '(', 460,
-        ')', 462,
-        '*', 31,
-        '+', 612,
-        '-', 610,
+        '#', 1100,
+        '&', 27,
+        '(', 457,
+        ')', 459,
+        '*', 28,
+        '+', 609,
+        '-', 607,
         '/', 20,
-        '<', 28,
-        '=', 476,
-        '>', 40,
-        'A', 811,
-        'B', 862,
-        'C', 885,
-        'D', 799,
-        'I', 874,
-        'L', 828,
-        'M', 801,
-        'N', 829,
-        'O', 901,
-        'R', 824,
-        'S', 825,
-        'T', 923,
-        '^', 35,
-        '|', 37,
-        '~', 615,
+        '<', 25,
+        '=', 473,
+        '>', 37,
+        'A', 808,
+        'B', 859,
+        'C', 882,
+        'D', 796,
+        'I', 871,
+        'L', 825,
+        'M', 798,
+        'N', 826,
+        'O', 898,
+        'R', 821,
+        'S', 822,
+        'T', 920,
+        '^', 32,
+        '|', 34,
+        '~', 612,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
           lookahead == 0xfeff) SKIP(5);
-      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1096);
+      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1089);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('E' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 6:
       ADVANCE_MAP(
-        '!', 613,
+        '!', 610,
         '"', 16,
-        '#', 1101,
-        '&', 30,
-        '(', 460,
-        '*', 31,
-        '+', 612,
-        '-', 610,
+        '#', 1100,
+        '&', 27,
+        '(', 457,
+        '*', 28,
+        '+', 609,
+        '-', 607,
         '/', 20,
-        ':', 504,
-        '<', 28,
-        '=', 476,
-        '>', 40,
-        'A', 811,
-        'B', 862,
-        'C', 892,
-        'D', 800,
-        'L', 828,
-        'M', 801,
-        'N', 830,
-        'O', 902,
-        'S', 825,
-        '^', 35,
-        '|', 37,
-        '~', 615,
+        ':', 501,
+        '<', 25,
+        '=', 473,
+        '>', 37,
+        'A', 808,
+        'B', 859,
+        'C', 889,
+        'D', 797,
+        'L', 825,
+        'M', 798,
+        'N', 827,
+        'O', 899,
+        'S', 822,
+        '^', 32,
+        '|', 34,
+        '~', 612,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
           lookahead == 0xfeff) SKIP(6);
-      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1096);
+      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1089);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('E' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 7:
       ADVANCE_MAP(
-        '!', 453,
+        '!', 450,
         '"', 16,
-        '#', 1101,
-        '&', 30,
-        '(', 460,
-        '*', 937,
-        '+', 32,
-        '-', 33,
-        '/', 933,
-        ';', 457,
-        '<', 28,
-        '=', 476,
-        '>', 40,
-        'A', 1050,
-        'B', 1077,
-        'C', 1044,
-        'E', 1076,
-        'F', 990,
-        'H', 991,
-        'I', 1016,
-        'K', 974,
-        'L', 993,
-        'P', 1040,
-        'Q', 1068,
-        'R', 961,
-        'S', 988,
-        '^', 36,
-        '|', 37,
-        '}', 503,
+        '#', 1100,
+        '&', 27,
+        '(', 457,
+        '*', 932,
+        '+', 29,
+        '-', 30,
+        '/', 930,
+        ';', 454,
+        '<', 25,
+        '=', 473,
+        '>', 37,
+        'A', 1045,
+        'B', 1072,
+        'C', 1039,
+        'E', 1071,
+        'F', 985,
+        'H', 986,
+        'I', 1011,
+        'K', 969,
+        'L', 988,
+        'P', 1035,
+        'Q', 1063,
+        'R', 956,
+        'S', 983,
+        '^', 33,
+        '|', 34,
+        '}', 500,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2620,34 +2620,34 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 8:
       ADVANCE_MAP(
         '"', 16,
-        '#', 1101,
-        '(', 460,
-        ')', 462,
-        '/', 934,
-        ';', 457,
-        'A', 1050,
-        'B', 1077,
-        'C', 1044,
-        'E', 1076,
-        'F', 990,
-        'H', 991,
-        'I', 1016,
-        'K', 974,
-        'L', 993,
-        'P', 1040,
-        'Q', 1068,
-        'R', 961,
-        'S', 988,
-        '}', 503,
-        '!', 453,
-        '+', 453,
-        '-', 453,
-        '^', 453,
+        '#', 1100,
+        '(', 457,
+        ')', 459,
+        '/', 931,
+        ';', 454,
+        'A', 1045,
+        'B', 1072,
+        'C', 1039,
+        'E', 1071,
+        'F', 985,
+        'H', 986,
+        'I', 1011,
+        'K', 969,
+        'L', 988,
+        'P', 1035,
+        'Q', 1063,
+        'R', 956,
+        'S', 983,
+        '}', 500,
+        '!', 450,
+        '+', 450,
+        '-', 450,
+        '^', 450,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2657,22 +2657,22 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 9:
       ADVANCE_MAP(
         '"', 16,
-        '#', 1101,
-        ')', 462,
-        ',', 461,
-        '/', 934,
-        'E', 1076,
-        'R', 961,
-        'S', 1030,
-        '!', 453,
-        '+', 453,
-        '-', 453,
-        '^', 453,
+        '#', 1100,
+        ')', 459,
+        ',', 458,
+        '/', 931,
+        'E', 1071,
+        'R', 956,
+        'S', 1025,
+        '!', 450,
+        '+', 450,
+        '-', 450,
+        '^', 450,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2681,18 +2681,18 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('*' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 10:
       ADVANCE_MAP(
         '"', 16,
-        '#', 1101,
-        ')', 462,
-        '/', 934,
-        '!', 453,
-        '+', 453,
-        '-', 453,
-        '^', 453,
+        '#', 1100,
+        ')', 459,
+        '/', 931,
+        '!', 450,
+        '+', 450,
+        '-', 450,
+        '^', 450,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2702,21 +2702,21 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 11:
       ADVANCE_MAP(
         '"', 16,
-        '#', 1101,
-        '/', 934,
-        'E', 1076,
-        'I', 1022,
-        'R', 961,
-        'S', 1030,
-        '!', 453,
-        '+', 453,
-        '-', 453,
-        '^', 453,
+        '#', 1100,
+        '/', 931,
+        'E', 1071,
+        'I', 1017,
+        'R', 956,
+        'S', 1025,
+        '!', 450,
+        '+', 450,
+        '-', 450,
+        '^', 450,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2726,21 +2726,21 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 12:
       ADVANCE_MAP(
         '"', 16,
-        '#', 1101,
+        '#', 1100,
         '/', 21,
-        ';', 457,
-        'A', 773,
-        'E', 740,
-        'H', 708,
-        'I', 739,
-        'O', 787,
-        'P', 761,
-        '}', 503,
+        ';', 454,
+        'A', 770,
+        'E', 737,
+        'H', 705,
+        'I', 736,
+        'O', 784,
+        'P', 758,
+        '}', 500,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2749,19 +2749,19 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 13:
       ADVANCE_MAP(
         '"', 16,
-        '#', 1101,
+        '#', 1100,
         '/', 19,
-        ':', 27,
-        ';', 457,
-        'e', 607,
-        'g', 601,
-        'l', 603,
-        '}', 503,
+        ':', 24,
+        ';', 454,
+        'e', 604,
+        'g', 598,
+        'l', 600,
+        '}', 500,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -2772,15 +2772,15 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           lookahead == '?' ||
           ('A' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(608);
+          lookahead == '~') ADVANCE(605);
       END_STATE();
     case 14:
       if (lookahead == '"') ADVANCE(16);
-      if (lookahead == '#') ADVANCE(1101);
+      if (lookahead == '#') ADVANCE(1100);
       if (lookahead == '/') ADVANCE(19);
-      if (lookahead == ';') ADVANCE(457);
-      if (lookahead == '{') ADVANCE(502);
-      if (lookahead == '}') ADVANCE(503);
+      if (lookahead == ';') ADVANCE(454);
+      if (lookahead == '{') ADVANCE(499);
+      if (lookahead == '}') ADVANCE(500);
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
           lookahead == 0xfeff) SKIP(14);
@@ -2788,689 +2788,676 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('.' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 15:
       if (lookahead == '"') ADVANCE(16);
-      if (lookahead == '#') ADVANCE(1103);
-      if (lookahead == '(') ADVANCE(460);
-      if (lookahead == ')') ADVANCE(462);
-      if (lookahead == ',') ADVANCE(461);
-      if (lookahead == '/') ADVANCE(1092);
-      if (lookahead == 0xfeff) ADVANCE(1091);
+      if (lookahead == '#') ADVANCE(1102);
+      if (lookahead == '(') ADVANCE(457);
+      if (lookahead == ')') ADVANCE(459);
+      if (lookahead == ',') ADVANCE(458);
+      if (lookahead == '/') ADVANCE(1087);
+      if (lookahead == 0xfeff) ADVANCE(1086);
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ') SKIP(15);
       if (lookahead != 0 &&
           lookahead != ';' &&
           lookahead != '{' &&
-          lookahead != '}') ADVANCE(1095);
+          lookahead != '}') ADVANCE(1088);
       END_STATE();
     case 16:
-      if (lookahead == '"') ADVANCE(1097);
+      if (lookahead == '"') ADVANCE(1090);
       if (lookahead != 0) ADVANCE(16);
       END_STATE();
     case 17:
-      if (lookahead == '#') ADVANCE(1101);
-      if (lookahead == ')') ADVANCE(462);
+      if (lookahead == '#') ADVANCE(1100);
+      if (lookahead == ')') ADVANCE(459);
       if (lookahead == '/') ADVANCE(19);
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
           lookahead == 0xfeff) SKIP(17);
       if (lookahead == '!' ||
           ('A' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(514);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(511);
       END_STATE();
     case 18:
-      if (lookahead == '#') ADVANCE(1101);
+      if (lookahead == '#') ADVANCE(1100);
       if (lookahead == '/') ADVANCE(19);
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
           lookahead == 0xfeff) SKIP(18);
-      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1096);
+      if (('0' <= lookahead && lookahead <= '9')) ADVANCE(1089);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 19:
-      if (lookahead == '*') ADVANCE(23);
+      if (lookahead == '*') ADVANCE(1093);
       END_STATE();
     case 20:
-      if (lookahead == '*') ADVANCE(23);
-      if (lookahead == '=') ADVANCE(481);
+      if (lookahead == '*') ADVANCE(1093);
+      if (lookahead == '=') ADVANCE(478);
       END_STATE();
     case 21:
-      if (lookahead == '*') ADVANCE(23);
-      if (lookahead == 'D') ADVANCE(182);
+      if (lookahead == '*') ADVANCE(1093);
+      if (lookahead == 'D') ADVANCE(179);
       END_STATE();
     case 22:
-      if (lookahead == '*') ADVANCE(22);
-      if (lookahead == '/') ADVANCE(1098);
-      if (lookahead != 0) ADVANCE(23);
+      if (lookahead == '/') ADVANCE(520);
       END_STATE();
     case 23:
-      if (lookahead == '*') ADVANCE(22);
-      if (lookahead != 0) ADVANCE(23);
+      if (lookahead == '2') ADVANCE(80);
       END_STATE();
     case 24:
-      if (lookahead == '*') ADVANCE(935);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(24);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(936);
-      if (lookahead != 0) ADVANCE(23);
+      if (lookahead == ':') ADVANCE(605);
       END_STATE();
     case 25:
-      if (lookahead == '/') ADVANCE(523);
+      if (lookahead == '<') ADVANCE(35);
       END_STATE();
     case 26:
-      if (lookahead == '2') ADVANCE(83);
+      if (lookahead == '=') ADVANCE(620);
       END_STATE();
     case 27:
-      if (lookahead == ':') ADVANCE(608);
+      if (lookahead == '=') ADVANCE(481);
       END_STATE();
     case 28:
-      if (lookahead == '<') ADVANCE(38);
+      if (lookahead == '=') ADVANCE(477);
       END_STATE();
     case 29:
-      if (lookahead == '=') ADVANCE(623);
+      if (lookahead == '=') ADVANCE(475);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 30:
-      if (lookahead == '=') ADVANCE(484);
+      if (lookahead == '=') ADVANCE(476);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 31:
-      if (lookahead == '=') ADVANCE(480);
+      if (lookahead == '=') ADVANCE(619);
       END_STATE();
     case 32:
-      if (lookahead == '=') ADVANCE(478);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 33:
-      if (lookahead == '=') ADVANCE(479);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 34:
-      if (lookahead == '=') ADVANCE(622);
-      END_STATE();
-    case 35:
-      if (lookahead == '=') ADVANCE(486);
-      END_STATE();
-    case 36:
-      if (lookahead == '=') ADVANCE(486);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 37:
-      if (lookahead == '=') ADVANCE(485);
-      END_STATE();
-    case 38:
-      if (lookahead == '=') ADVANCE(482);
-      END_STATE();
-    case 39:
       if (lookahead == '=') ADVANCE(483);
       END_STATE();
+    case 33:
+      if (lookahead == '=') ADVANCE(483);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 34:
+      if (lookahead == '=') ADVANCE(482);
+      END_STATE();
+    case 35:
+      if (lookahead == '=') ADVANCE(479);
+      END_STATE();
+    case 36:
+      if (lookahead == '=') ADVANCE(480);
+      END_STATE();
+    case 37:
+      if (lookahead == '>') ADVANCE(36);
+      END_STATE();
+    case 38:
+      if (lookahead == 'A') ADVANCE(401);
+      if (lookahead == 'E') ADVANCE(236);
+      if (lookahead == 'I') ADVANCE(243);
+      END_STATE();
+    case 39:
+      if (lookahead == 'A') ADVANCE(421);
+      END_STATE();
     case 40:
-      if (lookahead == '>') ADVANCE(39);
+      if (lookahead == 'A') ADVANCE(369);
+      if (lookahead == 'E') ADVANCE(157);
+      if (lookahead == 'S') ADVANCE(126);
       END_STATE();
     case 41:
-      if (lookahead == 'A') ADVANCE(404);
-      if (lookahead == 'E') ADVANCE(239);
-      if (lookahead == 'I') ADVANCE(246);
+      if (lookahead == 'A') ADVANCE(164);
       END_STATE();
     case 42:
-      if (lookahead == 'A') ADVANCE(424);
+      if (lookahead == 'A') ADVANCE(105);
+      if (lookahead == 'G') ADVANCE(23);
+      if (lookahead == 'N') ADVANCE(162);
       END_STATE();
     case 43:
-      if (lookahead == 'A') ADVANCE(372);
-      if (lookahead == 'E') ADVANCE(160);
-      if (lookahead == 'S') ADVANCE(129);
+      if (lookahead == 'A') ADVANCE(87);
       END_STATE();
     case 44:
-      if (lookahead == 'A') ADVANCE(167);
+      if (lookahead == 'A') ADVANCE(407);
       END_STATE();
     case 45:
-      if (lookahead == 'A') ADVANCE(108);
-      if (lookahead == 'G') ADVANCE(26);
-      if (lookahead == 'N') ADVANCE(165);
+      if (lookahead == 'A') ADVANCE(96);
+      if (lookahead == 'V') ADVANCE(150);
       END_STATE();
     case 46:
-      if (lookahead == 'A') ADVANCE(90);
+      if (lookahead == 'A') ADVANCE(221);
       END_STATE();
     case 47:
-      if (lookahead == 'A') ADVANCE(410);
+      if (lookahead == 'A') ADVANCE(88);
       END_STATE();
     case 48:
-      if (lookahead == 'A') ADVANCE(99);
-      if (lookahead == 'V') ADVANCE(153);
+      if (lookahead == 'A') ADVANCE(106);
       END_STATE();
     case 49:
-      if (lookahead == 'A') ADVANCE(224);
+      if (lookahead == 'A') ADVANCE(89);
       END_STATE();
     case 50:
-      if (lookahead == 'A') ADVANCE(91);
+      if (lookahead == 'A') ADVANCE(217);
       END_STATE();
     case 51:
-      if (lookahead == 'A') ADVANCE(109);
+      if (lookahead == 'A') ADVANCE(264);
       END_STATE();
     case 52:
-      if (lookahead == 'A') ADVANCE(92);
+      if (lookahead == 'A') ADVANCE(328);
       END_STATE();
     case 53:
-      if (lookahead == 'A') ADVANCE(220);
+      if (lookahead == 'A') ADVANCE(167);
       END_STATE();
     case 54:
-      if (lookahead == 'A') ADVANCE(267);
+      if (lookahead == 'A') ADVANCE(380);
       END_STATE();
     case 55:
-      if (lookahead == 'A') ADVANCE(331);
+      if (lookahead == 'A') ADVANCE(234);
       END_STATE();
     case 56:
-      if (lookahead == 'A') ADVANCE(170);
+      if (lookahead == 'A') ADVANCE(335);
       END_STATE();
     case 57:
-      if (lookahead == 'A') ADVANCE(383);
+      if (lookahead == 'A') ADVANCE(222);
+      if (lookahead == 'I') ADVANCE(270);
+      if (lookahead == 'N') ADVANCE(55);
       END_STATE();
     case 58:
-      if (lookahead == 'A') ADVANCE(237);
+      if (lookahead == 'A') ADVANCE(224);
+      if (lookahead == 'E') ADVANCE(261);
+      if (lookahead == 'R') ADVANCE(142);
       END_STATE();
     case 59:
-      if (lookahead == 'A') ADVANCE(338);
+      if (lookahead == 'A') ADVANCE(387);
       END_STATE();
     case 60:
-      if (lookahead == 'A') ADVANCE(225);
-      if (lookahead == 'I') ADVANCE(273);
-      if (lookahead == 'N') ADVANCE(58);
+      if (lookahead == 'A') ADVANCE(388);
       END_STATE();
     case 61:
-      if (lookahead == 'A') ADVANCE(227);
-      if (lookahead == 'E') ADVANCE(264);
-      if (lookahead == 'R') ADVANCE(145);
+      if (lookahead == 'A') ADVANCE(389);
       END_STATE();
     case 62:
-      if (lookahead == 'A') ADVANCE(390);
+      if (lookahead == 'A') ADVANCE(229);
       END_STATE();
     case 63:
-      if (lookahead == 'A') ADVANCE(391);
+      if (lookahead == 'A') ADVANCE(230);
       END_STATE();
     case 64:
-      if (lookahead == 'A') ADVANCE(392);
+      if (lookahead == 'B') ADVANCE(346);
+      if (lookahead == 'D') ADVANCE(95);
+      if (lookahead == 'F') ADVANCE(384);
+      if (lookahead == 'L') ADVANCE(178);
+      if (lookahead == 'S') ADVANCE(72);
+      if (lookahead == 'T') ADVANCE(515);
       END_STATE();
     case 65:
-      if (lookahead == 'A') ADVANCE(232);
+      if (lookahead == 'B') ADVANCE(207);
       END_STATE();
     case 66:
-      if (lookahead == 'A') ADVANCE(233);
+      if (lookahead == 'B') ADVANCE(46);
       END_STATE();
     case 67:
-      if (lookahead == 'B') ADVANCE(349);
-      if (lookahead == 'D') ADVANCE(98);
-      if (lookahead == 'F') ADVANCE(387);
-      if (lookahead == 'L') ADVANCE(181);
-      if (lookahead == 'S') ADVANCE(75);
-      if (lookahead == 'T') ADVANCE(518);
+      if (lookahead == 'B') ADVANCE(412);
+      if (lookahead == 'N') ADVANCE(302);
       END_STATE();
     case 68:
-      if (lookahead == 'B') ADVANCE(210);
+      if (lookahead == 'B') ADVANCE(190);
       END_STATE();
     case 69:
-      if (lookahead == 'B') ADVANCE(49);
+      if (lookahead == 'B') ADVANCE(291);
       END_STATE();
     case 70:
-      if (lookahead == 'B') ADVANCE(415);
-      if (lookahead == 'N') ADVANCE(305);
+      if (lookahead == 'C') ADVANCE(208);
       END_STATE();
     case 71:
-      if (lookahead == 'B') ADVANCE(193);
+      if (lookahead == 'C') ADVANCE(212);
       END_STATE();
     case 72:
-      if (lookahead == 'B') ADVANCE(294);
+      if (lookahead == 'C') ADVANCE(181);
+      if (lookahead == 'S') ADVANCE(148);
       END_STATE();
     case 73:
-      if (lookahead == 'C') ADVANCE(211);
+      if (lookahead == 'C') ADVANCE(374);
+      if (lookahead == 'G') ADVANCE(232);
       END_STATE();
     case 74:
-      if (lookahead == 'C') ADVANCE(215);
+      if (lookahead == 'C') ADVANCE(52);
       END_STATE();
     case 75:
-      if (lookahead == 'C') ADVANCE(184);
-      if (lookahead == 'S') ADVANCE(151);
+      if (lookahead == 'C') ADVANCE(326);
+      if (lookahead == 'L') ADVANCE(303);
       END_STATE();
     case 76:
-      if (lookahead == 'C') ADVANCE(377);
-      if (lookahead == 'G') ADVANCE(235);
+      if (lookahead == 'C') ADVANCE(360);
       END_STATE();
     case 77:
-      if (lookahead == 'C') ADVANCE(55);
+      if (lookahead == 'C') ADVANCE(129);
       END_STATE();
     case 78:
-      if (lookahead == 'C') ADVANCE(329);
-      if (lookahead == 'L') ADVANCE(306);
+      if (lookahead == 'C') ADVANCE(59);
       END_STATE();
     case 79:
-      if (lookahead == 'C') ADVANCE(363);
+      if (lookahead == 'C') ADVANCE(281);
+      if (lookahead == 'G') ADVANCE(333);
       END_STATE();
     case 80:
-      if (lookahead == 'C') ADVANCE(132);
+      if (lookahead == 'C') ADVANCE(141);
       END_STATE();
     case 81:
-      if (lookahead == 'C') ADVANCE(62);
+      if (lookahead == 'C') ADVANCE(226);
+      if (lookahead == 'F') ADVANCE(277);
+      if (lookahead == 'H') ADVANCE(182);
+      if (lookahead == 'P') ADVANCE(392);
+      if (lookahead == 'S') ADVANCE(152);
       END_STATE();
     case 82:
-      if (lookahead == 'C') ADVANCE(284);
-      if (lookahead == 'G') ADVANCE(336);
+      if (lookahead == 'C') ADVANCE(385);
       END_STATE();
     case 83:
-      if (lookahead == 'C') ADVANCE(144);
+      if (lookahead == 'C') ADVANCE(386);
       END_STATE();
     case 84:
-      if (lookahead == 'C') ADVANCE(229);
-      if (lookahead == 'F') ADVANCE(280);
-      if (lookahead == 'H') ADVANCE(185);
-      if (lookahead == 'P') ADVANCE(395);
-      if (lookahead == 'S') ADVANCE(155);
+      if (lookahead == 'C') ADVANCE(60);
       END_STATE();
     case 85:
-      if (lookahead == 'C') ADVANCE(388);
+      if (lookahead == 'C') ADVANCE(61);
       END_STATE();
     case 86:
-      if (lookahead == 'C') ADVANCE(389);
+      if (lookahead == 'C') ADVANCE(307);
       END_STATE();
     case 87:
-      if (lookahead == 'C') ADVANCE(63);
+      if (lookahead == 'D') ADVANCE(551);
       END_STATE();
     case 88:
-      if (lookahead == 'C') ADVANCE(64);
+      if (lookahead == 'D') ADVANCE(553);
       END_STATE();
     case 89:
-      if (lookahead == 'C') ADVANCE(310);
+      if (lookahead == 'D') ADVANCE(521);
       END_STATE();
     case 90:
-      if (lookahead == 'D') ADVANCE(554);
+      if (lookahead == 'D') ADVANCE(660);
       END_STATE();
     case 91:
-      if (lookahead == 'D') ADVANCE(556);
+      if (lookahead == 'D') ADVANCE(22);
       END_STATE();
     case 92:
-      if (lookahead == 'D') ADVANCE(524);
+      if (lookahead == 'D') ADVANCE(642);
       END_STATE();
     case 93:
-      if (lookahead == 'D') ADVANCE(663);
+      if (lookahead == 'D') ADVANCE(644);
       END_STATE();
     case 94:
-      if (lookahead == 'D') ADVANCE(25);
+      if (lookahead == 'D') ADVANCE(97);
       END_STATE();
     case 95:
-      if (lookahead == 'D') ADVANCE(645);
+      if (lookahead == 'D') ADVANCE(313);
       END_STATE();
     case 96:
-      if (lookahead == 'D') ADVANCE(647);
+      if (lookahead == 'D') ADVANCE(286);
       END_STATE();
     case 97:
-      if (lookahead == 'D') ADVANCE(100);
+      if (lookahead == 'D') ADVANCE(135);
       END_STATE();
     case 98:
-      if (lookahead == 'D') ADVANCE(316);
+      if (lookahead == 'D') ADVANCE(315);
       END_STATE();
     case 99:
-      if (lookahead == 'D') ADVANCE(289);
+      if (lookahead == 'D') ADVANCE(316);
       END_STATE();
     case 100:
-      if (lookahead == 'D') ADVANCE(138);
+      if (lookahead == 'D') ADVANCE(134);
       END_STATE();
     case 101:
-      if (lookahead == 'D') ADVANCE(318);
+      if (lookahead == 'D') ADVANCE(115);
       END_STATE();
     case 102:
-      if (lookahead == 'D') ADVANCE(319);
+      if (lookahead == 'D') ADVANCE(116);
       END_STATE();
     case 103:
-      if (lookahead == 'D') ADVANCE(137);
+      if (lookahead == 'D') ADVANCE(144);
       END_STATE();
     case 104:
-      if (lookahead == 'D') ADVANCE(118);
+      if (lookahead == 'D') ADVANCE(324);
       END_STATE();
     case 105:
-      if (lookahead == 'D') ADVANCE(119);
+      if (lookahead == 'D') ADVANCE(48);
       END_STATE();
     case 106:
-      if (lookahead == 'D') ADVANCE(147);
+      if (lookahead == 'D') ADVANCE(99);
       END_STATE();
     case 107:
-      if (lookahead == 'D') ADVANCE(327);
+      if (lookahead == 'D') ADVANCE(103);
       END_STATE();
     case 108:
-      if (lookahead == 'D') ADVANCE(51);
+      if (lookahead == 'E') ADVANCE(156);
+      if (lookahead == 'L') ADVANCE(279);
+      if (lookahead == 'Y') ADVANCE(375);
       END_STATE();
     case 109:
-      if (lookahead == 'D') ADVANCE(102);
+      if (lookahead == 'E') ADVANCE(45);
       END_STATE();
     case 110:
-      if (lookahead == 'D') ADVANCE(106);
+      if (lookahead == 'E') ADVANCE(73);
+      if (lookahead == 'H') ADVANCE(300);
+      if (lookahead == 'I') ADVANCE(414);
+      if (lookahead == 'O') ADVANCE(325);
+      if (lookahead == 'Q') ADVANCE(394);
+      if (lookahead == 'U') ADVANCE(66);
       END_STATE();
     case 111:
-      if (lookahead == 'E') ADVANCE(159);
-      if (lookahead == 'L') ADVANCE(282);
-      if (lookahead == 'Y') ADVANCE(378);
+      if (lookahead == 'E') ADVANCE(545);
       END_STATE();
     case 112:
-      if (lookahead == 'E') ADVANCE(48);
+      if (lookahead == 'E') ADVANCE(175);
+      if (lookahead == 'L') ADVANCE(555);
       END_STATE();
     case 113:
-      if (lookahead == 'E') ADVANCE(76);
-      if (lookahead == 'H') ADVANCE(303);
-      if (lookahead == 'I') ADVANCE(417);
-      if (lookahead == 'O') ADVANCE(328);
-      if (lookahead == 'Q') ADVANCE(397);
-      if (lookahead == 'U') ADVANCE(69);
+      if (lookahead == 'E') ADVANCE(534);
       END_STATE();
     case 114:
-      if (lookahead == 'E') ADVANCE(548);
+      if (lookahead == 'E') ADVANCE(472);
       END_STATE();
     case 115:
-      if (lookahead == 'E') ADVANCE(178);
-      if (lookahead == 'L') ADVANCE(558);
+      if (lookahead == 'E') ADVANCE(466);
       END_STATE();
     case 116:
-      if (lookahead == 'E') ADVANCE(537);
+      if (lookahead == 'E') ADVANCE(486);
       END_STATE();
     case 117:
-      if (lookahead == 'E') ADVANCE(475);
+      if (lookahead == 'E') ADVANCE(579);
       END_STATE();
     case 118:
-      if (lookahead == 'E') ADVANCE(469);
+      if (lookahead == 'E') ADVANCE(636);
       END_STATE();
     case 119:
-      if (lookahead == 'E') ADVANCE(489);
+      if (lookahead == 'E') ADVANCE(577);
       END_STATE();
     case 120:
-      if (lookahead == 'E') ADVANCE(582);
+      if (lookahead == 'E') ADVANCE(581);
       END_STATE();
     case 121:
-      if (lookahead == 'E') ADVANCE(639);
+      if (lookahead == 'E') ADVANCE(571);
       END_STATE();
     case 122:
-      if (lookahead == 'E') ADVANCE(580);
+      if (lookahead == 'E') ADVANCE(258);
       END_STATE();
     case 123:
-      if (lookahead == 'E') ADVANCE(584);
+      if (lookahead == 'E') ADVANCE(258);
+      if (lookahead == 'I') ADVANCE(242);
+      if (lookahead == 'O') ADVANCE(42);
       END_STATE();
     case 124:
-      if (lookahead == 'E') ADVANCE(574);
+      if (lookahead == 'E') ADVANCE(402);
+      if (lookahead == 'O') ADVANCE(75);
       END_STATE();
     case 125:
-      if (lookahead == 'E') ADVANCE(261);
+      if (lookahead == 'E') ADVANCE(308);
       END_STATE();
     case 126:
-      if (lookahead == 'E') ADVANCE(261);
-      if (lookahead == 'I') ADVANCE(245);
-      if (lookahead == 'O') ADVANCE(45);
+      if (lookahead == 'E') ADVANCE(76);
       END_STATE();
     case 127:
-      if (lookahead == 'E') ADVANCE(405);
-      if (lookahead == 'O') ADVANCE(78);
+      if (lookahead == 'E') ADVANCE(54);
       END_STATE();
     case 128:
-      if (lookahead == 'E') ADVANCE(311);
+      if (lookahead == 'E') ADVANCE(319);
       END_STATE();
     case 129:
-      if (lookahead == 'E') ADVANCE(79);
+      if (lookahead == 'E') ADVANCE(417);
       END_STATE();
     case 130:
-      if (lookahead == 'E') ADVANCE(57);
+      if (lookahead == 'E') ADVANCE(426);
       END_STATE();
     case 131:
-      if (lookahead == 'E') ADVANCE(322);
+      if (lookahead == 'E') ADVANCE(125);
       END_STATE();
     case 132:
-      if (lookahead == 'E') ADVANCE(420);
+      if (lookahead == 'E') ADVANCE(160);
       END_STATE();
     case 133:
-      if (lookahead == 'E') ADVANCE(429);
+      if (lookahead == 'E') ADVANCE(170);
       END_STATE();
     case 134:
-      if (lookahead == 'E') ADVANCE(128);
+      if (lookahead == 'E') ADVANCE(429);
       END_STATE();
     case 135:
-      if (lookahead == 'E') ADVANCE(163);
+      if (lookahead == 'E') ADVANCE(245);
       END_STATE();
     case 136:
-      if (lookahead == 'E') ADVANCE(173);
+      if (lookahead == 'E') ADVANCE(322);
       END_STATE();
     case 137:
-      if (lookahead == 'E') ADVANCE(432);
+      if (lookahead == 'E') ADVANCE(314);
       END_STATE();
     case 138:
-      if (lookahead == 'E') ADVANCE(248);
+      if (lookahead == 'E') ADVANCE(271);
       END_STATE();
     case 139:
-      if (lookahead == 'E') ADVANCE(325);
+      if (lookahead == 'E') ADVANCE(90);
       END_STATE();
     case 140:
-      if (lookahead == 'E') ADVANCE(317);
+      if (lookahead == 'E') ADVANCE(280);
       END_STATE();
     case 141:
-      if (lookahead == 'E') ADVANCE(274);
+      if (lookahead == 'E') ADVANCE(186);
       END_STATE();
     case 142:
-      if (lookahead == 'E') ADVANCE(93);
+      if (lookahead == 'E') ADVANCE(223);
       END_STATE();
     case 143:
-      if (lookahead == 'E') ADVANCE(283);
+      if (lookahead == 'E') ADVANCE(323);
       END_STATE();
     case 144:
-      if (lookahead == 'E') ADVANCE(189);
+      if (lookahead == 'E') ADVANCE(250);
       END_STATE();
     case 145:
-      if (lookahead == 'E') ADVANCE(226);
+      if (lookahead == 'E') ADVANCE(262);
       END_STATE();
     case 146:
-      if (lookahead == 'E') ADVANCE(326);
+      if (lookahead == 'E') ADVANCE(83);
       END_STATE();
     case 147:
-      if (lookahead == 'E') ADVANCE(253);
+      if (lookahead == 'E') ADVANCE(266);
       END_STATE();
     case 148:
-      if (lookahead == 'E') ADVANCE(265);
+      if (lookahead == 'E') ADVANCE(329);
       END_STATE();
     case 149:
-      if (lookahead == 'E') ADVANCE(86);
+      if (lookahead == 'E') ADVANCE(82);
       END_STATE();
     case 150:
-      if (lookahead == 'E') ADVANCE(269);
+      if (lookahead == 'E') ADVANCE(337);
       END_STATE();
     case 151:
-      if (lookahead == 'E') ADVANCE(332);
+      if (lookahead == 'E') ADVANCE(267);
       END_STATE();
     case 152:
-      if (lookahead == 'E') ADVANCE(85);
+      if (lookahead == 'E') ADVANCE(330);
       END_STATE();
     case 153:
-      if (lookahead == 'E') ADVANCE(340);
+      if (lookahead == 'E') ADVANCE(339);
       END_STATE();
     case 154:
-      if (lookahead == 'E') ADVANCE(270);
+      if (lookahead == 'F') ADVANCE(666);
       END_STATE();
     case 155:
-      if (lookahead == 'E') ADVANCE(333);
+      if (lookahead == 'F') ADVANCE(656);
       END_STATE();
     case 156:
-      if (lookahead == 'E') ADVANCE(342);
+      if (lookahead == 'F') ADVANCE(287);
       END_STATE();
     case 157:
-      if (lookahead == 'F') ADVANCE(669);
+      if (lookahead == 'F') ADVANCE(185);
       END_STATE();
     case 158:
-      if (lookahead == 'F') ADVANCE(659);
+      if (lookahead == 'F') ADVANCE(427);
       END_STATE();
     case 159:
-      if (lookahead == 'F') ADVANCE(290);
-      END_STATE();
-    case 160:
       if (lookahead == 'F') ADVANCE(188);
       END_STATE();
+    case 160:
+      if (lookahead == 'F') ADVANCE(343);
+      END_STATE();
     case 161:
-      if (lookahead == 'F') ADVANCE(430);
+      if (lookahead == 'F') ADVANCE(225);
       END_STATE();
     case 162:
-      if (lookahead == 'F') ADVANCE(191);
+      if (lookahead == 'G') ADVANCE(549);
       END_STATE();
     case 163:
-      if (lookahead == 'F') ADVANCE(346);
+      if (lookahead == 'G') ADVANCE(244);
       END_STATE();
     case 164:
-      if (lookahead == 'F') ADVANCE(228);
+      if (lookahead == 'G') ADVANCE(340);
       END_STATE();
     case 165:
-      if (lookahead == 'G') ADVANCE(552);
+      if (lookahead == 'G') ADVANCE(368);
       END_STATE();
     case 166:
-      if (lookahead == 'G') ADVANCE(247);
+      if (lookahead == 'G') ADVANCE(248);
       END_STATE();
     case 167:
-      if (lookahead == 'G') ADVANCE(343);
+      if (lookahead == 'G') ADVANCE(344);
       END_STATE();
     case 168:
-      if (lookahead == 'G') ADVANCE(371);
+      if (lookahead == 'G') ADVANCE(272);
       END_STATE();
     case 169:
       if (lookahead == 'G') ADVANCE(251);
       END_STATE();
     case 170:
-      if (lookahead == 'G') ADVANCE(347);
+      if (lookahead == 'G') ADVANCE(233);
       END_STATE();
     case 171:
-      if (lookahead == 'G') ADVANCE(275);
+      if (lookahead == 'G') ADVANCE(187);
       END_STATE();
     case 172:
-      if (lookahead == 'G') ADVANCE(254);
+      if (lookahead == 'H') ADVANCE(506);
       END_STATE();
     case 173:
-      if (lookahead == 'G') ADVANCE(236);
+      if (lookahead == 'H') ADVANCE(104);
+      if (lookahead == 'R') ADVANCE(276);
       END_STATE();
     case 174:
-      if (lookahead == 'G') ADVANCE(190);
+      if (lookahead == 'H') ADVANCE(431);
       END_STATE();
     case 175:
-      if (lookahead == 'H') ADVANCE(509);
+      if (lookahead == 'H') ADVANCE(98);
       END_STATE();
     case 176:
-      if (lookahead == 'H') ADVANCE(107);
-      if (lookahead == 'R') ADVANCE(279);
+      if (lookahead == 'H') ADVANCE(206);
       END_STATE();
     case 177:
-      if (lookahead == 'H') ADVANCE(434);
+      if (lookahead == 'I') ADVANCE(210);
+      if (lookahead == 'L') ADVANCE(41);
+      if (lookahead == 'O') ADVANCE(320);
       END_STATE();
     case 178:
-      if (lookahead == 'H') ADVANCE(101);
+      if (lookahead == 'I') ADVANCE(163);
       END_STATE();
     case 179:
-      if (lookahead == 'H') ADVANCE(209);
+      if (lookahead == 'I') ADVANCE(347);
       END_STATE();
     case 180:
-      if (lookahead == 'I') ADVANCE(213);
-      if (lookahead == 'L') ADVANCE(44);
-      if (lookahead == 'O') ADVANCE(323);
+      if (lookahead == 'I') ADVANCE(94);
       END_STATE();
     case 181:
-      if (lookahead == 'I') ADVANCE(166);
+      if (lookahead == 'I') ADVANCE(413);
       END_STATE();
     case 182:
-      if (lookahead == 'I') ADVANCE(350);
+      if (lookahead == 'I') ADVANCE(68);
       END_STATE();
     case 183:
-      if (lookahead == 'I') ADVANCE(97);
+      if (lookahead == 'I') ADVANCE(158);
       END_STATE();
     case 184:
-      if (lookahead == 'I') ADVANCE(416);
-      END_STATE();
-    case 185:
-      if (lookahead == 'I') ADVANCE(71);
-      END_STATE();
-    case 186:
-      if (lookahead == 'I') ADVANCE(161);
-      END_STATE();
-    case 187:
-      if (lookahead == 'I') ADVANCE(174);
-      END_STATE();
-    case 188:
-      if (lookahead == 'I') ADVANCE(268);
-      END_STATE();
-    case 189:
-      if (lookahead == 'I') ADVANCE(214);
-      END_STATE();
-    case 190:
-      if (lookahead == 'I') ADVANCE(249);
-      END_STATE();
-    case 191:
-      if (lookahead == 'I') ADVANCE(222);
-      END_STATE();
-    case 192:
-      if (lookahead == 'I') ADVANCE(292);
-      END_STATE();
-    case 193:
-      if (lookahead == 'I') ADVANCE(376);
-      END_STATE();
-    case 194:
-      if (lookahead == 'I') ADVANCE(373);
-      END_STATE();
-    case 195:
-      if (lookahead == 'I') ADVANCE(262);
-      END_STATE();
-    case 196:
-      if (lookahead == 'I') ADVANCE(382);
-      END_STATE();
-    case 197:
-      if (lookahead == 'I') ADVANCE(379);
-      END_STATE();
-    case 198:
-      if (lookahead == 'I') ADVANCE(169);
-      END_STATE();
-    case 199:
-      if (lookahead == 'I') ADVANCE(293);
-      END_STATE();
-    case 200:
       if (lookahead == 'I') ADVANCE(171);
       END_STATE();
+    case 185:
+      if (lookahead == 'I') ADVANCE(265);
+      END_STATE();
+    case 186:
+      if (lookahead == 'I') ADVANCE(211);
+      END_STATE();
+    case 187:
+      if (lookahead == 'I') ADVANCE(246);
+      END_STATE();
+    case 188:
+      if (lookahead == 'I') ADVANCE(219);
+      END_STATE();
+    case 189:
+      if (lookahead == 'I') ADVANCE(289);
+      END_STATE();
+    case 190:
+      if (lookahead == 'I') ADVANCE(373);
+      END_STATE();
+    case 191:
+      if (lookahead == 'I') ADVANCE(370);
+      END_STATE();
+    case 192:
+      if (lookahead == 'I') ADVANCE(259);
+      END_STATE();
+    case 193:
+      if (lookahead == 'I') ADVANCE(379);
+      END_STATE();
+    case 194:
+      if (lookahead == 'I') ADVANCE(376);
+      END_STATE();
+    case 195:
+      if (lookahead == 'I') ADVANCE(166);
+      END_STATE();
+    case 196:
+      if (lookahead == 'I') ADVANCE(290);
+      END_STATE();
+    case 197:
+      if (lookahead == 'I') ADVANCE(168);
+      END_STATE();
+    case 198:
+      if (lookahead == 'I') ADVANCE(294);
+      END_STATE();
+    case 199:
+      if (lookahead == 'I') ADVANCE(169);
+      END_STATE();
+    case 200:
+      if (lookahead == 'I') ADVANCE(102);
+      END_STATE();
     case 201:
-      if (lookahead == 'I') ADVANCE(297);
+      if (lookahead == 'I') ADVANCE(295);
       END_STATE();
     case 202:
-      if (lookahead == 'I') ADVANCE(172);
+      if (lookahead == 'I') ADVANCE(296);
       END_STATE();
     case 203:
-      if (lookahead == 'I') ADVANCE(105);
+      if (lookahead == 'I') ADVANCE(297);
       END_STATE();
     case 204:
       if (lookahead == 'I') ADVANCE(298);
@@ -3479,3081 +3466,3111 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
       if (lookahead == 'I') ADVANCE(299);
       END_STATE();
     case 206:
-      if (lookahead == 'I') ADVANCE(300);
+      if (lookahead == 'I') ADVANCE(107);
       END_STATE();
     case 207:
-      if (lookahead == 'I') ADVANCE(301);
+      if (lookahead == 'J') ADVANCE(149);
       END_STATE();
     case 208:
-      if (lookahead == 'I') ADVANCE(302);
+      if (lookahead == 'K') ADVANCE(638);
       END_STATE();
     case 209:
-      if (lookahead == 'I') ADVANCE(110);
+      if (lookahead == 'K') ADVANCE(143);
       END_STATE();
     case 210:
-      if (lookahead == 'J') ADVANCE(152);
+      if (lookahead == 'L') ADVANCE(112);
       END_STATE();
     case 211:
-      if (lookahead == 'K') ADVANCE(641);
+      if (lookahead == 'L') ADVANCE(646);
       END_STATE();
     case 212:
-      if (lookahead == 'K') ADVANCE(146);
+      if (lookahead == 'L') ADVANCE(395);
       END_STATE();
     case 213:
-      if (lookahead == 'L') ADVANCE(115);
+      if (lookahead == 'L') ADVANCE(410);
       END_STATE();
     case 214:
-      if (lookahead == 'L') ADVANCE(649);
+      if (lookahead == 'L') ADVANCE(397);
       END_STATE();
     case 215:
-      if (lookahead == 'L') ADVANCE(398);
+      if (lookahead == 'L') ADVANCE(408);
       END_STATE();
     case 216:
-      if (lookahead == 'L') ADVANCE(413);
+      if (lookahead == 'L') ADVANCE(44);
       END_STATE();
     case 217:
-      if (lookahead == 'L') ADVANCE(400);
+      if (lookahead == 'L') ADVANCE(220);
       END_STATE();
     case 218:
-      if (lookahead == 'L') ADVANCE(411);
+      if (lookahead == 'L') ADVANCE(345);
       END_STATE();
     case 219:
-      if (lookahead == 'L') ADVANCE(47);
+      if (lookahead == 'L') ADVANCE(120);
       END_STATE();
     case 220:
-      if (lookahead == 'L') ADVANCE(223);
+      if (lookahead == 'L') ADVANCE(301);
       END_STATE();
     case 221:
-      if (lookahead == 'L') ADVANCE(348);
+      if (lookahead == 'L') ADVANCE(195);
       END_STATE();
     case 222:
-      if (lookahead == 'L') ADVANCE(123);
+      if (lookahead == 'L') ADVANCE(197);
       END_STATE();
     case 223:
-      if (lookahead == 'L') ADVANCE(304);
+      if (lookahead == 'L') ADVANCE(334);
       END_STATE();
     case 224:
-      if (lookahead == 'L') ADVANCE(198);
+      if (lookahead == 'L') ADVANCE(199);
       END_STATE();
     case 225:
-      if (lookahead == 'L') ADVANCE(200);
+      if (lookahead == 'L') ADVANCE(53);
       END_STATE();
     case 226:
-      if (lookahead == 'L') ADVANCE(337);
+      if (lookahead == 'L') ADVANCE(396);
       END_STATE();
     case 227:
-      if (lookahead == 'L') ADVANCE(202);
+      if (lookahead == 'L') ADVANCE(304);
       END_STATE();
     case 228:
-      if (lookahead == 'L') ADVANCE(56);
+      if (lookahead == 'L') ADVANCE(305);
       END_STATE();
     case 229:
-      if (lookahead == 'L') ADVANCE(399);
+      if (lookahead == 'L') ADVANCE(227);
       END_STATE();
     case 230:
-      if (lookahead == 'L') ADVANCE(307);
+      if (lookahead == 'L') ADVANCE(228);
       END_STATE();
     case 231:
-      if (lookahead == 'L') ADVANCE(308);
+      if (lookahead == 'M') ADVANCE(69);
       END_STATE();
     case 232:
-      if (lookahead == 'L') ADVANCE(230);
+      if (lookahead == 'M') ADVANCE(138);
       END_STATE();
     case 233:
-      if (lookahead == 'L') ADVANCE(231);
+      if (lookahead == 'M') ADVANCE(147);
       END_STATE();
     case 234:
-      if (lookahead == 'M') ADVANCE(72);
+      if (lookahead == 'M') ADVANCE(121);
       END_STATE();
     case 235:
-      if (lookahead == 'M') ADVANCE(141);
+      if (lookahead == 'M') ADVANCE(237);
       END_STATE();
     case 236:
-      if (lookahead == 'M') ADVANCE(150);
+      if (lookahead == 'M') ADVANCE(288);
       END_STATE();
     case 237:
-      if (lookahead == 'M') ADVANCE(124);
+      if (lookahead == 'M') ADVANCE(293);
       END_STATE();
     case 238:
-      if (lookahead == 'M') ADVANCE(240);
+      if (lookahead == 'M') ADVANCE(151);
       END_STATE();
     case 239:
-      if (lookahead == 'M') ADVANCE(291);
+      if (lookahead == 'M') ADVANCE(306);
       END_STATE();
     case 240:
-      if (lookahead == 'M') ADVANCE(296);
+      if (lookahead == 'M') ADVANCE(239);
       END_STATE();
     case 241:
-      if (lookahead == 'M') ADVANCE(154);
+      if (lookahead == 'N') ADVANCE(81);
       END_STATE();
     case 242:
-      if (lookahead == 'M') ADVANCE(309);
+      if (lookahead == 'N') ADVANCE(209);
       END_STATE();
     case 243:
-      if (lookahead == 'M') ADVANCE(242);
+      if (lookahead == 'N') ADVANCE(650);
       END_STATE();
     case 244:
-      if (lookahead == 'N') ADVANCE(84);
+      if (lookahead == 'N') ADVANCE(540);
       END_STATE();
     case 245:
-      if (lookahead == 'N') ADVANCE(212);
-      END_STATE();
-    case 246:
-      if (lookahead == 'N') ADVANCE(653);
-      END_STATE();
-    case 247:
-      if (lookahead == 'N') ADVANCE(543);
-      END_STATE();
-    case 248:
-      if (lookahead == 'N') ADVANCE(493);
-      END_STATE();
-    case 249:
-      if (lookahead == 'N') ADVANCE(505);
-      END_STATE();
-    case 250:
-      if (lookahead == 'N') ADVANCE(586);
-      END_STATE();
-    case 251:
-      if (lookahead == 'N') ADVANCE(545);
-      END_STATE();
-    case 252:
-      if (lookahead == 'N') ADVANCE(562);
-      END_STATE();
-    case 253:
       if (lookahead == 'N') ADVANCE(490);
       END_STATE();
+    case 246:
+      if (lookahead == 'N') ADVANCE(502);
+      END_STATE();
+    case 247:
+      if (lookahead == 'N') ADVANCE(583);
+      END_STATE();
+    case 248:
+      if (lookahead == 'N') ADVANCE(542);
+      END_STATE();
+    case 249:
+      if (lookahead == 'N') ADVANCE(559);
+      END_STATE();
+    case 250:
+      if (lookahead == 'N') ADVANCE(487);
+      END_STATE();
+    case 251:
+      if (lookahead == 'N') ADVANCE(640);
+      END_STATE();
+    case 252:
+      if (lookahead == 'N') ADVANCE(464);
+      END_STATE();
+    case 253:
+      if (lookahead == 'N') ADVANCE(460);
+      END_STATE();
     case 254:
-      if (lookahead == 'N') ADVANCE(643);
+      if (lookahead == 'N') ADVANCE(462);
       END_STATE();
     case 255:
-      if (lookahead == 'N') ADVANCE(467);
+      if (lookahead == 'N') ADVANCE(213);
+      if (lookahead == 'R') ADVANCE(184);
+      if (lookahead == 'V') ADVANCE(136);
       END_STATE();
     case 256:
-      if (lookahead == 'N') ADVANCE(463);
+      if (lookahead == 'N') ADVANCE(352);
+      if (lookahead == 'P') ADVANCE(404);
       END_STATE();
     case 257:
-      if (lookahead == 'N') ADVANCE(465);
+      if (lookahead == 'N') ADVANCE(371);
+      if (lookahead == 'X') ADVANCE(71);
       END_STATE();
     case 258:
-      if (lookahead == 'N') ADVANCE(216);
-      if (lookahead == 'R') ADVANCE(187);
-      if (lookahead == 'V') ADVANCE(139);
+      if (lookahead == 'N') ADVANCE(165);
       END_STATE();
     case 259:
-      if (lookahead == 'N') ADVANCE(355);
-      if (lookahead == 'P') ADVANCE(407);
+      if (lookahead == 'N') ADVANCE(312);
       END_STATE();
     case 260:
-      if (lookahead == 'N') ADVANCE(374);
-      if (lookahead == 'X') ADVANCE(74);
+      if (lookahead == 'N') ADVANCE(342);
       END_STATE();
     case 261:
-      if (lookahead == 'N') ADVANCE(168);
+      if (lookahead == 'N') ADVANCE(92);
       END_STATE();
     case 262:
-      if (lookahead == 'N') ADVANCE(315);
+      if (lookahead == 'N') ADVANCE(93);
       END_STATE();
     case 263:
-      if (lookahead == 'N') ADVANCE(345);
+      if (lookahead == 'N') ADVANCE(422);
       END_STATE();
     case 264:
-      if (lookahead == 'N') ADVANCE(95);
+      if (lookahead == 'N') ADVANCE(364);
       END_STATE();
     case 265:
-      if (lookahead == 'N') ADVANCE(96);
+      if (lookahead == 'N') ADVANCE(139);
       END_STATE();
     case 266:
-      if (lookahead == 'N') ADVANCE(425);
+      if (lookahead == 'N') ADVANCE(378);
       END_STATE();
     case 267:
       if (lookahead == 'N') ADVANCE(367);
       END_STATE();
     case 268:
-      if (lookahead == 'N') ADVANCE(142);
+      if (lookahead == 'N') ADVANCE(119);
       END_STATE();
     case 269:
-      if (lookahead == 'N') ADVANCE(381);
+      if (lookahead == 'N') ADVANCE(215);
       END_STATE();
     case 270:
-      if (lookahead == 'N') ADVANCE(370);
+      if (lookahead == 'N') ADVANCE(193);
       END_STATE();
     case 271:
-      if (lookahead == 'N') ADVANCE(122);
+      if (lookahead == 'N') ADVANCE(383);
       END_STATE();
     case 272:
-      if (lookahead == 'N') ADVANCE(218);
+      if (lookahead == 'N') ADVANCE(238);
       END_STATE();
     case 273:
-      if (lookahead == 'N') ADVANCE(196);
+      if (lookahead == 'N') ADVANCE(433);
       END_STATE();
     case 274:
-      if (lookahead == 'N') ADVANCE(386);
+      if (lookahead == 'N') ADVANCE(434);
       END_STATE();
     case 275:
-      if (lookahead == 'N') ADVANCE(241);
+      if (lookahead == 'O') ADVANCE(256);
+      if (lookahead == 'R') ADVANCE(127);
       END_STATE();
     case 276:
-      if (lookahead == 'N') ADVANCE(436);
+      if (lookahead == 'O') ADVANCE(398);
       END_STATE();
     case 277:
-      if (lookahead == 'N') ADVANCE(437);
+      if (lookahead == 'O') ADVANCE(527);
       END_STATE();
     case 278:
-      if (lookahead == 'O') ADVANCE(259);
-      if (lookahead == 'R') ADVANCE(130);
+      if (lookahead == 'O') ADVANCE(537);
+      if (lookahead == 'W') ADVANCE(538);
       END_STATE();
     case 279:
-      if (lookahead == 'O') ADVANCE(401);
+      if (lookahead == 'O') ADVANCE(70);
       END_STATE();
     case 280:
-      if (lookahead == 'O') ADVANCE(530);
+      if (lookahead == 'O') ADVANCE(154);
       END_STATE();
     case 281:
-      if (lookahead == 'O') ADVANCE(540);
-      if (lookahead == 'W') ADVANCE(541);
+      if (lookahead == 'O') ADVANCE(235);
       END_STATE();
     case 282:
-      if (lookahead == 'O') ADVANCE(73);
+      if (lookahead == 'O') ADVANCE(65);
       END_STATE();
     case 283:
-      if (lookahead == 'O') ADVANCE(157);
+      if (lookahead == 'O') ADVANCE(214);
       END_STATE();
     case 284:
-      if (lookahead == 'O') ADVANCE(238);
+      if (lookahead == 'O') ADVANCE(391);
       END_STATE();
     case 285:
-      if (lookahead == 'O') ADVANCE(68);
+      if (lookahead == 'O') ADVANCE(349);
       END_STATE();
     case 286:
-      if (lookahead == 'O') ADVANCE(217);
+      if (lookahead == 'O') ADVANCE(269);
       END_STATE();
     case 287:
-      if (lookahead == 'O') ADVANCE(394);
+      if (lookahead == 'O') ADVANCE(332);
       END_STATE();
     case 288:
-      if (lookahead == 'O') ADVANCE(352);
+      if (lookahead == 'O') ADVANCE(321);
       END_STATE();
     case 289:
-      if (lookahead == 'O') ADVANCE(272);
+      if (lookahead == 'O') ADVANCE(260);
       END_STATE();
     case 290:
-      if (lookahead == 'O') ADVANCE(335);
+      if (lookahead == 'O') ADVANCE(247);
       END_STATE();
     case 291:
-      if (lookahead == 'O') ADVANCE(324);
+      if (lookahead == 'O') ADVANCE(218);
       END_STATE();
     case 292:
-      if (lookahead == 'O') ADVANCE(263);
+      if (lookahead == 'O') ADVANCE(428);
       END_STATE();
     case 293:
-      if (lookahead == 'O') ADVANCE(250);
+      if (lookahead == 'O') ADVANCE(273);
       END_STATE();
     case 294:
-      if (lookahead == 'O') ADVANCE(221);
+      if (lookahead == 'O') ADVANCE(338);
       END_STATE();
     case 295:
-      if (lookahead == 'O') ADVANCE(431);
+      if (lookahead == 'O') ADVANCE(263);
       END_STATE();
     case 296:
-      if (lookahead == 'O') ADVANCE(276);
+      if (lookahead == 'O') ADVANCE(249);
       END_STATE();
     case 297:
-      if (lookahead == 'O') ADVANCE(341);
-      END_STATE();
-    case 298:
-      if (lookahead == 'O') ADVANCE(266);
-      END_STATE();
-    case 299:
       if (lookahead == 'O') ADVANCE(252);
       END_STATE();
+    case 298:
+      if (lookahead == 'O') ADVANCE(253);
+      END_STATE();
+    case 299:
+      if (lookahead == 'O') ADVANCE(254);
+      END_STATE();
     case 300:
-      if (lookahead == 'O') ADVANCE(255);
+      if (lookahead == 'O') ADVANCE(327);
       END_STATE();
     case 301:
-      if (lookahead == 'O') ADVANCE(256);
+      if (lookahead == 'O') ADVANCE(78);
       END_STATE();
     case 302:
-      if (lookahead == 'O') ADVANCE(257);
+      if (lookahead == 'O') ADVANCE(268);
       END_STATE();
     case 303:
-      if (lookahead == 'O') ADVANCE(330);
+      if (lookahead == 'O') ADVANCE(49);
       END_STATE();
     case 304:
-      if (lookahead == 'O') ADVANCE(81);
+      if (lookahead == 'O') ADVANCE(84);
       END_STATE();
     case 305:
-      if (lookahead == 'O') ADVANCE(271);
+      if (lookahead == 'O') ADVANCE(85);
       END_STATE();
     case 306:
-      if (lookahead == 'O') ADVANCE(52);
+      if (lookahead == 'O') ADVANCE(274);
       END_STATE();
     case 307:
-      if (lookahead == 'O') ADVANCE(87);
+      if (lookahead == 'O') ADVANCE(240);
       END_STATE();
     case 308:
-      if (lookahead == 'O') ADVANCE(88);
+      if (lookahead == 'P') ADVANCE(563);
       END_STATE();
     case 309:
-      if (lookahead == 'O') ADVANCE(277);
+      if (lookahead == 'P') ADVANCE(113);
       END_STATE();
     case 310:
-      if (lookahead == 'O') ADVANCE(243);
+      if (lookahead == 'P') ADVANCE(430);
       END_STATE();
     case 311:
-      if (lookahead == 'P') ADVANCE(566);
+      if (lookahead == 'P') ADVANCE(331);
       END_STATE();
     case 312:
-      if (lookahead == 'P') ADVANCE(116);
+      if (lookahead == 'P') ADVANCE(393);
       END_STATE();
     case 313:
-      if (lookahead == 'P') ADVANCE(433);
+      if (lookahead == 'R') ADVANCE(654);
       END_STATE();
     case 314:
-      if (lookahead == 'P') ADVANCE(334);
+      if (lookahead == 'R') ADVANCE(471);
       END_STATE();
     case 315:
-      if (lookahead == 'P') ADVANCE(396);
+      if (lookahead == 'R') ADVANCE(514);
       END_STATE();
     case 316:
-      if (lookahead == 'R') ADVANCE(657);
+      if (lookahead == 'R') ADVANCE(662);
       END_STATE();
     case 317:
-      if (lookahead == 'R') ADVANCE(474);
+      if (lookahead == 'R') ADVANCE(278);
       END_STATE();
     case 318:
-      if (lookahead == 'R') ADVANCE(517);
+      if (lookahead == 'R') ADVANCE(405);
       END_STATE();
     case 319:
-      if (lookahead == 'R') ADVANCE(665);
+      if (lookahead == 'R') ADVANCE(356);
       END_STATE();
     case 320:
-      if (lookahead == 'R') ADVANCE(281);
+      if (lookahead == 'R') ADVANCE(77);
       END_STATE();
     case 321:
-      if (lookahead == 'R') ADVANCE(408);
+      if (lookahead == 'R') ADVANCE(406);
       END_STATE();
     case 322:
-      if (lookahead == 'R') ADVANCE(359);
+      if (lookahead == 'R') ADVANCE(216);
       END_STATE();
     case 323:
-      if (lookahead == 'R') ADVANCE(80);
+      if (lookahead == 'R') ADVANCE(418);
       END_STATE();
     case 324:
-      if (lookahead == 'R') ADVANCE(409);
+      if (lookahead == 'R') ADVANCE(341);
       END_STATE();
     case 325:
-      if (lookahead == 'R') ADVANCE(219);
+      if (lookahead == 'R') ADVANCE(359);
       END_STATE();
     case 326:
-      if (lookahead == 'R') ADVANCE(421);
+      if (lookahead == 'R') ADVANCE(285);
       END_STATE();
     case 327:
-      if (lookahead == 'R') ADVANCE(344);
+      if (lookahead == 'R') ADVANCE(361);
       END_STATE();
     case 328:
-      if (lookahead == 'R') ADVANCE(362);
+      if (lookahead == 'R') ADVANCE(91);
       END_STATE();
     case 329:
-      if (lookahead == 'R') ADVANCE(288);
+      if (lookahead == 'R') ADVANCE(362);
       END_STATE();
     case 330:
-      if (lookahead == 'R') ADVANCE(364);
+      if (lookahead == 'R') ADVANCE(363);
       END_STATE();
     case 331:
-      if (lookahead == 'R') ADVANCE(94);
+      if (lookahead == 'R') ADVANCE(198);
       END_STATE();
     case 332:
-      if (lookahead == 'R') ADVANCE(365);
+      if (lookahead == 'R') ADVANCE(114);
       END_STATE();
     case 333:
-      if (lookahead == 'R') ADVANCE(366);
+      if (lookahead == 'R') ADVANCE(284);
       END_STATE();
     case 334:
-      if (lookahead == 'R') ADVANCE(201);
+      if (lookahead == 'R') ADVANCE(292);
       END_STATE();
     case 335:
-      if (lookahead == 'R') ADVANCE(117);
+      if (lookahead == 'R') ADVANCE(365);
       END_STATE();
     case 336:
-      if (lookahead == 'R') ADVANCE(287);
+      if (lookahead == 'R') ADVANCE(132);
       END_STATE();
     case 337:
-      if (lookahead == 'R') ADVANCE(295);
+      if (lookahead == 'R') ADVANCE(351);
       END_STATE();
     case 338:
-      if (lookahead == 'R') ADVANCE(368);
+      if (lookahead == 'R') ADVANCE(194);
       END_STATE();
     case 339:
-      if (lookahead == 'R') ADVANCE(135);
+      if (lookahead == 'R') ADVANCE(357);
       END_STATE();
     case 340:
-      if (lookahead == 'R') ADVANCE(354);
+      if (lookahead == 'S') ADVANCE(517);
       END_STATE();
     case 341:
-      if (lookahead == 'R') ADVANCE(197);
+      if (lookahead == 'S') ADVANCE(512);
       END_STATE();
     case 342:
-      if (lookahead == 'R') ADVANCE(360);
+      if (lookahead == 'S') ADVANCE(518);
       END_STATE();
     case 343:
-      if (lookahead == 'S') ADVANCE(520);
+      if (lookahead == 'S') ADVANCE(539);
       END_STATE();
     case 344:
-      if (lookahead == 'S') ADVANCE(515);
+      if (lookahead == 'S') ADVANCE(565);
       END_STATE();
     case 345:
-      if (lookahead == 'S') ADVANCE(521);
+      if (lookahead == 'S') ADVANCE(561);
       END_STATE();
     case 346:
-      if (lookahead == 'S') ADVANCE(542);
+      if (lookahead == 'S') ADVANCE(283);
       END_STATE();
     case 347:
-      if (lookahead == 'S') ADVANCE(568);
+      if (lookahead == 'S') ADVANCE(74);
       END_STATE();
     case 348:
-      if (lookahead == 'S') ADVANCE(564);
+      if (lookahead == 'S') ADVANCE(411);
       END_STATE();
     case 349:
-      if (lookahead == 'S') ADVANCE(286);
+      if (lookahead == 'S') ADVANCE(354);
       END_STATE();
     case 350:
-      if (lookahead == 'S') ADVANCE(77);
+      if (lookahead == 'S') ADVANCE(133);
       END_STATE();
     case 351:
-      if (lookahead == 'S') ADVANCE(414);
+      if (lookahead == 'S') ADVANCE(117);
       END_STATE();
     case 352:
-      if (lookahead == 'S') ADVANCE(357);
+      if (lookahead == 'S') ADVANCE(372);
       END_STATE();
     case 353:
-      if (lookahead == 'S') ADVANCE(136);
+      if (lookahead == 'S') ADVANCE(146);
       END_STATE();
     case 354:
-      if (lookahead == 'S') ADVANCE(120);
+      if (lookahead == 'S') ADVANCE(336);
       END_STATE();
     case 355:
-      if (lookahead == 'S') ADVANCE(375);
+      if (lookahead == 'S') ADVANCE(377);
       END_STATE();
     case 356:
-      if (lookahead == 'S') ADVANCE(149);
+      if (lookahead == 'S') ADVANCE(196);
       END_STATE();
     case 357:
-      if (lookahead == 'S') ADVANCE(339);
+      if (lookahead == 'S') ADVANCE(202);
       END_STATE();
     case 358:
-      if (lookahead == 'S') ADVANCE(380);
+      if (lookahead == 'T') ADVANCE(652);
       END_STATE();
     case 359:
-      if (lookahead == 'S') ADVANCE(199);
+      if (lookahead == 'T') ADVANCE(569);
       END_STATE();
     case 360:
-      if (lookahead == 'S') ADVANCE(205);
+      if (lookahead == 'T') ADVANCE(523);
       END_STATE();
     case 361:
-      if (lookahead == 'T') ADVANCE(655);
+      if (lookahead == 'T') ADVANCE(547);
       END_STATE();
     case 362:
-      if (lookahead == 'T') ADVANCE(572);
+      if (lookahead == 'T') ADVANCE(493);
       END_STATE();
     case 363:
-      if (lookahead == 'T') ADVANCE(526);
+      if (lookahead == 'T') ADVANCE(469);
       END_STATE();
     case 364:
-      if (lookahead == 'T') ADVANCE(550);
+      if (lookahead == 'T') ADVANCE(658);
       END_STATE();
     case 365:
-      if (lookahead == 'T') ADVANCE(496);
+      if (lookahead == 'T') ADVANCE(664);
       END_STATE();
     case 366:
-      if (lookahead == 'T') ADVANCE(472);
+      if (lookahead == 'T') ADVANCE(536);
       END_STATE();
     case 367:
-      if (lookahead == 'T') ADVANCE(661);
+      if (lookahead == 'T') ADVANCE(573);
       END_STATE();
     case 368:
-      if (lookahead == 'T') ADVANCE(667);
+      if (lookahead == 'T') ADVANCE(172);
       END_STATE();
     case 369:
-      if (lookahead == 'T') ADVANCE(539);
+      if (lookahead == 'T') ADVANCE(39);
       END_STATE();
     case 370:
-      if (lookahead == 'T') ADVANCE(576);
+      if (lookahead == 'T') ADVANCE(174);
       END_STATE();
     case 371:
-      if (lookahead == 'T') ADVANCE(175);
+      if (lookahead == 'T') ADVANCE(318);
       END_STATE();
     case 372:
-      if (lookahead == 'T') ADVANCE(42);
+      if (lookahead == 'T') ADVANCE(51);
       END_STATE();
     case 373:
-      if (lookahead == 'T') ADVANCE(177);
+      if (lookahead == 'T') ADVANCE(420);
       END_STATE();
     case 374:
-      if (lookahead == 'T') ADVANCE(321);
+      if (lookahead == 'T') ADVANCE(189);
       END_STATE();
     case 375:
-      if (lookahead == 'T') ADVANCE(54);
+      if (lookahead == 'T') ADVANCE(111);
       END_STATE();
     case 376:
-      if (lookahead == 'T') ADVANCE(423);
+      if (lookahead == 'T') ADVANCE(409);
       END_STATE();
     case 377:
-      if (lookahead == 'T') ADVANCE(192);
+      if (lookahead == 'T') ADVANCE(56);
       END_STATE();
     case 378:
-      if (lookahead == 'T') ADVANCE(114);
+      if (lookahead == 'T') ADVANCE(416);
       END_STATE();
     case 379:
-      if (lookahead == 'T') ADVANCE(412);
-      END_STATE();
-    case 380:
-      if (lookahead == 'T') ADVANCE(59);
-      END_STATE();
-    case 381:
       if (lookahead == 'T') ADVANCE(419);
       END_STATE();
+    case 380:
+      if (lookahead == 'T') ADVANCE(130);
+      END_STATE();
+    case 381:
+      if (lookahead == 'T') ADVANCE(118);
+      END_STATE();
     case 382:
-      if (lookahead == 'T') ADVANCE(422);
+      if (lookahead == 'T') ADVANCE(423);
       END_STATE();
     case 383:
-      if (lookahead == 'T') ADVANCE(133);
+      if (lookahead == 'T') ADVANCE(432);
       END_STATE();
     case 384:
-      if (lookahead == 'T') ADVANCE(121);
+      if (lookahead == 'T') ADVANCE(137);
       END_STATE();
     case 385:
-      if (lookahead == 'T') ADVANCE(426);
+      if (lookahead == 'T') ADVANCE(425);
       END_STATE();
     case 386:
-      if (lookahead == 'T') ADVANCE(435);
+      if (lookahead == 'T') ADVANCE(201);
       END_STATE();
     case 387:
-      if (lookahead == 'T') ADVANCE(140);
+      if (lookahead == 'T') ADVANCE(203);
       END_STATE();
     case 388:
-      if (lookahead == 'T') ADVANCE(428);
-      END_STATE();
-    case 389:
       if (lookahead == 'T') ADVANCE(204);
       END_STATE();
+    case 389:
+      if (lookahead == 'T') ADVANCE(205);
+      END_STATE();
     case 390:
-      if (lookahead == 'T') ADVANCE(206);
+      if (lookahead == 'U') ADVANCE(43);
       END_STATE();
     case 391:
-      if (lookahead == 'T') ADVANCE(207);
+      if (lookahead == 'U') ADVANCE(310);
       END_STATE();
     case 392:
-      if (lookahead == 'T') ADVANCE(208);
+      if (lookahead == 'U') ADVANCE(382);
       END_STATE();
     case 393:
-      if (lookahead == 'U') ADVANCE(46);
+      if (lookahead == 'U') ADVANCE(366);
       END_STATE();
     case 394:
-      if (lookahead == 'U') ADVANCE(313);
+      if (lookahead == 'U') ADVANCE(47);
       END_STATE();
     case 395:
-      if (lookahead == 'U') ADVANCE(385);
+      if (lookahead == 'U') ADVANCE(100);
       END_STATE();
     case 396:
-      if (lookahead == 'U') ADVANCE(369);
+      if (lookahead == 'U') ADVANCE(101);
       END_STATE();
     case 397:
-      if (lookahead == 'U') ADVANCE(50);
+      if (lookahead == 'U') ADVANCE(381);
       END_STATE();
     case 398:
-      if (lookahead == 'U') ADVANCE(103);
+      if (lookahead == 'V') ADVANCE(200);
       END_STATE();
     case 399:
-      if (lookahead == 'U') ADVANCE(104);
+      if (lookahead == 'V') ADVANCE(153);
       END_STATE();
     case 400:
-      if (lookahead == 'U') ADVANCE(384);
+      if (lookahead == 'W') ADVANCE(191);
       END_STATE();
     case 401:
-      if (lookahead == 'V') ADVANCE(203);
+      if (lookahead == 'X') ADVANCE(648);
       END_STATE();
     case 402:
-      if (lookahead == 'V') ADVANCE(156);
+      if (lookahead == 'X') ADVANCE(358);
       END_STATE();
     case 403:
-      if (lookahead == 'W') ADVANCE(194);
+      if (lookahead == 'Y') ADVANCE(309);
       END_STATE();
     case 404:
-      if (lookahead == 'X') ADVANCE(651);
+      if (lookahead == 'Y') ADVANCE(525);
       END_STATE();
     case 405:
-      if (lookahead == 'X') ADVANCE(361);
+      if (lookahead == 'Y') ADVANCE(455);
       END_STATE();
     case 406:
-      if (lookahead == 'Y') ADVANCE(312);
+      if (lookahead == 'Y') ADVANCE(497);
       END_STATE();
     case 407:
-      if (lookahead == 'Y') ADVANCE(528);
+      if (lookahead == 'Y') ADVANCE(529);
       END_STATE();
     case 408:
-      if (lookahead == 'Y') ADVANCE(458);
-      END_STATE();
-    case 409:
-      if (lookahead == 'Y') ADVANCE(500);
-      END_STATE();
-    case 410:
       if (lookahead == 'Y') ADVANCE(532);
       END_STATE();
+    case 409:
+      if (lookahead == 'Y') ADVANCE(575);
+      END_STATE();
+    case 410:
+      if (lookahead == 'Y') ADVANCE(424);
+      END_STATE();
     case 411:
-      if (lookahead == 'Y') ADVANCE(535);
+      if (lookahead == 'Y') ADVANCE(231);
       END_STATE();
     case 412:
-      if (lookahead == 'Y') ADVANCE(578);
+      if (lookahead == 'Y') ADVANCE(415);
       END_STATE();
     case 413:
-      if (lookahead == 'Y') ADVANCE(427);
+      if (lookahead == 'Z') ADVANCE(557);
       END_STATE();
     case 414:
-      if (lookahead == 'Y') ADVANCE(234);
+      if (lookahead == 'Z') ADVANCE(140);
       END_STATE();
     case 415:
-      if (lookahead == 'Y') ADVANCE(418);
+      if (lookahead == '_') ADVANCE(57);
       END_STATE();
     case 416:
-      if (lookahead == 'Z') ADVANCE(560);
+      if (lookahead == '_') ADVANCE(58);
       END_STATE();
     case 417:
-      if (lookahead == 'Z') ADVANCE(143);
+      if (lookahead == '_') ADVANCE(79);
       END_STATE();
     case 418:
-      if (lookahead == '_') ADVANCE(60);
+      if (lookahead == '_') ADVANCE(399);
       END_STATE();
     case 419:
-      if (lookahead == '_') ADVANCE(61);
+      if (lookahead == '_') ADVANCE(311);
       END_STATE();
     case 420:
-      if (lookahead == '_') ADVANCE(82);
+      if (lookahead == '_') ADVANCE(86);
       END_STATE();
     case 421:
-      if (lookahead == '_') ADVANCE(402);
+      if (lookahead == '_') ADVANCE(350);
       END_STATE();
     case 422:
-      if (lookahead == '_') ADVANCE(314);
+      if (lookahead == '_') ADVANCE(161);
       END_STATE();
     case 423:
-      if (lookahead == '_') ADVANCE(89);
-      END_STATE();
-    case 424:
       if (lookahead == '_') ADVANCE(353);
       END_STATE();
+    case 424:
+      if (lookahead == '_') ADVANCE(183);
+      END_STATE();
     case 425:
-      if (lookahead == '_') ADVANCE(164);
+      if (lookahead == '_') ADVANCE(348);
       END_STATE();
     case 426:
-      if (lookahead == '_') ADVANCE(356);
+      if (lookahead == '_') ADVANCE(282);
       END_STATE();
     case 427:
-      if (lookahead == '_') ADVANCE(186);
+      if (lookahead == '_') ADVANCE(317);
       END_STATE();
     case 428:
-      if (lookahead == '_') ADVANCE(351);
+      if (lookahead == '_') ADVANCE(145);
       END_STATE();
     case 429:
-      if (lookahead == '_') ADVANCE(285);
+      if (lookahead == '_') ADVANCE(159);
       END_STATE();
     case 430:
-      if (lookahead == '_') ADVANCE(320);
+      if (lookahead == '_') ADVANCE(50);
       END_STATE();
     case 431:
-      if (lookahead == '_') ADVANCE(148);
+      if (lookahead == '_') ADVANCE(192);
       END_STATE();
     case 432:
-      if (lookahead == '_') ADVANCE(162);
+      if (lookahead == '_') ADVANCE(355);
       END_STATE();
     case 433:
-      if (lookahead == '_') ADVANCE(53);
+      if (lookahead == '_') ADVANCE(62);
       END_STATE();
     case 434:
-      if (lookahead == '_') ADVANCE(195);
+      if (lookahead == '_') ADVANCE(63);
       END_STATE();
     case 435:
-      if (lookahead == '_') ADVANCE(358);
+      if (lookahead == 'a') ADVANCE(442);
       END_STATE();
     case 436:
-      if (lookahead == '_') ADVANCE(65);
+      if (lookahead == 'a') ADVANCE(443);
       END_STATE();
     case 437:
-      if (lookahead == '_') ADVANCE(66);
+      if (lookahead == 'b') ADVANCE(436);
       END_STATE();
     case 438:
-      if (lookahead == 'a') ADVANCE(445);
+      if (lookahead == 'c') ADVANCE(435);
       END_STATE();
     case 439:
-      if (lookahead == 'a') ADVANCE(446);
+      if (lookahead == 'e') ADVANCE(447);
       END_STATE();
     case 440:
-      if (lookahead == 'b') ADVANCE(439);
+      if (lookahead == 'g') ADVANCE(504);
       END_STATE();
     case 441:
-      if (lookahead == 'c') ADVANCE(438);
+      if (lookahead == 'l') ADVANCE(446);
       END_STATE();
     case 442:
-      if (lookahead == 'e') ADVANCE(450);
+      if (lookahead == 'l') ADVANCE(587);
       END_STATE();
     case 443:
-      if (lookahead == 'g') ADVANCE(507);
+      if (lookahead == 'l') ADVANCE(585);
       END_STATE();
     case 444:
-      if (lookahead == 'l') ADVANCE(449);
+      if (lookahead == 'n') ADVANCE(508);
       END_STATE();
     case 445:
-      if (lookahead == 'l') ADVANCE(590);
+      if (lookahead == 'n') ADVANCE(589);
       END_STATE();
     case 446:
-      if (lookahead == 'l') ADVANCE(588);
+      if (lookahead == 'o') ADVANCE(437);
       END_STATE();
     case 447:
-      if (lookahead == 'n') ADVANCE(511);
+      if (lookahead == 'r') ADVANCE(445);
       END_STATE();
     case 448:
-      if (lookahead == 'n') ADVANCE(592);
+      if (lookahead == 't') ADVANCE(439);
       END_STATE();
     case 449:
-      if (lookahead == 'o') ADVANCE(440);
+      if (lookahead == 'x') ADVANCE(448);
       END_STATE();
     case 450:
-      if (lookahead == 'r') ADVANCE(448);
-      END_STATE();
-    case 451:
-      if (lookahead == 't') ADVANCE(442);
-      END_STATE();
-    case 452:
-      if (lookahead == 'x') ADVANCE(451);
-      END_STATE();
-    case 453:
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
-    case 454:
+    case 451:
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 455:
-      if (eof) ADVANCE(456);
+    case 452:
+      if (eof) ADVANCE(453);
       ADVANCE_MAP(
-        '!', 29,
+        '!', 26,
         '"', 16,
-        '#', 1101,
-        '%', 637,
-        '&', 570,
-        '(', 460,
-        ')', 462,
-        '*', 632,
-        '+', 611,
-        ',', 461,
-        '-', 609,
-        '/', 634,
-        ':', 504,
-        ';', 457,
-        '<', 625,
-        '=', 34,
-        '>', 547,
-        '?', 638,
-        'A', 773,
-        'F', 743,
-        'H', 708,
-        'I', 731,
-        'M', 695,
-        'P', 706,
-        'S', 696,
-        'V', 701,
-        '^', 620,
-        '|', 619,
+        '#', 1100,
+        '%', 634,
+        '&', 567,
+        '(', 457,
+        ')', 459,
+        '*', 629,
+        '+', 608,
+        ',', 458,
+        '-', 606,
+        '/', 631,
+        ':', 501,
+        ';', 454,
+        '<', 622,
+        '=', 31,
+        '>', 544,
+        '?', 635,
+        'A', 770,
+        'F', 740,
+        'H', 705,
+        'I', 728,
+        'M', 692,
+        'P', 703,
+        'S', 693,
+        'V', 698,
+        '^', 617,
+        '|', 616,
       );
       if (('\t' <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
-          lookahead == 0xfeff) SKIP(455);
+          lookahead == 0xfeff) SKIP(452);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 456:
+    case 453:
       ACCEPT_TOKEN(ts_builtin_sym_end);
       END_STATE();
-    case 457:
+    case 454:
       ACCEPT_TOKEN(anon_sym_SEMI);
       END_STATE();
-    case 458:
+    case 455:
       ACCEPT_TOKEN(anon_sym_ENTRY);
       END_STATE();
-    case 459:
+    case 456:
       ACCEPT_TOKEN(anon_sym_ENTRY);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 460:
+    case 457:
       ACCEPT_TOKEN(anon_sym_LPAREN);
       END_STATE();
-    case 461:
+    case 458:
       ACCEPT_TOKEN(anon_sym_COMMA);
       END_STATE();
-    case 462:
+    case 459:
       ACCEPT_TOKEN(anon_sym_RPAREN);
       END_STATE();
-    case 463:
+    case 460:
       ACCEPT_TOKEN(anon_sym_FORCE_COMMON_ALLOCATION);
+      END_STATE();
+    case 461:
+      ACCEPT_TOKEN(anon_sym_FORCE_COMMON_ALLOCATION);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 462:
+      ACCEPT_TOKEN(anon_sym_INHIBIT_COMMON_ALLOCATION);
+      END_STATE();
+    case 463:
+      ACCEPT_TOKEN(anon_sym_INHIBIT_COMMON_ALLOCATION);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 464:
-      ACCEPT_TOKEN(anon_sym_FORCE_COMMON_ALLOCATION);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+      ACCEPT_TOKEN(anon_sym_FORCE_GROUP_ALLOCATION);
       END_STATE();
     case 465:
-      ACCEPT_TOKEN(anon_sym_INHIBIT_COMMON_ALLOCATION);
+      ACCEPT_TOKEN(anon_sym_FORCE_GROUP_ALLOCATION);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 466:
-      ACCEPT_TOKEN(anon_sym_INHIBIT_COMMON_ALLOCATION);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 467:
-      ACCEPT_TOKEN(anon_sym_FORCE_GROUP_ALLOCATION);
-      END_STATE();
-    case 468:
-      ACCEPT_TOKEN(anon_sym_FORCE_GROUP_ALLOCATION);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 469:
       ACCEPT_TOKEN(anon_sym_INCLUDE);
       END_STATE();
-    case 470:
+    case 467:
       ACCEPT_TOKEN(anon_sym_INCLUDE);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
-    case 471:
+    case 468:
       ACCEPT_TOKEN(anon_sym_INCLUDE);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 472:
+    case 469:
       ACCEPT_TOKEN(anon_sym_INSERT);
       END_STATE();
-    case 473:
+    case 470:
       ACCEPT_TOKEN(anon_sym_INSERT);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 474:
+    case 471:
       ACCEPT_TOKEN(anon_sym_AFTER);
       END_STATE();
-    case 475:
+    case 472:
       ACCEPT_TOKEN(anon_sym_BEFORE);
       END_STATE();
-    case 476:
+    case 473:
       ACCEPT_TOKEN(anon_sym_EQ);
       END_STATE();
-    case 477:
+    case 474:
       ACCEPT_TOKEN(anon_sym_EQ);
-      if (lookahead == '=') ADVANCE(622);
+      if (lookahead == '=') ADVANCE(619);
       END_STATE();
-    case 478:
+    case 475:
       ACCEPT_TOKEN(anon_sym_PLUS_EQ);
       END_STATE();
-    case 479:
+    case 476:
       ACCEPT_TOKEN(anon_sym_DASH_EQ);
       END_STATE();
-    case 480:
+    case 477:
       ACCEPT_TOKEN(anon_sym_STAR_EQ);
       END_STATE();
-    case 481:
+    case 478:
       ACCEPT_TOKEN(anon_sym_SLASH_EQ);
       END_STATE();
-    case 482:
+    case 479:
       ACCEPT_TOKEN(anon_sym_LT_LT_EQ);
       END_STATE();
-    case 483:
+    case 480:
       ACCEPT_TOKEN(anon_sym_GT_GT_EQ);
       END_STATE();
-    case 484:
+    case 481:
       ACCEPT_TOKEN(anon_sym_AMP_EQ);
       END_STATE();
-    case 485:
+    case 482:
       ACCEPT_TOKEN(anon_sym_PIPE_EQ);
       END_STATE();
-    case 486:
+    case 483:
       ACCEPT_TOKEN(anon_sym_CARET_EQ);
       END_STATE();
-    case 487:
+    case 484:
       ACCEPT_TOKEN(anon_sym_PROVIDE);
-      if (lookahead == '_') ADVANCE(707);
+      if (lookahead == '_') ADVANCE(704);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 488:
+    case 485:
       ACCEPT_TOKEN(anon_sym_PROVIDE);
-      if (lookahead == '_') ADVANCE(989);
+      if (lookahead == '_') ADVANCE(984);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 486:
+      ACCEPT_TOKEN(anon_sym_PROVIDE);
+      if (lookahead == '_') ADVANCE(176);
+      END_STATE();
+    case 487:
+      ACCEPT_TOKEN(anon_sym_PROVIDE_HIDDEN);
+      END_STATE();
+    case 488:
+      ACCEPT_TOKEN(anon_sym_PROVIDE_HIDDEN);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 489:
-      ACCEPT_TOKEN(anon_sym_PROVIDE);
-      if (lookahead == '_') ADVANCE(179);
+      ACCEPT_TOKEN(anon_sym_PROVIDE_HIDDEN);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 490:
-      ACCEPT_TOKEN(anon_sym_PROVIDE_HIDDEN);
+      ACCEPT_TOKEN(anon_sym_HIDDEN);
       END_STATE();
     case 491:
-      ACCEPT_TOKEN(anon_sym_PROVIDE_HIDDEN);
+      ACCEPT_TOKEN(anon_sym_HIDDEN);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 492:
-      ACCEPT_TOKEN(anon_sym_PROVIDE_HIDDEN);
+      ACCEPT_TOKEN(anon_sym_HIDDEN);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 493:
-      ACCEPT_TOKEN(anon_sym_HIDDEN);
+      ACCEPT_TOKEN(anon_sym_ASSERT);
       END_STATE();
     case 494:
-      ACCEPT_TOKEN(anon_sym_HIDDEN);
+      ACCEPT_TOKEN(anon_sym_ASSERT);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 495:
-      ACCEPT_TOKEN(anon_sym_HIDDEN);
+      ACCEPT_TOKEN(anon_sym_ASSERT);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 496:
       ACCEPT_TOKEN(anon_sym_ASSERT);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 497:
-      ACCEPT_TOKEN(anon_sym_ASSERT);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_MEMORY);
       END_STATE();
     case 498:
-      ACCEPT_TOKEN(anon_sym_ASSERT);
+      ACCEPT_TOKEN(anon_sym_MEMORY);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 499:
-      ACCEPT_TOKEN(anon_sym_ASSERT);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 500:
-      ACCEPT_TOKEN(anon_sym_MEMORY);
-      END_STATE();
-    case 501:
-      ACCEPT_TOKEN(anon_sym_MEMORY);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 502:
       ACCEPT_TOKEN(anon_sym_LBRACE);
       END_STATE();
-    case 503:
+    case 500:
       ACCEPT_TOKEN(anon_sym_RBRACE);
       END_STATE();
-    case 504:
+    case 501:
       ACCEPT_TOKEN(anon_sym_COLON);
       END_STATE();
-    case 505:
+    case 502:
       ACCEPT_TOKEN(anon_sym_ORIGIN);
       END_STATE();
-    case 506:
+    case 503:
       ACCEPT_TOKEN(anon_sym_ORIGIN);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
-    case 507:
+    case 504:
       ACCEPT_TOKEN(anon_sym_org);
       END_STATE();
-    case 508:
+    case 505:
       ACCEPT_TOKEN(anon_sym_o);
-      if (lookahead == 'r') ADVANCE(443);
+      if (lookahead == 'r') ADVANCE(440);
       END_STATE();
-    case 509:
+    case 506:
       ACCEPT_TOKEN(anon_sym_LENGTH);
       END_STATE();
-    case 510:
+    case 507:
       ACCEPT_TOKEN(anon_sym_LENGTH);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
-    case 511:
+    case 508:
       ACCEPT_TOKEN(anon_sym_len);
       END_STATE();
-    case 512:
+    case 509:
       ACCEPT_TOKEN(anon_sym_l);
-      if (lookahead == 'e') ADVANCE(447);
+      if (lookahead == 'e') ADVANCE(444);
       END_STATE();
-    case 513:
+    case 510:
       ACCEPT_TOKEN(anon_sym_l);
-      if (lookahead == 'e') ADVANCE(447);
-      if (lookahead == 'o') ADVANCE(441);
+      if (lookahead == 'e') ADVANCE(444);
+      if (lookahead == 'o') ADVANCE(438);
       END_STATE();
-    case 514:
+    case 511:
       ACCEPT_TOKEN(sym_attributes);
       if (lookahead == ' ' ||
           lookahead == '!' ||
           ('A' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(514);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(511);
       END_STATE();
-    case 515:
+    case 512:
       ACCEPT_TOKEN(anon_sym_PHDRS);
       END_STATE();
-    case 516:
+    case 513:
       ACCEPT_TOKEN(anon_sym_PHDRS);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 517:
+    case 514:
       ACCEPT_TOKEN(anon_sym_FILEHDR);
       END_STATE();
-    case 518:
+    case 515:
       ACCEPT_TOKEN(anon_sym_AT);
       END_STATE();
-    case 519:
+    case 516:
       ACCEPT_TOKEN(anon_sym_AT);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 520:
+    case 517:
       ACCEPT_TOKEN(anon_sym_FLAGS);
       END_STATE();
-    case 521:
+    case 518:
       ACCEPT_TOKEN(anon_sym_SECTIONS);
       END_STATE();
-    case 522:
+    case 519:
       ACCEPT_TOKEN(anon_sym_SECTIONS);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 523:
+    case 520:
       ACCEPT_TOKEN(anon_sym_SLASHDISCARD_SLASH);
       END_STATE();
-    case 524:
+    case 521:
       ACCEPT_TOKEN(anon_sym_NOLOAD);
+      END_STATE();
+    case 522:
+      ACCEPT_TOKEN(anon_sym_NOLOAD);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 523:
+      ACCEPT_TOKEN(anon_sym_DSECT);
+      END_STATE();
+    case 524:
+      ACCEPT_TOKEN(anon_sym_DSECT);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 525:
-      ACCEPT_TOKEN(anon_sym_NOLOAD);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_COPY);
       END_STATE();
     case 526:
-      ACCEPT_TOKEN(anon_sym_DSECT);
+      ACCEPT_TOKEN(anon_sym_COPY);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 527:
-      ACCEPT_TOKEN(anon_sym_DSECT);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_INFO);
       END_STATE();
     case 528:
-      ACCEPT_TOKEN(anon_sym_COPY);
+      ACCEPT_TOKEN(anon_sym_INFO);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 529:
-      ACCEPT_TOKEN(anon_sym_COPY);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 530:
-      ACCEPT_TOKEN(anon_sym_INFO);
-      END_STATE();
-    case 531:
-      ACCEPT_TOKEN(anon_sym_INFO);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 532:
       ACCEPT_TOKEN(anon_sym_OVERLAY);
       END_STATE();
-    case 533:
+    case 530:
       ACCEPT_TOKEN(anon_sym_OVERLAY);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 534:
+    case 531:
       ACCEPT_TOKEN(anon_sym_OVERLAY);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 532:
+      ACCEPT_TOKEN(anon_sym_READONLY);
+      END_STATE();
+    case 533:
+      ACCEPT_TOKEN(anon_sym_READONLY);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 534:
+      ACCEPT_TOKEN(anon_sym_TYPE);
       END_STATE();
     case 535:
-      ACCEPT_TOKEN(anon_sym_READONLY);
+      ACCEPT_TOKEN(anon_sym_TYPE);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 536:
-      ACCEPT_TOKEN(anon_sym_READONLY);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 537:
-      ACCEPT_TOKEN(anon_sym_TYPE);
-      END_STATE();
-    case 538:
-      ACCEPT_TOKEN(anon_sym_TYPE);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 539:
       ACCEPT_TOKEN(anon_sym_ALIGN_WITH_INPUT);
       END_STATE();
-    case 540:
+    case 537:
       ACCEPT_TOKEN(anon_sym_ONLY_IF_RO);
       END_STATE();
-    case 541:
+    case 538:
       ACCEPT_TOKEN(anon_sym_ONLY_IF_RW);
       END_STATE();
-    case 542:
+    case 539:
       ACCEPT_TOKEN(anon_sym_NOCROSSREFS);
       END_STATE();
-    case 543:
+    case 540:
       ACCEPT_TOKEN(anon_sym_ALIGN);
-      if (lookahead == 'O') ADVANCE(158);
-      if (lookahead == '_') ADVANCE(403);
+      if (lookahead == 'O') ADVANCE(155);
+      if (lookahead == '_') ADVANCE(400);
       END_STATE();
-    case 544:
+    case 541:
       ACCEPT_TOKEN(anon_sym_ALIGN);
-      if (lookahead == 'O') ADVANCE(843);
+      if (lookahead == 'O') ADVANCE(840);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
-    case 545:
+    case 542:
       ACCEPT_TOKEN(anon_sym_SUBALIGN);
       END_STATE();
-    case 546:
+    case 543:
       ACCEPT_TOKEN(anon_sym_GT);
-      if (lookahead == '=') ADVANCE(627);
-      if (lookahead == '>') ADVANCE(631);
+      if (lookahead == '=') ADVANCE(624);
+      if (lookahead == '>') ADVANCE(628);
+      END_STATE();
+    case 544:
+      ACCEPT_TOKEN(anon_sym_GT);
+      if (lookahead == '=') ADVANCE(624);
+      if (lookahead == '>') ADVANCE(627);
+      END_STATE();
+    case 545:
+      ACCEPT_TOKEN(anon_sym_BYTE);
+      END_STATE();
+    case 546:
+      ACCEPT_TOKEN(anon_sym_BYTE);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 547:
-      ACCEPT_TOKEN(anon_sym_GT);
-      if (lookahead == '=') ADVANCE(627);
-      if (lookahead == '>') ADVANCE(630);
+      ACCEPT_TOKEN(anon_sym_SHORT);
       END_STATE();
     case 548:
-      ACCEPT_TOKEN(anon_sym_BYTE);
+      ACCEPT_TOKEN(anon_sym_SHORT);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 549:
-      ACCEPT_TOKEN(anon_sym_BYTE);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_LONG);
       END_STATE();
     case 550:
-      ACCEPT_TOKEN(anon_sym_SHORT);
+      ACCEPT_TOKEN(anon_sym_LONG);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 551:
-      ACCEPT_TOKEN(anon_sym_SHORT);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_QUAD);
       END_STATE();
     case 552:
-      ACCEPT_TOKEN(anon_sym_LONG);
+      ACCEPT_TOKEN(anon_sym_QUAD);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 553:
-      ACCEPT_TOKEN(anon_sym_LONG);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_SQUAD);
       END_STATE();
     case 554:
-      ACCEPT_TOKEN(anon_sym_QUAD);
+      ACCEPT_TOKEN(anon_sym_SQUAD);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 555:
-      ACCEPT_TOKEN(anon_sym_QUAD);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_FILL);
       END_STATE();
     case 556:
-      ACCEPT_TOKEN(anon_sym_SQUAD);
+      ACCEPT_TOKEN(anon_sym_FILL);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 557:
-      ACCEPT_TOKEN(anon_sym_SQUAD);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_ASCIZ);
       END_STATE();
     case 558:
-      ACCEPT_TOKEN(anon_sym_FILL);
+      ACCEPT_TOKEN(anon_sym_ASCIZ);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 559:
-      ACCEPT_TOKEN(anon_sym_FILL);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_LINKER_VERSION);
       END_STATE();
     case 560:
-      ACCEPT_TOKEN(anon_sym_ASCIZ);
+      ACCEPT_TOKEN(anon_sym_LINKER_VERSION);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 561:
-      ACCEPT_TOKEN(anon_sym_ASCIZ);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_CREATE_OBJECT_SYMBOLS);
       END_STATE();
     case 562:
-      ACCEPT_TOKEN(anon_sym_LINKER_VERSION);
+      ACCEPT_TOKEN(anon_sym_CREATE_OBJECT_SYMBOLS);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 563:
-      ACCEPT_TOKEN(anon_sym_LINKER_VERSION);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_KEEP);
       END_STATE();
     case 564:
-      ACCEPT_TOKEN(anon_sym_CREATE_OBJECT_SYMBOLS);
+      ACCEPT_TOKEN(anon_sym_KEEP);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 565:
-      ACCEPT_TOKEN(anon_sym_CREATE_OBJECT_SYMBOLS);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_INPUT_SECTION_FLAGS);
       END_STATE();
     case 566:
-      ACCEPT_TOKEN(anon_sym_KEEP);
+      ACCEPT_TOKEN(anon_sym_INPUT_SECTION_FLAGS);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 567:
-      ACCEPT_TOKEN(anon_sym_KEEP);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_AMP);
+      if (lookahead == '&') ADVANCE(614);
       END_STATE();
     case 568:
-      ACCEPT_TOKEN(anon_sym_INPUT_SECTION_FLAGS);
+      ACCEPT_TOKEN(anon_sym_AMP);
+      if (lookahead == '&') ADVANCE(614);
+      if (lookahead == '=') ADVANCE(481);
       END_STATE();
     case 569:
-      ACCEPT_TOKEN(anon_sym_INPUT_SECTION_FLAGS);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_SORT);
+      if (lookahead == '_') ADVANCE(67);
       END_STATE();
     case 570:
-      ACCEPT_TOKEN(anon_sym_AMP);
-      if (lookahead == '&') ADVANCE(617);
-      END_STATE();
-    case 571:
-      ACCEPT_TOKEN(anon_sym_AMP);
-      if (lookahead == '&') ADVANCE(617);
-      if (lookahead == '=') ADVANCE(484);
-      END_STATE();
-    case 572:
       ACCEPT_TOKEN(anon_sym_SORT);
-      if (lookahead == '_') ADVANCE(70);
-      END_STATE();
-    case 573:
-      ACCEPT_TOKEN(anon_sym_SORT);
-      if (lookahead == '_') ADVANCE(945);
+      if (lookahead == '_') ADVANCE(940);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 571:
+      ACCEPT_TOKEN(anon_sym_SORT_BY_NAME);
+      END_STATE();
+    case 572:
+      ACCEPT_TOKEN(anon_sym_SORT_BY_NAME);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 573:
+      ACCEPT_TOKEN(anon_sym_SORT_BY_ALIGNMENT);
       END_STATE();
     case 574:
-      ACCEPT_TOKEN(anon_sym_SORT_BY_NAME);
+      ACCEPT_TOKEN(anon_sym_SORT_BY_ALIGNMENT);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 575:
-      ACCEPT_TOKEN(anon_sym_SORT_BY_NAME);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_SORT_BY_INIT_PRIORITY);
       END_STATE();
     case 576:
-      ACCEPT_TOKEN(anon_sym_SORT_BY_ALIGNMENT);
+      ACCEPT_TOKEN(anon_sym_SORT_BY_INIT_PRIORITY);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 577:
-      ACCEPT_TOKEN(anon_sym_SORT_BY_ALIGNMENT);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_SORT_NONE);
       END_STATE();
     case 578:
-      ACCEPT_TOKEN(anon_sym_SORT_BY_INIT_PRIORITY);
+      ACCEPT_TOKEN(anon_sym_SORT_NONE);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 579:
-      ACCEPT_TOKEN(anon_sym_SORT_BY_INIT_PRIORITY);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_REVERSE);
       END_STATE();
     case 580:
-      ACCEPT_TOKEN(anon_sym_SORT_NONE);
+      ACCEPT_TOKEN(anon_sym_REVERSE);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 581:
-      ACCEPT_TOKEN(anon_sym_SORT_NONE);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+      ACCEPT_TOKEN(anon_sym_EXCLUDE_FILE);
       END_STATE();
     case 582:
-      ACCEPT_TOKEN(anon_sym_REVERSE);
+      ACCEPT_TOKEN(anon_sym_EXCLUDE_FILE);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 583:
-      ACCEPT_TOKEN(anon_sym_REVERSE);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 584:
-      ACCEPT_TOKEN(anon_sym_EXCLUDE_FILE);
-      END_STATE();
-    case 585:
-      ACCEPT_TOKEN(anon_sym_EXCLUDE_FILE);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 586:
       ACCEPT_TOKEN(anon_sym_VERSION);
       END_STATE();
-    case 587:
+    case 584:
       ACCEPT_TOKEN(anon_sym_VERSION);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 585:
+      ACCEPT_TOKEN(anon_sym_global);
+      END_STATE();
+    case 586:
+      ACCEPT_TOKEN(anon_sym_global);
+      if (lookahead == ':') ADVANCE(24);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
+      END_STATE();
+    case 587:
+      ACCEPT_TOKEN(anon_sym_local);
       END_STATE();
     case 588:
-      ACCEPT_TOKEN(anon_sym_global);
+      ACCEPT_TOKEN(anon_sym_local);
+      if (lookahead == ':') ADVANCE(24);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 589:
-      ACCEPT_TOKEN(anon_sym_global);
-      if (lookahead == ':') ADVANCE(27);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      ACCEPT_TOKEN(anon_sym_extern);
       END_STATE();
     case 590:
-      ACCEPT_TOKEN(anon_sym_local);
+      ACCEPT_TOKEN(anon_sym_extern);
+      if (lookahead == ':') ADVANCE(24);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 591:
-      ACCEPT_TOKEN(anon_sym_local);
-      if (lookahead == ':') ADVANCE(27);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      ACCEPT_TOKEN(sym__version_pattern);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'a') ADVANCE(596);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 592:
-      ACCEPT_TOKEN(anon_sym_extern);
+      ACCEPT_TOKEN(sym__version_pattern);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'a') ADVANCE(597);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 593:
-      ACCEPT_TOKEN(anon_sym_extern);
-      if (lookahead == ':') ADVANCE(27);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      ACCEPT_TOKEN(sym__version_pattern);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'b') ADVANCE(592);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 594:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'a') ADVANCE(599);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'c') ADVANCE(591);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 595:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'a') ADVANCE(600);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'e') ADVANCE(602);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 596:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'b') ADVANCE(595);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'l') ADVANCE(588);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 597:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'c') ADVANCE(594);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'l') ADVANCE(586);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 598:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'e') ADVANCE(605);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'l') ADVANCE(601);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 599:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'l') ADVANCE(591);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'n') ADVANCE(590);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 600:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'l') ADVANCE(589);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'o') ADVANCE(594);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 601:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'l') ADVANCE(604);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'o') ADVANCE(593);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 602:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'n') ADVANCE(593);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'r') ADVANCE(599);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 603:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'o') ADVANCE(597);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 't') ADVANCE(595);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 604:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'o') ADVANCE(596);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (lookahead == 'x') ADVANCE(603);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 605:
       ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'r') ADVANCE(602);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      if (lookahead == ':') ADVANCE(24);
+      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(605);
       END_STATE();
     case 606:
-      ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 't') ADVANCE(598);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      ACCEPT_TOKEN(anon_sym_DASH);
       END_STATE();
     case 607:
-      ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (lookahead == 'x') ADVANCE(606);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      ACCEPT_TOKEN(anon_sym_DASH);
+      if (lookahead == '=') ADVANCE(476);
       END_STATE();
     case 608:
-      ACCEPT_TOKEN(sym__version_pattern);
-      if (lookahead == ':') ADVANCE(27);
-      if (set_contains(sym__version_pattern_character_set_1, 9, lookahead)) ADVANCE(608);
+      ACCEPT_TOKEN(anon_sym_PLUS);
       END_STATE();
     case 609:
-      ACCEPT_TOKEN(anon_sym_DASH);
+      ACCEPT_TOKEN(anon_sym_PLUS);
+      if (lookahead == '=') ADVANCE(475);
       END_STATE();
     case 610:
-      ACCEPT_TOKEN(anon_sym_DASH);
-      if (lookahead == '=') ADVANCE(479);
+      ACCEPT_TOKEN(anon_sym_BANG);
       END_STATE();
     case 611:
-      ACCEPT_TOKEN(anon_sym_PLUS);
+      ACCEPT_TOKEN(anon_sym_BANG);
+      if (lookahead == '=') ADVANCE(620);
       END_STATE();
     case 612:
-      ACCEPT_TOKEN(anon_sym_PLUS);
-      if (lookahead == '=') ADVANCE(478);
-      END_STATE();
-    case 613:
-      ACCEPT_TOKEN(anon_sym_BANG);
-      END_STATE();
-    case 614:
-      ACCEPT_TOKEN(anon_sym_BANG);
-      if (lookahead == '=') ADVANCE(623);
-      END_STATE();
-    case 615:
       ACCEPT_TOKEN(anon_sym_TILDE);
       END_STATE();
-    case 616:
+    case 613:
       ACCEPT_TOKEN(anon_sym_PIPE_PIPE);
       END_STATE();
-    case 617:
+    case 614:
       ACCEPT_TOKEN(anon_sym_AMP_AMP);
       END_STATE();
-    case 618:
+    case 615:
       ACCEPT_TOKEN(anon_sym_PIPE);
-      if (lookahead == '=') ADVANCE(485);
-      if (lookahead == '|') ADVANCE(616);
-      END_STATE();
-    case 619:
-      ACCEPT_TOKEN(anon_sym_PIPE);
-      if (lookahead == '|') ADVANCE(616);
-      END_STATE();
-    case 620:
-      ACCEPT_TOKEN(anon_sym_CARET);
-      END_STATE();
-    case 621:
-      ACCEPT_TOKEN(anon_sym_CARET);
-      if (lookahead == '=') ADVANCE(486);
-      END_STATE();
-    case 622:
-      ACCEPT_TOKEN(anon_sym_EQ_EQ);
-      END_STATE();
-    case 623:
-      ACCEPT_TOKEN(anon_sym_BANG_EQ);
-      END_STATE();
-    case 624:
-      ACCEPT_TOKEN(anon_sym_LT);
-      if (lookahead == '<') ADVANCE(629);
-      if (lookahead == '=') ADVANCE(626);
-      END_STATE();
-    case 625:
-      ACCEPT_TOKEN(anon_sym_LT);
-      if (lookahead == '<') ADVANCE(628);
-      if (lookahead == '=') ADVANCE(626);
-      END_STATE();
-    case 626:
-      ACCEPT_TOKEN(anon_sym_LT_EQ);
-      END_STATE();
-    case 627:
-      ACCEPT_TOKEN(anon_sym_GT_EQ);
-      END_STATE();
-    case 628:
-      ACCEPT_TOKEN(anon_sym_LT_LT);
-      END_STATE();
-    case 629:
-      ACCEPT_TOKEN(anon_sym_LT_LT);
       if (lookahead == '=') ADVANCE(482);
+      if (lookahead == '|') ADVANCE(613);
       END_STATE();
-    case 630:
-      ACCEPT_TOKEN(anon_sym_GT_GT);
+    case 616:
+      ACCEPT_TOKEN(anon_sym_PIPE);
+      if (lookahead == '|') ADVANCE(613);
       END_STATE();
-    case 631:
-      ACCEPT_TOKEN(anon_sym_GT_GT);
+    case 617:
+      ACCEPT_TOKEN(anon_sym_CARET);
+      END_STATE();
+    case 618:
+      ACCEPT_TOKEN(anon_sym_CARET);
       if (lookahead == '=') ADVANCE(483);
       END_STATE();
-    case 632:
-      ACCEPT_TOKEN(anon_sym_STAR);
+    case 619:
+      ACCEPT_TOKEN(anon_sym_EQ_EQ);
       END_STATE();
-    case 633:
-      ACCEPT_TOKEN(anon_sym_STAR);
+    case 620:
+      ACCEPT_TOKEN(anon_sym_BANG_EQ);
+      END_STATE();
+    case 621:
+      ACCEPT_TOKEN(anon_sym_LT);
+      if (lookahead == '<') ADVANCE(626);
+      if (lookahead == '=') ADVANCE(623);
+      END_STATE();
+    case 622:
+      ACCEPT_TOKEN(anon_sym_LT);
+      if (lookahead == '<') ADVANCE(625);
+      if (lookahead == '=') ADVANCE(623);
+      END_STATE();
+    case 623:
+      ACCEPT_TOKEN(anon_sym_LT_EQ);
+      END_STATE();
+    case 624:
+      ACCEPT_TOKEN(anon_sym_GT_EQ);
+      END_STATE();
+    case 625:
+      ACCEPT_TOKEN(anon_sym_LT_LT);
+      END_STATE();
+    case 626:
+      ACCEPT_TOKEN(anon_sym_LT_LT);
+      if (lookahead == '=') ADVANCE(479);
+      END_STATE();
+    case 627:
+      ACCEPT_TOKEN(anon_sym_GT_GT);
+      END_STATE();
+    case 628:
+      ACCEPT_TOKEN(anon_sym_GT_GT);
       if (lookahead == '=') ADVANCE(480);
       END_STATE();
+    case 629:
+      ACCEPT_TOKEN(anon_sym_STAR);
+      END_STATE();
+    case 630:
+      ACCEPT_TOKEN(anon_sym_STAR);
+      if (lookahead == '=') ADVANCE(477);
+      END_STATE();
+    case 631:
+      ACCEPT_TOKEN(anon_sym_SLASH);
+      if (lookahead == '*') ADVANCE(1093);
+      END_STATE();
+    case 632:
+      ACCEPT_TOKEN(anon_sym_SLASH);
+      if (lookahead == '*') ADVANCE(1093);
+      if (lookahead == '=') ADVANCE(478);
+      if (lookahead == 'D') ADVANCE(179);
+      END_STATE();
+    case 633:
+      ACCEPT_TOKEN(anon_sym_SLASH);
+      if (lookahead == '*') ADVANCE(1093);
+      if (lookahead == 'D') ADVANCE(179);
+      END_STATE();
     case 634:
-      ACCEPT_TOKEN(anon_sym_SLASH);
-      if (lookahead == '*') ADVANCE(23);
-      END_STATE();
-    case 635:
-      ACCEPT_TOKEN(anon_sym_SLASH);
-      if (lookahead == '*') ADVANCE(23);
-      if (lookahead == '=') ADVANCE(481);
-      if (lookahead == 'D') ADVANCE(182);
-      END_STATE();
-    case 636:
-      ACCEPT_TOKEN(anon_sym_SLASH);
-      if (lookahead == '*') ADVANCE(23);
-      if (lookahead == 'D') ADVANCE(182);
-      END_STATE();
-    case 637:
       ACCEPT_TOKEN(anon_sym_PERCENT);
       END_STATE();
-    case 638:
+    case 635:
       ACCEPT_TOKEN(anon_sym_QMARK);
       END_STATE();
-    case 639:
+    case 636:
       ACCEPT_TOKEN(anon_sym_ABSOLUTE);
+      END_STATE();
+    case 637:
+      ACCEPT_TOKEN(anon_sym_ABSOLUTE);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 638:
+      ACCEPT_TOKEN(anon_sym_BLOCK);
+      END_STATE();
+    case 639:
+      ACCEPT_TOKEN(anon_sym_BLOCK);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 640:
-      ACCEPT_TOKEN(anon_sym_ABSOLUTE);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_ALIGN);
       END_STATE();
     case 641:
-      ACCEPT_TOKEN(anon_sym_BLOCK);
+      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_ALIGN);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 642:
-      ACCEPT_TOKEN(anon_sym_BLOCK);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_END);
       END_STATE();
     case 643:
-      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_ALIGN);
+      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_END);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 644:
-      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_ALIGN);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_RELRO_END);
       END_STATE();
     case 645:
-      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_END);
+      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_RELRO_END);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 646:
-      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_END);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_LOG2CEIL);
       END_STATE();
     case 647:
-      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_RELRO_END);
+      ACCEPT_TOKEN(anon_sym_LOG2CEIL);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 648:
-      ACCEPT_TOKEN(anon_sym_DATA_SEGMENT_RELRO_END);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_MAX);
       END_STATE();
     case 649:
-      ACCEPT_TOKEN(anon_sym_LOG2CEIL);
+      ACCEPT_TOKEN(anon_sym_MAX);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 650:
-      ACCEPT_TOKEN(anon_sym_LOG2CEIL);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_MIN);
       END_STATE();
     case 651:
-      ACCEPT_TOKEN(anon_sym_MAX);
+      ACCEPT_TOKEN(anon_sym_MIN);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 652:
-      ACCEPT_TOKEN(anon_sym_MAX);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_NEXT);
       END_STATE();
     case 653:
-      ACCEPT_TOKEN(anon_sym_MIN);
+      ACCEPT_TOKEN(anon_sym_NEXT);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 654:
-      ACCEPT_TOKEN(anon_sym_MIN);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_ADDR);
       END_STATE();
     case 655:
-      ACCEPT_TOKEN(anon_sym_NEXT);
+      ACCEPT_TOKEN(anon_sym_ADDR);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 656:
-      ACCEPT_TOKEN(anon_sym_NEXT);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_ALIGNOF);
       END_STATE();
     case 657:
-      ACCEPT_TOKEN(anon_sym_ADDR);
+      ACCEPT_TOKEN(anon_sym_ALIGNOF);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 658:
-      ACCEPT_TOKEN(anon_sym_ADDR);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_CONSTANT);
       END_STATE();
     case 659:
-      ACCEPT_TOKEN(anon_sym_ALIGNOF);
+      ACCEPT_TOKEN(anon_sym_CONSTANT);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 660:
-      ACCEPT_TOKEN(anon_sym_ALIGNOF);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_DEFINED);
       END_STATE();
     case 661:
-      ACCEPT_TOKEN(anon_sym_CONSTANT);
+      ACCEPT_TOKEN(anon_sym_DEFINED);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 662:
-      ACCEPT_TOKEN(anon_sym_CONSTANT);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_LOADADDR);
       END_STATE();
     case 663:
-      ACCEPT_TOKEN(anon_sym_DEFINED);
+      ACCEPT_TOKEN(anon_sym_LOADADDR);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 664:
-      ACCEPT_TOKEN(anon_sym_DEFINED);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_SEGMENT_START);
       END_STATE();
     case 665:
-      ACCEPT_TOKEN(anon_sym_LOADADDR);
+      ACCEPT_TOKEN(anon_sym_SEGMENT_START);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 666:
-      ACCEPT_TOKEN(anon_sym_LOADADDR);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+      ACCEPT_TOKEN(anon_sym_SIZEOF);
       END_STATE();
     case 667:
-      ACCEPT_TOKEN(anon_sym_SEGMENT_START);
+      ACCEPT_TOKEN(anon_sym_SIZEOF);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 668:
-      ACCEPT_TOKEN(anon_sym_SEGMENT_START);
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'A') ADVANCE(716);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 669:
-      ACCEPT_TOKEN(anon_sym_SIZEOF);
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'A') ADVANCE(788);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 670:
-      ACCEPT_TOKEN(anon_sym_SIZEOF);
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'A') ADVANCE(779);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 671:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'A') ADVANCE(719);
+      if (lookahead == 'A') ADVANCE(780);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 672:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'A') ADVANCE(791);
+      if (lookahead == 'A') ADVANCE(781);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 673:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'A') ADVANCE(782);
+      if (lookahead == 'A') ADVANCE(721);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 674:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'A') ADVANCE(783);
+      if (lookahead == 'A') ADVANCE(722);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 675:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'A') ADVANCE(784);
+      if (lookahead == 'B') ADVANCE(708);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 676:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'A') ADVANCE(724);
+      if (lookahead == 'C') ADVANCE(715);
+      if (lookahead == 'H') ADVANCE(706);
+      if (lookahead == 'S') ADVANCE(700);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 677:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'A') ADVANCE(725);
+      if (lookahead == 'C') ADVANCE(715);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 678:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'B') ADVANCE(711);
+      if (lookahead == 'C') ADVANCE(777);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 679:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(718);
-      if (lookahead == 'H') ADVANCE(709);
-      if (lookahead == 'S') ADVANCE(703);
+      if (lookahead == 'C') ADVANCE(670);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 680:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(718);
+      if (lookahead == 'C') ADVANCE(742);
+      if (lookahead == 'G') ADVANCE(766);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 681:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(780);
+      if (lookahead == 'C') ADVANCE(694);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 682:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(673);
+      if (lookahead == 'C') ADVANCE(671);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 683:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(745);
-      if (lookahead == 'G') ADVANCE(769);
+      if (lookahead == 'C') ADVANCE(672);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 684:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(697);
+      if (lookahead == 'C') ADVANCE(755);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 685:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(674);
+      if (lookahead == 'D') ADVANCE(686);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 686:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(675);
+      if (lookahead == 'D') ADVANCE(697);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 687:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'C') ADVANCE(758);
+      if (lookahead == 'D') ADVANCE(695);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 688:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'D') ADVANCE(696);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 689:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'D') ADVANCE(701);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 690:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'D') ADVANCE(764);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 691:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'D') ADVANCE(689);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 689:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'D') ADVANCE(700);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 690:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'D') ADVANCE(698);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 691:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'D') ADVANCE(699);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 692:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'D') ADVANCE(704);
+      if (lookahead == 'E') ADVANCE(724);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 693:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'D') ADVANCE(767);
+      if (lookahead == 'E') ADVANCE(678);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 694:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'D') ADVANCE(692);
+      if (lookahead == 'E') ADVANCE(789);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 695:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(727);
+      if (lookahead == 'E') ADVANCE(468);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 696:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(681);
+      if (lookahead == 'E') ADVANCE(484);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 697:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(792);
+      if (lookahead == 'E') ADVANCE(729);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 698:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(471);
+      if (lookahead == 'E') ADVANCE(762);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 699:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(487);
+      if (lookahead == 'E') ADVANCE(760);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 700:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(732);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 701:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(765);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 702:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'E') ADVANCE(763);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 701:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'E') ADVANCE(731);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 702:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'E') ADVANCE(765);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 703:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(766);
+      if (lookahead == 'H') ADVANCE(690);
+      if (lookahead == 'R') ADVANCE(741);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 704:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(734);
+      if (lookahead == 'H') ADVANCE(714);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 705:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'E') ADVANCE(768);
+      if (lookahead == 'I') ADVANCE(685);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 706:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'H') ADVANCE(693);
-      if (lookahead == 'R') ADVANCE(744);
+      if (lookahead == 'I') ADVANCE(675);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 707:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'H') ADVANCE(717);
+      if (lookahead == 'I') ADVANCE(744);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 708:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'I') ADVANCE(776);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 709:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'I') ADVANCE(745);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 710:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'I') ADVANCE(688);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 709:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(678);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 710:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(747);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 711:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(779);
+      if (lookahead == 'I') ADVANCE(749);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 712:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(748);
+      if (lookahead == 'I') ADVANCE(750);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 713:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'I') ADVANCE(751);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 714:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'I') ADVANCE(691);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 714:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(752);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 715:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(753);
+      if (lookahead == 'L') ADVANCE(783);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 716:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(754);
+      if (lookahead == 'L') ADVANCE(718);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 717:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'I') ADVANCE(694);
+      if (lookahead == 'L') ADVANCE(669);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 718:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(786);
+      if (lookahead == 'L') ADVANCE(746);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 719:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(721);
+      if (lookahead == 'L') ADVANCE(752);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 720:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(672);
+      if (lookahead == 'L') ADVANCE(753);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 721:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(749);
+      if (lookahead == 'L') ADVANCE(719);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 722:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(755);
+      if (lookahead == 'L') ADVANCE(720);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 723:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(756);
+      if (lookahead == 'M') ADVANCE(725);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 724:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(722);
+      if (lookahead == 'M') ADVANCE(748);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 725:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'L') ADVANCE(723);
+      if (lookahead == 'M') ADVANCE(747);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 726:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'M') ADVANCE(728);
+      if (lookahead == 'M') ADVANCE(754);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 727:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'M') ADVANCE(751);
+      if (lookahead == 'M') ADVANCE(726);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 728:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'M') ADVANCE(750);
+      if (lookahead == 'N') ADVANCE(676);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 729:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'M') ADVANCE(757);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 730:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'M') ADVANCE(729);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 731:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(679);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 732:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(495);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 733:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(587);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 734:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'N') ADVANCE(492);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 730:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'N') ADVANCE(584);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 731:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'N') ADVANCE(489);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 732:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'N') ADVANCE(465);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 733:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'N') ADVANCE(461);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 734:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'N') ADVANCE(463);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 735:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(468);
+      if (lookahead == 'N') ADVANCE(768);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 736:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(464);
+      if (lookahead == 'N') ADVANCE(677);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 737:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(466);
+      if (lookahead == 'N') ADVANCE(778);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 738:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(771);
+      if (lookahead == 'N') ADVANCE(792);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 739:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(680);
+      if (lookahead == 'N') ADVANCE(793);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 740:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(781);
+      if (lookahead == 'O') ADVANCE(759);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 741:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(795);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 742:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'N') ADVANCE(796);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 743:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(762);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 744:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(788);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 745:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(726);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 746:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'O') ADVANCE(785);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 742:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(723);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 743:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(782);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 744:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(735);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 745:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(730);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 746:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(679);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 747:
       ACCEPT_TOKEN(sym_name);
@@ -6561,1152 +6578,1123 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 748:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(757);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 749:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(732);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 750:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'O') ADVANCE(733);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
-    case 749:
+    case 751:
+      ACCEPT_TOKEN(sym_name);
+      if (lookahead == 'O') ADVANCE(734);
+      if (lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '/' ||
+          lookahead == '~') ADVANCE(451);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= '9') ||
+          ('@' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 752:
       ACCEPT_TOKEN(sym_name);
       if (lookahead == 'O') ADVANCE(682);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 750:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(741);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 751:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(760);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 752:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(735);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 753:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(736);
+      if (lookahead == 'O') ADVANCE(683);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 754:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(737);
+      if (lookahead == 'O') ADVANCE(739);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 755:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(685);
+      if (lookahead == 'O') ADVANCE(727);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 756:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(686);
+      if (lookahead == 'P') ADVANCE(790);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 757:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(742);
+      if (lookahead == 'R') ADVANCE(786);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 758:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'O') ADVANCE(730);
+      if (lookahead == 'R') ADVANCE(741);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 759:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'P') ADVANCE(793);
+      if (lookahead == 'R') ADVANCE(681);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 760:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(789);
+      if (lookahead == 'R') ADVANCE(773);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 761:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(744);
+      if (lookahead == 'R') ADVANCE(787);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 762:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(684);
+      if (lookahead == 'R') ADVANCE(772);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 763:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(776);
+      if (lookahead == 'R') ADVANCE(774);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 764:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(790);
+      if (lookahead == 'R') ADVANCE(767);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 765:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(775);
+      if (lookahead == 'R') ADVANCE(717);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 766:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(777);
+      if (lookahead == 'R') ADVANCE(743);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 767:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(770);
+      if (lookahead == 'S') ADVANCE(513);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 768:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(720);
+      if (lookahead == 'S') ADVANCE(519);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 769:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'R') ADVANCE(746);
+      if (lookahead == 'S') ADVANCE(771);
+      if (lookahead == 'T') ADVANCE(516);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 770:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'S') ADVANCE(516);
+      if (lookahead == 'S') ADVANCE(771);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 771:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'S') ADVANCE(522);
+      if (lookahead == 'S') ADVANCE(699);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 772:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'S') ADVANCE(774);
-      if (lookahead == 'T') ADVANCE(519);
+      if (lookahead == 'S') ADVANCE(709);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 773:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'S') ADVANCE(774);
+      if (lookahead == 'T') ADVANCE(495);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 774:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'S') ADVANCE(702);
+      if (lookahead == 'T') ADVANCE(470);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 775:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'S') ADVANCE(712);
+      if (lookahead == 'T') ADVANCE(516);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 776:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(498);
+      if (lookahead == 'T') ADVANCE(791);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 777:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(473);
+      if (lookahead == 'T') ADVANCE(707);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 778:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(519);
+      if (lookahead == 'T') ADVANCE(761);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 779:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(794);
+      if (lookahead == 'T') ADVANCE(711);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 780:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(710);
+      if (lookahead == 'T') ADVANCE(712);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 781:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(764);
+      if (lookahead == 'T') ADVANCE(713);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 782:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(714);
+      if (lookahead == 'U') ADVANCE(756);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 783:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(715);
+      if (lookahead == 'U') ADVANCE(687);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 784:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'T') ADVANCE(716);
+      if (lookahead == 'V') ADVANCE(702);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 785:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'U') ADVANCE(759);
+      if (lookahead == 'V') ADVANCE(710);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 786:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'U') ADVANCE(690);
+      if (lookahead == 'Y') ADVANCE(498);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 787:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'V') ADVANCE(705);
+      if (lookahead == 'Y') ADVANCE(456);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 788:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'V') ADVANCE(713);
+      if (lookahead == 'Y') ADVANCE(530);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 789:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'Y') ADVANCE(501);
+      if (lookahead == '_') ADVANCE(680);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 790:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'Y') ADVANCE(459);
+      if (lookahead == '_') ADVANCE(668);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 791:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == 'Y') ADVANCE(533);
+      if (lookahead == '_') ADVANCE(684);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 792:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == '_') ADVANCE(683);
+      if (lookahead == '_') ADVANCE(673);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 793:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == '_') ADVANCE(671);
+      if (lookahead == '_') ADVANCE(674);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
       END_STATE();
     case 794:
       ACCEPT_TOKEN(sym_name);
-      if (lookahead == '_') ADVANCE(687);
       if (lookahead == '+' ||
           lookahead == '-' ||
           lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 795:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == '_') ADVANCE(676);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 796:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == '_') ADVANCE(677);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
-      if (lookahead == '$' ||
-          ('.' <= lookahead && lookahead <= '9') ||
-          ('@' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
-      END_STATE();
-    case 797:
-      ACCEPT_TOKEN(sym_name);
-      if (lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '/' ||
-          lookahead == '~') ADVANCE(454);
+          lookahead == '~') ADVANCE(451);
       if (lookahead == '$' ||
           ('.' <= lookahead && lookahead <= '9') ||
           ('@' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(797);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(794);
+      END_STATE();
+    case 795:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == '2') ADVANCE(811);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 796:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'A') ADVANCE(911);
+      if (lookahead == 'E') ADVANCE(841);
+      if (lookahead == 'S') ADVANCE(829);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('B' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 797:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'A') ADVANCE(911);
+      if (lookahead == 'E') ADVANCE(841);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('B' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 798:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == '2') ADVANCE(814);
+      if (lookahead == 'A') ADVANCE(918);
+      if (lookahead == 'I') ADVANCE(867);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
+          ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 799:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(914);
-      if (lookahead == 'E') ADVANCE(844);
-      if (lookahead == 'S') ADVANCE(832);
+      if (lookahead == 'A') ADVANCE(926);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 800:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(914);
-      if (lookahead == 'E') ADVANCE(844);
+      if (lookahead == 'A') ADVANCE(820);
+      if (lookahead == 'G') ADVANCE(795);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 801:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(921);
-      if (lookahead == 'I') ADVANCE(870);
+      if (lookahead == 'A') ADVANCE(922);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 802:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(929);
+      if (lookahead == 'A') ADVANCE(818);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 803:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(823);
-      if (lookahead == 'G') ADVANCE(798);
+      if (lookahead == 'A') ADVANCE(819);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 804:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(925);
+      if (lookahead == 'A') ADVANCE(813);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 805:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(821);
+      if (lookahead == 'A') ADVANCE(864);
+      if (lookahead == 'E') ADVANCE(876);
+      if (lookahead == 'R') ADVANCE(833);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 806:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(822);
+      if (lookahead == 'A') ADVANCE(880);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 807:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(816);
+      if (lookahead == 'A') ADVANCE(897);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('B' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 808:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(867);
-      if (lookahead == 'E') ADVANCE(879);
-      if (lookahead == 'R') ADVANCE(836);
+      if (lookahead == 'B') ADVANCE(900);
+      if (lookahead == 'D') ADVANCE(812);
+      if (lookahead == 'L') ADVANCE(850);
+      if (lookahead == 'S') ADVANCE(901);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
-          ('B' <= lookahead && lookahead <= 'Z') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 809:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(883);
+      if (lookahead == 'C') ADVANCE(856);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
-          ('B' <= lookahead && lookahead <= 'Z') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 810:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'A') ADVANCE(900);
+      if (lookahead == 'C') ADVANCE(906);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
-          ('B' <= lookahead && lookahead <= 'Z') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 811:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'B') ADVANCE(903);
-      if (lookahead == 'D') ADVANCE(815);
-      if (lookahead == 'L') ADVANCE(853);
-      if (lookahead == 'S') ADVANCE(904);
+      if (lookahead == 'C') ADVANCE(830);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 812:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'C') ADVANCE(859);
+      if (lookahead == 'D') ADVANCE(892);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 813:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'C') ADVANCE(909);
+      if (lookahead == 'D') ADVANCE(522);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 814:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'C') ADVANCE(833);
+      if (lookahead == 'D') ADVANCE(661);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 815:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(895);
+      if (lookahead == 'D') ADVANCE(643);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 816:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(525);
+      if (lookahead == 'D') ADVANCE(645);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 817:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(664);
+      if (lookahead == 'D') ADVANCE(893);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 818:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(646);
+      if (lookahead == 'D') ADVANCE(888);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 819:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(648);
+      if (lookahead == 'D') ADVANCE(817);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 820:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(896);
+      if (lookahead == 'D') ADVANCE(803);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 821:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(891);
+      if (lookahead == 'E') ADVANCE(802);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 822:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(820);
+      if (lookahead == 'E') ADVANCE(843);
+      if (lookahead == 'I') ADVANCE(924);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 823:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'D') ADVANCE(806);
+      if (lookahead == 'E') ADVANCE(535);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 824:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(805);
+      if (lookahead == 'E') ADVANCE(637);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 825:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(846);
-      if (lookahead == 'I') ADVANCE(927);
+      if (lookahead == 'E') ADVANCE(874);
+      if (lookahead == 'O') ADVANCE(800);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 826:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(538);
+      if (lookahead == 'E') ADVANCE(919);
+      if (lookahead == 'O') ADVANCE(862);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 827:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(640);
+      if (lookahead == 'E') ADVANCE(919);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 828:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(877);
-      if (lookahead == 'O') ADVANCE(803);
+      if (lookahead == 'E') ADVANCE(894);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 829:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(922);
-      if (lookahead == 'O') ADVANCE(865);
+      if (lookahead == 'E') ADVANCE(810);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 830:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(922);
+      if (lookahead == 'E') ADVANCE(852);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 831:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(897);
+      if (lookahead == 'E') ADVANCE(895);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 832:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(813);
+      if (lookahead == 'E') ADVANCE(814);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 833:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(855);
+      if (lookahead == 'E') ADVANCE(863);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 834:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(898);
+      if (lookahead == 'E') ADVANCE(886);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 835:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(817);
+      if (lookahead == 'E') ADVANCE(877);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 836:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(866);
+      if (lookahead == 'E') ADVANCE(881);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 837:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(889);
+      if (lookahead == 'E') ADVANCE(879);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 838:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(880);
+      if (lookahead == 'E') ADVANCE(848);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 839:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(884);
+      if (lookahead == 'F') ADVANCE(667);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 840:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(882);
+      if (lookahead == 'F') ADVANCE(657);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 841:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'E') ADVANCE(851);
+      if (lookahead == 'F') ADVANCE(853);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 842:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'F') ADVANCE(670);
+      if (lookahead == 'F') ADVANCE(884);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 843:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'F') ADVANCE(660);
+      if (lookahead == 'G') ADVANCE(865);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 844:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'F') ADVANCE(856);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 845:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'F') ADVANCE(887);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 846:
       ACCEPT_TOKEN(sym_symbol);
       if (lookahead == 'G') ADVANCE(868);
       if (lookahead == '$' ||
@@ -7714,69 +7702,69 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 845:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'G') ADVANCE(907);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 846:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'G') ADVANCE(870);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 847:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'G') ADVANCE(871);
+      if (lookahead == 'G') ADVANCE(854);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 848:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'G') ADVANCE(910);
+      if (lookahead == 'G') ADVANCE(866);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 849:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'G') ADVANCE(873);
+      if (lookahead == 'H') ADVANCE(507);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 850:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'G') ADVANCE(857);
+      if (lookahead == 'I') ADVANCE(844);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 851:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'G') ADVANCE(869);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 852:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'H') ADVANCE(510);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 853:
       ACCEPT_TOKEN(sym_symbol);
       if (lookahead == 'I') ADVANCE(847);
       if (lookahead == '$' ||
@@ -7784,207 +7772,228 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 852:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'I') ADVANCE(858);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 853:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'I') ADVANCE(878);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 854:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'I') ADVANCE(850);
+      if (lookahead == 'I') ADVANCE(869);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 855:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'I') ADVANCE(861);
+      if (lookahead == 'I') ADVANCE(846);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 856:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'I') ADVANCE(881);
+      if (lookahead == 'K') ADVANCE(639);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 857:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'I') ADVANCE(872);
+      if (lookahead == 'L') ADVANCE(917);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 858:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'I') ADVANCE(849);
+      if (lookahead == 'L') ADVANCE(647);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 859:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'K') ADVANCE(642);
+      if (lookahead == 'L') ADVANCE(883);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 860:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(920);
+      if (lookahead == 'L') ADVANCE(923);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 861:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(650);
+      if (lookahead == 'L') ADVANCE(801);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 862:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(886);
+      if (lookahead == 'L') ADVANCE(890);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 863:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(926);
+      if (lookahead == 'L') ADVANCE(896);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 864:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(804);
+      if (lookahead == 'L') ADVANCE(855);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 865:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(893);
+      if (lookahead == 'M') ADVANCE(835);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 866:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(899);
+      if (lookahead == 'M') ADVANCE(836);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 867:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'L') ADVANCE(858);
+      if (lookahead == 'N') ADVANCE(651);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 868:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'M') ADVANCE(838);
+      if (lookahead == 'N') ADVANCE(541);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 869:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'M') ADVANCE(839);
+      if (lookahead == 'N') ADVANCE(503);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 870:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(654);
+      if (lookahead == 'N') ADVANCE(641);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 871:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(544);
+      if (lookahead == 'N') ADVANCE(842);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 872:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(506);
+      if (lookahead == 'N') ADVANCE(903);
+      if (lookahead == 'P') ADVANCE(921);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 873:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(644);
+      if (lookahead == 'N') ADVANCE(903);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 874:
       ACCEPT_TOKEN(sym_symbol);
@@ -7994,90 +8003,69 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 875:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(906);
-      if (lookahead == 'P') ADVANCE(924);
+      if (lookahead == 'N') ADVANCE(860);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 876:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(906);
+      if (lookahead == 'N') ADVANCE(815);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 877:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(848);
+      if (lookahead == 'N') ADVANCE(916);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 878:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(863);
+      if (lookahead == 'N') ADVANCE(832);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 879:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(818);
+      if (lookahead == 'N') ADVANCE(816);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 880:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(919);
+      if (lookahead == 'N') ADVANCE(909);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 881:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(835);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 882:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(819);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 883:
       ACCEPT_TOKEN(sym_symbol);
       if (lookahead == 'N') ADVANCE(912);
       if (lookahead == '$' ||
@@ -8085,19 +8073,69 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
-    case 884:
+    case 882:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'N') ADVANCE(915);
+      if (lookahead == 'O') ADVANCE(872);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 883:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'O') ADVANCE(809);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 884:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'O') ADVANCE(528);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 885:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'O') ADVANCE(857);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 886:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'O') ADVANCE(839);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 887:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'O') ADVANCE(927);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 888:
       ACCEPT_TOKEN(sym_symbol);
       if (lookahead == 'O') ADVANCE(875);
       if (lookahead == '$' ||
@@ -8105,300 +8143,280 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 886:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(812);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 887:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(531);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 888:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(860);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 889:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(842);
+      if (lookahead == 'O') ADVANCE(873);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 890:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(930);
+      if (lookahead == 'O') ADVANCE(804);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 891:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(878);
+      if (lookahead == 'P') ADVANCE(823);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 892:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(876);
+      if (lookahead == 'R') ADVANCE(655);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 893:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'O') ADVANCE(807);
+      if (lookahead == 'R') ADVANCE(663);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 894:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'P') ADVANCE(826);
+      if (lookahead == 'R') ADVANCE(861);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 895:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(658);
+      if (lookahead == 'R') ADVANCE(908);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 896:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(666);
+      if (lookahead == 'R') ADVANCE(887);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 897:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(864);
+      if (lookahead == 'R') ADVANCE(910);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 898:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(911);
+      if (lookahead == 'R') ADVANCE(851);
+      if (lookahead == 'V') ADVANCE(828);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 899:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(890);
+      if (lookahead == 'R') ADVANCE(851);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 900:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(913);
+      if (lookahead == 'S') ADVANCE(885);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 901:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(854);
-      if (lookahead == 'V') ADVANCE(831);
+      if (lookahead == 'S') ADVANCE(831);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 902:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'R') ADVANCE(854);
+      if (lookahead == 'S') ADVANCE(838);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 903:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'S') ADVANCE(888);
+      if (lookahead == 'S') ADVANCE(913);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 904:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'S') ADVANCE(834);
+      if (lookahead == 'S') ADVANCE(914);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 905:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'S') ADVANCE(841);
+      if (lookahead == 'T') ADVANCE(653);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 906:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'S') ADVANCE(916);
+      if (lookahead == 'T') ADVANCE(524);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 907:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'S') ADVANCE(917);
+      if (lookahead == 'T') ADVANCE(849);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 908:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(656);
+      if (lookahead == 'T') ADVANCE(496);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 909:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(527);
+      if (lookahead == 'T') ADVANCE(659);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 910:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(852);
+      if (lookahead == 'T') ADVANCE(665);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 911:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(499);
+      if (lookahead == 'T') ADVANCE(799);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 912:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(662);
+      if (lookahead == 'T') ADVANCE(925);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 913:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(668);
+      if (lookahead == 'T') ADVANCE(806);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 914:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(802);
+      if (lookahead == 'T') ADVANCE(807);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 915:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == 'T') ADVANCE(824);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          lookahead == '_' ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 916:
       ACCEPT_TOKEN(sym_symbol);
       if (lookahead == 'T') ADVANCE(928);
       if (lookahead == '$' ||
@@ -8406,1692 +8424,1693 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 916:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(809);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 917:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(810);
+      if (lookahead == 'U') ADVANCE(915);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 918:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(827);
+      if (lookahead == 'X') ADVANCE(649);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 919:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'T') ADVANCE(931);
+      if (lookahead == 'X') ADVANCE(905);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 920:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'U') ADVANCE(918);
+      if (lookahead == 'Y') ADVANCE(891);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 921:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'X') ADVANCE(652);
+      if (lookahead == 'Y') ADVANCE(526);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 922:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'X') ADVANCE(908);
+      if (lookahead == 'Y') ADVANCE(531);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 923:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'Y') ADVANCE(894);
+      if (lookahead == 'Y') ADVANCE(533);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 924:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'Y') ADVANCE(529);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 925:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'Y') ADVANCE(534);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 926:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'Y') ADVANCE(536);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 927:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == 'Z') ADVANCE(837);
+      if (lookahead == 'Z') ADVANCE(834);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Y') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 925:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == '_') ADVANCE(805);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 926:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == '_') ADVANCE(902);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 927:
+      ACCEPT_TOKEN(sym_symbol);
+      if (lookahead == '_') ADVANCE(837);
+      if (lookahead == '$' ||
+          lookahead == '.' ||
+          ('0' <= lookahead && lookahead <= '9') ||
+          ('A' <= lookahead && lookahead <= 'Z') ||
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 928:
       ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == '_') ADVANCE(808);
+      if (lookahead == '_') ADVANCE(904);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
       END_STATE();
     case 929:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == '_') ADVANCE(905);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 930:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == '_') ADVANCE(840);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 931:
-      ACCEPT_TOKEN(sym_symbol);
-      if (lookahead == '_') ADVANCE(907);
-      if (lookahead == '$' ||
-          lookahead == '.' ||
-          ('0' <= lookahead && lookahead <= '9') ||
-          ('A' <= lookahead && lookahead <= 'Z') ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
-      END_STATE();
-    case 932:
       ACCEPT_TOKEN(sym_symbol);
       if (lookahead == '$' ||
           lookahead == '.' ||
           ('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(932);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(929);
+      END_STATE();
+    case 930:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == '*') ADVANCE(1095);
+      if (lookahead == '=') ADVANCE(478);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 931:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == '*') ADVANCE(1095);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 932:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == '=') ADVANCE(477);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 933:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '*') ADVANCE(936);
-      if (lookahead == '=') ADVANCE(481);
+      if (lookahead == 'A') ADVANCE(1009);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
+          lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 934:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '*') ADVANCE(936);
+      if (lookahead == 'A') ADVANCE(947);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
+          lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 935:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '*') ADVANCE(935);
-      if (lookahead == '/') ADVANCE(1098);
+      if (lookahead == 'A') ADVANCE(981);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(24);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
+          lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(936);
-      if (lookahead != 0) ADVANCE(23);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 936:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '*') ADVANCE(935);
+      if (lookahead == 'A') ADVANCE(1005);
+      if (lookahead == 'I') ADVANCE(1018);
+      if (lookahead == 'N') ADVANCE(933);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(24);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
+          lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(936);
-      if (lookahead != 0) ADVANCE(23);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 937:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '=') ADVANCE(480);
+      if (lookahead == 'A') ADVANCE(948);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 938:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'A') ADVANCE(1014);
+      if (lookahead == 'A') ADVANCE(1061);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 939:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'A') ADVANCE(952);
+      if (lookahead == 'B') ADVANCE(998);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 940:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'A') ADVANCE(986);
+      if (lookahead == 'B') ADVANCE(1075);
+      if (lookahead == 'N') ADVANCE(1027);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 941:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'A') ADVANCE(1010);
-      if (lookahead == 'I') ADVANCE(1023);
-      if (lookahead == 'N') ADVANCE(938);
+      if (lookahead == 'B') ADVANCE(1029);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 942:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'A') ADVANCE(953);
+      if (lookahead == 'C') ADVANCE(1001);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 943:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'A') ADVANCE(1066);
+      if (lookahead == 'C') ADVANCE(987);
+      if (lookahead == 'S') ADVANCE(977);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 944:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'B') ADVANCE(1003);
+      if (lookahead == 'C') ADVANCE(1058);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 945:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'B') ADVANCE(1080);
-      if (lookahead == 'N') ADVANCE(1032);
+      if (lookahead == 'C') ADVANCE(1062);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 946:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'B') ADVANCE(1034);
+      if (lookahead == 'C') ADVANCE(1007);
+      if (lookahead == 'P') ADVANCE(1064);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 947:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'C') ADVANCE(1006);
+      if (lookahead == 'D') ADVANCE(552);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 948:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'C') ADVANCE(992);
-      if (lookahead == 'S') ADVANCE(982);
+      if (lookahead == 'D') ADVANCE(554);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 949:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'C') ADVANCE(1063);
+      if (lookahead == 'D') ADVANCE(950);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 950:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'C') ADVANCE(1067);
+      if (lookahead == 'D') ADVANCE(968);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 951:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'C') ADVANCE(1012);
-      if (lookahead == 'P') ADVANCE(1069);
+      if (lookahead == 'D') ADVANCE(970);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 952:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(555);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 953:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(557);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 954:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(955);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 955:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(973);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 956:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(975);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 957:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(964);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 958:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(965);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 959:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'D') ADVANCE(979);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 960:
       ACCEPT_TOKEN(sym_pattern);
       if (lookahead == 'D') ADVANCE(959);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 953:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'D') ADVANCE(960);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 954:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'D') ADVANCE(974);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 955:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'D') ADVANCE(954);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 956:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1069);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 957:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1032);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 958:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(546);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 959:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(467);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 960:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(485);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 961:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1074);
+      if (lookahead == 'E') ADVANCE(580);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 962:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1037);
+      if (lookahead == 'E') ADVANCE(578);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 963:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(549);
+      if (lookahead == 'E') ADVANCE(582);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 964:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(470);
+      if (lookahead == 'E') ADVANCE(572);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 965:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(488);
+      if (lookahead == 'E') ADVANCE(944);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 966:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(583);
+      if (lookahead == 'E') ADVANCE(938);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 967:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(581);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 968:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(585);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 969:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(575);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 970:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(949);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 971:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(943);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 972:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1087);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 973:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1019);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 974:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(962);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 975:
       ACCEPT_TOKEN(sym_pattern);
       if (lookahead == 'E') ADVANCE(1082);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 968:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1014);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 969:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(957);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 970:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1077);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 971:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1036);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 972:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1040);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 973:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1038);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 974:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1016);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 975:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'E') ADVANCE(1020);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 976:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1041);
+      if (lookahead == 'E') ADVANCE(945);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 977:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1045);
+      if (lookahead == 'E') ADVANCE(1042);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 978:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1043);
+      if (lookahead == 'F') ADVANCE(1003);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 979:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1021);
+      if (lookahead == 'F') ADVANCE(990);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 980:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1025);
+      if (lookahead == 'G') ADVANCE(550);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 981:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(950);
+      if (lookahead == 'G') ADVANCE(1046);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 982:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'E') ADVANCE(1047);
+      if (lookahead == 'G') ADVANCE(1022);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 983:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'F') ADVANCE(1008);
+      if (lookahead == 'H') ADVANCE(1026);
+      if (lookahead == 'O') ADVANCE(1037);
+      if (lookahead == 'Q') ADVANCE(1065);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 984:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'F') ADVANCE(995);
+      if (lookahead == 'H') ADVANCE(997);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 985:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'G') ADVANCE(553);
+      if (lookahead == 'I') ADVANCE(1002);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 986:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'G') ADVANCE(1051);
+      if (lookahead == 'I') ADVANCE(949);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 987:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'G') ADVANCE(1027);
+      if (lookahead == 'I') ADVANCE(1076);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 988:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'H') ADVANCE(1031);
-      if (lookahead == 'O') ADVANCE(1042);
-      if (lookahead == 'Q') ADVANCE(1070);
+      if (lookahead == 'I') ADVANCE(1012);
+      if (lookahead == 'O') ADVANCE(1013);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 989:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'H') ADVANCE(1002);
+      if (lookahead == 'I') ADVANCE(982);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 990:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1007);
+      if (lookahead == 'I') ADVANCE(1006);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 991:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(954);
+      if (lookahead == 'I') ADVANCE(1060);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 992:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1081);
+      if (lookahead == 'I') ADVANCE(1057);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 993:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1017);
-      if (lookahead == 'O') ADVANCE(1018);
+      if (lookahead == 'I') ADVANCE(1030);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 994:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(987);
+      if (lookahead == 'I') ADVANCE(1028);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 995:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1011);
+      if (lookahead == 'I') ADVANCE(1031);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 996:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1065);
+      if (lookahead == 'I') ADVANCE(953);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 997:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1062);
+      if (lookahead == 'I') ADVANCE(955);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 998:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1035);
+      if (lookahead == 'J') ADVANCE(976);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 999:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1033);
+      if (lookahead == 'K') ADVANCE(972);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1000:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(1036);
+      if (lookahead == 'L') ADVANCE(556);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1001:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(958);
+      if (lookahead == 'L') ADVANCE(1066);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1002:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'I') ADVANCE(960);
+      if (lookahead == 'L') ADVANCE(1000);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1003:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'J') ADVANCE(981);
+      if (lookahead == 'L') ADVANCE(935);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1004:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'K') ADVANCE(977);
+      if (lookahead == 'L') ADVANCE(1047);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1005:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(559);
+      if (lookahead == 'L') ADVANCE(989);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1006:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(1071);
+      if (lookahead == 'L') ADVANCE(963);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1007:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(1005);
+      if (lookahead == 'L') ADVANCE(1067);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1008:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(940);
+      if (lookahead == 'M') ADVANCE(941);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1009:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(1052);
+      if (lookahead == 'M') ADVANCE(964);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1010:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(994);
+      if (lookahead == 'M') ADVANCE(975);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1011:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(968);
+      if (lookahead == 'N') ADVANCE(946);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1012:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'L') ADVANCE(1072);
+      if (lookahead == 'N') ADVANCE(999);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1013:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'M') ADVANCE(946);
+      if (lookahead == 'N') ADVANCE(980);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1014:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'M') ADVANCE(969);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1015:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'M') ADVANCE(980);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1016:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(951);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1017:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(1004);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1018:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(985);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1019:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(494);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1020:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(563);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1021:
       ACCEPT_TOKEN(sym_pattern);
       if (lookahead == 'N') ADVANCE(491);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1015:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'N') ADVANCE(560);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1016:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'N') ADVANCE(488);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1017:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'N') ADVANCE(1033);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1018:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'N') ADVANCE(991);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1019:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'N') ADVANCE(1080);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1020:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'N') ADVANCE(1056);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1021:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'N') ADVANCE(962);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1022:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(1038);
+      if (lookahead == 'N') ADVANCE(1010);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1023:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(996);
+      if (lookahead == 'O') ADVANCE(939);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1024:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(1085);
+      if (lookahead == 'O') ADVANCE(1068);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1025:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(1061);
+      if (lookahead == 'O') ADVANCE(1037);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1026:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(967);
+      if (lookahead == 'O') ADVANCE(1041);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1027:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'N') ADVANCE(1015);
+      if (lookahead == 'O') ADVANCE(1021);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1028:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(944);
+      if (lookahead == 'O') ADVANCE(1019);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1029:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1073);
+      if (lookahead == 'O') ADVANCE(1004);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1030:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1042);
+      if (lookahead == 'O') ADVANCE(1044);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1031:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1046);
+      if (lookahead == 'O') ADVANCE(1015);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1032:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1026);
+      if (lookahead == 'P') ADVANCE(564);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1033:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1024);
+      if (lookahead == 'P') ADVANCE(1064);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1034:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1009);
+      if (lookahead == 'P') ADVANCE(1043);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1035:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1049);
+      if (lookahead == 'R') ADVANCE(1024);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1036:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'O') ADVANCE(1020);
+      if (lookahead == 'R') ADVANCE(1049);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1037:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'P') ADVANCE(567);
+      if (lookahead == 'R') ADVANCE(1052);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1038:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'P') ADVANCE(1069);
+      if (lookahead == 'R') ADVANCE(1051);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1039:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'P') ADVANCE(1048);
+      if (lookahead == 'R') ADVANCE(966);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1040:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(1029);
+      if (lookahead == 'R') ADVANCE(1083);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1041:
       ACCEPT_TOKEN(sym_pattern);
@@ -10099,767 +10118,737 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1042:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(1057);
+      if (lookahead == 'R') ADVANCE(1055);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1043:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(1056);
+      if (lookahead == 'R') ADVANCE(993);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1044:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(971);
+      if (lookahead == 'R') ADVANCE(992);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1045:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(1088);
+      if (lookahead == 'S') ADVANCE(943);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1046:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(1059);
+      if (lookahead == 'S') ADVANCE(566);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1047:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(1060);
+      if (lookahead == 'S') ADVANCE(562);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1048:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(998);
+      if (lookahead == 'S') ADVANCE(1074);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1049:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'R') ADVANCE(997);
+      if (lookahead == 'S') ADVANCE(961);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1050:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'S') ADVANCE(948);
+      if (lookahead == 'S') ADVANCE(965);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1051:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'S') ADVANCE(569);
+      if (lookahead == 'S') ADVANCE(995);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1052:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'S') ADVANCE(565);
+      if (lookahead == 'T') ADVANCE(570);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1053:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'S') ADVANCE(1079);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1054:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'S') ADVANCE(966);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1055:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'S') ADVANCE(970);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1056:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'S') ADVANCE(1000);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1057:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(573);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1058:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(1089);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1059:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(551);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1060:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(497);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1061:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(577);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1062:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(1078);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1063:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(999);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1064:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(963);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1065:
       ACCEPT_TOKEN(sym_pattern);
       if (lookahead == 'T') ADVANCE(1084);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1054:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(548);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1055:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(494);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1056:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(574);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1057:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(1073);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1058:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(994);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1059:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(958);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1060:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(1079);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1061:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(967);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1062:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'T') ADVANCE(1081);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1063:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'U') ADVANCE(934);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1064:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'U') ADVANCE(1053);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
+      END_STATE();
+    case 1065:
+      ACCEPT_TOKEN(sym_pattern);
+      if (lookahead == 'U') ADVANCE(937);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(450);
+      if (lookahead == '$' ||
+          lookahead == '*' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1066:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(972);
+      if (lookahead == 'U') ADVANCE(951);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1067:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'T') ADVANCE(1086);
+      if (lookahead == 'U') ADVANCE(952);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1068:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'U') ADVANCE(939);
+      if (lookahead == 'V') ADVANCE(996);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1069:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'U') ADVANCE(1058);
+      if (lookahead == 'V') ADVANCE(971);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1070:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'U') ADVANCE(942);
+      if (lookahead == 'V') ADVANCE(973);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1071:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'U') ADVANCE(956);
+      if (lookahead == 'X') ADVANCE(942);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1072:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'U') ADVANCE(957);
+      if (lookahead == 'Y') ADVANCE(1059);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1073:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'V') ADVANCE(1001);
+      if (lookahead == 'Y') ADVANCE(576);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1074:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'V') ADVANCE(976);
+      if (lookahead == 'Y') ADVANCE(1008);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1075:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'V') ADVANCE(978);
+      if (lookahead == 'Y') ADVANCE(1078);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1076:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'X') ADVANCE(947);
+      if (lookahead == 'Z') ADVANCE(558);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1077:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'Y') ADVANCE(1064);
+      if (lookahead == '_') ADVANCE(979);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
+          ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1078:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'Y') ADVANCE(579);
+      if (lookahead == '_') ADVANCE(936);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
+          ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1079:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'Y') ADVANCE(1013);
+      if (lookahead == '_') ADVANCE(1034);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
+          ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1080:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'Y') ADVANCE(1083);
+      if (lookahead == '_') ADVANCE(978);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
+          ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1081:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == 'Z') ADVANCE(561);
+      if (lookahead == '_') ADVANCE(1048);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= '_') ||
+          ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1082:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(984);
+      if (lookahead == '_') ADVANCE(1023);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1083:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(941);
+      if (lookahead == '_') ADVANCE(1070);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1084:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(1039);
+      if (lookahead == '_') ADVANCE(1050);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= ']') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
     case 1085:
       ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(983);
       if (lookahead == '!' ||
           lookahead == '+' ||
           lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= ']') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1086:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(1053);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= ']') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1087:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(1028);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= ']') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1088:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(1075);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= ']') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1089:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '_') ADVANCE(1055);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
-      if (lookahead == '$' ||
-          lookahead == '*' ||
-          ('.' <= lookahead && lookahead <= ':') ||
-          ('?' <= lookahead && lookahead <= ']') ||
-          ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
-      END_STATE();
-    case 1090:
-      ACCEPT_TOKEN(sym_pattern);
-      if (lookahead == '!' ||
-          lookahead == '+' ||
-          lookahead == '-' ||
-          lookahead == '^') ADVANCE(453);
+          lookahead == '^') ADVANCE(450);
       if (lookahead == '$' ||
           lookahead == '*' ||
           ('.' <= lookahead && lookahead <= ':') ||
           ('?' <= lookahead && lookahead <= '_') ||
           ('a' <= lookahead && lookahead <= 'z') ||
-          lookahead == '~') ADVANCE(1090);
+          lookahead == '~') ADVANCE(1085);
       END_STATE();
-    case 1091:
+    case 1086:
       ACCEPT_TOKEN(sym_path);
-      if (lookahead == '#') ADVANCE(1103);
-      if (lookahead == '/') ADVANCE(1092);
-      if (lookahead == 0xfeff) ADVANCE(1091);
-      if ((!eof && set_contains(sym_path_character_set_1, 9, lookahead))) ADVANCE(1095);
+      if (lookahead == '#') ADVANCE(1102);
+      if (lookahead == '/') ADVANCE(1087);
+      if (lookahead == 0xfeff) ADVANCE(1086);
+      if ((!eof && set_contains(sym_path_character_set_1, 9, lookahead))) ADVANCE(1088);
       END_STATE();
-    case 1092:
+    case 1087:
       ACCEPT_TOKEN(sym_path);
-      if (lookahead == '*') ADVANCE(1094);
-      if ((!eof && set_contains(sym_path_character_set_1, 9, lookahead))) ADVANCE(1095);
+      if (lookahead == '*') ADVANCE(1097);
+      if ((!eof && set_contains(sym_path_character_set_1, 9, lookahead))) ADVANCE(1088);
       END_STATE();
-    case 1093:
+    case 1088:
       ACCEPT_TOKEN(sym_path);
-      if (lookahead == '*') ADVANCE(1093);
-      if (lookahead == '/') ADVANCE(1098);
-      if (('\t' <= lookahead && lookahead <= '\r') ||
-          lookahead == ' ' ||
-          lookahead == '"' ||
-          lookahead == '(' ||
-          lookahead == ')' ||
-          lookahead == ',' ||
-          lookahead == ';' ||
-          lookahead == '{' ||
-          lookahead == '}') ADVANCE(23);
-      if (lookahead != 0) ADVANCE(1094);
+      if ((!eof && set_contains(sym_path_character_set_1, 9, lookahead))) ADVANCE(1088);
       END_STATE();
-    case 1094:
-      ACCEPT_TOKEN(sym_path);
-      if (lookahead == '*') ADVANCE(1093);
-      if (('\t' <= lookahead && lookahead <= '\r') ||
-          lookahead == ' ' ||
-          lookahead == '"' ||
-          lookahead == '(' ||
-          lookahead == ')' ||
-          lookahead == ',' ||
-          lookahead == ';' ||
-          lookahead == '{' ||
-          lookahead == '}') ADVANCE(23);
-      if (lookahead != 0) ADVANCE(1094);
-      END_STATE();
-    case 1095:
-      ACCEPT_TOKEN(sym_path);
-      if ((!eof && set_contains(sym_path_character_set_1, 9, lookahead))) ADVANCE(1095);
-      END_STATE();
-    case 1096:
+    case 1089:
       ACCEPT_TOKEN(sym_number);
       if (('0' <= lookahead && lookahead <= '9') ||
           ('A' <= lookahead && lookahead <= 'Z') ||
           lookahead == '_' ||
-          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(1096);
+          ('a' <= lookahead && lookahead <= 'z')) ADVANCE(1089);
       END_STATE();
-    case 1097:
+    case 1090:
       ACCEPT_TOKEN(sym_string);
       END_STATE();
-    case 1098:
+    case 1091:
       ACCEPT_TOKEN(sym_comment);
+      END_STATE();
+    case 1092:
+      ACCEPT_TOKEN(sym_comment);
+      if (lookahead == '*') ADVANCE(1092);
+      if (lookahead == '/') ADVANCE(1091);
+      if (lookahead != 0) ADVANCE(1093);
+      END_STATE();
+    case 1093:
+      ACCEPT_TOKEN(sym_comment);
+      if (lookahead == '*') ADVANCE(1092);
+      if (lookahead != 0) ADVANCE(1093);
+      END_STATE();
+    case 1094:
+      ACCEPT_TOKEN(sym_comment);
+      if (lookahead == '*') ADVANCE(1094);
+      if (lookahead == '/') ADVANCE(1091);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(1095);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1095);
+      if (lookahead != 0) ADVANCE(1093);
+      END_STATE();
+    case 1095:
+      ACCEPT_TOKEN(sym_comment);
+      if (lookahead == '*') ADVANCE(1094);
+      if (lookahead == '!' ||
+          lookahead == '+' ||
+          lookahead == '-' ||
+          lookahead == '^') ADVANCE(1095);
+      if (lookahead == '$' ||
+          ('.' <= lookahead && lookahead <= ':') ||
+          ('?' <= lookahead && lookahead <= '_') ||
+          ('a' <= lookahead && lookahead <= 'z') ||
+          lookahead == '~') ADVANCE(1095);
+      if (lookahead != 0) ADVANCE(1093);
+      END_STATE();
+    case 1096:
+      ACCEPT_TOKEN(sym_comment);
+      if (lookahead == '*') ADVANCE(1096);
+      if (lookahead == '/') ADVANCE(1091);
+      if (('\t' <= lookahead && lookahead <= '\r') ||
+          lookahead == ' ' ||
+          lookahead == '"' ||
+          lookahead == '(' ||
+          lookahead == ')' ||
+          lookahead == ',' ||
+          lookahead == ';' ||
+          lookahead == '{' ||
+          lookahead == '}') ADVANCE(1093);
+      if (lookahead != 0) ADVANCE(1097);
+      END_STATE();
+    case 1097:
+      ACCEPT_TOKEN(sym_comment);
+      if (lookahead == '*') ADVANCE(1096);
+      if (('\t' <= lookahead && lookahead <= '\r') ||
+          lookahead == ' ' ||
+          lookahead == '"' ||
+          lookahead == '(' ||
+          lookahead == ')' ||
+          lookahead == ',' ||
+          lookahead == ';' ||
+          lookahead == '{' ||
+          lookahead == '}') ADVANCE(1093);
+      if (lookahead != 0) ADVANCE(1097);
+      END_STATE();
+    case 1098:
+      ACCEPT_TOKEN(sym_preprocessor_line);
+      if (lookahead == '\r') ADVANCE(1101);
+      if (lookahead == '\\') ADVANCE(1098);
+      if (lookahead != 0) ADVANCE(1100);
       END_STATE();
     case 1099:
       ACCEPT_TOKEN(sym_preprocessor_line);
-      if (lookahead == '\r') ADVANCE(1102);
+      if (lookahead == '\r') ADVANCE(1101);
       if (lookahead == '\\') ADVANCE(1099);
-      if (lookahead != 0) ADVANCE(1101);
-      END_STATE();
-    case 1100:
-      ACCEPT_TOKEN(sym_preprocessor_line);
-      if (lookahead == '\r') ADVANCE(1102);
-      if (lookahead == '\\') ADVANCE(1100);
       if (('\t' <= lookahead && lookahead <= '\f') ||
           lookahead == ' ' ||
           lookahead == '"' ||
@@ -10868,23 +10857,23 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           lookahead == ',' ||
           lookahead == ';' ||
           lookahead == '{' ||
-          lookahead == '}') ADVANCE(1101);
-      if (lookahead != 0) ADVANCE(1103);
+          lookahead == '}') ADVANCE(1100);
+      if (lookahead != 0) ADVANCE(1102);
+      END_STATE();
+    case 1100:
+      ACCEPT_TOKEN(sym_preprocessor_line);
+      if (lookahead == '\\') ADVANCE(1098);
+      if (lookahead != 0 &&
+          lookahead != '\n') ADVANCE(1100);
       END_STATE();
     case 1101:
       ACCEPT_TOKEN(sym_preprocessor_line);
-      if (lookahead == '\\') ADVANCE(1099);
-      if (lookahead != 0 &&
-          lookahead != '\n') ADVANCE(1101);
+      if (lookahead == '\\') ADVANCE(1098);
+      if (lookahead != 0) ADVANCE(1100);
       END_STATE();
     case 1102:
       ACCEPT_TOKEN(sym_preprocessor_line);
       if (lookahead == '\\') ADVANCE(1099);
-      if (lookahead != 0) ADVANCE(1101);
-      END_STATE();
-    case 1103:
-      ACCEPT_TOKEN(sym_preprocessor_line);
-      if (lookahead == '\\') ADVANCE(1100);
       if (lookahead == '\t' ||
           (0x0b <= lookahead && lookahead <= '\r') ||
           lookahead == ' ' ||
@@ -10894,9 +10883,9 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
           lookahead == ',' ||
           lookahead == ';' ||
           lookahead == '{' ||
-          lookahead == '}') ADVANCE(1101);
+          lookahead == '}') ADVANCE(1100);
       if (lookahead != 0 &&
-          (lookahead < '\t' || '\r' < lookahead)) ADVANCE(1103);
+          (lookahead < '\t' || '\r' < lookahead)) ADVANCE(1102);
       END_STATE();
     default:
       return false;
@@ -10905,9 +10894,9 @@ static bool ts_lex(TSLexer *lexer, TSStateId state) {
 
 static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [0] = {.lex_state = 0},
-  [1] = {.lex_state = 455},
+  [1] = {.lex_state = 452},
   [2] = {.lex_state = 5},
-  [3] = {.lex_state = 455},
+  [3] = {.lex_state = 452},
   [4] = {.lex_state = 8},
   [5] = {.lex_state = 6},
   [6] = {.lex_state = 8},
@@ -11049,8 +11038,8 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [142] = {.lex_state = 3},
   [143] = {.lex_state = 3},
   [144] = {.lex_state = 3},
-  [145] = {.lex_state = 455},
-  [146] = {.lex_state = 455},
+  [145] = {.lex_state = 452},
+  [146] = {.lex_state = 452},
   [147] = {.lex_state = 8},
   [148] = {.lex_state = 8},
   [149] = {.lex_state = 8},
@@ -11097,21 +11086,21 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [190] = {.lex_state = 1},
   [191] = {.lex_state = 1},
   [192] = {.lex_state = 2},
-  [193] = {.lex_state = 455},
+  [193] = {.lex_state = 452},
   [194] = {.lex_state = 2},
-  [195] = {.lex_state = 455},
+  [195] = {.lex_state = 452},
   [196] = {.lex_state = 2},
-  [197] = {.lex_state = 455},
-  [198] = {.lex_state = 455},
+  [197] = {.lex_state = 452},
+  [198] = {.lex_state = 452},
   [199] = {.lex_state = 2},
-  [200] = {.lex_state = 455},
+  [200] = {.lex_state = 452},
   [201] = {.lex_state = 2},
   [202] = {.lex_state = 2},
   [203] = {.lex_state = 2},
   [204] = {.lex_state = 2},
-  [205] = {.lex_state = 455},
+  [205] = {.lex_state = 452},
   [206] = {.lex_state = 2},
-  [207] = {.lex_state = 455},
+  [207] = {.lex_state = 452},
   [208] = {.lex_state = 2},
   [209] = {.lex_state = 2},
   [210] = {.lex_state = 2},
@@ -11121,14 +11110,14 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [214] = {.lex_state = 2},
   [215] = {.lex_state = 2},
   [216] = {.lex_state = 2},
-  [217] = {.lex_state = 455},
-  [218] = {.lex_state = 455},
+  [217] = {.lex_state = 452},
+  [218] = {.lex_state = 452},
   [219] = {.lex_state = 2},
   [220] = {.lex_state = 2},
   [221] = {.lex_state = 2},
   [222] = {.lex_state = 2},
   [223] = {.lex_state = 2},
-  [224] = {.lex_state = 455},
+  [224] = {.lex_state = 452},
   [225] = {.lex_state = 2},
   [226] = {.lex_state = 4},
   [227] = {.lex_state = 4},
@@ -11170,73 +11159,73 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [263] = {.lex_state = 4},
   [264] = {.lex_state = 3},
   [265] = {.lex_state = 12},
-  [266] = {.lex_state = 455},
+  [266] = {.lex_state = 452},
   [267] = {.lex_state = 12},
-  [268] = {.lex_state = 455},
+  [268] = {.lex_state = 452},
   [269] = {.lex_state = 12},
-  [270] = {.lex_state = 455},
-  [271] = {.lex_state = 455},
-  [272] = {.lex_state = 455},
-  [273] = {.lex_state = 455},
-  [274] = {.lex_state = 455},
-  [275] = {.lex_state = 455},
-  [276] = {.lex_state = 455},
-  [277] = {.lex_state = 455},
-  [278] = {.lex_state = 455},
-  [279] = {.lex_state = 455},
-  [280] = {.lex_state = 455},
-  [281] = {.lex_state = 455},
-  [282] = {.lex_state = 455},
-  [283] = {.lex_state = 455},
-  [284] = {.lex_state = 455},
-  [285] = {.lex_state = 455},
-  [286] = {.lex_state = 455},
-  [287] = {.lex_state = 455},
-  [288] = {.lex_state = 455},
-  [289] = {.lex_state = 455},
-  [290] = {.lex_state = 455},
-  [291] = {.lex_state = 455},
-  [292] = {.lex_state = 455},
-  [293] = {.lex_state = 455},
-  [294] = {.lex_state = 455},
-  [295] = {.lex_state = 455},
-  [296] = {.lex_state = 455},
-  [297] = {.lex_state = 455},
-  [298] = {.lex_state = 455},
-  [299] = {.lex_state = 455},
-  [300] = {.lex_state = 455},
-  [301] = {.lex_state = 455},
-  [302] = {.lex_state = 455},
-  [303] = {.lex_state = 455},
-  [304] = {.lex_state = 455},
-  [305] = {.lex_state = 455},
-  [306] = {.lex_state = 455},
-  [307] = {.lex_state = 455},
-  [308] = {.lex_state = 455},
-  [309] = {.lex_state = 455},
-  [310] = {.lex_state = 455},
-  [311] = {.lex_state = 455},
-  [312] = {.lex_state = 455},
-  [313] = {.lex_state = 455},
-  [314] = {.lex_state = 455},
-  [315] = {.lex_state = 455},
-  [316] = {.lex_state = 455},
-  [317] = {.lex_state = 455},
-  [318] = {.lex_state = 455},
-  [319] = {.lex_state = 455},
-  [320] = {.lex_state = 455},
-  [321] = {.lex_state = 455},
+  [270] = {.lex_state = 452},
+  [271] = {.lex_state = 452},
+  [272] = {.lex_state = 452},
+  [273] = {.lex_state = 452},
+  [274] = {.lex_state = 452},
+  [275] = {.lex_state = 452},
+  [276] = {.lex_state = 452},
+  [277] = {.lex_state = 452},
+  [278] = {.lex_state = 452},
+  [279] = {.lex_state = 452},
+  [280] = {.lex_state = 452},
+  [281] = {.lex_state = 452},
+  [282] = {.lex_state = 452},
+  [283] = {.lex_state = 452},
+  [284] = {.lex_state = 452},
+  [285] = {.lex_state = 452},
+  [286] = {.lex_state = 452},
+  [287] = {.lex_state = 452},
+  [288] = {.lex_state = 452},
+  [289] = {.lex_state = 452},
+  [290] = {.lex_state = 452},
+  [291] = {.lex_state = 452},
+  [292] = {.lex_state = 452},
+  [293] = {.lex_state = 452},
+  [294] = {.lex_state = 452},
+  [295] = {.lex_state = 452},
+  [296] = {.lex_state = 452},
+  [297] = {.lex_state = 452},
+  [298] = {.lex_state = 452},
+  [299] = {.lex_state = 452},
+  [300] = {.lex_state = 452},
+  [301] = {.lex_state = 452},
+  [302] = {.lex_state = 452},
+  [303] = {.lex_state = 452},
+  [304] = {.lex_state = 452},
+  [305] = {.lex_state = 452},
+  [306] = {.lex_state = 452},
+  [307] = {.lex_state = 452},
+  [308] = {.lex_state = 452},
+  [309] = {.lex_state = 452},
+  [310] = {.lex_state = 452},
+  [311] = {.lex_state = 452},
+  [312] = {.lex_state = 452},
+  [313] = {.lex_state = 452},
+  [314] = {.lex_state = 452},
+  [315] = {.lex_state = 452},
+  [316] = {.lex_state = 452},
+  [317] = {.lex_state = 452},
+  [318] = {.lex_state = 452},
+  [319] = {.lex_state = 452},
+  [320] = {.lex_state = 452},
+  [321] = {.lex_state = 452},
   [322] = {.lex_state = 3},
-  [323] = {.lex_state = 455},
-  [324] = {.lex_state = 455},
-  [325] = {.lex_state = 455},
-  [326] = {.lex_state = 455},
-  [327] = {.lex_state = 455},
+  [323] = {.lex_state = 452},
+  [324] = {.lex_state = 452},
+  [325] = {.lex_state = 452},
+  [326] = {.lex_state = 452},
+  [327] = {.lex_state = 452},
   [328] = {.lex_state = 3},
   [329] = {.lex_state = 3},
   [330] = {.lex_state = 3},
   [331] = {.lex_state = 3},
-  [332] = {.lex_state = 455},
+  [332] = {.lex_state = 452},
   [333] = {.lex_state = 9},
   [334] = {.lex_state = 9},
   [335] = {.lex_state = 9},
@@ -11392,10 +11381,10 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [485] = {.lex_state = 14},
   [486] = {.lex_state = 14},
   [487] = {.lex_state = 14},
-  [488] = {.lex_state = 455},
+  [488] = {.lex_state = 452},
   [489] = {.lex_state = 0},
   [490] = {.lex_state = 14},
-  [491] = {.lex_state = 455},
+  [491] = {.lex_state = 452},
   [492] = {.lex_state = 14},
   [493] = {.lex_state = 0},
   [494] = {.lex_state = 14},
@@ -11403,7 +11392,7 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [496] = {.lex_state = 10},
   [497] = {.lex_state = 14},
   [498] = {.lex_state = 14},
-  [499] = {.lex_state = 455},
+  [499] = {.lex_state = 452},
   [500] = {.lex_state = 14},
   [501] = {.lex_state = 14},
   [502] = {.lex_state = 0},
@@ -11435,7 +11424,7 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [528] = {.lex_state = 0},
   [529] = {.lex_state = 0},
   [530] = {.lex_state = 17},
-  [531] = {.lex_state = 455},
+  [531] = {.lex_state = 452},
   [532] = {.lex_state = 14},
   [533] = {.lex_state = 15},
   [534] = {.lex_state = 0},
@@ -11496,12 +11485,12 @@ static const TSLexMode ts_lex_modes[STATE_COUNT] = {
   [589] = {.lex_state = 0},
   [590] = {.lex_state = 0},
   [591] = {.lex_state = 0},
-  [592] = {.lex_state = 455},
+  [592] = {.lex_state = 452},
   [593] = {.lex_state = 0},
   [594] = {.lex_state = 0},
   [595] = {.lex_state = 0},
   [596] = {.lex_state = 0},
-  [597] = {.lex_state = 455},
+  [597] = {.lex_state = 452},
   [598] = {.lex_state = 0},
   [599] = {.lex_state = 0},
   [600] = {.lex_state = 0},
