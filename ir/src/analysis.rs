@@ -82,6 +82,7 @@ impl Analysis {
 
 fn read_module(file: &SourceFile, part: Option<SmolStr>, range: Range<u32>) -> Module {
     let (mut top, ranges) = read_top_level(&file.text[..range.end as usize], range.start);
+    top.follow_aliases();
     let body =
         |(index, range): (usize, Range<u32>)| (checked_body(&file.text, range.clone(), &top, index), range);
     let (mut problems, bodies) = match range.len() < PARALLEL_SIZE {

@@ -47,6 +47,7 @@ macro_rules! keywords {
     };
 }
 
+mod alias;
 mod attribute;
 mod body;
 mod float;
@@ -60,6 +61,7 @@ mod pool;
 mod types;
 mod value;
 
+pub(crate) use alias::AliasEnd;
 pub use attribute::*;
 pub use body::*;
 pub use float::*;

@@ -31,6 +31,8 @@ pub struct TopLevel {
     pub(crate) global_ids: FxHashMap<Name, Id<Global>>,
     pub(crate) type_ids: FxHashMap<Name, Id<TypeDefinition>>,
     pub(crate) comdat_ids: FxHashMap<Name, Id<Comdat>>,
+    /// By global.
+    pub(crate) alias_ends: Vec<AliasEnd>,
 }
 
 holds!(TopLevel { globals: Global, types: TypeDefinition, comdats: Comdat });
@@ -46,17 +48,6 @@ impl TopLevel {
 
     pub fn triple(&self) -> Option<&str> {
         self.triple.as_ref().and_then(|triple| str::from_utf8(&triple.bytes).ok())
-    }
-
-    /// The variable or function behind any aliases. `None` if they go in a circle or lead nowhere.
-    pub fn underlying(&self, mut id: Id<Global>) -> Option<Id<Global>> {
-        for _ in 0..self.globals.len() {
-            match self[id].kind {
-                GlobalKind::Alias(aliasee) => id = self.pool.base_global(&self.pool[aliasee])?,
-                _ => return Some(id),
-            }
-        }
-        None
     }
 
     /// The attributes of `list`, which is in `pool`, with each `#N` replaced by its members.

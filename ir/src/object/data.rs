@@ -123,18 +123,25 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn alias(&mut self, id: Id<Global>, target: &Operand) {
-        let mut sum = self.sum(target);
-        for _ in 0..self.module.globals.len() {
-            let Some(GlobalKind::Alias(next)) =
-                sum.as_ref().and_then(|sum| Some(&self.module[sum.plus?].kind))
-            else {
-                break;
-            };
-            sum = sum
-                .zip(self.sum(&self.module.pool[*next]))
-                .and_then(|(sum, next)| next.add(Sum::number(sum.addend)));
+    /// Defines the aliases and ifuncs, each after the one that it is made from.
+    pub(super) fn aliases(&mut self) {
+        let module = self.module;
+        let (mut is_met, mut chain) = (vec![false; module.globals.len()], Vec::new());
+        for first in module.global_ids() {
+            let mut next = Some(first);
+            while let Some(id) = next.filter(|id| module[*id].is_emitted())
+                && let GlobalKind::Alias(target) | GlobalKind::IFunc(target) = module[id].kind
+                && !std::mem::replace(&mut is_met[id.index()], true)
+            {
+                let sum = self.sum(&module.pool[target]);
+                next = sum.as_ref().and_then(|sum| sum.plus);
+                chain.push((id, &module.pool[target], sum));
+            }
+            chain.drain(..).rev().for_each(|(id, target, sum)| self.alias(id, target, sum));
         }
+    }
+
+    fn alias(&mut self, id: Id<Global>, target: &Operand, sum: Option<Sum>) {
         let definition = sum.filter(|sum| sum.minus.is_none()).and_then(|sum| {
             let addend = i64::try_from(&sum.addend).ok()? as u64;
             let Some(base) = sum.plus else { return Some(Definition::Absolute(addend)) };
@@ -142,6 +149,7 @@ impl Builder<'_> {
                 Definition::InBlock { block, offset } => {
                     Some(Definition::InBlock { block, offset: offset.wrapping_add(addend) })
                 }
+                Definition::Absolute(address) => Some(Definition::Absolute(address.wrapping_add(addend))),
                 _ => None,
             }
         });

@@ -134,8 +134,7 @@ fn undefined_instruction(mode: Mode) -> &'static [u8] {
 impl Builder<'_> {
     fn globals(&mut self) {
         let module = self.module;
-        let emitted = || module.global_ids().filter(|id| module[*id].is_emitted());
-        for id in emitted() {
+        for id in module.global_ids().filter(|id| module[*id].is_emitted()) {
             let global = &module[id];
             match &global.kind {
                 GlobalKind::Variable { initializer: Some(list), .. } if global.name.is_intrinsic() => {
@@ -150,11 +149,7 @@ impl Builder<'_> {
                 _ => {}
             }
         }
-        for id in emitted() {
-            if let GlobalKind::Alias(target) | GlobalKind::IFunc(target) = module[id].kind {
-                self.alias(id, &module.pool[target]);
-            }
-        }
+        self.aliases();
     }
 
     fn symbol(&mut self, id: Id<Global>, used_at: Span) -> SymbolId {

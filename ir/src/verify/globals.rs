@@ -5,15 +5,16 @@ use crate::model::*;
 
 impl<'a> Verifier<'a> {
     pub(super) fn globals(&mut self) {
-        let cyclic = cyclic_aliases(self.top);
-        for (global, is_cyclic) in self.top.globals.iter().zip(cyclic) {
+        for (global, end) in self.top.globals.iter().zip(&self.top.alias_ends) {
             match &global.kind {
                 GlobalKind::Unreadable => continue,
                 GlobalKind::Variable { initializer, constant, .. } => {
                     self.variable(global, self.pool[*initializer].first(), *constant)
                 }
                 GlobalKind::Function(function) => self.function(global, function),
-                GlobalKind::Alias(aliasee) => self.alias(global, &self.pool[*aliasee], is_cyclic),
+                GlobalKind::Alias(aliasee) => {
+                    self.alias(global, &self.pool[*aliasee], *end == AliasEnd::Circle)
+                }
                 GlobalKind::IFunc(resolver) => self.ifunc(&self.pool[*resolver]),
             }
             self.linkage(global);
@@ -252,27 +253,4 @@ impl<'a> Verifier<'a> {
             "a resolver must be a function, defined here, that returns a pointer"
         );
     }
-}
-
-/// For each global, whether following aliases from it never ends.
-fn cyclic_aliases(top: &TopLevel) -> Vec<bool> {
-    let next = |id: &Id<Global>| match top[*id].kind {
-        GlobalKind::Alias(aliasee) => top.pool.base_global(&top.pool[aliasee]),
-        _ => None,
-    };
-    // A global on the current path counts as cyclic until the path turns out to end.
-    let mut verdicts: Vec<Option<bool>> = vec![None; top.globals.len()];
-    for start in top.global_ids() {
-        let (mut path, mut verdict) = (Vec::new(), false);
-        for id in std::iter::successors(Some(start), next) {
-            if let Some(known) = verdicts[id.index()] {
-                verdict = known;
-                break;
-            }
-            verdicts[id.index()] = Some(true);
-            path.push(id);
-        }
-        path.into_iter().for_each(|id| verdicts[id.index()] = Some(verdict));
-    }
-    verdicts.into_iter().map(|verdict| verdict == Some(true)).collect()
 }
