@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use addend_syntax::{FileId, Grammar, LineIndex, Position, SourceFile, Span};
+use memchr::{memchr2, memrchr2};
 use ropey::Rope;
 use tree_sitter::{InputEdit, Point, Tree};
 
@@ -22,6 +23,7 @@ pub struct Document {
     pub(crate) version: u64,
     text: Text,
     evidence: OnceLock<Evidence>,
+    lines: OnceLock<LineIndex>,
     /// One for each grammar that is asked for: a header is C until assembly or a script includes it.
     trees: [OnceLock<Tree>; 4],
     /// Earlier trees with the edits since then applied to them.
@@ -31,7 +33,7 @@ pub struct Document {
 enum Text {
     Open(Rope, OnceLock<SourceFile>),
     /// Bytes from the disk, which need not be UTF-8.
-    Saved(SourceFile, OnceLock<LineIndex>),
+    Saved(SourceFile),
 }
 
 impl Document {
@@ -40,7 +42,7 @@ impl Document {
     }
 
     pub(crate) fn saved(file: SourceFile) -> Document {
-        Document::new(file.id, Language::of(file.id.path()), Text::Saved(file, OnceLock::new()))
+        Document::new(file.id, Language::of(file.id.path()), Text::Saved(file))
     }
 
     fn new(id: FileId, language: Option<Language>, text: Text) -> Document {
@@ -52,6 +54,7 @@ impl Document {
             version,
             text,
             evidence: OnceLock::new(),
+            lines: OnceLock::new(),
             trees: Default::default(),
             stale_trees: Vec::new(),
         }
@@ -90,7 +93,7 @@ impl Document {
 
     pub fn source(&self) -> &SourceFile {
         match &self.text {
-            Text::Saved(file, _) => file,
+            Text::Saved(file) => file,
             Text::Open(rope, file) => file.get_or_init(|| {
                 let mut bytes = Vec::with_capacity(rope.len_bytes());
                 rope.chunks().for_each(|chunk| bytes.extend_from_slice(chunk.as_bytes()));
@@ -131,33 +134,61 @@ impl Document {
         self.trees.iter().map(|tree| tree.get_or_init(parse)).find(fits).expect("there are four grammars")
     }
 
+    /// It takes a pass over the whole text, which typing in an open file seldom has to wait for.
+    fn lines(&self) -> &LineIndex {
+        self.lines.get_or_init(|| LineIndex::new(self.bytes()))
+    }
+
+    /// The column counts bytes. As in an editor, neither a line's ending nor a saved byte-order mark has any.
     pub fn position(&self, offset: u32) -> Position {
+        let offset = self.outside_ending(offset);
         match &self.text {
-            Text::Saved(file, lines) => lines.get_or_init(|| LineIndex::new(&file.text)).position(offset),
+            Text::Saved(file) => {
+                let Position { line, column } = self.lines().position(offset as u32);
+                Position { line, column: column.min(offset.saturating_sub(file.start()) as u32) }
+            }
             Text::Open(rope, _) => {
-                let Point { row, column } = point(rope, (offset as usize).min(rope.len_bytes()));
+                let Point { row, column } = point(rope, offset);
                 Position { line: row as u32, column: column as u32 }
             }
         }
     }
 
+    /// As [`Document::position`], with a column that counts UTF-16 code units.
+    pub fn utf16_position(&self, offset: u32) -> Position {
+        let (at, end) = (self.position(offset), self.outside_ending(offset));
+        let start = end - at.column as usize;
+        let column = match &self.text {
+            Text::Open(rope, _) if rope.len_chars() == rope.len_bytes() => return at,
+            Text::Open(rope, _) => {
+                rope.slice(rope.byte_to_char(start)..rope.byte_to_char(end)).len_utf16_cu()
+            }
+            Text::Saved(file) if file.text[start..end].is_ascii() => return at,
+            Text::Saved(_) => self.text(start..end).encode_utf16().count(),
+        };
+        Position { column: column as u32, ..at }
+    }
+
+    /// The nearest offset that is within the text, and not between a `\r` and its `\n`.
+    fn outside_ending(&self, offset: u32) -> usize {
+        let (before, after) = self.bytes().split_at((offset as usize).min(self.bytes().len()));
+        before.len() - usize::from(before.ends_with(b"\r") && after.starts_with(b"\n"))
+    }
+
     /// Where a line starts, and its bytes without the ending. Past the last line, the end of the file.
     pub fn line(&self, line: u32) -> (usize, Cow<'_, [u8]>) {
-        let length =
-            |bytes: &[u8]| bytes.len() - bytes.iter().rev().take_while(|b| b"\r\n".contains(b)).count();
         match &self.text {
-            Text::Saved(file, lines) => {
-                let range = lines.get_or_init(|| LineIndex::new(&file.text)).line(line);
+            Text::Saved(file) => {
+                let range = self.lines().line(line);
                 // An editor does not show the byte-order mark, or count it in columns.
                 let start = range.start.max(file.start());
-                let bytes = &file.text[start..range.end];
-                (start, Cow::Borrowed(&bytes[..length(bytes)]))
+                (start, Cow::Borrowed(without_ending(&file.text[start..range.end])))
             }
             Text::Open(rope, _) => match rope.get_line(line as usize) {
                 None => (rope.len_bytes(), Cow::Borrowed(&[])),
                 Some(slice) => {
                     let mut bytes = String::from(slice).into_bytes();
-                    bytes.truncate(length(&bytes));
+                    bytes.truncate(without_ending(&bytes).len());
                     (rope.line_to_byte(line as usize), Cow::Owned(bytes))
                 }
             },
@@ -166,16 +197,35 @@ impl Document {
 
     /// The line that holds `offset`, without its ending.
     pub fn line_range(&self, offset: u32) -> Range<usize> {
-        let (bytes, ends_line) = (self.bytes(), |byte: &u8| matches!(byte, b'\n' | b'\r'));
-        let at = (offset as usize).clamp(self.source().start(), bytes.len());
-        let start = bytes[..at].iter().rposition(ends_line).map_or(self.source().start(), |end| end + 1);
-        start..bytes[at..].iter().position(ends_line).map_or(bytes.len(), |end| at + end)
+        // Searching all of a huge line, for each thing on it, would take time that grows with its square.
+        const LONGEST_SEARCH: usize = 2 << 10;
+        let (bytes, first) = (self.bytes(), self.source().start());
+        let at = (offset as usize).clamp(first, bytes.len());
+        let near = at.saturating_sub(LONGEST_SEARCH)..bytes.len().min(at + LONGEST_SEARCH);
+        let start = match memrchr2(b'\n', b'\r', &bytes[near.start..at]) {
+            Some(ending) => near.start + ending + 1,
+            None if near.start == 0 => first,
+            None => self.lines().line(self.lines().position(at as u32).line).start.max(first),
+        };
+        let end = match memchr2(b'\n', b'\r', &bytes[at..near.end]) {
+            Some(length) => at + length,
+            None if near.end == bytes.len() => near.end,
+            None => {
+                let line = self.lines().line(self.lines().position(at as u32).line);
+                line.start + without_ending(&bytes[line]).len()
+            }
+        };
+        start..end
     }
 
     /// The ending that a new line should have.
     pub fn line_ending(&self) -> &'static str {
         if self.bytes()[self.line_range(0).end..].starts_with(b"\r\n") { "\r\n" } else { "\n" }
     }
+}
+
+fn without_ending(line: &[u8]) -> &[u8] {
+    &line[..line.len() - line.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count()]
 }
 
 fn point(rope: &Rope, offset: usize) -> Point {

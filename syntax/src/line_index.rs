@@ -24,10 +24,6 @@ impl LineIndex {
         LineIndex { starts, len: text.len() as u32 }
     }
 
-    pub fn line_count(&self) -> u32 {
-        self.starts.len() as u32
-    }
-
     pub fn position(&self, offset: u32) -> Position {
         let offset = offset.min(self.len);
         let line = self.starts.partition_point(|&start| start <= offset) - 1;

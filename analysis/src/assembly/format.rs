@@ -79,7 +79,7 @@ fn read(context: &Context) -> (Vec<Statement>, Vec<Range<usize>>) {
     let (mut statements, mut verbatim) = (Vec::new(), Vec::new());
     let mut start = document.source().start();
     while start < text.len() {
-        // A window ends at an empty line or a label, unless that is in a comment that it has opened.
+        // A window ends with a line, and grows if that is within a comment or a string.
         let mut end = start;
         let tree = loop {
             end = window_end(text, end + (end - start).max(tree::MAX_WHOLE));

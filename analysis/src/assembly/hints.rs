@@ -8,7 +8,7 @@ use super::statements::{Emitted, Found};
 use super::{Context, tree};
 use crate::describe::{self, Placed};
 use crate::query::walk;
-use crate::{Hint, HintKind, HintSettings, Kind, Role, Token};
+use crate::{Hint, HintSettings, Kind, Role, Token};
 
 pub(super) fn tokens(context: &Context, within: Span) -> Vec<Token> {
     let names = context.names();
@@ -55,11 +55,7 @@ pub(super) fn hints(context: &Context, within: Span, settings: HintSettings) -> 
     if settings.bytes {
         let emitted = context.emitted(within, Found::BySite);
         for line in emitted.chunk_by(|a, b| line_end(a.span.start) == line_end(b.span.start)) {
-            hints.push(Hint {
-                offset: line_end(line[0].span.start),
-                label: bytes(&placed, line),
-                kind: HintKind::Bytes,
-            });
+            hints.push(Hint { offset: line_end(line[0].span.start), label: bytes(&placed, line) });
         }
     }
     if settings.sizes {
@@ -73,21 +69,15 @@ pub(super) fn hints(context: &Context, within: Span, settings: HintSettings) -> 
             let size = context.assembly.index.names[id as usize]
                 .symbol
                 .and_then(|symbol| function_size(context, symbol));
-            hints.extend(size.map(|size| Hint {
-                offset: line_end(entry.span.start),
-                label: describe::size(size),
-                kind: HintKind::Size,
-            }));
+            hints.extend(
+                size.map(|size| Hint { offset: line_end(entry.span.start), label: describe::size(size) }),
+            );
         }
     }
     if settings.veneers {
         let veneers =
             placed.veneers().into_iter().filter(|(at, _)| at.file == within.file && within.touches(at.start));
-        hints.extend(veneers.map(|(at, label)| Hint {
-            offset: line_end(at.start),
-            label,
-            kind: HintKind::Veneer,
-        }));
+        hints.extend(veneers.map(|(at, label)| Hint { offset: line_end(at.start), label }));
     }
     hints.sort_by_key(|hint| hint.offset);
     hints.dedup();

@@ -14,6 +14,7 @@ mod lints;
 mod names;
 mod outline;
 mod registers;
+mod rename;
 mod signature;
 mod statements;
 mod tree;
@@ -23,6 +24,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use addend_assembler::Assembly;
+use addend_isa::lift::Processor;
 use addend_isa::{Features, Mode};
 use addend_syntax::{Diagnostic, Edit, FileId, Span};
 
@@ -45,9 +47,18 @@ pub(crate) fn lints(snapshot: &Snapshot, unit: &Unit) -> Vec<Diagnostic> {
     match unit.assembly() {
         // A line with an error has bytes that only hold its place.
         Some(assembly) if !unit.has_errors() && !unit.is_incomplete => {
-            lints::check(snapshot, &assembly.object, &unit.recipe.options)
+            lints::check(snapshot, &assembly.object, processor(assembly, unit))
         }
         _ => Vec::new(),
+    }
+}
+
+/// What runs a unit's code. Its flags can name a Cortex-M where its triple does not.
+pub(crate) fn processor(assembly: &Assembly, unit: &Unit) -> Processor {
+    if unit.recipe.options.is_m_profile() {
+        Processor::CortexM
+    } else {
+        Processor::of(&assembly.object.target)
     }
 }
 
@@ -139,15 +150,13 @@ impl Queries for Assembler {
     }
 
     fn defines(&self, snapshot: &Snapshot, file: FileId, name: &str) -> bool {
-        Context::all(snapshot, file).any(|context| {
-            let is_register = context.state(0).0.isa().is_register(name.as_bytes());
-            is_register
-                || context
-                    .names()
-                    .entities
-                    .iter()
-                    .any(|it| it.text == name && it.kind != Kind::Parameter && it.definition.is_some())
-        })
+        let is_it =
+            |it: &names::Entity| it.text == name && it.kind != Kind::Parameter && it.definition.is_some();
+        Context::all(snapshot, file).any(|context| context.names().entities.iter().any(is_it))
+    }
+
+    fn refusal(&self, snapshot: &Snapshot, cursor: Cursor, name: &str) -> Option<RenameError> {
+        Context::all(snapshot, cursor.file).find_map(|context| rename::refusal(&context, cursor, name))
     }
 
     fn input_sections(&self, snapshot: &Snapshot, within: Span) -> Vec<SectionMention> {

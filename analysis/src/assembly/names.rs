@@ -269,23 +269,18 @@ impl<'a> Builder<'a> {
                 continue;
             };
             let rest = Span { start: name.end, ..whole };
-            for parameter in parameters.iter().map(|parameter| parameter.trim_end_matches('.')) {
-                let entity = self.add_entity(parameter, Kind::Parameter, Source::DefineParameter);
-                // To the preprocessor a dot ends a name, as in `reg.4s`.
-                let text = self.text(rest);
-                let is_name = |at: usize| {
-                    text.get(at).is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
-                };
-                let found = memchr::memmem::find_iter(text, parameter)
-                    .filter(|at| !is_name(at.wrapping_sub(1)) && !is_name(at + parameter.len()));
-                for (count, at) in found.enumerate().filter(|_| !parameter.is_empty()) {
-                    let at = rest.start as usize + at;
-                    self.add(
-                        Span::new(rest.file, at..at + parameter.len()),
-                        entity,
-                        if count == 0 { Role::Definition } else { Role::Use },
-                    );
-                }
+            let names = parameters.iter().map(|it| it.trim_end_matches('.')).filter(|it| !it.is_empty());
+            let entities: FxHashMap<&[u8], usize> = names
+                .map(|name| {
+                    (name.as_bytes(), self.add_entity(name, Kind::Parameter, Source::DefineParameter))
+                })
+                .collect();
+            for (at, word) in tree::c_words(self.text(rest)) {
+                let Some(&entity) = entities.get(word) else { continue };
+                let role =
+                    if self.entities[entity].definition.is_none() { Role::Definition } else { Role::Use };
+                let at = rest.start as usize + at;
+                self.add(Span::new(rest.file, at..at + word.len()), entity, role);
             }
         }
     }

@@ -77,9 +77,18 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
 
 /// Each run of the characters of a name, with its offset.
 pub(super) fn words(text: &[u8]) -> impl Iterator<Item = (usize, &str)> {
-    let runs = text.chunk_by(|a, b| is_word_byte(*a) == is_word_byte(*b)).scan(0, |at, run| {
+    runs(text, is_word_byte).filter_map(|(at, run)| Some((at, str::from_utf8(run).ok()?)))
+}
+
+/// As [`words`], for the preprocessor, to which a dot ends a name, as in `reg.4s`.
+pub(super) fn c_words(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    runs(text, |byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn runs(text: &[u8], is_part: fn(u8) -> bool) -> impl Iterator<Item = (usize, &[u8])> {
+    let runs = text.chunk_by(move |a, b| is_part(*a) == is_part(*b)).scan(0, |at, run| {
         *at += run.len();
         Some((*at - run.len(), run))
     });
-    runs.filter(|(_, run)| is_word_byte(run[0])).filter_map(|(at, run)| Some((at, str::from_utf8(run).ok()?)))
+    runs.filter(move |(_, run)| is_part(run[0]))
 }

@@ -77,17 +77,9 @@ impl Built {
 
     /// The C files that may define a name which the program needs, and which nothing that was linked defines.
     pub fn uncompiled_sources(&self) -> Vec<FileId> {
-        let (snapshot, mut sources) = (&self.files, Vec::new());
         let is_undefined = |name: &str| self.linked.lookup(name).is_none_or(|it| it.address.is_none());
-        for name in self.program.spec.excused.iter().filter(|name| is_undefined(name)) {
-            let defines = |(file, language): &(FileId, Language)| {
-                *language == Language::C
-                    && snapshot.document(*file).is_some_and(|it| crate::c::may_define(&it, name))
-            };
-            sources.extend(
-                snapshot.model().plan.mentions(snapshot, name).into_iter().filter(defines).map(|it| it.0),
-            );
-        }
+        let undefined = self.program.spec.excused.iter().filter(|name| is_undefined(name));
+        let mut sources: Vec<FileId> = undefined.flat_map(|name| self.files.c_definers(name)).collect();
         sources.sort_by_key(|file| file.path());
         sources.dedup();
         sources

@@ -51,6 +51,7 @@ impl Snapshot {
             let mut sources: IndexSet<String> =
                 program.members.iter().map(|unit| relative(unit.file().path())).collect();
             let definers = program.spec.excused.iter().flat_map(|name| self.c_definers(name));
+            let definers = definers.filter(|file| file.path().extension().is_some_and(|it| it == "c"));
             sources.extend(definers.map(|file| relative(file.path())));
             let flags = flags(&mut program.units());
             let keys = [
@@ -72,16 +73,6 @@ impl Snapshot {
             text += "# target = \"aarch64-linux-gnu\"\n# sources = [\"src/*.s\"]\n";
         }
         (text.trim_end().to_owned() + "\n", count)
-    }
-
-    fn c_definers(&self, name: &str) -> Vec<addend_syntax::FileId> {
-        let name = self.name_in_c(name);
-        let mentions = self.model().plan.mentions(self, name).into_iter().map(|(file, _)| file);
-        let defines = |file: &addend_syntax::FileId| {
-            file.path().extension().is_some_and(|extension| extension == "c")
-                && self.document(*file).is_some_and(|document| crate::c::may_define(&document, name))
-        };
-        mentions.filter(defines).collect()
     }
 }
 

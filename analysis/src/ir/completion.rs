@@ -1,113 +1,14 @@
-//! Completion and signature help. The line is half written, so what it needs is read from its tokens.
+//! Completion: the values, names and keywords that can come next.
 
-use addend_ir::lexer::{self, TokenKind};
-use addend_ir::{
-    self as ir, AttributeKey, Body, Entity, Flow, Id, LocalKind, Module, Opcode, Predicate, Type, View,
-};
+use addend_ir::lexer::TokenKind;
+use addend_ir::{self as ir, Body, Entity, Flow, Id, LocalKind, Module, Opcode, Predicate, Type, View};
 use addend_syntax::Span;
 
+use super::line::{Line, ends_with_type};
 use super::names;
 use super::outline::shortened;
 use super::words::{self, Word};
-use crate::{Completion, Completions, Kind, Signature, SignatureHelp};
-
-/// The tokens of a line before the word that is being typed.
-struct Line<'a> {
-    start: usize,
-    tokens: Vec<(TokenKind, &'a [u8])>,
-}
-
-impl<'a> Line<'a> {
-    /// `None` inside a comment or a string.
-    fn before(module: &'a Module, end: usize) -> Option<Line<'a>> {
-        let text = &module.file.text[..end];
-        let start = memchr::memrchr2(b'\n', b'\r', text).map_or(module.file.start().min(end), |at| at + 1);
-        let tokens: Vec<_> = lexer::tokens(text, start).collect();
-        let rest = &text[tokens.last().map_or(start, |last| last.end as usize)..];
-        let tokens: Vec<_> = tokens.iter().map(|token| (token.kind, &text[token.range()])).collect();
-        let is_open_string =
-            |(kind, text): &(TokenKind, &[u8])| *kind == TokenKind::Invalid && text.starts_with(b"\"");
-        (rest.trim_ascii().is_empty() && !tokens.iter().any(is_open_string)).then_some(Line { start, tokens })
-    }
-
-    /// The opcode, and the index of its token.
-    fn opcode(&self) -> Option<(usize, Opcode)> {
-        self.tokens.iter().enumerate().find_map(|(index, (_, text))| Some((index, Opcode::parse(text)?)))
-    }
-
-    /// The index of each bracket that is still open, the innermost last, with the commas since it.
-    fn open_brackets(&self) -> Vec<(usize, usize)> {
-        let mut open: Vec<(usize, usize)> = Vec::new();
-        for (index, (kind, _)) in self.tokens.iter().enumerate() {
-            match kind {
-                TokenKind::Mark(b'(' | b'[' | b'{' | b'<') => open.push((index, 0)),
-                TokenKind::Mark(b')' | b']' | b'}' | b'>') => _ = open.pop(),
-                TokenKind::Mark(b',') => open.last_mut().into_iter().for_each(|(_, commas)| *commas += 1),
-                _ => {}
-            }
-        }
-        open
-    }
-
-    /// The tokens that end with the type which the next value must have, if a value comes next.
-    fn typed(&self) -> Option<&[(TokenKind, &'a [u8])]> {
-        let (mut tokens, open) = (&self.tokens[..], self.open_brackets());
-        match (self.opcode(), tokens.last()?.0, &open[..]) {
-            (Some((_, Opcode::Phi)), TokenKind::Mark(b','), [_]) => {
-                return Some(&[(TokenKind::Word, b"label")]);
-            }
-            (Some((start, Opcode::Phi)), TokenKind::Mark(b'['), [_]) => {
-                let is_entry = |index: &usize| {
-                    tokens[*index].0 == TokenKind::Mark(b'[')
-                        && tokens.get(index + 2).is_none_or(|it| it.1 != b"x")
-                };
-                tokens = &tokens[..(start..tokens.len()).find(is_entry)?];
-            }
-            (Some((_, opcode)), TokenKind::Mark(b','), [])
-                if opcode.is_binary() || matches!(opcode, Opcode::ICmp | Opcode::FCmp) =>
-            {
-                tokens = &tokens[..tokens.len().checked_sub(2)?];
-            }
-            _ => {}
-        }
-        // An argument's attributes come between its type and its value.
-        while let Some(length) = attribute_length(tokens) {
-            tokens = &tokens[..tokens.len() - length];
-        }
-        let is_definition = tokens.len() == 1 && tokens[0].0 == TokenKind::Local;
-        let ends_type = match *tokens.last()? {
-            (TokenKind::Word, word) => ir::is_type_word(word),
-            (kind, _) => {
-                matches!(kind, TokenKind::Local | TokenKind::Mark(b'*' | b'>' | b']' | b'}' | b')'))
-                    && !is_definition
-            }
-        };
-        ends_type.then_some(tokens)
-    }
-}
-
-/// How many tokens at the end make one attribute.
-fn attribute_length(tokens: &[(TokenKind, &[u8])]) -> Option<usize> {
-    let length = match tokens.last()?.0 {
-        TokenKind::Int => 2,
-        TokenKind::Mark(b')') => {
-            tokens.len() + 1 - tokens.iter().rposition(|token| token.0 == TokenKind::Mark(b'('))?
-        }
-        _ => 1,
-    };
-    AttributeKey::parse(tokens.get(tokens.len().checked_sub(length)?)?.1).map(|_| length)
-}
-
-fn ends_with_type(tokens: &[(TokenKind, &[u8])], ty: Type) -> bool {
-    if tokens.last().is_some_and(|last| last.0 == TokenKind::Mark(b'*')) {
-        return ty.is_pointer();
-    }
-    let text = ty.to_string();
-    let own: Vec<_> = lexer::tokens(text.as_bytes(), 0)
-        .map(|token| (token.kind, &text.as_bytes()[token.range()]))
-        .collect();
-    tokens.ends_with(&own)
-}
+use crate::{Completion, Completions, Kind};
 
 fn item(text: impl Into<smol_str::SmolStr>, kind: Kind, detail: impl ToString) -> Completion {
     let detail = Some(shortened(detail.to_string(), 120)).filter(|detail| !detail.is_empty());
@@ -313,51 +214,4 @@ fn plain_words(view: View<'_>, line: &Line<'_>) -> Vec<Completion> {
             keywords(first.chain(atomics), Kind::Keyword).chain(types).chain(attributes).collect()
         }
     }
-}
-
-pub(super) fn signature_help(module: &Module, offset: u32) -> Option<SignatureHelp> {
-    let line = Line::before(module, offset as usize)?;
-    line.opcode()?;
-    let (callee, commas) = line.open_brackets().into_iter().rev().find_map(|(index, commas)| {
-        let (kind, text) = line.tokens[index.checked_sub(1)?];
-        (kind == TokenKind::Global).then(|| (&text[1..], commas))
-    })?;
-    let name = str::from_utf8(callee).ok()?;
-    let name = name.parse().map_or_else(
-        |_| ir::Name::from_bytes(&ir::unescape(name.trim_matches('"').as_bytes())),
-        ir::Name::Number,
-    );
-    let intrinsic = ir::intrinsics::find(name.text().unwrap_or_default());
-    let documentation = intrinsic.map(|intrinsic| intrinsic.summary.to_owned());
-    let signature = match module.find(&name).and_then(|id| module.underlying(id)).map(|id| &module[id]) {
-        Some(global) => {
-            let (result, _, variadic) = global.ty.signature();
-            let written = global
-                .function()?
-                .parameters
-                .iter()
-                .map(|it| String::from_utf8_lossy(module.top_view().text(it.at)));
-            let (mut label, mut parameters) = (format!("{result} @{name}("), Vec::new());
-            for text in written.chain(variadic.then(|| "...".into())) {
-                label += if parameters.is_empty() { "" } else { ", " };
-                parameters.push(label.len()..label.len() + text.len());
-                label += &text;
-            }
-            Signature { label: label + ")", parameters, documentation }
-        }
-        None => {
-            let label = intrinsic?.signature();
-            let name_start = label.find('@')?;
-            let Signature { parameters, .. } = Signature::new(label[name_start..].to_owned(), None);
-            let parameters = parameters
-                .into_iter()
-                .map(|range| range.start + name_start..range.end + name_start)
-                .collect();
-            Signature { label, parameters, documentation }
-        }
-    };
-    Some(SignatureHelp {
-        active_parameter: commas.min(signature.parameters.len().saturating_sub(1)),
-        signatures: vec![signature],
-    })
 }

@@ -8,8 +8,10 @@ mod completion;
 mod format;
 mod hover;
 mod inputs;
+mod line;
 mod names;
 mod outline;
+mod signature;
 mod words;
 
 use std::ops::Range;
@@ -105,7 +107,7 @@ impl Queries for Ir {
     }
 
     fn signature_help(&self, snapshot: &Snapshot, cursor: Cursor) -> Option<SignatureHelp> {
-        completion::signature_help(module_at(snapshot, cursor)?, cursor.offset)
+        signature::help(module_at(snapshot, cursor)?, cursor.offset)
     }
 
     fn tokens(&self, snapshot: &Snapshot, within: Span) -> Vec<Token> {

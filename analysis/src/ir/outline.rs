@@ -7,10 +7,12 @@ use addend_syntax::{Grammar, Span};
 
 use super::names::{bare, kind};
 use crate::query::{comment_folds, enclosing_nodes};
-use crate::{Document, Fold, Hint, HintKind, Kind, Symbol, Token};
+use crate::{Document, Fold, Hint, Kind, Symbol, Token};
 
 /// A longer type is cut short in a hint.
 const LONGEST_HINT: usize = 40;
+/// The blocks and comments of a larger file would be more folds than an editor takes.
+const MAX_FOLDED_IN_FULL: usize = 256 << 10;
 
 pub(super) fn symbols(module: &Module) -> Vec<Symbol> {
     let symbol = |name: &addend_ir::Name, kind, ty: Option<Type>, span, name_span| Symbol {
@@ -95,10 +97,12 @@ pub(super) fn selections(document: &Document, module: &Module, offset: u32) -> V
 
 pub(super) fn folds(document: &Document, modules: &[Module]) -> Vec<Fold> {
     let (text, mut spans) = (document.bytes(), Vec::new());
+    let is_small = text.len() <= MAX_FOLDED_IN_FULL;
     for module in modules {
         let wholes = module.globals.iter().map(|global| global.at).chain(module.types.iter().map(|it| it.at));
         spans.extend(wholes.map(|at| module.span(at)));
-        let labelled = module.views().flat_map(blocks).filter(|(label, _)| label.at.start < label.at.end);
+        let views = module.views().take_while(|_| is_small);
+        let labelled = views.flat_map(blocks).filter(|(label, _)| label.at.start < label.at.end);
         spans.extend(labelled.map(|(_, span)| span));
     }
     let has_lines = |span: &Span| memchr::memchr2(b'\n', b'\r', &text[span.range()]).is_some();
@@ -110,8 +114,8 @@ pub(super) fn folds(document: &Document, modules: &[Module]) -> Vec<Fold> {
     let starts_line = |at: &usize| {
         text[..*at].iter().rev().find(|byte| !b" \t".contains(byte)).is_none_or(|byte| *byte == b'\n')
     };
-    let comments =
-        memchr::memchr_iter(b';', text).filter(starts_line).map(|at| at..document.line_range(at as u32).end);
+    let marks = memchr::memchr_iter(b';', if is_small { text } else { &[] });
+    let comments = marks.filter(starts_line).map(|at| at..document.line_range(at as u32).end);
     folds.extend(comment_folds(document, comments.collect()));
     folds.sort_by_key(|fold| fold.range.start);
     folds
@@ -161,7 +165,7 @@ pub(super) fn hints(module: &Module, within: Span) -> Vec<Hint> {
                 }
                 _ => continue,
             };
-            hints.push(Hint { offset: view.span(local.at).end, label, kind: HintKind::Type });
+            hints.push(Hint { offset: view.span(local.at).end, label });
         }
     }
     hints.retain(|hint| within.touches(hint.offset));

@@ -8,10 +8,10 @@ use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::Model;
-use super::program::{Origin, Program};
+use super::program::Program;
 use super::unit::{Unit, name_hash};
 use crate::infer::libc;
-use crate::{Language, Runnable, Snapshot, paths};
+use crate::{Language, Snapshot, paths};
 
 type Programs = FxHashSet<*const Program>;
 
@@ -121,6 +121,15 @@ impl Snapshot {
         files
     }
 
+    /// The C sources and headers that may define a symbol.
+    pub(crate) fn c_definers(&self, symbol: &str) -> impl Iterator<Item = FileId> {
+        let name = self.name_in_c(symbol);
+        let defines = move |(file, language): &(FileId, Language)| {
+            *language == Language::C && self.document(*file).is_some_and(|it| crate::c::may_define(&it, name))
+        };
+        self.model().plan.mentions(self, name).into_iter().filter(defines).map(|(file, _)| file)
+    }
+
     /// A file that has `name` and that a rename could not change.
     pub(crate) fn unreadable_user(&self, file: FileId, name: &str) -> Option<FileId> {
         let plan = &self.model().plan;
@@ -135,7 +144,7 @@ impl Snapshot {
             .or_else(|| outside.map(|(file, _)| file).find(is_code))
     }
 
-    /// The names that the other files of `file`'s programs, or else of the workspace, define.
+    /// The other units whose names `file` can use: those of its programs, then any that starts none.
     pub(crate) fn visible_units(&self, file: FileId) -> Vec<&Arc<Unit>> {
         let model = self.model();
         let own: Vec<_> = model.units_of(file).take(1).collect();
@@ -154,41 +163,5 @@ impl Snapshot {
         files.sort_by_key(|file| file.path());
         files.dedup();
         files
-    }
-
-    /// The entry points that are defined in a file.
-    pub fn runnables(&self, file: FileId) -> Vec<Runnable> {
-        let model = self.model();
-        let mut runnables = Vec::new();
-        for unit in model.units_of(file).filter(|unit| unit.file() == file) {
-            for program in
-                model.programs_of(unit).filter(|it| it.spec.output != crate::config::Output::Shared)
-            {
-                let script = program.script.as_ref().and_then(|script| script.script_entry());
-                let entry = program.spec.entry.as_deref().or(script).unwrap_or("_start");
-                let is_entry = |it: &&addend_linker_core::graph::Symbol| {
-                    (it.name == entry || it.name == libc::main_symbol(&unit.recipe.options.target))
-                        && it.definition != addend_linker_core::graph::Definition::Undefined
-                };
-                let Some(object) = unit.object() else { continue };
-                let Some(symbol) = object.symbols.iter().find(is_entry) else { continue };
-                let (program, folder) = match &program.spec.origin {
-                    Origin::Configured { place, .. } => {
-                        (program.spec.name.clone(), paths::folder(place.file))
-                    }
-                    _ => {
-                        let root =
-                            self.inputs().scope.folders.iter().find(|folder| file.path().starts_with(folder));
-                        (file.path().display().to_string(), root.map_or(paths::folder(file), |root| root))
-                    }
-                };
-                runnables.push(Runnable {
-                    span: object.sources.site(symbol.loc),
-                    program,
-                    folder: folder.to_owned(),
-                });
-            }
-        }
-        runnables
     }
 }

@@ -5,6 +5,7 @@
 
 mod calls;
 mod navigation;
+mod runnables;
 mod sections;
 mod text;
 mod types;
@@ -59,6 +60,11 @@ pub(crate) trait Queries {
     /// Whether a name already means something in a file, so that a rename cannot take it.
     fn defines(&self, snapshot: &Snapshot, file: FileId, name: &str) -> bool {
         snapshot.outline(file).iter().any(|symbol| symbol.name == name)
+    }
+
+    /// Why the language would not take `name` in place of the one at the cursor.
+    fn refusal(&self, _: &Snapshot, _: Cursor, _name: &str) -> Option<RenameError> {
+        None
     }
 
     /// The occurrences in a file of a symbol that the linker sees. A local one of that name does not count.

@@ -26,6 +26,8 @@ pub enum RenameError {
     Standard(String),
     #[error("`{0}` is not a valid name here")]
     Invalid(String),
+    #[error("`{name}` is already {meaning}")]
+    Reserved { name: String, meaning: &'static str },
     #[error("`{name}` is already defined in {file}")]
     Taken { name: String, file: String },
 }
@@ -157,6 +159,12 @@ impl Snapshot {
         let defines = |file: &&FileId| self.queries(**file).defines(self, **file, new_name);
         if let Some(file) = files.iter().find(defines).filter(|_| can_clash) {
             return Err(RenameError::Taken { name: new_name.to_owned(), file: file.name() });
+        }
+        let firsts = occurrences.chunk_by(|a, b| a.span.file == b.span.file).map(|in_file| in_file[0].span);
+        let mut refusals =
+            firsts.filter_map(|span| self.queries(span.file).refusal(self, span.into(), new_name));
+        if let Some(refusal) = refusals.next().filter(|_| new_name != name.text) {
+            return Err(refusal);
         }
         let edit = |found: &Occurrence| {
             let text = new_name.strip_prefix(self.unwritten_prefix(found.span, &name.text))?;

@@ -180,21 +180,6 @@ pub struct Token {
 pub struct Hint {
     pub offset: u32,
     pub label: String,
-    pub kind: HintKind,
-}
-
-/// The user turns each kind of hint on or off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HintKind {
-    /// The address and bytes of each statement.
-    Bytes,
-    /// The size of a function or an output section.
-    Size,
-    Veneer,
-    /// How full a memory region is.
-    Region,
-    /// The type of an IR value, or the number that it goes by.
-    Type,
 }
 
 /// Which kinds of hint to compute.

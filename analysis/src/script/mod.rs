@@ -225,15 +225,15 @@ impl Queries for Scripts {
             .into_iter()
             .filter(|it| it.is_definition && within.touches(it.span.start));
         let hint = |name: &script::Occurrence| {
-            let (label, kind) = match name.kind {
-                NameKind::Region if settings.regions => (placed.region_use(&name.name)?, HintKind::Region),
-                NameKind::Section if settings.sizes => (placed.section_size(&name.name)?, HintKind::Size),
+            let label = match name.kind {
+                NameKind::Region if settings.regions => placed.region_use(&name.name)?,
+                NameKind::Section if settings.sizes => placed.section_size(&name.name)?,
                 NameKind::Symbol if settings.bytes => {
-                    (format!("= {:#x}", placed.value(&name.name)?), HintKind::Bytes)
+                    format!("= {:#x}", placed.value(&name.name)?)
                 }
                 _ => return None,
             };
-            Some(Hint { offset: document.line_range(name.span.start).end as u32, label, kind })
+            Some(Hint { offset: document.line_range(name.span.start).end as u32, label })
         };
         definitions.filter_map(hint).collect()
     }

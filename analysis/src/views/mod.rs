@@ -16,7 +16,7 @@ pub use configure::{Choice, NewConfiguration};
 pub use flow::{Branch, BranchKind, ControlFlow, FlowBlock};
 pub use link_graph::{GraphFile, Reason};
 pub use memory_map::{MapRegion, MapSection, MapSymbol, MemoryMap};
-pub use status::Status;
+pub use status::{Status, TARGETS};
 
 pub use crate::describe::size;
 

@@ -8,7 +8,7 @@ use crate::model::unit::Unit;
 use crate::{Language, Snapshot};
 
 /// The usual triples, one for each dialect and system. Any other can be typed.
-const TARGETS: [&str; 10] = [
+pub const TARGETS: [&str; 10] = [
     "aarch64-linux-gnu",
     "aarch64-none-elf",
     "aarch64-pc-windows-msvc",

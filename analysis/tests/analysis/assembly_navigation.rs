@@ -1,7 +1,7 @@
 use expect_test::expect;
 
 use crate::fixture::Query::*;
-use crate::fixture::check;
+use crate::fixture::{Fixture, check};
 
 #[test]
 fn a_global_is_followed_within_its_own_program() {
@@ -298,7 +298,7 @@ fn rename_refuses_what_would_break() {
         r"f<|>: b f
 ",
         expect![[r#"
-            `x0` is already defined in a.s
+            `x0` is already a register
         "#]],
     );
     check(
@@ -338,6 +338,29 @@ extern "C" { fn f(); }
             `f` also occurs in lib.rs, which addend cannot rename in
         "#]],
     );
+}
+
+#[test]
+fn rename_refuses_a_name_that_would_mean_something_else() {
+    let macros = ".macro pau<|>se\nnop\n.endm\n.macro other\n.endm\nadd x0, x0, #1\npause\n";
+    let define = |name: &str, first: &str| {
+        format!("//- a.S\n#define {name}({first}, b) \\\n mov a, x9\nCOPY(x0, x1)\n")
+    };
+    for (new, text, refusal) in [
+        ("add", macros, "already an instruction"),
+        ("ADD", macros, "already an instruction"),
+        (".word", macros, "already a directive"),
+        ("OTHER", macros, "already another macro's name"),
+        ("cbz", ".arm\n.macro m<|>\n.endm\nmov r0, r1\n.thumb\nm\n", "already an instruction"),
+        ("b", ".macro m a<|>, b\nmov \\a, \\b\n.endm\nm x0, x1\n", "already in use in this macro"),
+        ("mov", &define("CO<|>PY", "a"), "already an instruction"),
+        ("my.copy", &define("CO<|>PY", "a"), "not a valid name here"),
+        ("x9", &define("COPY", "a<|>"), "already in use in this macro"),
+    ] {
+        assert_eq!(Fixture::new(text).answer(Rename(new)), format!("`{new}` is {refusal}\n"));
+    }
+    assert!(Fixture::new("f<|>: b f\n").answer(Rename("add")).contains("add: b add"));
+    assert!(Fixture::new(&define("COPY", "a<|>")).answer(Rename("to")).contains("mov to, x9"));
 }
 
 #[test]

@@ -237,3 +237,32 @@ fn an_argument_that_is_left_in_a_callee_saved_register_loses_it() {
         "#]],
     );
 }
+
+#[test]
+fn a_function_may_drop_a_frame_that_its_caller_made_for_it() {
+    check(
+        Diagnostics,
+        r".global drops, pops_too_much, only_frees
+drops:
+    mov r10, #0
+    cmp r0, #0
+    beq 1f
+    bx lr
+1:  add sp, sp, #32
+    bx lr
+pops_too_much:
+    cmp r0, #0
+    beq 1f
+    bx lr
+1:  pop {r0, r1}
+    bx lr
+only_frees:
+    add sp, sp, #8
+    bx lr
+",
+        expect![[r#"
+            a.s:14 warning[stack-unbalanced]: `pops_too_much` returns with `sp` 8 bytes higher than when it was called
+            a.s:17 warning[stack-unbalanced]: `only_frees` returns with `sp` 8 bytes higher than when it was called
+        "#]],
+    );
+}

@@ -1,6 +1,7 @@
 //! The values of an IR function, as operands.
 
 use addend_emulator::{IrLocal, IrValue, Machine};
+use addend_ir::{FloatKind, TypeKind};
 use addend_syntax::nearest_name;
 
 use super::{State, Type, Value};
@@ -61,13 +62,13 @@ impl IrOperand {
 
 /// The type that a value of an IR type has in arithmetic, if it is a number that expressions can hold.
 pub(crate) fn number_type(ty: addend_ir::Type, pointer: Type) -> Option<Type> {
-    match ty.width().filter(|_| ty.is_int()) {
-        Some(1) => Some(Type::unsigned(1)),
-        Some(bits) => (bits <= 128).then_some(Type::signed(bits)),
-        None if ty.is_pointer() => Some(pointer),
-        None => {
-            let mut floats = [("half", 16), ("float", 32), ("double", 64)].into_iter();
-            floats.find(|(name, _)| ty.to_string() == *name).map(|(_, bits)| Type::float(bits))
+    match ty.kind() {
+        TypeKind::Int(1) => Some(Type::unsigned(1)),
+        TypeKind::Int(bits @ ..=128) => Some(Type::signed(bits)),
+        TypeKind::Pointer(_) => Some(pointer),
+        TypeKind::Float(kind @ (FloatKind::Half | FloatKind::Single | FloatKind::Double)) => {
+            Some(Type::float(kind.bits()))
         }
+        _ => None,
     }
 }

@@ -162,12 +162,6 @@ impl Session {
         Some(event)
     }
 
-    /// Like [`Session::start`] and then [`Session::proceed`] to the end.
-    pub fn perform(&mut self, motion: Motion) -> Result<Event> {
-        self.start(motion)?;
-        Ok(std::iter::repeat_with(|| self.proceed()).flatten().next().unwrap_or(Event::Stepped))
-    }
-
     pub(super) fn arrive(&mut self) -> Event {
         self.show_natural_level();
         Event::Stepped

@@ -163,7 +163,8 @@ impl Debuggee {
     }
 
     pub fn go(&mut self, motion: Motion) -> Event {
-        self.session.perform(motion).unwrap()
+        self.session.start(motion).unwrap();
+        std::iter::repeat_with(|| self.session.proceed()).flatten().next().unwrap()
     }
 
     /// The text of the line that is shown, with its spaces evened out.

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use addend_analysis::views::TARGETS;
 use clap::{Arg, Command};
 use clap_complete::Shell;
 
@@ -59,16 +60,8 @@ pub struct CompletionsArgs {
 }
 
 pub fn completions(args: CompletionsArgs, command: Command) -> anyhow::Result<ExitCode> {
-    let target = Arg::new("target").long("target").value_name("TRIPLE").help("The target").value_parser([
-        "aarch64-linux-gnu",
-        "aarch64-none-elf",
-        "aarch64-pc-windows-msvc",
-        "armv7a-linux-gnueabihf",
-        "thumbv6m-none-eabi",
-        "thumbv7m-none-eabi",
-        "thumbv7em-none-eabi",
-        "thumbv8m.main-none-eabi",
-    ]);
+    let target =
+        Arg::new("target").long("target").value_name("TRIPLE").help("The target").value_parser(TARGETS);
     let mut command = command
         .mut_subcommands(|verb| if takes_clang_flags(&verb) { verb.arg(target.clone()) } else { verb });
     // The generator panics on a reader that has gone away.

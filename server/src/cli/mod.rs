@@ -14,6 +14,7 @@ mod inspect;
 mod link;
 mod mapped;
 mod offload;
+mod print;
 mod report;
 mod run;
 

@@ -11,8 +11,7 @@ use addend_syntax::{Disk, Files};
 use anyhow::{Context, bail, ensure};
 
 use super::Usage;
-use super::inspect::table::{self, Record, printable};
-use super::inspect::{Format, json_line, to_stdout};
+use super::print::{Format, Record, json_line, printable, table, to_stdout};
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -79,7 +78,7 @@ pub fn run(verb: Verb) -> anyhow::Result<ExitCode> {
                         printable(&selection.file.to_string_lossy()),
                         images.len()
                     )?;
-                    table::print(out, "Images", &images)
+                    table(out, "Images", &images)
                 }
             });
         }

@@ -1,6 +1,17 @@
-//! Prints records as aligned columns under their fields' names, so that text and JSON tell the same facts.
+//! Prints what a verb has found: as tables or as JSON lines, which tell the same facts.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Context;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    /// One object a line
+    Json,
+}
 
 /// Something with a row in a table.
 pub trait Record {
@@ -10,7 +21,8 @@ pub trait Record {
     fn cells(&self) -> Vec<String>;
 }
 
-pub fn print<R: Record>(out: &mut dyn Write, title: &str, records: &[R]) -> io::Result<()> {
+/// Prints records as aligned columns under their fields' names.
+pub fn table<R: Record>(out: &mut dyn Write, title: &str, records: &[R]) -> io::Result<()> {
     if records.is_empty() {
         return Ok(());
     }
@@ -31,4 +43,20 @@ pub fn print<R: Record>(out: &mut dyn Write, title: &str, records: &[R]) -> io::
 /// Names come from files, and must not reach the terminal as its commands.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
+}
+
+pub fn json_line(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub fn to_stdout(print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<ExitCode> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match print(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write the output")
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
 }

@@ -10,6 +10,8 @@ use addend_syntax::{Diagnostic, FileId, Files, LineIndex, Severity, SourceFile, 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::Serialize;
 
+use super::print::printable;
+
 /// How many diagnostics are printed as text, the worst first. JSON has them all.
 const MOST_SHOWN: usize = 1000;
 /// A longer line is named but not quoted, since drawing it costs its whole length for each diagnostic.
@@ -134,7 +136,7 @@ impl Sources<'_> {
 
 /// A secondary title passes control characters through, and a message can quote the user's text.
 fn note<'a>(level: Level<'a>, message: &str) -> annotate_snippets::Title<'a> {
-    level.secondary_title(message.replace(char::is_control, "\u{fffd}"))
+    level.secondary_title(printable(message))
 }
 
 /// `path` as the user would type it in `folder`.

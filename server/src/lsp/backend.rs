@@ -61,10 +61,6 @@ impl Backend {
             *self.session.hints.lock().unwrap_or_else(PoisonError::into_inner) = hints;
         }
     }
-
-    pub async fn expand_macro(&self, params: TextDocumentPositionParams) -> Result<Option<Value>> {
-        self.session.query(move |view| display::expansion(view, &params)).await
-    }
 }
 
 fn folder_paths(folders: &[WorkspaceFolder]) -> Vec<PathBuf> {

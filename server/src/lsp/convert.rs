@@ -27,9 +27,11 @@ impl Encoding {
     }
 
     pub fn position(self, document: &Document, offset: u32) -> lsp::Position {
-        let line = document.position(offset).line;
-        let (start, text) = document.line(line);
-        lsp::Position::new(line, self.width(&text[..(offset as usize).saturating_sub(start).min(text.len())]))
+        let at = match self {
+            Encoding::Utf8 => document.position(offset),
+            Encoding::Utf16 => document.utf16_position(offset),
+        };
+        lsp::Position::new(at.line, at.column)
     }
 
     /// A position past the end of its line is at that end, and one past the last line is at the file's.

@@ -4,7 +4,7 @@ use std::sync::PoisonError;
 
 use addend_analysis::Kind;
 use addend_syntax::Span;
-use serde_json::{Value, json};
+use serde_json::json;
 use tower_lsp::lsp_types::*;
 
 use super::convert::View;
@@ -49,11 +49,6 @@ pub fn hover(view: &View, params: &HoverParams) -> Option<Hover> {
         false => MarkupContent { kind: MarkupKind::Markdown, value: hover.markdown },
     });
     Some(Hover { contents, range: Some(view.range(hover.span)) })
-}
-
-pub fn expansion(view: &View, params: &TextDocumentPositionParams) -> Option<Value> {
-    let expansion = view.snapshot.expansion(view.cursor(params)?)?;
-    Some(json!({ "name": expansion.name, "expansion": expansion.text }))
 }
 
 pub fn folds(view: &View, params: &FoldingRangeParams) -> Option<Vec<FoldingRange>> {

@@ -23,8 +23,6 @@ use tower_lsp::LspService;
 use self::backend::Backend;
 
 pub fn serve() -> anyhow::Result<ExitCode> {
-    let (service, socket) = views::register(LspService::build(Backend::new))
-        .custom_method("addend/expandMacro", Backend::expand_macro)
-        .finish();
+    let (service, socket) = views::register(LspService::build(Backend::new)).finish();
     transport::run(service, socket)
 }

@@ -20,9 +20,10 @@ const ENDING: &str = ".disassembly";
 
 pub fn register(service: LspServiceBuilder<Backend>) -> LspServiceBuilder<Backend> {
     type Answer = fn(&View, Cursor) -> Option<Value>;
-    let at_cursor: [(_, Answer); 4] = [
+    let at_cursor: [(_, Answer); 5] = [
         ("addend/status", status),
         ("addend/listing", listing),
+        ("addend/expandMacro", expansion),
         ("addend/memoryMap", memory_map),
         ("addend/controlFlow", control_flow),
     ];
@@ -59,6 +60,11 @@ fn status(view: &View, cursor: Cursor) -> Option<Value> {
 
 fn listing(view: &View, cursor: Cursor) -> Option<Value> {
     Some(json!({ "lines": lines(view, &view.snapshot.assembly_listing(cursor)?) }))
+}
+
+fn expansion(view: &View, cursor: Cursor) -> Option<Value> {
+    let expansion = view.snapshot.expansion(cursor)?;
+    Some(json!({ "name": expansion.name, "expansion": expansion.text }))
 }
 
 fn memory_map(view: &View, cursor: Cursor) -> Option<Value> {

@@ -51,6 +51,8 @@ pub(super) enum Event {
     OwnConvention,
     /// It loads from the caller's part of the stack, and does not pop in doing so.
     ReadsArguments,
+    /// It loads from that part in any way, or stores to it.
+    TouchesCallersStack,
     Misaligned {
         depth: i32,
         needed: i32,
@@ -83,6 +85,10 @@ impl State {
 
     pub fn is_balanced(&self) -> bool {
         self.slots[usize::from(self.processor.stack_pointer().0)] == Value::Stack(0)
+    }
+
+    pub fn has_grown_stack(&self) -> bool {
+        matches!(self.slots[usize::from(self.processor.stack_pointer().0)], Value::Stack(..0))
     }
 
     /// Keeps what also holds in `other`, and says whether anything was lost.
@@ -200,7 +206,11 @@ impl Run<'_> {
     /// The place on the stack that an access reaches.
     fn access(&mut self, base: uop::Value, offset: uop::Value) -> Option<i32> {
         [base, offset].into_iter().for_each(|value| self.consume(value));
-        self.add(base, offset)
+        let place = self.add(base, offset);
+        if place.is_some_and(|depth| depth >= 0) {
+            (self.notify)(Event::TouchesCallersStack);
+        }
+        place
     }
 
     fn op(&mut self, op: &Op, callee: Callee) {

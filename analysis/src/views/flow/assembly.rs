@@ -33,8 +33,7 @@ pub(super) fn control_flow(snapshot: &Snapshot, cursor: Cursor) -> Option<Contro
     let (title, statements) = function_at(snapshot, source, cursor)?;
     let block = statements.first()?.block_id;
 
-    let is_m_profile = unit.recipe.options.is_m_profile();
-    let processor = if is_m_profile { Processor::CortexM } else { Processor::of(&object.target) };
+    let processor = assembly::processor(source, unit);
     let mut context = None;
     let exits: Vec<Exits> = statements.iter().map(|it| exits(object, it, processor, &mut context)).collect();
     let offset = |index: usize| statements[index].range().start as u64;

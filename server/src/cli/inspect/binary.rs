@@ -8,7 +8,7 @@ use addend_linker_core::inspect::{Part, quoted, units};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::Shown;
-use super::table::{self, Record, printable};
+use crate::cli::print::{Record, printable, table};
 
 #[derive(serde::Serialize)]
 pub struct Report<'p> {
@@ -67,9 +67,9 @@ impl<'p> Report<'p> {
             self.target,
             entry.unwrap_or_default()
         )?;
-        table::print(out, "Sections", self.sections.as_deref().unwrap_or_default())?;
-        table::print(out, "Symbols", self.symbols.as_deref().unwrap_or_default())?;
-        table::print(out, "Relocations", self.relocations.as_deref().unwrap_or_default())?;
+        table(out, "Sections", self.sections.as_deref().unwrap_or_default())?;
+        table(out, "Symbols", self.symbols.as_deref().unwrap_or_default())?;
+        table(out, "Relocations", self.relocations.as_deref().unwrap_or_default())?;
         for Code { part, block, range } in self.disassembly.iter().flatten() {
             writeln!(out, "\nDisassembly of {}", quoted(&part.object.block(*block).name))?;
             part.text(*block, range.clone()).iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;

@@ -2,9 +2,7 @@
 
 mod binary;
 mod program;
-pub mod table;
 
-use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -16,6 +14,7 @@ use addend_linker_core::{OutputFormat, inspect, offload};
 use addend_syntax::{Disk, Files, SourceFile};
 use anyhow::{Context, ensure};
 
+use super::print::{Format, json_line, to_stdout};
 use super::{Usage, report};
 
 #[derive(clap::Args)]
@@ -51,14 +50,6 @@ struct Shown {
     /// Disassemble the code
     #[arg(short, long)]
     disassemble: bool,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    /// One object a line
-    Json,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -151,20 +142,4 @@ fn print_file(args: &Args, file: &SourceFile, target: Option<Target>) -> anyhow:
         }
         Ok(())
     })
-}
-
-pub fn json_line(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    writeln!(out)
-}
-
-/// A reader that has seen enough, such as `head`, is no failure.
-pub fn to_stdout(print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<ExitCode> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match print(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(error).context("cannot write the output")
-        }
-        _ => Ok(ExitCode::SUCCESS),
-    }
 }

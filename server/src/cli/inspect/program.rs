@@ -6,7 +6,7 @@ use addend_analysis::Built;
 use addend_analysis::views::{GraphFile, MemoryMap, Reason, size};
 use anyhow::Context;
 
-use super::table::printable;
+use crate::cli::print::printable;
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[group(id = "of_a_program")]
