@@ -8,6 +8,7 @@ mod cli;
 mod dap;
 mod framing;
 mod lsp;
+mod watchdog;
 
 fn main() -> std::process::ExitCode {
     cli::main()

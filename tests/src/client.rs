@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 /// Only a hang lasts this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A server on the framing that LSP and DAP share. It is killed when dropped.
 pub struct Connection {
@@ -43,8 +43,12 @@ impl Connection {
 
     /// Frames a body that need not be JSON.
     pub fn send_bytes(&mut self, body: &[u8]) {
-        let message = [format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat();
-        self.process.stdin.as_mut().expect("it is piped").write_all(&message).expect("the server is running");
+        self.process
+            .stdin
+            .as_mut()
+            .expect("it is piped")
+            .write_all(&framed(body))
+            .expect("the server is running");
     }
 
     /// Takes the first message that is wanted. An LSP request to the editor is answered with `null`.
@@ -89,7 +93,11 @@ impl Drop for Connection {
     }
 }
 
-fn read_message(output: &mut impl BufRead) -> Option<Value> {
+pub fn framed(body: &[u8]) -> Vec<u8> {
+    [format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat()
+}
+
+pub fn read_message(output: &mut impl BufRead) -> Option<Value> {
     let mut headers = output.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let length = headers.by_ref().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())?;
     headers.for_each(drop);

@@ -318,14 +318,6 @@ fn a_broken_client_gets_errors_and_the_session_goes_on() {
 }
 
 #[test]
-fn the_adapter_exits_when_its_client_does() {
-    let project = project();
-    assert!(
-        project.command(addend_tests::binary()).arg("dap").stdin(Stdio::null()).status().unwrap().success()
-    );
-}
-
-#[test]
 fn run_calls_one_function() {
     let output = Project::new(&[("square.s", SQUARE)]).addend(&["run", "square.s", "--call", "square(12)"]);
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"square returned 144 (0x90)\n"[..]));

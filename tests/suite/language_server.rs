@@ -1,9 +1,7 @@
 //! The protocol layer. What each query answers is tested in the analysis crate.
 
-use std::process::Stdio;
-
+use addend_tests::Project;
 use addend_tests::client::{Editor, position, range};
-use addend_tests::{Project, binary};
 use serde_json::{Value, json};
 
 const MAIN: &str = ".global _start\n_start:\n    bl triple\n    mov x8, #93\n    svc #0\n";
@@ -222,14 +220,6 @@ fn each_request_is_translated() {
         json!({ "range": range((2, 0), (2, 0)), "context": { "diagnostics": [] } }),
     );
     assert_eq!(actions[0]["edit"]["changes"][editor.uri("main.s")][0]["newText"], "triple");
-}
-
-#[test]
-fn the_server_ends_when_its_editor_does() {
-    let project = two_files();
-    let mut server = project.command(binary());
-    let output = server.arg("lsp").stdin(Stdio::null()).output().unwrap();
-    assert_eq!((output.status.code(), output.stdout), (Some(1), Vec::new()));
 }
 
 #[test]

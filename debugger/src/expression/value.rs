@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::{Float, FloatConvert};
+
 use crate::{Result, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,20 +182,11 @@ impl fmt::Display for Value {
 }
 
 fn from_half(bits: u16) -> f64 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f64::from(bits & 0x3ff));
-    let magnitude = match exponent {
-        0 => fraction * 2f64.powi(-24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        _ => (fraction + 1024.0) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 0 { magnitude } else { -magnitude }
+    let wide: Double = Half::from_bits(bits.into()).convert(&mut false).value;
+    f64::from_bits(wide.to_bits() as u64)
 }
 
 fn to_half(number: f64) -> u16 {
-    let exponent = ((number.to_bits() >> 52 & 0x7ff) as i32 - 1023).clamp(-14, 16);
-    // The leading one of a normal number carries into the exponent's field.
-    let fraction = (number.abs() * 2f64.powi(10 - exponent)).round_ties_even();
-    let magnitude = (f64::from(exponent + 14) * 1024.0 + fraction).min(f64::from(0x7c00)) as u16;
-    if number.is_nan() { 0x7e00 } else { magnitude | u16::from(number.is_sign_negative()) << 15 }
+    let narrow: Half = Double::from_bits(number.to_bits().into()).convert(&mut false).value;
+    narrow.to_bits() as u16
 }

@@ -76,7 +76,8 @@ impl Program {
         }
         let is_text =
             directive.as_ref().is_some_and(|name| ["ascii", "asciz", "string"].contains(&name.as_str()));
-        let element = if is_text { Some(Type::BYTE) } else { directive.and_then(|name| element_of(&name)) };
+        let element =
+            if is_text { Some(Type::BYTE) } else { directive.and_then(|name| self.element_of(&name)) };
         let size = if symbol.size != 0 { symbol.size } else { end - address };
         Some(Data { name: symbol.name.clone(), address, size, element, is_text })
     }
@@ -109,18 +110,20 @@ impl Program {
         let text = String::from_utf8_lossy(self.spelling(placed, self.statement_index(placed, address)?)?);
         text.lines().next().map(str::to_owned)
     }
-}
 
-fn element_of(directive: &str) -> Option<Type> {
-    Some(match directive {
-        "byte" | "dc.b" => Type::BYTE,
-        "hword" | "short" | "2byte" | "dc.w" => Type::signed(16),
-        "word" | "long" | "int" | "4byte" | "dc.l" => Type::signed(32),
-        "xword" | "dword" | "quad" | "8byte" => Type::signed(64),
-        "octa" => Type::unsigned(128),
-        "float16" => Type::float(16),
-        "float" | "single" => Type::float(32),
-        "double" => Type::float(64),
-        _ => return None,
-    })
+    fn element_of(&self, directive: &str) -> Option<Type> {
+        let has_short_words = self.image.target.custom().is_some_and(|it| it.settings.address_bits <= 16);
+        Some(match directive {
+            "byte" | "dc.b" => Type::BYTE,
+            "word" if has_short_words => Type::signed(16),
+            "hword" | "half" | "short" | "2byte" | "dc.w" => Type::signed(16),
+            "word" | "long" | "int" | "4byte" | "dc.l" => Type::signed(32),
+            "xword" | "dword" | "quad" | "8byte" => Type::signed(64),
+            "octa" => Type::unsigned(128),
+            "float16" => Type::float(16),
+            "float" | "single" => Type::float(32),
+            "double" => Type::float(64),
+            _ => return None,
+        })
+    }
 }

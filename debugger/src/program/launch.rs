@@ -83,12 +83,8 @@ impl fmt::Debug for Report {
 }
 
 impl Launch {
-    pub fn load(&self) -> Result<Program, LaunchError> {
-        self.load_and_report().map(|(program, _)| program)
-    }
-
-    /// Also gives the warnings.
-    pub fn load_and_report(&self) -> Result<(Program, Report), LaunchError> {
+    /// The program, and its warnings.
+    pub fn load(&self) -> Result<(Program, Report), LaunchError> {
         let request = BuildRequest {
             folder: self.folder.clone(),
             what: self.what.clone(),

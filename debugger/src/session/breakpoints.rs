@@ -49,12 +49,6 @@ pub struct Breakpoint {
     pub message: Option<String>,
 }
 
-impl Breakpoint {
-    pub fn at(site: Site) -> Breakpoint {
-        Breakpoint { site, condition: None, hit_count: None, message: None }
-    }
-}
-
 /// What became of a breakpoint.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Placed {

@@ -123,10 +123,6 @@ impl Session {
         (self.call.is_none() && self.program.statement(main).is_some()).then_some(main)
     }
 
-    pub fn is_running(&self) -> bool {
-        self.goal.is_some()
-    }
-
     /// Gives up the motion, and stays where the program is.
     pub fn pause(&mut self) {
         if let Some(goal) = self.goal.take() {

@@ -35,7 +35,7 @@ fn stops(it: &mut Debuggee, motion: Motion) -> Vec<i128> {
 }
 
 fn data(expression: &str, reads: bool) -> Breakpoint {
-    Breakpoint::at(Site::Data { expression: expression.into(), reads, writes: !reads })
+    plain(Site::Data { expression: expression.into(), reads, writes: !reads })
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn conditions_and_hit_counts_pick_the_same_stops_in_both_directions() {
         let mut it = debug(A64, LOOP);
         let (condition, hit_count) = (condition.map(Into::into), hit_count.map(Into::into));
         it.set(Breakpoint { condition, hit_count, ..it.breakpoint("cmp x19") });
-        it.set(Breakpoint::at(Site::Function("accumulate - 4".into())));
+        it.set(plain(Site::Function("accumulate - 4".into())));
         let forwards: Vec<_> =
             (0..=wanted.len()).map(|_| (it.go(Motion::Continue), it.number("x19")).1).collect();
         assert_eq!((&forwards[..wanted.len()], it.here().as_str()), (wanted, "svc #0"));
@@ -95,7 +95,7 @@ fn a_log_point_prints_once_however_often_it_is_replayed() {
     let mut it = debug(A64, LOOP);
     let (condition, message) = (Some("x19 < 3".into()), Some("{x19}: {[total]}".into()));
     it.set(Breakpoint { condition, message, ..it.breakpoint("cmp x19") });
-    it.set(Breakpoint::at(Site::Instruction("accumulate - 4".into())));
+    it.set(plain(Site::Instruction("accumulate - 4".into())));
     for motion in [Motion::Continue, Motion::Reverse, Motion::Continue] {
         it.go(motion);
     }
@@ -105,8 +105,8 @@ fn a_log_point_prints_once_however_often_it_is_replayed() {
 #[test]
 fn a_function_breakpoint_stops_at_each_call() {
     let mut it = debug(A64, LOOP);
-    assert!(it.set(Breakpoint::at(Site::Function("total".into()))).place.is_err());
-    it.set(Breakpoint::at(Site::Function("accumulate".into())));
+    assert!(it.set(plain(Site::Function("total".into()))).place.is_err());
+    it.set(plain(Site::Function("accumulate".into())));
     assert_eq!(stops(&mut it, Motion::Continue), (1..=10).collect::<Vec<_>>());
 }
 

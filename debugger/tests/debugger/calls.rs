@@ -88,7 +88,7 @@ fn a_bad_call_is_refused() {
         let mut files = Files::new(A64, KERNELS);
         files.launch.needs_no_entry = true;
         let settings = Settings { call: Some(call.into()), ..Settings::default() };
-        Session::new(files.launch.load().unwrap(), &settings).err().unwrap().0
+        Session::new(files.launch.load().unwrap().0, &settings).err().unwrap().0
     };
     assert!(refusal("scal(1)").ends_with("did you mean `scale`?"));
     assert!(refusal("scale(u8{256})").ends_with("256 does not fit in 8 bits"));

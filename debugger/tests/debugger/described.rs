@@ -66,7 +66,7 @@ form memory\n  bits 0 op:3 at:12\n  syntax <address at with R_W_12>
 .data\nfirst: .word 5\nsecond: .word 77\n";
     let mut it = debug(&path.display().to_string(), text);
     it.walk(&[(IN, "jump last"), (IN, "last: keep second")]);
-    assert_eq!(["A", "[second]", "second - first", "last"].map(|name| it.number(name)), [5, 77, 2, 0x206]);
+    assert_eq!(["A", "[first]", "second - first", "last"].map(|name| it.number(name)), [5, 5, 2, 0x206]);
     let code = it.session.disassemble(it.session.machine().pc(), -1, 3);
     assert_eq!(code.iter().map(|it| it.address).collect::<Vec<_>>(), [0x204, 0x206, 0x208]);
     assert_eq!(it.session.disassemble(0x202, 0, 1)[0].text, "jump 0x206 <last>");

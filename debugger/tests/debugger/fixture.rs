@@ -113,7 +113,7 @@ impl Files {
 
     pub fn debug(mut self, settings: &Settings) -> Debuggee {
         self.launch.needs_no_entry = settings.call.is_some();
-        let program = self.launch.load().unwrap_or_else(|error| panic!("{error}"));
+        let (program, _) = self.launch.load().unwrap_or_else(|error| panic!("{error}"));
         Debuggee { session: Session::new(program, settings).unwrap(), files: self, output: String::new() }
     }
 }
@@ -140,7 +140,7 @@ impl Debuggee {
 
     pub fn breakpoint(&self, part: &str) -> Breakpoint {
         let (file, line) = self.line(part);
-        Breakpoint::at(Site::Line(file, line))
+        plain(Site::Line(file, line))
     }
 
     /// Replaces all breakpoints of its kind with this one.
@@ -218,4 +218,9 @@ impl Debuggee {
         }
         shown
     }
+}
+
+/// A breakpoint that always stops.
+pub fn plain(site: Site) -> Breakpoint {
+    Breakpoint { site, condition: None, hit_count: None, message: None }
 }

@@ -32,6 +32,6 @@ fn c_files_that_are_not_built_are_named() {
 
 #[test]
 fn a_file_with_no_entry_point_suggests_a_call() {
-    let (_, report) = Files::new(A64, ".global f\nf: ret\n").launch.load_and_report().ok().unwrap();
+    let (_, report) = Files::new(A64, ".global f\nf: ret\n").launch.load().ok().unwrap();
     assert!(report.advice.unwrap().contains("`call`"));
 }

@@ -148,7 +148,9 @@ fn an_endless_loop_can_be_paused() {
     it.session.start(Motion::Continue).unwrap();
     assert_eq!(it.session.proceed(), None);
     it.session.pause();
-    assert!(it.number("x0") > 1000 && !it.session.is_running());
+    let count = it.number("x0");
+    it.session.proceed();
+    assert!(count > 1000 && it.number("x0") == count);
 }
 
 #[test]

@@ -68,7 +68,7 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
         it.advice.iter().for_each(|advice| eprintln!("help: {advice}"));
         status
     };
-    match launch.load_and_report() {
+    match launch.load() {
         Ok((program, warnings)) => {
             show(&warnings);
             execute(program, args)

@@ -56,8 +56,8 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(mailbox: Mailbox) -> Adapter {
-        let (client, run, terminal, awaits_terminal, is_input_closed, is_configured, is_disconnected) =
+    pub fn new(client: Client, mailbox: Mailbox) -> Adapter {
+        let (run, terminal, awaits_terminal, is_input_closed, is_configured, is_disconnected) =
             Default::default();
         Adapter {
             client,
@@ -112,10 +112,16 @@ impl Adapter {
         }
         let arguments = message["arguments"].take();
         let command = message["command"].as_str().unwrap_or_default();
+        let sequence = message["seq"].as_i64().unwrap_or_default();
+        self.serve(sequence, command, |adapter| adapter.answer(command, arguments));
+    }
+
+    /// Sends the response to one request, even if making it panics.
+    fn serve(&mut self, sequence: i64, command: &str, answer: impl FnOnce(&mut Adapter) -> Result<Value>) {
         self.client.hold_events();
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.answer(command, arguments)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| answer(self)));
         let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("addend failed on this request")));
-        self.client.respond(message["seq"].as_i64().unwrap_or_default(), command, outcome);
+        self.client.respond(sequence, command, outcome);
     }
 
     /// Runs the program for a moment.
@@ -202,4 +208,28 @@ fn parse<T: DeserializeOwned>(mut arguments: Value) -> Result<T> {
 /// Frames are numbered from 1 on the wire. With none, the innermost is meant.
 pub fn frame_index(id: Option<usize>) -> usize {
     id.unwrap_or_default().saturating_sub(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufReader, pipe};
+
+    use super::*;
+    use crate::framing;
+
+    /// No input is known to make a request panic, so this cannot be tested from outside.
+    #[test]
+    fn a_panic_fails_only_its_own_request() {
+        let (reader, writer) = pipe().unwrap();
+        let mailbox = Mailbox { sender: std::sync::mpsc::channel().0, interrupt: Default::default() };
+        let mut adapter = Adapter::new(Client::new(writer), mailbox);
+        adapter.serve(1, "threads", |_| panic!("a fault in one request"));
+        adapter.receive(br#"{ "seq": 2, "type": "request", "command": "threads" }"#);
+
+        let mut reader = BufReader::new(reader);
+        for (sequence, success) in [(1, false), (2, true)] {
+            let response = framing::parse(&framing::read(&mut reader).unwrap().unwrap()).unwrap();
+            assert!(response["request_seq"] == sequence && response["success"] == success, "{response}");
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The client as the adapter sees it: how to send to it, and how it counts lines and spells paths.
 
-use std::io;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use addend_analysis::paths;
@@ -32,8 +32,8 @@ pub struct Source {
     path: Option<String>,
 }
 
-#[derive(Default)]
 pub struct Client {
+    output: Box<dyn Write>,
     pub abilities: Abilities,
     sequence: u64,
     /// Events that must follow the response that is being made.
@@ -42,16 +42,16 @@ pub struct Client {
 }
 
 impl Client {
+    pub fn new(output: impl Write + 'static) -> Client {
+        let output = Box::new(BufWriter::new(output));
+        Client { output, abilities: Abilities::default(), sequence: 0, held: None, is_gone: false }
+    }
+
     fn send(&mut self, mut message: Value) {
         self.sequence += 1;
         message["seq"] = self.sequence.into();
         drop_nulls(&mut message);
-        let mut framed = Vec::new();
-        let sent = framing::write(&mut framed, &message).and_then(|()| {
-            let mut output = io::stdout().lock();
-            io::Write::write_all(&mut output, &framed).and_then(|()| io::Write::flush(&mut output))
-        });
-        self.is_gone |= sent.is_err();
+        self.is_gone |= framing::write(&mut self.output, &message).is_err();
     }
 
     pub fn event(&mut self, name: &str, body: Value) {

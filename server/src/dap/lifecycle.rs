@@ -166,7 +166,7 @@ impl Adapter {
             needs_names: !configuration.no_debug,
             folder,
         };
-        let (program, report) = launch.load_and_report().map_err(|error| {
+        let (program, report) = launch.load().map_err(|error| {
             if let LaunchError::Errors(report) = &error {
                 self.show(report);
             }

@@ -20,8 +20,9 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use self::adapter::Adapter;
+use self::client::Client;
 pub use self::terminal::relay;
-use crate::framing;
+use crate::{framing, watchdog};
 
 /// How long the adapter may go on once its client has gone.
 const LAST_WORDS: Duration = Duration::from_secs(5);
@@ -60,12 +61,10 @@ pub fn serve() -> anyhow::Result<ExitCode> {
             reader.post(Input::Message(body));
         }
         reader.post(Input::Closed);
-        // One request can take long, as a search through all of history does, and nobody is left to hear the answer.
-        std::thread::sleep(LAST_WORDS);
-        std::process::exit(0);
+        watchdog::exit_after(LAST_WORDS, 0);
     });
     let worker = std::thread::Builder::new().stack_size(addend_analysis::STACK_SIZE).spawn(move || {
-        let mut adapter = Adapter::new(mailbox);
+        let mut adapter = Adapter::new(Client::new(io::stdout()), mailbox);
         while !adapter.is_over() {
             match if adapter.is_running() { inbox.try_recv().ok() } else { inbox.recv().ok() } {
                 Some(Input::Message(body)) => adapter.receive(&body),

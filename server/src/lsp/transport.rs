@@ -7,6 +7,7 @@
 use std::io;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use futures::{FutureExt, SinkExt, StreamExt};
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,10 @@ use tower_lsp::{ClientSocket, LspService};
 use tower_service::Service;
 
 use super::backend::Backend;
-use crate::framing;
+use crate::{framing, watchdog};
+
+/// How long the server may go on answering once its editor has gone.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Writes one message. It can block, so the read loop never calls it: the editor may itself be writing.
 pub fn send(message: &impl Serialize) {
@@ -68,10 +72,12 @@ pub fn run(mut service: LspService<Backend>, socket: ClientSocket) -> anyhow::Re
             Incoming::Nothing => {}
         }
     }
-    let _ = runtime.block_on(tokio::time::timeout(std::time::Duration::from_secs(2), answers.join_all()));
+    let status = u8::from(!was_shut_down);
+    watchdog::exit_after(LAST_WORDS, status);
+    runtime.block_on(answers.join_all());
     drop(context);
     runtime.shutdown_background();
-    Ok(ExitCode::from(u8::from(!was_shut_down)))
+    Ok(status.into())
 }
 
 enum Incoming {
