@@ -16,11 +16,10 @@ pub fn follow(page: &str) -> Project {
 }
 
 pub fn follow_in(page: &str, folder: &Path) {
-    let text = fs::read_to_string(repository().join(page)).expect("the page exists");
-    for (heading, body) in text.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
+    for (heading, body) in blocks(page) {
         if let Some((_, title)) = heading.split_once("title=") {
             let path = folder.join(title.trim_matches('"'));
-            fs::write(&path, fs::read_to_string(&path).unwrap_or_default() + body + "\n")
+            fs::write(&path, fs::read_to_string(&path).unwrap_or_default() + &body + "\n")
                 .expect("a scratch file");
         } else if heading == "console" {
             format!("\n{body}").split("\n$ ").skip(1).for_each(|session| run(folder, session));
@@ -28,17 +27,30 @@ pub fn follow_in(page: &str, folder: &Path) {
     }
 }
 
-fn run(folder: &Path, session: &str) {
-    let (command, expected) = session.split_once('\n').unwrap_or((session, ""));
+/// Each code block of a page: what follows its opening fence, and its text.
+pub fn blocks(page: &str) -> Vec<(String, String)> {
+    let text = fs::read_to_string(repository().join(page)).expect("the page exists");
+    let blocks = text.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+    blocks.map(|(heading, body)| (heading.to_owned(), body.to_owned())).collect()
+}
+
+/// Runs shell commands with the binary under test on the path. Gives their status, and all that they printed.
+pub fn shell(folder: &Path, commands: &str) -> (Option<i32>, String) {
     let own = binary().parent().map(Path::to_owned);
     let path =
         env::join_paths(own.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())));
     let mut shell = std::process::Command::new("sh");
     shell
-        .args(["-c", &format!("exec 2>&1; {command}")])
+        .args(["-c", &format!("exec 2>&1; {commands}")])
         .current_dir(folder)
         .env("PATH", path.expect("a valid PATH"));
-    let printed = String::from_utf8_lossy(&shell.output().expect("a shell").stdout).into_owned();
+    let output = shell.output().expect("a shell");
+    (output.status.code(), String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn run(folder: &Path, session: &str) {
+    let (command, expected) = session.split_once('\n').unwrap_or((session, ""));
+    let (_, printed) = shell(folder, command);
     let lines =
         |text: &'_ str| text.trim_end().lines().map(|line| line.trim_end().to_owned()).collect::<Vec<_>>();
     assert!(

@@ -91,3 +91,13 @@ fn a_pipe_or_a_device_is_never_read() {
     }
     says(&project, "check", "not a regular file");
 }
+
+/// Each of these would pass the cap if its time grew with the square of its length.
+#[test]
+fn long_runs_of_one_thing_are_read_once() {
+    refused("a.ld", &"/* ".repeat(200_000), "this comment is never closed");
+    refused("a.ld", &"a = 1; /* b\n".repeat(50_000), "this comment is never closed");
+    let aliases: String = (0..40_000).map(|n| format!("@a{n} = alias i8, ptr @a{}\n", n + 1)).collect();
+    let main = "@a40000 = global i8 0\ndefine i32 @main() {\n  ret i32 0\n}\n";
+    says(&Project::new(&[("a.ll", &(aliases + main))]), "run --count a.ll", " instructions");
+}
