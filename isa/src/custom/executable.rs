@@ -5,8 +5,9 @@
 use addend_syntax::{SourceFile, Span};
 use smol_str::SmolStr;
 
-use super::expression::{Cursor, Expression, Kind, Operator};
+use super::expression::{Cursor, Expression, Kind};
 use crate::Isa;
+use crate::table::Operator;
 use crate::table::{Faults, Read, fault, split_sentence};
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! The expressions of `does` lines and of executable formats, as a tree with no meaning given to it yet.
 
-use crate::table::{Read, fault};
+use crate::table::{Infix, Operator, Read, fault};
 
 /// Keeps the recursion over a tree shallow.
 const MAX_DEPTH: usize = 48;
@@ -22,77 +22,6 @@ pub enum Kind<'t> {
     Unary(char, Box<Expression<'t>>),
     Binary(Operator, Box<[Expression<'t>; 2]>),
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
-    Either,
-    Both,
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-    Or,
-    Xor,
-    And,
-    ShiftLeft,
-    ShiftRight,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-}
-
-impl Operator {
-    /// On numbers without a sign. `None` for a division by zero.
-    pub fn apply(self, a: u64, b: u64) -> Option<u64> {
-        let amount = u32::try_from(b).unwrap_or(u32::MAX);
-        Some(match self {
-            Operator::Either => (a != 0 || b != 0).into(),
-            Operator::Both => (a != 0 && b != 0).into(),
-            Operator::Equal => (a == b).into(),
-            Operator::NotEqual => (a != b).into(),
-            Operator::Less => (a < b).into(),
-            Operator::LessOrEqual => (a <= b).into(),
-            Operator::Greater => (a > b).into(),
-            Operator::GreaterOrEqual => (a >= b).into(),
-            Operator::Or => a | b,
-            Operator::Xor => a ^ b,
-            Operator::And => a & b,
-            Operator::ShiftLeft => a.unbounded_shl(amount),
-            Operator::ShiftRight => a.unbounded_shr(amount),
-            Operator::Add => a.wrapping_add(b),
-            Operator::Subtract => a.wrapping_sub(b),
-            Operator::Multiply => a.wrapping_mul(b),
-            Operator::Divide => a.checked_div(b)?,
-            Operator::Remainder => a.checked_rem(b)?,
-        })
-    }
-}
-
-/// Each operator with how tightly it binds. A spelling comes before any that it begins with.
-const OPERATORS: &[(&str, Operator, u8)] = &[
-    ("||", Operator::Either, 1),
-    ("&&", Operator::Both, 2),
-    ("==", Operator::Equal, 3),
-    ("!=", Operator::NotEqual, 3),
-    ("<<", Operator::ShiftLeft, 7),
-    (">>", Operator::ShiftRight, 7),
-    ("<=", Operator::LessOrEqual, 3),
-    (">=", Operator::GreaterOrEqual, 3),
-    ("<", Operator::Less, 3),
-    (">", Operator::Greater, 3),
-    ("|", Operator::Or, 4),
-    ("^", Operator::Xor, 5),
-    ("&", Operator::And, 6),
-    ("+", Operator::Add, 8),
-    ("-", Operator::Subtract, 8),
-    ("*", Operator::Multiply, 9),
-    ("/", Operator::Divide, 9),
-    ("%", Operator::Remainder, 9),
-];
 
 /// A decimal, `0x` or `0b` number, with any `_` between its digits.
 pub(crate) fn number(text: &str) -> Read<'_, u64> {
@@ -179,31 +108,11 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn expression(&mut self) -> Read<'t, Expression<'t>> {
-        self.binary(0)
+        self.nested(|cursor| cursor.binary(0))
     }
 
     fn made(&self, start: &'t str, kind: Kind<'t>) -> Expression<'t> {
         Expression { text: start[..start.len() - self.rest.len()].trim_ascii(), kind }
-    }
-
-    fn binary(&mut self, outer: u8) -> Read<'t, Expression<'t>> {
-        self.nested(|cursor| {
-            let start = cursor.rest;
-            let mut left = cursor.unary()?;
-            loop {
-                cursor.skip_spaces();
-                let found = OPERATORS.iter().find(|(spelling, ..)| cursor.rest.starts_with(spelling));
-                let Some(&(spelling, operator, binding)) = found.filter(|(.., binding)| *binding > outer)
-                else {
-                    return Ok(left);
-                };
-                cursor.take(spelling);
-                cursor.skip_lines();
-                cursor.descend()?;
-                let sides = Box::new([left, cursor.binary(binding)?]);
-                left = cursor.made(start, Kind::Binary(operator, sides));
-            }
-        })
     }
 
     fn unary(&mut self) -> Read<'t, Expression<'t>> {
@@ -247,5 +156,28 @@ impl<'t> Cursor<'t> {
             name => Kind::Name(name),
         };
         Ok(self.made(start, kind))
+    }
+}
+
+impl<'t> Infix<'t> for Cursor<'t> {
+    type Value = Expression<'t>;
+
+    fn rest(&mut self) -> &mut &'t str {
+        self.skip_spaces();
+        &mut self.rest
+    }
+
+    fn operand(&mut self) -> Read<'t, Expression<'t>> {
+        self.unary()
+    }
+
+    fn join(&self, start: &'t str, operator: Operator, sides: [Expression<'t>; 2]) -> Expression<'t> {
+        self.made(start, Kind::Binary(operator, Box::new(sides)))
+    }
+
+    fn right_side(&mut self, binding: u8) -> Read<'t, Expression<'t>> {
+        self.skip_lines();
+        self.descend()?;
+        self.nested(|cursor| cursor.binary(binding))
     }
 }

@@ -3,6 +3,8 @@
 //! A table states only how the fields give the operand. Disassembly evaluates that; assembly runs it
 //! backwards, undoing one operation at a time until it reaches a field.
 
+use self::Operation::Infix;
+use super::Operator;
 use super::bits::{Bits, Slot, ones};
 use super::codec;
 
@@ -15,7 +17,7 @@ pub enum Formula {
     Field(Slot),
     /// A function of the bits in one slot.
     Unpack(Packing, Slot),
-    Binary(Operator, Box<[Formula; 2]>),
+    Binary(Operation, Box<[Formula; 2]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,23 +34,8 @@ pub enum Packing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Modulo,
-    ShiftLeft,
-    ShiftRight,
-    And,
-    Or,
-    Xor,
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Both,
-    Either,
+pub enum Operation {
+    Infix(Operator),
     /// The left side taken as a number of as many bits as the right, with or without a sign.
     Wrap,
     /// A logical immediate on the left, for a register of as many bits as the right.
@@ -65,7 +52,7 @@ impl Formula {
             Formula::Field(slot) => Some(slot.read(word) as i64),
             Formula::Unpack(packing, slot) => packing.unpack(slot.read(word), slot.width),
             Formula::Binary(operator, sides) => match sides[0].evaluate(word)? {
-                0 if *operator == Operator::Both => Some(0),
+                0 if *operator == Infix(Operator::Both) => Some(0),
                 left => operator.apply(left, sides[1].evaluate(word)?),
             },
         }
@@ -170,40 +157,42 @@ impl Packing {
     }
 }
 
-impl Operator {
+impl Operation {
     fn apply(self, left: i64, right: i64) -> Option<i64> {
         let amount = || u32::try_from(right).ok().filter(|amount| *amount <= 64);
         Some(match self {
-            Operator::Add => left.wrapping_add(right),
-            Operator::Subtract => left.wrapping_sub(right),
-            Operator::Multiply => left.wrapping_mul(right),
-            Operator::Divide => left.checked_div(right)?,
-            Operator::Modulo => left.checked_rem_euclid(right)?,
-            Operator::ShiftLeft => left.checked_shl(amount()?)?,
-            Operator::ShiftRight => left.checked_shr(amount()?)?,
-            Operator::And => left & right,
-            Operator::Or => left | right,
-            Operator::Xor => left ^ right,
-            Operator::Equal => (left == right).into(),
-            Operator::NotEqual => (left != right).into(),
-            Operator::Less => (left < right).into(),
-            Operator::LessOrEqual => (left <= right).into(),
-            Operator::Both => (left != 0 && right != 0).into(),
-            Operator::Either => (left != 0 || right != 0).into(),
-            Operator::Wrap if left.checked_shr(amount()?.checked_sub(1)?) == Some(-1) => left,
-            Operator::Wrap => left & ones(amount()?) as i64,
-            Operator::Bitmask => codec::bitmask(left as u64, amount()?)? as i64,
-            Operator::Rotate => (left as u32).rotate_right(amount()?).into(),
+            Infix(Operator::Add) => left.wrapping_add(right),
+            Infix(Operator::Subtract) => left.wrapping_sub(right),
+            Infix(Operator::Multiply) => left.wrapping_mul(right),
+            Infix(Operator::Divide) => left.checked_div(right)?,
+            Infix(Operator::Remainder) => left.checked_rem_euclid(right)?,
+            Infix(Operator::ShiftLeft) => left.checked_shl(amount()?)?,
+            Infix(Operator::ShiftRight) => left.checked_shr(amount()?)?,
+            Infix(Operator::And) => left & right,
+            Infix(Operator::Or) => left | right,
+            Infix(Operator::Xor) => left ^ right,
+            Infix(Operator::Equal) => (left == right).into(),
+            Infix(Operator::NotEqual) => (left != right).into(),
+            Infix(Operator::Less) => (left < right).into(),
+            Infix(Operator::LessOrEqual) => (left <= right).into(),
+            Infix(Operator::Greater) => (left > right).into(),
+            Infix(Operator::GreaterOrEqual) => (left >= right).into(),
+            Infix(Operator::Both) => (left != 0 && right != 0).into(),
+            Infix(Operator::Either) => (left != 0 || right != 0).into(),
+            Operation::Wrap if left.checked_shr(amount()?.checked_sub(1)?) == Some(-1) => left,
+            Operation::Wrap => left & ones(amount()?) as i64,
+            Operation::Bitmask => codec::bitmask(left as u64, amount()?)? as i64,
+            Operation::Rotate => (left as u32).rotate_right(amount()?).into(),
         })
     }
 
     /// The right side that gives `target`, where the operator can simply be undone.
     fn right_side(self, target: i64, left: i64) -> Option<i64> {
         match self {
-            Operator::Add => Some(target.wrapping_sub(left)),
-            Operator::Subtract => Some(left.wrapping_sub(target)),
-            Operator::Multiply => exact_quotient(target, left),
-            Operator::Xor => Some(target ^ left),
+            Infix(Operator::Add) => Some(target.wrapping_sub(left)),
+            Infix(Operator::Subtract) => Some(left.wrapping_sub(target)),
+            Infix(Operator::Multiply) => exact_quotient(target, left),
+            Infix(Operator::Xor) => Some(target ^ left),
             _ => None,
         }
     }
@@ -212,24 +201,24 @@ impl Operator {
     fn left_sides(self, target: i64, right: i64) -> Option<[Option<i64>; 2]> {
         let amount = u32::try_from(right).ok().filter(|amount| *amount <= 64);
         let only = match self {
-            Operator::Add => Some(target.wrapping_sub(right)),
-            Operator::Subtract => Some(target.wrapping_add(right)),
-            Operator::Multiply => exact_quotient(target, right),
-            Operator::Divide => target.checked_mul(right),
-            Operator::Xor => Some(target ^ right),
-            Operator::Bitmask => codec::bitmask_field(target as u64, amount?).map(|field| field as i64),
-            Operator::Rotate => {
+            Infix(Operator::Add) => Some(target.wrapping_sub(right)),
+            Infix(Operator::Subtract) => Some(target.wrapping_add(right)),
+            Infix(Operator::Multiply) => exact_quotient(target, right),
+            Infix(Operator::Divide) => target.checked_mul(right),
+            Infix(Operator::Xor) => Some(target ^ right),
+            Operation::Bitmask => codec::bitmask_field(target as u64, amount?).map(|field| field as i64),
+            Operation::Rotate => {
                 u32::try_from(target).ok().zip(amount).map(|(word, by)| word.rotate_left(by).into())
             }
-            Operator::Modulo if (0..right).contains(&target) => {
+            Infix(Operator::Remainder) if (0..right).contains(&target) => {
                 return Some([Some(target), target.checked_add(right)]);
             }
-            Operator::Modulo => None,
-            Operator::ShiftLeft => {
+            Infix(Operator::Remainder) => None,
+            Infix(Operator::ShiftLeft) => {
                 let by = amount.filter(|by| *by < 64 && target.trailing_zeros() >= *by);
                 return Some([by.map(|by| target >> by), by.map(|by| (target as u64 >> by) as i64)]);
             }
-            Operator::Wrap => {
+            Operation::Wrap => {
                 let high = !ones(amount?) as i64;
                 let fits = target & high == 0 || target & high == high;
                 return Some([fits.then_some(target & !high), fits.then_some(target | high)]);

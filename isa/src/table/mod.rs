@@ -42,7 +42,9 @@ pub use self::features::{FeatureKind, FeatureTable, Features, UnknownFeature};
 use self::names::Names;
 use self::program::Op;
 pub use self::read::without_comments;
-pub(crate) use self::read::{Fault, Faults, Read, content_lines, fault, first_word, split_sentence};
+pub(crate) use self::read::{
+    Fault, Faults, Infix, Operator, Read, content_lines, fault, first_word, split_sentence,
+};
 use self::word::Key;
 use crate::{Arch, Order};
 

@@ -1,8 +1,9 @@
 //! Gives each expression of a `does` line its meaning, its width and its sign.
 
 use super::{Place, Value};
-use crate::custom::expression::{Expression, Kind, Operator};
+use crate::custom::expression::{Expression, Kind};
 use crate::custom::{Settings, State, Storage};
+use crate::table::Operator;
 use crate::table::{Read, fault};
 use crate::uop::IntOp;
 use crate::{Isa, RowId};

@@ -1,32 +1,12 @@
-//! Reads a formula, with C's operators and Rust's order of them.
+//! Reads a formula.
 
 use super::scope::Scope;
-use super::{Read, fault};
-use crate::table::formula::{Formula, Operator, Packing};
+use super::{Infix, Operator, Read, fault};
+use crate::table::formula::{Formula, Operation, Packing};
 use crate::table::word::is_word_byte;
 
 /// Keeps the recursion in reading and solving shallow.
 const MAX_LENGTH: usize = 400;
-
-/// Each operator with how tightly it binds. A spelling comes before any that it begins with.
-const OPERATORS: &[(&str, Operator, u8)] = &[
-    ("||", Operator::Either, 1),
-    ("&&", Operator::Both, 2),
-    ("==", Operator::Equal, 3),
-    ("!=", Operator::NotEqual, 3),
-    ("<<", Operator::ShiftLeft, 7),
-    (">>", Operator::ShiftRight, 7),
-    ("<=", Operator::LessOrEqual, 3),
-    ("<", Operator::Less, 3),
-    ("|", Operator::Or, 4),
-    ("^", Operator::Xor, 5),
-    ("&", Operator::And, 6),
-    ("+", Operator::Add, 8),
-    ("-", Operator::Subtract, 8),
-    ("*", Operator::Multiply, 9),
-    ("/", Operator::Divide, 9),
-    ("%", Operator::Modulo, 9),
-];
 
 const PACKINGS: &[(&str, Packing)] = &[
     ("signed", Packing::Signed),
@@ -37,15 +17,15 @@ const PACKINGS: &[(&str, Packing)] = &[
     ("thumb", Packing::Thumb),
 ];
 
-const FUNCTIONS: &[(&str, Operator)] =
-    &[("wrap", Operator::Wrap), ("bitmask", Operator::Bitmask), ("rotate", Operator::Rotate)];
+const FUNCTIONS: &[(&str, Operation)] =
+    &[("wrap", Operation::Wrap), ("bitmask", Operation::Bitmask), ("rotate", Operation::Rotate)];
 
 /// Reads one formula off the front of `text`.
 pub fn read<'t>(text: &mut &'t str, scope: &Scope<'t, '_>) -> Read<'t, Formula> {
     if text.len() > MAX_LENGTH {
         return fault(text, format!("a formula has at most {MAX_LENGTH} characters"));
     }
-    binary(text, scope, 0)
+    Reader { text, scope }.binary(0)
 }
 
 /// Takes `token` off the front of `text`, if it is there.
@@ -57,61 +37,71 @@ pub fn expect<'t>(text: &mut &'t str, token: &str) -> Read<'t, ()> {
     if take(text, token) { Ok(()) } else { fault(text, format!("`{token}` is missing here")) }
 }
 
-fn join(operator: Operator, left: Formula, right: Formula) -> Formula {
-    let formula = Formula::Binary(operator, Box::new([left, right]));
-    let constant = matches!(&formula, Formula::Binary(_, sides) if matches!(**sides, [Formula::Number(_), Formula::Number(_)]));
-    formula.evaluate(0).filter(|_| constant).map_or(formula, Formula::Number)
+fn fold(operation: Operation, left: Formula, right: Formula) -> Formula {
+    let is_constant = matches!((&left, &right), (Formula::Number(_), Formula::Number(_)));
+    let formula = Formula::Binary(operation, Box::new([left, right]));
+    formula.evaluate(0).filter(|_| is_constant).map_or(formula, Formula::Number)
 }
 
-fn binary<'t>(text: &mut &'t str, scope: &Scope<'t, '_>, outer: u8) -> Read<'t, Formula> {
-    let mut left = unary(text, scope)?;
-    loop {
-        *text = text.trim_ascii_start();
-        match OPERATORS.iter().find(|(spelling, ..)| text.starts_with(spelling)) {
-            Some(&(spelling, operator, binding)) if binding > outer => {
-                take(text, spelling);
-                left = join(operator, left, binary(text, scope, binding)?);
-            }
-            _ => return Ok(left),
+struct Reader<'r, 't, 's> {
+    text: &'r mut &'t str,
+    scope: &'r Scope<'t, 's>,
+}
+
+impl<'t> Infix<'t> for Reader<'_, 't, '_> {
+    type Value = Formula;
+
+    fn rest(&mut self) -> &mut &'t str {
+        *self.text = self.text.trim_ascii_start();
+        self.text
+    }
+
+    fn join(&self, _: &'t str, operator: Operator, [left, right]: [Formula; 2]) -> Formula {
+        fold(Operation::Infix(operator), left, right)
+    }
+
+    fn operand(&mut self) -> Read<'t, Formula> {
+        self.scope.spend(self.text)?;
+        if take(self.text, "-") {
+            return Ok(fold(Operation::Infix(Operator::Subtract), Formula::Number(0), self.operand()?));
         }
+        if take(self.text, "~") {
+            return Ok(fold(Operation::Infix(Operator::Xor), self.operand()?, Formula::Number(-1)));
+        }
+        if take(self.text, "(") {
+            let inner = self.binary(0)?;
+            return expect(self.text, ")").map(|()| inner);
+        }
+        let name = atom(self.text);
+        if take(self.text, "(") {
+            let call = self.call(name)?;
+            return expect(self.text, ")").map(|()| call);
+        }
+        if let Some((mut argument, outer)) = self.scope.argument(name) {
+            return read(&mut argument, outer);
+        }
+        let number = name
+            .strip_prefix("0x")
+            .map_or_else(|| name.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok());
+        number.map_or_else(
+            || self.scope.slot(name).map(Formula::Field),
+            |number| Ok(Formula::Number(number as i64)),
+        )
     }
 }
 
-fn unary<'t>(text: &mut &'t str, scope: &Scope<'t, '_>) -> Read<'t, Formula> {
-    scope.spend(text)?;
-    if take(text, "-") {
-        return Ok(join(Operator::Subtract, Formula::Number(0), unary(text, scope)?));
+impl<'t> Reader<'_, 't, '_> {
+    fn call(&mut self, name: &'t str) -> Read<'t, Formula> {
+        if let Some((_, packing)) = PACKINGS.iter().find(|(known, _)| *known == name) {
+            return Ok(Formula::Unpack(*packing, self.scope.slot(atom(self.text))?));
+        }
+        let Some((_, operation)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
+            return fault(name, format!("there is no function `{name}`"));
+        };
+        let left = self.binary(0)?;
+        expect(self.text, ",")?;
+        Ok(fold(*operation, left, self.binary(0)?))
     }
-    if take(text, "~") {
-        return Ok(join(Operator::Xor, unary(text, scope)?, Formula::Number(-1)));
-    }
-    if take(text, "(") {
-        let inner = binary(text, scope, 0)?;
-        return expect(text, ")").map(|()| inner);
-    }
-    let name = atom(text);
-    if take(text, "(") {
-        let call = call(name, text, scope)?;
-        return expect(text, ")").map(|()| call);
-    }
-    if let Some((mut argument, outer)) = scope.argument(name) {
-        return read(&mut argument, outer);
-    }
-    let number =
-        name.strip_prefix("0x").map_or_else(|| name.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok());
-    number.map_or_else(|| scope.slot(name).map(Formula::Field), |number| Ok(Formula::Number(number as i64)))
-}
-
-fn call<'t>(name: &'t str, text: &mut &'t str, scope: &Scope<'t, '_>) -> Read<'t, Formula> {
-    if let Some((_, packing)) = PACKINGS.iter().find(|(known, _)| *known == name) {
-        return Ok(Formula::Unpack(*packing, scope.slot(atom(text))?));
-    }
-    let Some((_, operator)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
-        return fault(name, format!("there is no function `{name}`"));
-    };
-    let left = binary(text, scope, 0)?;
-    expect(text, ",")?;
-    Ok(join(*operator, left, binary(text, scope, 0)?))
 }
 
 /// A number, a name or a slot.

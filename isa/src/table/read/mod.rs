@@ -3,12 +3,14 @@
 mod declarations;
 mod formula;
 mod index;
+mod infix;
 mod scope;
 mod syntax;
 
 use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use self::infix::{Infix, Operator};
 pub use self::syntax::{alternatives, find_outside_elements};
 use super::{Excerpt, Isa, TableError};
 

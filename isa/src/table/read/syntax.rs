@@ -6,8 +6,9 @@ use super::formula::{self, expect, take};
 use super::scope::Scope;
 use super::{Read, fault, first_word, split_sentence};
 use crate::table::Isa;
+use crate::table::Operator;
 use crate::table::bits::Bits;
-use crate::table::formula::{Formula, Operator};
+use crate::table::formula::{Formula, Operation};
 use crate::table::names::Names;
 use crate::table::program::{Condition, Label, List, Number, Op, Relocations, Style};
 use crate::table::word::{Key, token_length};
@@ -236,7 +237,10 @@ impl<'t> Compiler<'t> {
         let scale = if matches!(style, Style::Label(_)) { self.isa.word_size.into() } else { 1 };
         let scaled = |formula| match scale {
             1 => formula,
-            _ => Formula::Binary(Operator::Multiply, Box::new([formula, Formula::Number(scale)])),
+            _ => Formula::Binary(
+                Operation::Infix(Operator::Multiply),
+                Box::new([formula, Formula::Number(scale)]),
+            ),
         };
         let mut number = Number::new(scaled(formula::read(&mut text, scope)?), style);
         while !text.is_empty() {
