@@ -118,12 +118,14 @@ fn statement(document: &Document, node: Node, encoder: &mut Encoder) -> Option<S
         "instruction" => Shape::MacroCall,
         _ => return None,
     };
-    let lead = document.line_range(name.start as u32).start..name.start;
     let end = tree::trimmed(text, node).end;
     // What follows a `;` may be a comment.
-    if text[lead.clone()].contains(&b';') || text[name.start..end].contains(&b'\n') {
+    let follows_semicolon =
+        memchr::memrchr3(b';', b'\n', b'\r', &text[..name.start]).is_some_and(|at| text[at] == b';');
+    if follows_semicolon || text[name.start..end].contains(&b'\n') {
         return None;
     }
+    let lead = document.line_range(name.start as u32).start..name.start;
     let operands = node.child_by_field_name("operands");
     let mut commas = Vec::new();
     let mut pending = Vec::from_iter(operands.filter(|_| shape == Shape::Instruction));

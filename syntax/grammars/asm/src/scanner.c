@@ -22,6 +22,8 @@ enum { MAX_DEPTH = 255, MAX_WORD = 24, MAX_LOOKAHEAD = 200 };
 typedef struct {
     unsigned depth;
     char open[MAX_DEPTH];
+    // Whether any token has been read. Asking for the column would cost the length of the line.
+    bool started;
 } Blocks;
 
 // A word in lower case between two spaces, so that `strstr` finds it in a list.
@@ -225,14 +227,16 @@ static bool start_of_statement(Blocks *blocks, TSLexer *in, bool spaced, bool ne
         return take(in, '/') && line_comment(in);
     }
     if (in->lookahead != ';') return first_word(blocks, in);
-    if (new_line || (!spaced && in->get_column(in) == 0)) return line_comment(in);
+    if (new_line) return line_comment(in);
     advance(in);
     ending(in, SEPARATOR);
     return !spaced || code_follows(in) || line_comment(in);
 }
 
-bool tree_sitter_addend_asm_external_scanner_scan(void *blocks, TSLexer *in, const bool *valid) {
-    bool starts = valid[MNEMONIC], spaced = false, new_line = false;
+bool tree_sitter_addend_asm_external_scanner_scan(void *payload, TSLexer *in, const bool *valid) {
+    Blocks *blocks = payload;
+    bool starts = valid[MNEMONIC], spaced = false, new_line = !blocks->started;
+    blocks->started = true;
     in->mark_end(in);
     while (is_blank(in->lookahead) || (starts && at_line_end(in) && !in->eof(in))) {
         new_line |= !is_blank(in->lookahead);
@@ -257,11 +261,13 @@ void tree_sitter_addend_asm_external_scanner_destroy(void *blocks) { ts_free(blo
 unsigned tree_sitter_addend_asm_external_scanner_serialize(void *payload, char *buffer) {
     const Blocks *blocks = payload;
     memcpy(buffer, blocks->open, blocks->depth);
-    return blocks->depth;
+    buffer[blocks->depth] = blocks->started;
+    return blocks->depth + 1;
 }
 
 void tree_sitter_addend_asm_external_scanner_deserialize(void *payload, const char *buffer, unsigned length) {
     Blocks *blocks = payload;
-    blocks->depth = length;
-    if (length) memcpy(blocks->open, buffer, length);
+    blocks->depth = length ? length - 1 : 0;
+    blocks->started = length && buffer[blocks->depth];
+    if (length) memcpy(blocks->open, buffer, blocks->depth);
 }
