@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use addend_assembler::{assemble, codes};
 use addend_isa::{Format, Options};
 use addend_linker_core::write_object;
-use addend_syntax::{Disk, Files, MAX_FILE_SIZE};
+use addend_syntax::{Disk, MAX_FILE_SIZE};
 use anyhow::Context;
 
 use super::{Usage, report};
@@ -39,10 +39,8 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
     }
     let default = || Path::new(args.file.file_name().unwrap_or_default()).with_extension("o");
     let output = args.output.clone().unwrap_or_else(default);
-    // `Disk` refuses a file that is past the limit.
-    let is_too_large = args.file.metadata().is_ok_and(|file| file.len() > MAX_FILE_SIZE);
-    let source = if is_too_large { Disk.read(&args.file) } else { super::mapped::read(&args.file) };
-    let source = source.with_context(|| format!("cannot read {}", args.file.display()))?;
+    let source = super::mapped::read(&args.file, MAX_FILE_SIZE)
+        .with_context(|| format!("cannot read {}", args.file.display()))?;
     if output.canonicalize().is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output)) {
         return Err(Usage(format!("{} is the source, and would be overwritten", output.display())).into());
     }

@@ -8,10 +8,11 @@ use addend_syntax::{Disk, Files, SourceFile};
 /// Smaller files are quicker to read than to map.
 const MAP_SIZE: u64 = 64 << 10;
 
+/// A file of more than `limit` bytes is left to [`Disk`], which refuses one that is too large to be text.
 #[allow(unsafe_code)]
-pub fn read(path: &Path) -> io::Result<SourceFile> {
+pub fn read(path: &Path, limit: u64) -> io::Result<SourceFile> {
     let metadata = fs::metadata(path)?;
-    if !metadata.is_file() || metadata.len() < MAP_SIZE {
+    if !metadata.is_file() || !(MAP_SIZE..=limit).contains(&metadata.len()) {
         return Disk.read(path);
     }
     // SAFETY: like every compiler and linker, this relies on its inputs not being changed while it runs.

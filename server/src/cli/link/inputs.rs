@@ -95,7 +95,7 @@ impl Loader<'_> {
 
     fn open(&mut self, path: &Path, span: Span) -> Result<SourceFile, Diagnostic> {
         self.loaded.paths.push(path.to_owned());
-        crate::cli::mapped::read(path).map_err(|error| {
+        crate::cli::mapped::read(path, u64::MAX).map_err(|error| {
             Diagnostic::error(codes::MISSING_INPUT, span, format!("cannot read {}: {error}", path.display()))
         })
     }
