@@ -9,6 +9,12 @@ const CLEAN: &str =
     ".macro twice r\n  add \\r, \\r, \\r\n.endm\nf: twice x0 // note\n  b f\n.ascii \"ab c\"\n";
 
 #[test]
+fn the_headers_of_a_compiler_are_built_in() {
+    let text = b"#include <limits.h>\n#include <stdbool.h>\n.word INT_MIN\n.byte UCHAR_MAX, true";
+    assert_eq!(bytes(&assemble_files("-nostdinc", &[("test.S", text)])), "00000080 ff01");
+}
+
+#[test]
 fn every_way_of_saving_gives_the_same_bytes() {
     let saved = [
         CLEAN.replace('\n', "\r\n"),

@@ -124,7 +124,7 @@ impl<'a> Preprocessor<'a> {
             self.error(codes::BAD_MACRO_CALL, name.loc(), format!("`{}` needs a file's name", name.show()));
             return None;
         };
-        Some(self.find_header(&header, builtin == Builtin::HasIncludeNext).is_ok())
+        Some(self.has_header(&header, builtin == Builtin::HasIncludeNext))
     }
 
     /// What stands in the parentheses after `name`.

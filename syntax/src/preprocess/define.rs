@@ -175,29 +175,36 @@ impl<'a> Preprocessor<'a> {
     }
 
     pub fn define_from_settings(&mut self) {
+        for define in &self.settings.defines {
+            match &define.value {
+                Some(value) => self.predefine(&define.name, value),
+                None => self.macros.undefine(define.name.as_bytes()),
+            }
+        }
+    }
+
+    /// Defines a macro that stands in no file.
+    pub fn predefine(&mut self, name: &'a str, value: &'a str) {
         let tokens_of = |text: &'a str| {
             let mut lexer = Lexer::new(text.as_bytes(), 0);
             std::iter::repeat_with(move || lexer.next())
                 .take_while(|token| !token.ends_line() && token.kind != Kind::Comment)
         };
-        for define in &self.settings.defines {
-            let Some(value) = &define.value else {
-                self.macros.undefine(define.name.as_bytes());
-                continue;
-            };
-            let mut body = tokens_of(value);
-            let first = body.next().map(|token| Token { space: true, ..token });
-            let tokens: Vec<Token> = tokens_of(&define.name).chain(first).chain(body).collect();
-            let parsed = match tokens.split_first() {
-                Some((name, rest)) if name.kind == Kind::Name => Macro::parse(name, rest),
-                _ => Err((Loc::default(), "a macro's name starts with a letter or `_`".to_owned())),
-            };
-            match parsed {
-                Ok(definition) => drop(self.macros.define(tokens[0].text, definition)),
-                Err((_, fault)) => {
-                    let message = format!("in the flag `-D{}={value}`: {fault}", define.name);
-                    self.error(codes::BAD_DIRECTIVE, Loc::default(), message);
-                }
+        let mut body = tokens_of(value);
+        let first = body.next().map(|token| Token { space: true, ..token });
+        let tokens: Vec<Token> = tokens_of(name).chain(first).chain(body).collect();
+        let parsed = match tokens.split_first() {
+            Some((name, rest)) if name.kind == Kind::Name => Macro::parse(name, rest),
+            _ => Err((Loc::default(), "a macro's name starts with a letter or `_`".to_owned())),
+        };
+        match parsed {
+            Ok(definition) => drop(self.macros.define(tokens[0].text, definition)),
+            Err((_, fault)) => {
+                self.error(
+                    codes::BAD_DIRECTIVE,
+                    Loc::default(),
+                    format!("in the flag `-D{name}={value}`: {fault}"),
+                );
             }
         }
     }

@@ -9,7 +9,7 @@ use super::directive::Line;
 use super::index::Include;
 use super::lexer::{Kind, Token, spell};
 use super::reader::Preprocessor;
-use super::{MAX_DEPTH, MAX_INCLUDED_SIZE, MAX_INCLUDES, codes};
+use super::{MAX_DEPTH, MAX_INCLUDED_SIZE, MAX_INCLUDES, codes, compiler_headers};
 use crate::{FileId, Loc, SourceFile};
 
 #[derive(Default)]
@@ -78,12 +78,17 @@ impl<'a> Preprocessor<'a> {
 
     /// Looks for `header`. With `next`, starts after the folder that held the current file.
     /// The error is the reason, where that is more than the file's absence.
-    pub fn find_header(&mut self, header: &HeaderName, next: bool) -> Result<Found, Option<String>> {
+    fn find_header(&mut self, header: &HeaderName, next: bool) -> Result<Found, Option<String>> {
         match self.input.found_in.filter(|_| next) {
             Some(folder) => self.search(&header.name, None, folder + 1),
             None if header.angled => self.search(&header.name, None, self.settings.quote_dirs.len()),
             None => self.search(&header.name, self.input.file.path().parent(), 0),
         }
+    }
+
+    /// For `__has_include`.
+    pub fn has_header(&mut self, header: &HeaderName, next: bool) -> bool {
+        self.find_header(header, next).is_ok() || compiler_headers::macros_of(&header.name).is_some()
     }
 
     fn search(&mut self, name: &str, beside: Option<&Path>, first: usize) -> Result<Found, Option<String>> {
@@ -110,6 +115,9 @@ impl<'a> Preprocessor<'a> {
     fn enter(&mut self, name: &str, found: Result<Found, Option<String>>, loc: Loc) {
         let (file, found_in) = match found {
             Ok(found) => found,
+            Err(None) if let Some(macros) = compiler_headers::macros_of(name) => {
+                return macros.iter().for_each(|(name, value)| self.predefine(name, value));
+            }
             Err(reason) => return self.report_missing(name, reason, loc),
         };
         let headers = &mut self.headers;

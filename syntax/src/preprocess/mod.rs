@@ -10,6 +10,7 @@
 
 mod builtin;
 pub mod codes;
+mod compiler_headers;
 mod condition;
 mod define;
 mod directive;
