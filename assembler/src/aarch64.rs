@@ -77,13 +77,13 @@ impl Assembler<'_> {
             _ if is_plain_load => 8,
             _ => 4,
         };
-        let (value, loc) = match wide_literal(cursor, sign).filter(|_| size == 16) {
-            Some((number, loc)) => (Expr::Number(number as i64), loc),
+        let literal = match wide_literal(cursor, sign).filter(|_| size == 16) {
+            Some((number, loc)) => ((Expr::Number(number as i64), None), loc),
             None => self
                 .literal_value(cursor, sign)
                 .inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?,
         };
-        if let (Expr::Number(number), true, Some(b'w' | b'x')) = (value, is_plain_load, bank)
+        if let (&(Expr::Number(number), None), true, Some(b'w' | b'x')) = (&literal.0, is_plain_load, bank)
             && let Some(shift) = (0..8 * size).step_by(16).find(|shift| number & !(0xffff << shift) == 0)
         {
             self.record_alias_use(written, written_at);
@@ -91,9 +91,26 @@ impl Assembler<'_> {
             let text = [b"movz ", written, operands.as_bytes()].concat();
             return self.assemble_instruction(self.rewritten_instruction(cursor, &text), false);
         }
-        self.load_literal(cursor, sign, (value, loc), size, |this, instruction| {
+        self.load_literal(cursor, sign, literal, size, |this, instruction| {
             this.assemble_instruction(instruction, false)
         })
+    }
+
+    /// Reads the `(key, discriminator[, addr])` after `address@AUTH`, which the place keeps for the loader.
+    pub fn signed_pointer(&mut self, address: Expr, cursor: &mut Cursor, start: usize) -> Result {
+        cursor.expect(b'(')?;
+        let key = cursor.choice("a key", &[("ia", 0_u64), ("ib", 1), ("da", 2), ("db", 3)])?;
+        cursor.expect(b',')?;
+        let discriminator = self.number_in(cursor, "the discriminator", 0..=0xffff)? as u64;
+        let blends_address = cursor.eat(b',') && cursor.choice("`addr`", &[("addr", true)])?;
+        cursor.expect(b')')?;
+        let mut stored = u64::from(blends_address) << 63 | key << 60 | discriminator << 32;
+        match address {
+            Expr::Number(number) => stored |= number as u64,
+            _ => self.add_fixup(FixupKind::Relocation(reloc::AUTH_ABS64), address, cursor.since(start)),
+        }
+        self.emit_integer(stored, 8);
+        Ok(())
     }
 
     pub fn mark_instruction(&mut self, cursor: &mut Cursor, kind: RelocKind) -> Result {

@@ -1,7 +1,7 @@
 //! `.req`, which gives a register another name.
 
 use addend_isa::Arch;
-use addend_syntax::Loc;
+use addend_syntax::{Loc, Severity};
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
@@ -44,6 +44,25 @@ impl Aliases {
             return None;
         }
         if name.iter().any(u8::is_ascii_uppercase) { self.0.get(&*lowercase(name)) } else { self.0.get(name) }
+    }
+}
+
+/// Whether `.req` takes this name though a symbol may have it too: a coprocessor, its register, or a tile.
+fn is_numbered(arch: Arch, name: &[u8]) -> bool {
+    let name = lowercase(name);
+    let (stem, rest) = name.split_at(name.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+    match (arch, stem) {
+        (Arch::Arm, b"p" | b"c" | b"cr") => matches!(rest, [b'0'..=b'9'] | [b'1', b'0'..=b'5']),
+        (Arch::AArch64, b"za") => {
+            matches!(
+                rest,
+                [] | [b'0'..=b'9']
+                    | [b'0'..=b'9', b'h' | b'v']
+                    | [b'1', b'0'..=b'5']
+                    | [b'1', b'0'..=b'5', b'h' | b'v']
+            )
+        }
+        _ => false,
     }
 }
 
@@ -94,10 +113,15 @@ impl Assembler<'_> {
         self.record_alias_use(written, written_at);
         match self.aliases.get(written) {
             Some(alias) => Ok(alias.register.clone()),
-            None if self.environment.mode.isa().is_register(written) => Ok(to_name(&lowercase(written))),
+            None if self.environment.mode.isa().is_register(written)
+                || is_numbered(self.target.arch, written) =>
+            {
+                Ok(to_name(&lowercase(written)))
+            }
             None => {
                 cursor.at = start;
-                Err(cursor.expected("a register"))
+                // GNU as goes on without the name.
+                Err(cursor.expected("a register").with_severity(Severity::Warning))
             }
         }
     }

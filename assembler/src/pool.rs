@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use crate::assembler::Assembler;
-use crate::expression::Expr;
+use crate::expression::{Expr, Modified};
 use crate::instruction::{Instruction, Operand};
 use crate::problem::Result;
 use crate::sections::Fill;
@@ -23,7 +23,7 @@ pub struct Pool {
 #[derive(Clone)]
 pub struct Literal {
     label: Sym,
-    value: Expr,
+    value: Modified,
     /// The upper half of a value of 16 bytes.
     high: u64,
     size: u8,
@@ -45,11 +45,11 @@ pub fn wide_literal(cursor: &Cursor, sign: usize) -> Option<(u128, Loc)> {
 
 impl Assembler<'_> {
     /// Reads the value after the `=` at `sign`.
-    pub fn literal_value(&mut self, cursor: &mut Cursor, sign: usize) -> Result<(Expr, Loc)> {
+    pub fn literal_value(&mut self, cursor: &mut Cursor, sign: usize) -> Result<(Modified, Loc)> {
         cursor.at = sign + 1;
         cursor.eat(b'#');
         let start = cursor.token_start();
-        let value = self.expression(cursor)?;
+        let value = self.modified_expression(cursor)?;
         cursor.expect_end()?;
         self.commit_mentions();
         Ok((value, cursor.since(start)))
@@ -60,17 +60,18 @@ impl Assembler<'_> {
         &mut self,
         cursor: &Cursor,
         sign: usize,
-        (value, loc): (Expr, Loc),
+        (value, loc): (Modified, Loc),
         size: u8,
         assemble: impl FnOnce(&mut Self, Instruction) -> Result,
     ) -> Result {
-        let sign_bits = if matches!(value, Expr::Number(..0)) && size == 16 { u64::MAX } else { 0 };
+        let sign_bits = if matches!(value.0, Expr::Number(..0)) && size == 16 { u64::MAX } else { 0 };
         let high = wide_literal(cursor, sign)
             .filter(|_| size == 16)
             .map_or(sign_bits, |(number, _)| (number >> 64) as u64);
         // LLVM shares only numbers and bare names, and a pool's size moves all that follows it.
         let is_bare = || !cursor.text[sign..].iter().any(|byte| matches!(byte, b'+' | b'-'));
-        let is_shared = matches!(value, Expr::Number(_)) || matches!(value, Expr::Symbol(_, 0)) && is_bare();
+        let is_shared = matches!(value, (Expr::Number(_), None))
+            || matches!(value, (Expr::Symbol(_, 0), None)) && is_bare();
         let label = self.add_literal(value, high, size, is_shared && high == 0, loc);
         self.with_last_operand(cursor, sign, Expr::Symbol(label, 0), assemble)
     }
@@ -91,9 +92,10 @@ impl Assembler<'_> {
         assemble(self, instruction)
     }
 
-    fn add_literal(&mut self, value: Expr, high: u64, size: u8, is_shared: bool, loc: Loc) -> Sym {
+    fn add_literal(&mut self, value: Modified, high: u64, size: u8, is_shared: bool, loc: Loc) -> Sym {
+        let key = (value.0, size);
         self.sections.section().pool.uses += 1;
-        if let Some(label) = self.sections.section().pool.shared.get(&(value, size)).filter(|_| is_shared) {
+        if let Some(label) = self.sections.section().pool.shared.get(&key).filter(|_| is_shared) {
             return *label;
         }
         let label = self.symbols.temporary(SmolStr::default(), loc);
@@ -101,7 +103,7 @@ impl Assembler<'_> {
         let pool = &mut self.sections.section().pool;
         pool.entries.push(Literal { label, value, high, size, loc });
         if is_shared {
-            pool.shared.insert((value, size), label);
+            pool.shared.insert(key, label);
         }
         label
     }
@@ -114,7 +116,7 @@ impl Assembler<'_> {
             self.begin(None, loc);
             let aligned = self.emit_alignment(size.into(), size.into(), Fill::ZERO, loc);
             self.symbols[label].meaning = Meaning::Label(self.sections.here());
-            let stored = self.emit_value(value, size.min(8), loc);
+            let stored = self.emit_modified(value, size.min(8), loc);
             if size == 16 {
                 self.emit_integer(high, 8);
             }

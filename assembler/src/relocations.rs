@@ -2,7 +2,7 @@
 
 use addend_isa::reloc::{aarch64, arm};
 use addend_isa::{Arch, Format, RelocKind, Target};
-use addend_syntax::nearest_name;
+use addend_syntax::{Loc, nearest_name};
 use smol_str::SmolStr;
 
 use crate::assembler::Assembler;
@@ -39,6 +39,7 @@ pub fn for_modifier(target: &Target, name: &str, size: u8) -> Option<RelocKind> 
         (_, "plt", 4) => aarch64::ABS32,
         (_, "gotpcrel", 4) => aarch64::GOTPCREL32,
         (_, "got", 4) if target.format() == Format::MachO => aarch64::GOTPCREL32,
+        (_, "funcinit", 8) => aarch64::FUNCINIT64,
         (_, "dtprel", 8) => aarch64::TLS_DTPREL64,
         (_, "imgrel", 4) if target.format() == Format::Coff => aarch64::ADDR32NB,
         (_, "secrel32", 4) if target.format() == Format::Coff => aarch64::SECREL,
@@ -88,6 +89,12 @@ impl Assembler<'_> {
                 .suggesting(nearest)
         })?;
         let expr = if cursor.eat(b',') { self.expression(cursor)? } else { Expr::Number(0) };
+        self.relocate_at(place, kind, expr, cursor.statement());
+        Ok(())
+    }
+
+    /// Has the linker patch the bytes at `place`, which is a label plus a number or an offset in this section.
+    pub fn relocate_at(&mut self, place: Expr, kind: RelocKind, expr: Expr, loc: Loc) {
         let at = self.symbols.temporary(SmolStr::default(), loc);
         (self.symbols[at].meaning, self.symbols[at].is_transparent) = (Meaning::Value(place), true);
         let position = match place {
@@ -96,8 +103,7 @@ impl Assembler<'_> {
             }
             _ => self.sections.here(),
         };
-        let fixup = Fixup { position, kind: FixupKind::Explicit(kind, at), expr, loc: cursor.statement() };
+        let fixup = Fixup { position, kind: FixupKind::Explicit(kind, at), expr, loc };
         self.sections.streams[position.stream as usize].fixups.push(fixup);
-        Ok(())
     }
 }

@@ -62,6 +62,9 @@ impl Assembler<'_> {
             }
         }
         self.record_skipped();
+        if reader.has_long_string {
+            self.history = None;
+        }
         if let Some(loc) = reader.open_comment {
             // The warning belongs to no statement, so no edit could take it away.
             self.history = None;

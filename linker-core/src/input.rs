@@ -219,7 +219,9 @@ impl Unit {
             list.push(Export { name, symbol: SymbolId(id), definition, binding, visibility, kind, flags });
         }
         let relocs = object.target.arch.relocs();
-        let needs_no_table = |row: &Reloc| row.formula.operand == Operand::Symbol && !row.formula.uses_got();
+        let needs_no_table = |row: &Reloc| {
+            row.is_linkable && row.formula.operand == Operand::Symbol && !row.formula.uses_got()
+        };
         let mut edges = object
             .blocks
             .iter()

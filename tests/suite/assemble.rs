@@ -14,6 +14,14 @@ fn its_object_links_and_runs() {
 }
 
 #[test]
+fn a_signed_pointer_assembles_but_does_not_link() {
+    let project = Project::new(&[("a.s", ".global _start\n_start: ret\n.data\n.quad _start@AUTH(ia, 1)\n")]);
+    assert_eq!(project.addend(&["as", "a.s"]).status.code(), Some(0));
+    let said = String::from_utf8(project.addend(&["link", "a.o"]).stderr).unwrap();
+    assert!(said.contains("needs R_AARCH64_AUTH_ABS64, which the linker does not support"), "{said}");
+}
+
+#[test]
 fn an_error_leaves_no_object() {
     let project = Project::new(&[("a.s", "nop\n  mov x0\n")]);
     let output = project.addend(&["as", "a.s", "--format", "json", "-o", "a.o"]);

@@ -46,6 +46,9 @@ impl Assembler<'_> {
             [b'l', b'd', b'r'] | [b'v' | b'f', b'l', b'd'] if let Some(sign) = literal_sign(cursor.text) => {
                 return self.arm_literal_load(cursor, sign);
             }
+            [b'v', ..] if let Some(text) = self.without_quad_suffix(cursor.text) => {
+                return self.arm_instruction(&mut Cursor { text: &text, ..*cursor });
+            }
             [b'v', ..] if self.may_have_typed_operands(cursor) => return self.assemble_typed(cursor),
             [b'b', b'k', b'p'] => {}
             [b'b', ..] if self.may_branch_to_number(cursor) => return self.branch_to_expression(cursor),
@@ -60,6 +63,18 @@ impl Assembler<'_> {
             _ => {}
         }
         self.assemble_arm(instruction)
+    }
+
+    /// `vaddq.i8` is `vadd.i8`. A space takes the place of the letter, so that the operands stay where they are.
+    #[inline]
+    fn without_quad_suffix(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+        let last = text.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count() - 1;
+        if !text[last].eq_ignore_ascii_case(&b'q') || self.is_mnemonic(mnemonic(text)) {
+            return None;
+        }
+        let (name, operands) = text.split_at(mnemonic(text).len());
+        let plain = [&name[..last], &name[last + 1..], b" ", operands].concat();
+        self.is_mnemonic(mnemonic(&plain)).then_some(plain)
     }
 
     #[inline]

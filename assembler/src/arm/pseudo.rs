@@ -27,7 +27,7 @@ impl Assembler<'_> {
         let register = lowercase(register);
         let (value, loc) =
             self.literal_value(cursor, sign).inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?;
-        if let Expr::Number(number @ -0x8000_0000..=0xffff_ffff) = value
+        if let (Expr::Number(number @ -0x8000_0000..=0xffff_ffff), None) = value
             && let Some(condition) = condition_after(name.strip_suffix(b".w").unwrap_or(&name), b"ldr")
             && self.can_move(&register, number as u32)
         {

@@ -184,7 +184,7 @@ impl Assembler<'_> {
         let (target, loc) = (instruction.operands[*id as usize].expr, instruction.loc_of(range.clone()));
         match (*kind, &*encoding.bytes) {
             // The source of a group allows for how far ahead `pc` reads.
-            _ if instruction.operands[*id as usize].modifier.starts_with("pc_g") => {
+            _ if instruction.operands[*id as usize].modifier.get(2..4) == Some("_g") => {
                 self.leave_to_linker(*kind, target, 0, loc)
             }
             // These calls share their relocation with a branch that is resolved in place, and are not:

@@ -11,7 +11,7 @@ use addend_linker_core::graph::{BlockFlags, Selection};
 use addend_syntax::Loc;
 
 use super::unwind_code::{Bank, Code, FRAME_POINTER, NOP, SAVE_NEXT, SIGN_RETURN, Save};
-use super::unwind_table::{Layout, Unwind};
+use super::unwind_table::{Layout, Part, Unwind};
 use crate::assembler::Assembler;
 use crate::codes;
 use crate::directives::{Directive, directive, for_each};
@@ -300,25 +300,32 @@ impl Assembler<'_> {
         offset.is_multiple_of(scale).then_some(offset).ok_or_else(uneven)
     }
 
-    fn unwind(&self, procedure: &Procedure) -> Result<Unwind> {
+    /// Each part of a function, with its offset in bytes.
+    fn unwind(&self, procedure: &Procedure) -> Result<Vec<(u32, Unwind)>> {
         let start = self.sections.address(procedure.start);
         let index =
-            |position| (self.sections.address(position).saturating_sub(start) / 4).min(1 << 20) as u32;
+            |position| (self.sections.address(position).saturating_sub(start) / 4).min(1 << 28) as u32;
         let layout = Layout {
             length: procedure.end.map_or(0, index),
             prologue: &procedure.prologue,
             epilogues: procedure.epilogues.iter().map(|(start, codes)| (index(*start), &codes[..])).collect(),
             has_handler: procedure.handler.is_some(),
+            part: Part::Whole,
         };
-        layout.encode().map_err(|reason| Problem::error(codes::UNSUPPORTED, procedure.loc, reason))
+        let parts = layout.parts().into_iter().map(|(start, part)| Ok((4 * start, part.encode()?)));
+        parts
+            .collect::<std::result::Result<_, &str>>()
+            .map_err(|reason| Problem::error(codes::UNSUPPORTED, procedure.loc, reason))
     }
 
-    /// What a function has in `.xdata`, by the latest addresses.
+    /// What a function has in `.xdata`, by the latest addresses. Each record but the last has room for the handler.
     pub fn unwind_record(&self, procedure: u32) -> Vec<u8> {
-        match self.unwind(&self.coff.procedures[procedure as usize]) {
-            Ok(Unwind::Record(bytes)) => bytes,
-            _ => Vec::new(),
-        }
+        let procedure = &self.coff.procedures[procedure as usize];
+        let records = self.unwind(procedure).into_iter().flatten().map(|(_, unwind)| match unwind {
+            Unwind::Record(bytes) => bytes,
+            Unwind::Packed(_) => Vec::new(),
+        });
+        records.collect::<Vec<_>>().join(if procedure.handler.is_some() { &[0; 4][..] } else { &[] })
     }
 
     /// Writes `.pdata`.
@@ -330,22 +337,34 @@ impl Assembler<'_> {
             }
             let Some(record) = procedure.record else { continue };
             let section = self.unwind_section(".pdata", self.sections.section_of(procedure.start), loc);
-            let written = self.at_end_of(section, |this| {
-                let unwind = this.unwind(&procedure)?;
-                this.emit_alignment(4, 4, Fill::ZERO, loc)?;
-                this.emit_image_offset(procedure.start, loc);
-                match unwind {
-                    Unwind::Packed(word) => this.emit_integer(word.into(), 4),
-                    Unwind::Record(_) => this.emit_image_offset(record, loc),
-                }
-                Ok(())
-            });
+            let written = self.at_end_of(section, |this| this.write_entries(&procedure, record));
             self.report_any(written);
         }
     }
 
-    fn emit_image_offset(&mut self, position: Position, loc: Loc) {
+    fn write_entries(&mut self, procedure: &Procedure, records: Position) -> Result {
+        let (loc, mut record) = (procedure.loc, 0);
+        self.emit_alignment(4, 4, Fill::ZERO, loc)?;
+        for (start, unwind) in self.unwind(procedure)? {
+            if let Some((handler, loc)) = procedure.handler.filter(|_| start > 0) {
+                let place = Expr::Symbol(self.label_at(records, loc), record);
+                self.relocate_at(place, ADDR32NB, handler, loc);
+                record += 4;
+            }
+            self.emit_image_offset(procedure.start, start.into(), loc);
+            match unwind {
+                Unwind::Packed(word) => self.emit_integer(word.into(), 4),
+                Unwind::Record(bytes) => {
+                    self.emit_image_offset(records, record, loc);
+                    record += bytes.len() as i64;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn emit_image_offset(&mut self, position: Position, offset: i64, loc: Loc) {
         let label = self.label_at(position, loc);
-        self.emit_fixed_up(FixupKind::Relocation(ADDR32NB), Expr::Symbol(label, 0), 4, loc);
+        self.emit_fixed_up(FixupKind::Relocation(ADDR32NB), Expr::Symbol(label, offset), 4, loc);
     }
 }

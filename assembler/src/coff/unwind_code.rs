@@ -25,6 +25,8 @@ pub enum Code {
 
 pub const NOP: Code = Code::Plain(&[0xe3]);
 pub const END: Code = Code::Plain(&[0xe4]);
+/// What follows is the prologue of the function that this is a later part of.
+pub const END_OF_PART: Code = Code::Plain(&[0xe5]);
 pub const SAVE_NEXT: Code = Code::Plain(&[0xe6]);
 pub const SIGN_RETURN: Code = Code::Plain(&[0xfc]);
 

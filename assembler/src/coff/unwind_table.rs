@@ -1,8 +1,8 @@
 //! Encodes a function's unwind codes as a record of `.xdata`, or where they follow the standard pattern, as one word.
 
 use super::unwind_code::{
-    Bank, Code, END, FIRST_SAVED, FIRST_SAVED_FLOAT, FRAME_POINTER, LINK_REGISTER, NOP, SAVE_NEXT,
-    SIGN_RETURN, Save, shorten,
+    Bank, Code, END, END_OF_PART, FIRST_SAVED, FIRST_SAVED_FLOAT, FRAME_POINTER, LINK_REGISTER, NOP,
+    SAVE_NEXT, SIGN_RETURN, Save, shorten,
 };
 
 /// A function, measured in instructions. All its codes are in the order of a prologue.
@@ -12,6 +12,16 @@ pub struct Layout<'f> {
     /// Where each starts, and its codes.
     pub epilogues: Vec<(u32, &'f [Code])>,
     pub has_handler: bool,
+    pub part: Part,
+}
+
+/// A record covers less than 1 MiB, so a longer function is described in parts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Whole,
+    First,
+    /// The prologue has run before it.
+    Later,
 }
 
 pub enum Unwind {
@@ -22,25 +32,53 @@ pub enum Unwind {
 /// The most that one instruction of a standard prologue takes from the stack pointer.
 const LARGEST_STEP: u32 = 4080;
 
+const LONGEST_PART: u32 = (1 << 18) - 1;
+
 /// Codes as an unwinder reads them: the last instruction of the prologue first.
 fn serialize(codes: &[Code]) -> Vec<u8> {
     codes.iter().rev().chain([&END]).flat_map(|code| code.bytes()).collect()
 }
 
-impl Layout<'_> {
-    pub fn encode(&self) -> Result<Unwind, &'static str> {
-        if self.length >= 1 << 18 {
-            return Err("unwind tables for a function of 1 MiB or more are not supported");
+impl<'f> Layout<'f> {
+    /// The parts of a whole function, each with where it starts. None ends within an epilogue.
+    pub fn parts(&self) -> Vec<(u32, Layout<'f>)> {
+        let (mut parts, mut start) = (Vec::new(), 0);
+        while parts.is_empty() || start < self.length {
+            let limit = start + LONGEST_PART;
+            let is_cut = |(at, codes): &&(u32, &[Code])| {
+                (start + 1..=limit).contains(at) && at + codes.len() as u32 + 1 > limit
+            };
+            let end = match self.length <= limit {
+                true => self.length,
+                false => self.epilogues.iter().find(is_cut).map_or(limit, |(at, _)| *at),
+            };
+            let own =
+                self.epilogues.iter().filter(|(at, _)| *at >= start && (*at < end || end == self.length));
+            let part = match start {
+                0 if end == self.length => Part::Whole,
+                0 => Part::First,
+                _ => Part::Later,
+            };
+            let epilogues = own.map(|(at, codes)| (at - start, *codes)).collect();
+            parts.push((start, Layout { length: end - start, epilogues, part, ..*self }));
+            start = end;
         }
+        parts
+    }
+
+    pub fn encode(&self) -> Result<Unwind, &'static str> {
         let prologue = shorten(self.prologue);
-        let mut codes = serialize(&prologue);
+        let before = if self.part == Part::Later { END_OF_PART.bytes() } else { Default::default() };
+        let mut codes = [&before[..], &serialize(&prologue)].concat();
         let mut seen: Vec<(Vec<Code>, usize)> = Vec::new();
         let mut scopes = Vec::new();
         for &(start, epilogue) in &self.epilogues {
             let epilogue = shorten(epilogue);
             let index = match seen.iter().find(|(known, _)| *known == epilogue) {
                 Some(&(_, index)) => index,
-                None if prologue.starts_with(&epilogue) => serialize(&prologue[epilogue.len()..]).len() - 1,
+                None if prologue.starts_with(&epilogue) => {
+                    before.len() + serialize(&prologue[epilogue.len()..]).len() - 1
+                }
                 None => {
                     let index = codes.len();
                     codes.extend(serialize(&epilogue));
@@ -55,12 +93,14 @@ impl Layout<'_> {
             ([(start, epilogue)], [scope]) if start + epilogue.len() as u32 + 1 == self.length => {
                 Some(scope >> 22)
             }
+            ([], _) if self.part == Part::Later => Some(0),
             _ => None,
         };
         let sole = sole.filter(|index| *index < 32 && codes.len() <= 124);
         let mirrors =
             sole == Some(0) || sole == Some(1) && prologue.last() == Some(&Code::SetFramePointer(0));
         if mirrors
+            && self.part == Part::Whole
             && seen.is_empty()
             && let Some(word) = self.packed(&prologue)
         {

@@ -1,15 +1,16 @@
 //! Numbers, strings and runs of filling.
 
+use addend_isa::Arch;
 use addend_syntax::Loc;
 
 use super::{Directive, directive, for_each, values};
 use crate::assembler::Assembler;
-use crate::codes;
 use crate::expression::{Expr, Modified, Operator, unmodified};
 use crate::fixup::FixupKind;
 use crate::problem::{Problem, Result};
 use crate::sections::{Fill, GapKind};
 use crate::text::{Cursor, FloatFormat, show};
+use crate::{codes, leb128};
 
 /// How often `.space` may repeat a value that is not known yet, each time with a fixup.
 const MOST_UNKNOWN_FILLS: i64 = 1 << 16;
@@ -87,16 +88,39 @@ pub const DIRECTIVES: &[Directive] = &[
 ];
 
 impl Assembler<'_> {
-    pub fn integers(&mut self, cursor: &mut Cursor, size: u8) -> Result {
+    /// Calls `store` for each operand. As in GNU as, one that is left out is `size` bytes of zero.
+    #[inline]
+    fn each_value(
+        &mut self,
+        cursor: &mut Cursor,
+        size: usize,
+        mut store: impl FnMut(&mut Self, &mut Cursor) -> Result,
+    ) -> Result {
         self.begin(None, cursor.statement());
-        for_each(cursor, |cursor| {
-            let before = self.sections.here();
-            let outcome = self.integer(cursor, size);
+        let mut has_more = !cursor.at_end();
+        while has_more {
+            if cursor.at_end() || cursor.byte(0) == b',' {
+                let comma = cursor.at.min(cursor.text.len() - 1);
+                let message = "a value is missing beside this comma, so a zero is stored";
+                self.report(Problem::warning(codes::SYNTAX, cursor.loc(comma..comma + 1), message));
+                self.emit(&[0; 16][..size]);
+            } else {
+                store(self, cursor)?;
+            }
+            has_more = cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    pub fn integers(&mut self, cursor: &mut Cursor, size: u8) -> Result {
+        self.each_value(cursor, size.into(), |this, cursor| {
+            let before = this.sections.here();
+            let outcome = this.integer(cursor, size);
             if outcome.is_err() {
                 // The rest of the list keeps its room, so that later labels stay where they would be.
                 let rest = cursor.rest().iter().filter(|&&byte| byte == b',').count();
-                for _ in 0..rest + usize::from(before == self.sections.here()) {
-                    self.emit_integer(0, size);
+                for _ in 0..rest + usize::from(before == this.sections.here()) {
+                    this.emit_integer(0, size);
                 }
             }
             outcome
@@ -114,8 +138,19 @@ impl Assembler<'_> {
             self.emit(&character);
             return Ok(());
         }
-        let (expr, modifier) = self.data_operand(cursor)?;
-        let loc = cursor.since(start);
+        match self.data_operand(cursor)? {
+            (address, Some((name, _)))
+                if name == "auth" && size == 8 && self.target.arch == Arch::AArch64 =>
+            {
+                self.signed_pointer(address, cursor, start)
+            }
+            value => self.emit_modified(value, size, cursor.since(start)),
+        }
+    }
+
+    /// Emits a value that may have a relocation modifier.
+    #[inline]
+    pub fn emit_modified(&mut self, (expr, modifier): Modified, size: u8, loc: Loc) -> Result {
         let Some((name, at)) = modifier else { return self.emit_value(expr, size, loc) };
         let kind = crate::relocations::for_modifier(&self.target, &name, size).ok_or_else(|| {
             Problem::error(
@@ -138,8 +173,7 @@ impl Assembler<'_> {
     }
 
     fn wide_integers(&mut self, cursor: &mut Cursor) -> Result {
-        self.begin(None, cursor.statement());
-        for_each(cursor, |cursor| {
+        self.each_value(cursor, 16, |this, cursor| {
             let start = cursor.at;
             let is_negative = cursor.eat(b'-');
             let value = match cursor.integer() {
@@ -147,42 +181,52 @@ impl Assembler<'_> {
                 Ok(value) if matches!(cursor.peek(), b',' | 0) => value,
                 _ => {
                     cursor.at = start;
-                    i128::from(self.number(cursor)?) as u128
+                    i128::from(this.number(cursor)?) as u128
                 }
             };
-            self.emit(&if self.target.is_big_endian() { value.to_be_bytes() } else { value.to_le_bytes() });
+            this.emit(&if this.target.is_big_endian() { value.to_be_bytes() } else { value.to_le_bytes() });
             Ok(())
         })
     }
 
     fn leb128s(&mut self, cursor: &mut Cursor, is_signed: bool) -> Result {
-        self.begin(None, cursor.statement());
         // A compiler's tables measure all of the code, and nothing needs their size before layout.
         let section = &self.sections.section().key.name;
         let is_table = section.starts_with(".debug_") || section.starts_with(".gcc_except_table");
-        for_each(cursor, |cursor| {
+        self.each_value(cursor, 1, |this, cursor| {
             let start = cursor.token_start();
+            if let Some(number) = cursor.wide_integer() {
+                if is_signed && (cursor.text[start] == b'-') != ((number as i128) < 0) {
+                    let message = "with its sign, this needs more than 128 bits";
+                    return Err(Problem::error(codes::OUT_OF_RANGE, cursor.since(start), message));
+                }
+                this.emit(&leb128::encode_wide(number, is_signed, 0));
+                return Ok(());
+            }
             let value = if is_table {
-                self.stored_expression(cursor).and_then(unmodified)?
+                this.stored_expression(cursor).and_then(unmodified)?
             } else {
-                self.expression(cursor)?
+                this.expression(cursor)?
             };
-            self.emit_leb128(value, is_signed, cursor.since(start));
+            this.emit_leb128(value, is_signed, cursor.since(start));
             Ok(())
         })
     }
 
     fn floats(&mut self, cursor: &mut Cursor, format: FloatFormat) -> Result {
-        self.begin(None, cursor.statement());
-        for_each(cursor, |cursor| {
+        self.each_value(cursor, format.size(), |this, cursor| {
             let bits = cursor.float(format);
-            self.emit_integer(*bits.as_ref().unwrap_or(&0), format.size() as u8);
+            this.emit_integer(*bits.as_ref().unwrap_or(&0), format.size() as u8);
             bits.map(drop)
         })
     }
 
     fn strings(&mut self, cursor: &mut Cursor, width: u8, is_terminated: bool) -> Result {
         self.begin(None, cursor.statement());
+        if let Some(line_end) = memchr::memchr2(b'\n', b'\r', cursor.text) {
+            let message = "this string goes on past its line: write `\\n`, and close the string on each line";
+            self.report(Problem::warning(codes::SYNTAX, cursor.loc(cursor.at..line_end), message));
+        }
         let mut bytes = Vec::new();
         for_each(cursor, |cursor| {
             bytes.clear();

@@ -190,7 +190,7 @@ impl Assembler<'_> {
 
     fn unary(&mut self, cursor: &mut Cursor, reading: &mut Reading) -> Result<Expr> {
         match cursor.peek() {
-            b'0'..=b'9' => self.number_or_numeric_label(cursor),
+            b'0'..=b'9' => self.number_or_numeric_label(cursor, reading),
             b'\'' => Ok(Expr::Number(cursor.character()?.into())),
             b'(' | b'[' | b'-' | b'+' | b'~' | b'!' => {
                 deeper(cursor, reading, |cursor, reading| self.prefixed(cursor, reading))
@@ -220,13 +220,14 @@ impl Assembler<'_> {
         })
     }
 
-    fn number_or_numeric_label(&mut self, cursor: &mut Cursor) -> Result<Expr> {
+    fn number_or_numeric_label(&mut self, cursor: &mut Cursor, reading: &mut Reading) -> Result<Expr> {
         let start = cursor.at;
         let digits = cursor.text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         let suffix = cursor.byte(digits);
         if matches!(suffix, b'f' | b'b' | b'$') && !is_name_byte(cursor.byte(digits + 1)) {
             cursor.at += digits + 1;
             let symbol = self.numeric_reference(&cursor.text[start..cursor.at], cursor.since(start))?;
+            self.modifier_suffix(cursor, reading);
             return Ok(Expr::Symbol(symbol, 0));
         }
         let number = u64::try_from(cursor.integer()?).map_err(|_| {

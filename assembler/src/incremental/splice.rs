@@ -160,7 +160,9 @@ impl Assembler<'_> {
                 }
                 next => {
                     let end = next.map_or(text.bytes.len(), |statement| statement.start);
-                    let is_sound = reader.open_comment.is_none() && !self.history.as_ref()?.is_spoiled;
+                    let is_sound = reader.open_comment.is_none()
+                        && !reader.has_long_string
+                        && !self.history.as_ref()?.is_spoiled;
                     return read.filter(|_| end == range.end && is_sound);
                 }
             }

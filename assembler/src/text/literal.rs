@@ -101,6 +101,20 @@ impl Cursor<'_> {
         Ok(value)
     }
 
+    /// Takes an operand that is one integer of more than 64 bits, perhaps negative, in two's complement.
+    pub fn wide_integer(&mut self) -> Option<u128> {
+        let mut ahead = self.clone();
+        let is_negative = ahead.eat(b'-');
+        let is_long =
+            name_end(self.text, ahead.token_start()) - ahead.at > 16 && ahead.byte(0).is_ascii_digit();
+        let value = is_long.then(|| ahead.integer().ok()).flatten();
+        let value = value.filter(|_| matches!(ahead.peek(), b',' | 0))?;
+        (value > u64::MAX.into()).then(|| {
+            self.at = ahead.at;
+            if is_negative { value.wrapping_neg() } else { value }
+        })
+    }
+
     /// `'a'`, or GNU's `'a`. The cursor is on the quote.
     pub fn character(&mut self) -> Result<u8> {
         self.at += 1;
@@ -129,10 +143,26 @@ impl Cursor<'_> {
                 let curly = self.text.ends_with("\u{201d}".as_bytes()).then(|| self.at - 3..self.at);
                 return Err(curly.and_then(|range| self.lookalike(range)).unwrap_or(unclosed));
             }
-            bytes.push(self.string_byte());
+            match (self.byte(0), self.byte(1)) {
+                // GNU as stores these two characters, and does not join the lines.
+                (b'\\', b'\n' | b'\r') => {
+                    bytes.extend(b"\\n");
+                    self.at += 1;
+                    self.pass_line_ending();
+                }
+                (b'\n' | b'\r', _) => {
+                    bytes.push(b'\n');
+                    self.pass_line_ending();
+                }
+                _ => bytes.push(self.string_byte()),
+            }
         }
         self.at += 1;
         Ok(())
+    }
+
+    fn pass_line_ending(&mut self) {
+        self.at += if self.text[self.at..].starts_with(b"\r\n") { 2 } else { 1 };
     }
 
     fn string_byte(&mut self) -> u8 {

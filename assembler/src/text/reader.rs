@@ -42,6 +42,8 @@ pub struct Reader<'t> {
     dialect: Dialect,
     /// A `/*` that runs to the end of the text.
     pub open_comment: Option<Loc>,
+    /// Whether a string has reached the end of its line, so that its length depends on later lines.
+    pub has_long_string: bool,
 }
 
 /// Offsets into a reader's text. There is no space at either end, and a label's colon is left out.
@@ -58,7 +60,7 @@ pub struct Statement {
 
 impl<'t> Reader<'t> {
     pub fn new(text: &'t [u8], base: u32, dialect: Dialect) -> Reader<'t> {
-        Reader { text, base, at: 0, dialect, open_comment: None }
+        Reader { text, base, at: 0, dialect, open_comment: None, has_long_string: false }
     }
 
     #[inline]
@@ -97,6 +99,7 @@ impl<'t> Reader<'t> {
         let start = self.skip_to_statement()?;
         let word_end = self.word_end(start);
         let colon = word_end + self.text[word_end..].iter().take_while(|&&byte| is_space(byte)).count();
+        let colon = if self.byte(colon) == b'/' { self.past_comments(colon) } else { colon };
         if self.byte(colon) == b':' && word_end > start && !self.starts_modifier(word_end, colon) {
             self.at = colon + 1;
             return Some(Statement { start, word_end, end: word_end, is_label: true, has_comment: false });
@@ -110,6 +113,9 @@ impl<'t> Reader<'t> {
         let mut end = self.trim_end(word_end, self.at);
         if has_comment && trailing.end == end {
             end = self.trim_end(word_end, trailing.start);
+        }
+        if end < self.at && !has_comment && self.text[..end].ends_with(b"'") {
+            end = self.end_of_literals(word_end, end);
         }
         Some(Statement { start, word_end, end, is_label: false, has_comment })
     }
@@ -150,10 +156,29 @@ impl<'t> Reader<'t> {
                 break;
             }
         }
-        let end = end - self.text[start..end].iter().rev().take_while(|&&byte| is_space(byte)).count();
-        // In `mov w0, #' ` the space is the character.
-        let is_character = matches!(self.text[start..end], [.., b'#', b'\'']) && is_space(self.byte(end));
-        end + usize::from(is_character)
+        end - self.text[start..end].iter().rev().take_while(|&&byte| is_space(byte)).count()
+    }
+
+    /// `end`, or just past it if the text ends with an opening quote: in `.byte ' ` the space is the character.
+    #[cold]
+    fn end_of_literals(&mut self, mut at: usize, end: usize) -> usize {
+        while at < end {
+            at = match self.text[at] {
+                b'"' => self.string_end(at),
+                b'\'' => self.character_end(at),
+                _ => at + 1,
+            };
+        }
+        at
+    }
+
+    #[cold]
+    fn past_comments(&mut self, mut at: usize) -> usize {
+        while self.text[at..].starts_with(b"/*") {
+            at = self.comment_end(at);
+            at += self.text[at..].iter().take_while(|&&byte| is_space(byte)).count();
+        }
+        at
     }
 
     /// Where comments can start: the `@` of `.symver f, f@VERSION` starts none.
@@ -202,7 +227,7 @@ impl<'t> Reader<'t> {
 
     /// A word may be quoted. In a body that is not expanded yet, it may also hold `\name`, `\()` and `\@`.
     #[inline]
-    fn word_end(&self, start: usize) -> usize {
+    fn word_end(&mut self, start: usize) -> usize {
         if self.text[start] == b'"' {
             return self.string_end(start);
         }
@@ -261,13 +286,33 @@ impl<'t> Reader<'t> {
         }
     }
 
-    /// A string that is not closed ends with its line.
-    fn string_end(&self, quote: usize) -> usize {
-        let mut at = quote + 1;
+    /// A string goes on past its line only if the next quote ends an operand. Otherwise its own closing quote was
+    /// forgotten, and the lines below are statements.
+    fn string_end(&mut self, quote: usize) -> usize {
+        let line_end = match self.closing_quote(quote + 1) {
+            Ok(end) => return end,
+            Err(line_end) => line_end,
+        };
+        self.has_long_string = true;
+        let below = &self.text[line_end..];
+        let last_line =
+            memchr::memchr(b'"', below).and_then(|next| memchr::memrchr2(b'\n', b'\r', &below[..next]));
+        let ends_operand = |end: &usize| {
+            self.text[*end..]
+                .iter()
+                .find(|byte| !is_space(**byte))
+                .is_none_or(|byte| b"\n\r,;/@".contains(byte))
+        };
+        let end = last_line.and_then(|start| self.closing_quote(line_end + start + 1).ok());
+        end.filter(ends_operand).unwrap_or(line_end)
+    }
+
+    /// The offset past the next quote that is not escaped, or else the end of the line.
+    fn closing_quote(&self, mut at: usize) -> Result<usize, usize> {
         loop {
             match self.byte(at) {
-                b'"' => return at + 1,
-                b'\n' | b'\r' => return at,
+                b'"' => return Ok(at + 1),
+                b'\n' | b'\r' => return Err(at),
                 b'\\' if !matches!(self.byte(at + 1), b'\n' | b'\r') => at += 2,
                 _ => at += 1,
             }

@@ -5,6 +5,17 @@ use expect_test::expect;
 use crate::support::{assemble, problems, summary};
 
 #[test]
+fn a_numeric_label_takes_a_modifier() {
+    let assembly = assemble("--target arm64-apple-macos", "adrp x0, 1f@PAGE\nadd x0, x0, 1f@PAGEOFF\n1: ret");
+    expect![[r#"
+        __TEXT,__text Plain ["ALLOC", "EXECUTE"]
+          00000090 00000091 c0035fd6
+          0x0 R_AARCH64_ADR_PREL_PG_HI21 __TEXT,__text+8
+          0x4 R_AARCH64_ADD_ABS_LO12_NC __TEXT,__text+8"#]]
+    .assert_eq(&(problems(&assembly) + &summary(&assembly.object)));
+}
+
+#[test]
 fn a_program_for_macos() {
     let text = r#"
         .section __TEXT,__text,regular,pure_instructions

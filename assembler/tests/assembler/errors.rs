@@ -23,7 +23,7 @@ fn instructions() {
             6 `ldp x0, x0, [x1]` error[unpredictable]: loading both halves of a pair into one register is unpredictable
             7 `+` error[syntax]: expected an expression before the line ends
             8 `09` error[syntax]: `09` is not an octal number
-            9 `:lo13:s` error[bad-operand]: `:lo13:s` does not fit: here `add` takes `:lo12:`, `:tprel_lo12:`, `:tprel_lo12_nc:`, `:dtprel_lo12:`, `:dtprel_lo12_nc:`, `:tlsdesc_lo12:`, `:tlsgd_lo12:`, `:tlsldm_lo12_nc:`, `:secrel_lo12:`, `:tprel_hi12:` and others
+            9 `:lo13:s` error[bad-operand]: `:lo13:s` does not fit: here `add` takes `:lo12:`, `:tprel_lo12:`, `:tprel_lo12_nc:`, `:dtprel_lo12:`, `:dtprel_lo12_nc:`, `:tlsdesc_lo12:`, `:tlsgd_lo12:`, `:tlsldm_lo12_nc:`, `:secrel_lo12:`, `:got_auth_lo12:` and others
             10 `PAGE` error[bad-operand]: this modifier is Apple's: use the bare name, or `--target arm64-apple-macos`
             11 `here` error[bad-expression]: a number is needed here, but only the linker knows the address of `here`
             12 `cuont` error[undefined-label]: `cuont` is not defined in this file, and a number is needed here; did you mean `count`?
@@ -46,6 +46,50 @@ fn a_prefix_and_its_instruction() {
               3 `movprfx z0, z1`: the prefix
             6 `add z0.s, p0/m, z0.s, z2.s` warning[unpredictable]: this is unpredictable: after that `movprfx`, an instruction has to have the predicate `p1/m`
               5 `movprfx z0.s, p1/z, z1.s`: the prefix
+        "#]],
+    );
+}
+
+#[test]
+fn instructions_that_take_no_prefix() {
+    check(
+        "movprfx z0, z1\nadd z0.s, z0.s, z2.s\nmovprfx z0, z1\nfmla z0.s, p0/m, z0.s, z2.s\n\
+         movprfx z0.d, p0/m, z1.d\nneg z0.s, p0/m, z2.s\nmovprfx z0, z1\nsdot z0.s, z1.b, z2.b",
+        expect![[r#"
+            2 `add z0.s, z0.s, z2.s` warning[unpredictable]: this is unpredictable: after that `movprfx`, an instruction has to read its own result, as this `add` does not
+              1 `movprfx z0, z1`: the prefix
+            4 `fmla z0.s, p0/m, z0.s, z2.s` warning[unpredictable]: this is unpredictable: after that `movprfx`, `z0` cannot be another source too
+              3 `movprfx z0, z1`: the prefix
+            6 `neg z0.s, p0/m, z2.s` warning[unpredictable]: this is unpredictable: after that `movprfx`, an instruction has to work on `.d` elements
+              5 `movprfx z0.d, p0/m, z1.d`: the prefix
+        "#]],
+    );
+}
+
+#[test]
+fn system_registers_and_operations_need_their_extensions() {
+    check(
+        ".arch armv8-a\nmrs x0, rndr\nmsr pan, #1\ntlbi vae1os, x0\ndc cvap, x0\nmrs x0, s3_3_c2_c4_0\n\
+         .arch armv8.4-a+rng\nmrs x0, rndr\nmsr pan, #1\ntlbi vae1os, x0\ndc cvap, x0\ntlbi vae1osnxs, x0",
+        expect![[r#"
+            2 `mrs` error[missing-extension]: `mrs` with these operands needs the `rng` extension or the `rndr` extension
+            3 `msr` error[missing-extension]: `msr` with these operands needs the `pan` extension
+            4 `tlbi` error[missing-extension]: `tlbi` with these operands needs the `tlb-rmi` extension
+            5 `dc` error[missing-extension]: `dc` with these operands needs the `ccpp` extension
+            12 `tlbi` error[missing-extension]: `tlbi` with these operands needs the `xs` extension
+        "#]],
+    );
+}
+
+#[test]
+fn a_forgotten_quote_costs_one_line() {
+    check(
+        ".ascii \"a\n.word 1f\n.ascii \"b\n.ascii \"c\"\n1: .ascii \"d\ne\"\n.word 1,",
+        expect![[r#"
+            1 `"a` error[syntax]: this string has no closing `"`
+            3 `"b` error[syntax]: this string has no closing `"`
+            5 `"d` warning[syntax]: this string goes on past its line: write `\n`, and close the string on each line
+            7 `,` warning[syntax]: a value is missing beside this comma, so a zero is stored
         "#]],
     );
 }

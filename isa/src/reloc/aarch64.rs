@@ -169,6 +169,19 @@ rows! { ROWS "R_AARCH64_":
     TLSDESC_ADD = 568, descriptor(Base::Zero), Field::NONE, "marks the `add` for a TLS descriptor";
     TLSDESC_CALL = 569, descriptor(Base::Zero), Field::NONE, "marks the call through a TLS descriptor";
 
+    // The ABI for pointer authentication, in which a loader signs pointers
+    AUTH_ABS64 = 580, ABSOLUTE, Field::DATA64, "signed address", unlinkable();
+    AUTH_GOT_LD_PREL19 = 588, got(Base::Place), IMM19, "literal load of a signed GOT slot", unlinkable();
+    AUTH_ADR_GOT_PAGE = 590, got(Base::Page), ADRP, "`adrp` of a signed GOT slot", unlinkable();
+    AUTH_LD64_GOT_LO12_NC = 591, got(Base::Zero), low12(8), "load of a signed GOT slot", unlinkable();
+    AUTH_GOT_ADD_LO12_NC = 593, got(Base::Zero), low12(1), "`add` for a signed GOT slot", unlinkable();
+    AUTH_GOT_ADR_PREL_LO21 = 594, got(Base::Place), ADR, "`adr` of a signed GOT slot", unlinkable();
+    AUTH_TLSDESC_ADR_PAGE21 = 595, descriptor(Base::Page), ADRP, "`adrp` of a signed TLS descriptor", unlinkable();
+    AUTH_TLSDESC_LD64_LO12 = 596, descriptor(Base::Zero), low12(8), "load of a signed TLS descriptor", unlinkable();
+    AUTH_TLSDESC_ADD_LO12 = 597, descriptor(Base::Zero), low12(1), "`add` for a signed TLS descriptor", unlinkable();
+    PATCHINST = 316, ABSOLUTE, Field::DATA32, "replaceable instruction", unlinkable();
+    FUNCINIT64 = 317, ABSOLUTE, Field::DATA64, "value that a function returns at start-up", unlinkable();
+
     // For the loader
     COPY = 1024, Formula::DYNAMIC, Field::NONE, "copy of a shared library's data";
     GLOB_DAT = 1025, Formula::DYNAMIC, Field::DATA64, "GOT slot";

@@ -80,6 +80,20 @@ rows! { ROWS "R_ARM_":
     LDC_PC_G0 = 67, FROM_PC, LDC, "floating-point literal load", reads_pc(A32);
     LDC_PC_G1 = 68, FROM_PC, LDC.in_group(1), "floating-point load after one `add`";
     LDC_PC_G2 = 69, FROM_PC, LDC.in_group(2), "floating-point load after two `add`s";
+    ALU_SB_G0_NC = 70, FROM_SEGMENT_T, ALU.unchecked(), "first `add` of an offset from the static base";
+    ALU_SB_G0 = 71, FROM_SEGMENT_T, ALU, "first `add` of an offset from the static base";
+    ALU_SB_G1_NC = 72, FROM_SEGMENT_T, ALU.in_group(1).unchecked(), "second `add` of an offset from the static base";
+    ALU_SB_G1 = 73, FROM_SEGMENT_T, ALU.in_group(1), "second `add` of an offset from the static base";
+    ALU_SB_G2 = 74, FROM_SEGMENT_T, ALU.in_group(2), "third `add` of an offset from the static base";
+    LDR_SB_G0 = 75, FROM_SEGMENT, LDR, "load from the static base";
+    LDR_SB_G1 = 76, FROM_SEGMENT, LDR.in_group(1), "load after one `add`";
+    LDR_SB_G2 = 77, FROM_SEGMENT, LDR.in_group(2), "load after two `add`s";
+    LDRS_SB_G0 = 78, FROM_SEGMENT, LDRH, "halfword, signed or double load from the static base";
+    LDRS_SB_G1 = 79, FROM_SEGMENT, LDRH.in_group(1), "halfword, signed or double load after one `add`";
+    LDRS_SB_G2 = 80, FROM_SEGMENT, LDRH.in_group(2), "halfword, signed or double load after two `add`s";
+    LDC_SB_G0 = 81, FROM_SEGMENT, LDC, "floating-point load from the static base";
+    LDC_SB_G1 = 82, FROM_SEGMENT, LDC.in_group(1), "floating-point load after one `add`";
+    LDC_SB_G2 = 83, FROM_SEGMENT, LDC.in_group(2), "floating-point load after two `add`s";
 
     // Thumb instructions
     THM_CALL = 10, FROM_PC, T_BRANCH24, "Thumb `bl` or `blx`", call(T32);

@@ -43,6 +43,8 @@ pub struct Reloc {
     pub branch: Option<Branch>,
     /// How far ahead of the instruction the PC reads. A reference to `f + n` has the addend `n - bias`.
     pub bias: u8,
+    /// Whether addend's linker applies it. The others can only be assembled and read.
+    pub is_linkable: bool,
 }
 
 /// A relocation that transfers control.
@@ -64,7 +66,7 @@ impl Reloc {
         field: Field,
         summary: &'static str,
     ) -> Reloc {
-        Reloc { kind, name, summary, formula, field, branch: None, bias: 0 }
+        Reloc { kind, name, summary, formula, field, branch: None, bias: 0, is_linkable: true }
     }
 
     /// Marks an instruction of `mode` that adds its field to the PC.
@@ -87,6 +89,10 @@ impl Reloc {
 
     const fn short_jump(self, mode: Mode) -> Reloc {
         Reloc { branch: Some(Branch { mode, call: false, veneer: false }), ..self.reads_pc(mode) }
+    }
+
+    const fn unlinkable(self) -> Reloc {
+        Reloc { is_linkable: false, ..self }
     }
 
     /// How many bytes it patches.

@@ -30,6 +30,11 @@ impl Key {
         Key(byte as u64)
     }
 
+    /// The word in lower case, if the key is exact.
+    pub fn spelling(self) -> impl Iterator<Item = u8> {
+        self.0.to_be_bytes().into_iter().skip_while(|byte| *byte == 0)
+    }
+
     /// One of 64 bits, chosen by the word's first byte. A long word has them all.
     #[inline]
     pub fn initial(self) -> u64 {

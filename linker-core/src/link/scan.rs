@@ -68,6 +68,11 @@ impl Link {
     fn scan_edge(&mut self, file: u32, index: BlockIndex, edge: &Edge) {
         let symbol = SymbolRef { file, symbol: edge.symbol };
         let Some(row) = self.relocs.get(edge.kind) else { return };
+        if !row.is_linkable {
+            let message =
+                format!("this {} needs {}, which the linker does not support", row.summary, row.name);
+            return self.diagnostics.push(self.error_at(index, edge, codes::UNSUPPORTED_LINK, message));
+        }
         // Most edges of a static link need nothing, and finding that out is quicker than finding the target.
         if row.formula.operand == Operand::Symbol && !row.formula.uses_got() && !self.is_dynamic() {
             let global = self.symbols.globals.get(self.global_of(symbol) as usize);

@@ -86,3 +86,15 @@ nop
 
 //- any size on a load of a `d` register
 vldr.32 d3, [r4]
+//- names for a coprocessor and its registers
+system .req p15
+control .req c1
+mrc system, 0, r0, control, c0, 0
+//- groups from the static base, and on a coprocessor's load
+add r0, r0, #:sb_g0_nc:(x)
+ldr r0, [r0, #:sb_g1:(x)]
+ldc p1, c0, [r0, #:pc_g1:(x + 4)]
+//- a call through a TLS descriptor
+bl x(tlscall)
+.thumb
+bl x(tlscall)

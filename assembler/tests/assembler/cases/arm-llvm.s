@@ -142,3 +142,5 @@ ldmfd sp!, {pc}
 //- negation with one register
 .thumb
 rsbs r2, #0
+//- a modifier on a literal
+ldr r0, =x(GOT_PREL)

@@ -156,3 +156,9 @@ new: nop
 .thumb
 subs r4, #-1
 sub sp, #-1
+//- a q at the end of a mnemonic
+.syntax unified
+.fpu neon
+vaddq.i8 q0, q1, q2
+vceqq.i8 q0, q1, q2
+vmoveq s0, s1

@@ -148,3 +148,22 @@ fmov s0, s2
 
 //- the bits of a double
 fmov d0, 0xc028000000000000
+//- a value that is left out is zero
+.long 1,
+.byte , 2,, 3
+.float 1.0,
+.uleb128 1,
+//- a space as a character at the end of a line
+.byte 1, ' 
+.byte 'a', ' ' 
+//- a backslash at the end of a line in a string
+.ascii "a\
+b"
+//- LEB128 numbers of more than 64 bits
+.sleb128 0x10000000000000000, -0x10000000000000001
+.uleb128 18446744073709551616
+//- a name for a tile
+tile .req za1
+zero {tile.d}
+//- the arrangement that ends a range does not count
+ld4 {v8.s-v11.16b}[3], [x0], 16

@@ -126,3 +126,16 @@ uxtw x3, x5
 //- a lane with no suffix
 mov s2, v2[3]
 fcmeq d20, d21, #0x0
+//- a comment before the colon of a label
+a /* c */ : b a
+//- dot products with no arrangement
+sdot v0, v1, v2[1]
+bfdot v0, v1, v2[3]
+fmlal v0, v1, v2[5]
+fdot v0, v1, v2[1]
+//- signed pointers
+.quad a@AUTH(ia, 42), (a + 8)@AUTH(db, 65535, addr), a@FUNCINIT
+adrp x0, :got_auth:a
+ldr x0, [x0, :got_auth_lo12:a]
+add x0, x0, :got_auth_lo12:a
+adrp x0, :tlsdesc_auth:t

@@ -411,3 +411,8 @@ bfi x0, x1, #0, #64
 //- a `w` register with a 64-bit extension
 adds x1, x2, w3, uxtx
 subs x3, sp, w3, lsl #2
+//- a string of several lines
+.ascii "one
+
+two", "three"
+.byte 4

@@ -175,3 +175,16 @@ ret
 nop
 .section .drectve
 .ascii " /EXPORT:f"
+//- a function of more than 1 MiB
+.seh_proc long
+long: stp x29, x30, [sp, #-32]!
+.seh_save_fplr_x 32
+.seh_endprologue
+.seh_handler handler, @except
+.space 0xffff4
+.seh_startepilogue
+ldp x29, x30, [sp], #32
+.seh_save_fplr_x 32
+.seh_endepilogue
+ret
+.seh_endproc

@@ -50,6 +50,12 @@ impl<'i> Matcher<'_, '_, 'i> {
         Some(end)
     }
 
+    /// GNU as does not look at the arrangement that ends a range, as in `{v0.s - v3.16b}[0]`.
+    fn other_arrangement(&self, at: Progress) -> Option<Progress> {
+        let arrangement = self.isa.shared_suffix_table(1)?.find(self.line.token(at.token).key, b"");
+        arrangement.map(|_| at.at(at.token + 1))
+    }
+
     fn closes_with(&self, word: &str, token: usize) -> bool {
         self.line.word(token).eq_ignore_ascii_case(word.as_bytes()) && self.line.is(token + 1, b'}')
     }
@@ -87,7 +93,10 @@ impl<'i> Matcher<'_, '_, 'i> {
                 Some(_) => at = self.fault(at, at.token + 1, || Problem::Backwards)?.at(at.token),
                 None => members.push(name.value),
             }
-            at = self.steps(suffix, 0, at.at(at.token + 1), false)?;
+            let after = at.at(at.token + 1);
+            at = self
+                .steps(suffix, 0, after, false)
+                .or_else(|| self.other_arrangement(after).filter(|_| is_range))?;
             match self.line.word(at.token) {
                 b"}" if last.is_none() => return Some((members, at.at(at.token + 1))),
                 b"," if last.is_some_and(|last| self.closes_with(last, at.token + 1)) => {

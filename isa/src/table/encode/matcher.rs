@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::line::{Expression, Line};
 use super::spell::Candidate;
 use super::{Request, Value};
@@ -116,7 +118,7 @@ impl<'i> Trace<'i> {
 }
 
 pub struct Matcher<'m, 'a, 'i> {
-    isa: &'i Isa,
+    pub isa: &'i Isa,
     candidate: &'m Candidate<'i>,
     pub line: &'m mut Line<'a>,
     request: &'m Request,
@@ -325,7 +327,11 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
     }
 
     fn numbered(&mut self, op: &'i Op, pattern: &str, slots: &[Slot], at: Progress) -> Option<Progress> {
-        let (mut word, mut slots) = (self.line.word(at.token), slots.iter());
+        // The key of a name from `.req` is that of its register.
+        let token = self.line.token(at.token);
+        let register: SmallVec<[u8; 8]> = token.key.spelling().collect();
+        let mut word = if token.is_register { &register } else { self.line.word(at.token) };
+        let mut slots = slots.iter();
         let bits = pattern.bytes().try_fold(at.bits, |bits, wanted| {
             let length =
                 if wanted == b'#' { word.iter().take_while(|byte| byte.is_ascii_digit()).count() } else { 1 };
