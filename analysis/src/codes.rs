@@ -3,6 +3,7 @@
 addend_syntax::codes! {
     /// `addend.toml` cannot be understood: it is not TOML, or it has an unknown key or a wrong value.
     /// Until it is mended, the files in its folder are checked one at a time and not linked together.
+    /// A `compile_commands.json` that is not a JSON list gets this as a warning, and gives no flags.
     INVALID_CONFIGURATION = "invalid-configuration";
 
     /// A flag in `addend.toml` is not one that addend knows, so it has no effect.

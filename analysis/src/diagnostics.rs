@@ -56,6 +56,7 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
         }
     };
     model.plan.configs.iter().for_each(|config| add(&config.diagnostics));
+    add(model.plan.command_faults());
     let mut missing: IndexMap<&str, (&Diagnostic, usize)> = IndexMap::new();
     for unit in standing {
         let is_open = || snapshot.inputs().store.open.contains_key(&unit.file());

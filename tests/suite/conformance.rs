@@ -94,6 +94,19 @@ fn a_stop_says_which_kind_of_breakpoint_it_was() {
 }
 
 #[test]
+fn the_paths_in_a_launchs_flags_are_relative_to_its_folder() {
+    let main = "#include <status.h>\n.global _start\n_start: ldr x0, =STATUS + more\nmov x8, #93\nsvc #0\n";
+    let project = Project::new(&[
+        ("work/main.S", main),
+        ("work/one/status.h", "#define STATUS 1\n"),
+        ("work/two/status.h", "#define STATUS 2\n"),
+        ("work/ld/a.ld", "more = 40;\nSECTIONS { .text 0x10000 : { *(.text) } }\n"),
+    ]);
+    let configuration = json!({ "program": "main.S", "cwd": "work", "flags": ["-Itwo", "-Tld/a.ld"] });
+    assert_eq!(Debugger::launch(project.root(), configuration).finish("configurationDone"), 42);
+}
+
+#[test]
 fn a_completion_replaces_what_has_been_typed() {
     let project = project();
     let mut it = Debugger::launch(project.root(), json!({ "program": "main.s" }));

@@ -194,3 +194,56 @@ fn running_a_file_lets_one_beside_it_override_its_weak_definition() {
         assert_eq!(project.addend(&["run", "main.s"]).status.code(), Some(7), "{padding}");
     }
 }
+
+#[test]
+fn the_script_that_a_flag_names_is_used_or_else_missed() {
+    let tiny = "MEMORY { ROM : ORIGIN = 0, LENGTH = 2 }\nSECTIONS { .text : { *(.text) } > ROM }\n";
+    let project =
+        Project::new(&[("src/a.s", ".global _start\n_start: b .\n"), ("src/b.s", ""), ("tiny.ld", tiny)]);
+    for command in ["check src", "check src/a.s src/b.s", "build src/a.s", "run src/a.s"] {
+        for (script, words) in [("tiny.ld", "region-overflow"), ("gone.ld", "gone.ld")] {
+            let arguments: Vec<_> = command.split(' ').chain(["-T", script]).collect();
+            let (status, errors) = status_and_errors(project.addend(&arguments));
+            assert!(status == 1 && errors.contains(words), "{arguments:?}: {errors}");
+        }
+    }
+}
+
+#[test]
+fn a_fault_in_a_script_is_all_that_a_build_reports() {
+    let files = [("a.s", ".global begin\nbegin: ldr x0, =top\nb .\n"), ("a.ld", "ENTRY(begin)\ntop = ;\n")];
+    let (_, errors) = status_and_errors(Project::new(&files).addend(&["build", "-T", "a.ld", "a.s"]));
+    assert!(errors.contains("script-syntax") && errors.matches(" --> ").count() == 1, "{errors}");
+}
+
+#[test]
+fn a_compilation_database_that_is_not_json_is_named() {
+    let source = ".global _start\n_start: tst x0, #MASK\nb .\n";
+    let project = Project::new(&[("a.S", source), ("compile_commands.json", "[{},]")]);
+    for verb in ["check", "build"] {
+        let (_, errors) = status_and_errors(project.addend(&[verb]));
+        assert!(errors.contains("its flags are not used: trailing comma at line 1"), "{errors}");
+    }
+}
+
+#[test]
+fn no_verb_writes_over_its_input() {
+    let project =
+        Project::new(&[("a.s", ".global _start\n_start: b .\n"), ("b.isa", "format boot\n  image\n")]);
+    project.addend(&["build", "-o", "a.elf"]);
+    project.addend(&["offload", "pack", "--image", "file=a.elf,triple=aarch64", "-o", "a.bin"]);
+    for (command, input) in [
+        ("as a.s -o ./a.s", "a.s"),
+        ("convert --to b.isa a.elf -o a.elf", "a.elf"),
+        ("convert --to b.isa a.elf -o b.isa", "b.isa"),
+        ("offload pack --image file=a.elf,triple=aarch64 -o a.elf", "a.elf"),
+        ("offload extract a.bin -o a.bin", "a.bin"),
+    ] {
+        let before = project.read(input);
+        let (status, errors) = status_and_errors(project.addend(&command.split(' ').collect::<Vec<_>>()));
+        assert!(
+            status == 2 && errors.contains("would be overwritten") && project.read(input) == before,
+            "{command}"
+        );
+    }
+}

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use addend_isa::Options;
 use addend_syntax::{Disk, FileId, Files, SourceFile, nearest_name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -45,6 +44,9 @@ impl BuildRequest {
         let exists = |file: &FileId| {
             file.path().is_file() || self.documents.iter().any(|it| paths::file_id(it.id.path()) == *file)
         };
+        if let Some(script) = self.scope().script().filter(|script| !exists(script)) {
+            return Err(BuildError::NoScript(script.path().to_owned()));
+        }
         match files[..] {
             [] => return self.by_name(None),
             [file] if !exists(&file) || Language::of(file.path()).is_none() => {
@@ -58,7 +60,7 @@ impl BuildRequest {
         if let Some(file) = files.iter().find(|file| Language::of(file.path()) == Some(Language::C)) {
             return Err(BuildError::NeedsCompiler(file.name()));
         }
-        let alone = self.snapshot(Scope { files: files.clone(), is_program: true, ..Scope::default() });
+        let alone = self.snapshot(Scope { files: files.clone(), is_program: true, ..self.scope() });
         if let [file] = files[..]
             && let Some(found) = self.around(file, &alone)
         {
@@ -73,12 +75,14 @@ impl BuildRequest {
             .ok_or_else(|| BuildError::NoProgram(files[0].path().to_owned()))
     }
 
+    fn scope(&self) -> Scope {
+        let (flags, working_folder) = (self.flags.clone(), paths::normalize(&self.folder));
+        Scope { flags, working_folder, is_batch: !self.index, ..Scope::default() }
+    }
+
     fn snapshot(&self, mut scope: Scope) -> Snapshot {
-        scope.files.extend(
-            Options::parse(&self.flags).ok().and_then(|(options, _)| options.script).map(paths::file_id),
-        );
-        let mut workspace =
-            Workspace::of_scope(Scope { flags: self.flags.clone(), is_batch: !self.index, ..scope });
+        scope.files.extend(scope.script());
+        let mut workspace = Workspace::of_scope(scope);
         for document in &self.documents {
             workspace.open(
                 paths::file_id(document.id.path()),
@@ -92,7 +96,7 @@ impl BuildRequest {
     fn by_name(&self, name: Option<&String>) -> Result<Found, BuildError> {
         let folder = paths::normalize(&self.folder);
         let folder = configured_folder(&folder).unwrap_or(folder);
-        let snapshot = self.snapshot(Scope { folders: vec![folder.clone()], ..Scope::default() });
+        let snapshot = self.snapshot(Scope { folders: vec![folder.clone()], ..self.scope() });
         programs(snapshot.clone(), |program| name.is_none_or(|name| program.spec.name == *name)).ok_or_else(
             || {
                 let faults = snapshot.model().plan.configs.iter().flat_map(|config| &config.diagnostics);
@@ -138,7 +142,7 @@ impl BuildRequest {
             folders: vec![folder.to_owned()],
             root: Some(file).filter(|_| self.needs_no_entry),
             largest: largest.map(|size| (size, file)),
-            ..Scope::default()
+            ..self.scope()
         });
         // An ignore file may hide it from above.
         let is_hidden = folder != paths::folder(file) && !snapshot.model().plan.by_file.contains_key(&file);

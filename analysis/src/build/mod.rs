@@ -96,8 +96,10 @@ pub enum BuildError {
     NoProgram(PathBuf),
     #[error("there are several programs, so name one: {}", .0.join(", "))]
     Ambiguous(Vec<String>),
-    #[error("`{0}` is neither a file nor the name of a program{hint}", hint = .1.as_ref().map(|it| format!("; did you mean `{it}`?")).unwrap_or_default())]
+    #[error("`{0}` is not a source file, a linked file or the name of a program{hint}", hint = .1.as_ref().map(|it| format!("; did you mean `{it}`?")).unwrap_or_default())]
     Unknown(String, Option<String>),
+    #[error("`-T` names {0}, and there is no such file")]
+    NoScript(PathBuf),
     #[error("`{0}` is C, which addend does not compile: list its object file instead")]
     NeedsCompiler(String),
     #[error(
@@ -177,6 +179,8 @@ fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> 
         let configs = snapshot.model().plan.configs.iter().filter(|config| config.file == place.file);
         found.extend(configs.flat_map(|config| config.diagnostics.iter().cloned()));
         folder = paths::folder(place.file).to_owned();
+    } else {
+        found.extend_from_slice(snapshot.model().plan.command_faults());
     }
     for unit in program.units() {
         // What the editor gives the benefit of the doubt stops a build.
@@ -192,7 +196,8 @@ fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> 
     let inputs = runtime::inputs(program, own, request.library)?;
     let linked = addend_linker_core::link(&inputs, &program.link_options());
     found.extend(crate::offload::check(program, Some(&linked)));
-    if !program.units().any(|unit| unit.is_incomplete) {
+    // Without all its inputs or its script, this is not the link that was meant.
+    if !program.units().any(|unit| unit.is_incomplete) && !program.script.iter().any(|it| it.has_errors()) {
         found.extend(linked.diagnostics.iter().map(|it| program.placed(it)));
     }
     found.retain(|it| it.is_error() || !diagnostics::is_silenced(snapshot, it));

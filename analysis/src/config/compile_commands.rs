@@ -1,15 +1,16 @@
 //! `compile_commands.json`: the flags of each assembly file, and the object of each C file.
 //!
-//! The commands are read and never run. An entry that we cannot understand is passed over.
+//! The commands are read and never run. An entry that we cannot understand is passed over, but a file that is not
+//! a list gets a warning, since every source then lacks its flags.
 
 use std::path::{Path, PathBuf};
 
 use addend_isa::{Options, Target};
-use addend_syntax::FileId;
+use addend_syntax::{Diagnostic, FileId, SourceFile, Span};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use crate::{Language, paths};
+use crate::{Language, codes, paths};
 
 pub(crate) const FILE_NAME: &str = "compile_commands.json";
 
@@ -27,14 +28,24 @@ pub(crate) struct CompileCommands {
     pub options: FxHashMap<FileId, Options>,
     /// Each compiled source that is not assembly, and its object.
     pub objects: Vec<(FileId, FileId)>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 impl CompileCommands {
     /// Adds the entries of one database. The first entry for a file wins.
-    pub fn add(&mut self, database: FileId, json: &[u8]) {
-        let entries: Vec<serde_json::Value> = serde_json::from_slice(json).unwrap_or_default();
+    pub fn add(&mut self, database: &SourceFile) {
+        let json = &database.text[database.start()..];
+        let entries: Vec<serde_json::Value> = serde_json::from_slice(json).unwrap_or_else(|error| {
+            let message = format!("this is not a JSON list of commands, so its flags are not used: {error}");
+            self.diagnostics.push(Diagnostic::warning(
+                codes::INVALID_CONFIGURATION,
+                Span::new(database.id, 0..0),
+                message,
+            ));
+            Vec::new()
+        });
         for entry in entries.into_iter().filter_map(|entry| Entry::deserialize(entry).ok()) {
-            let folder = paths::folder(database).join(&entry.directory);
+            let folder = paths::folder(database.id).join(&entry.directory);
             let file = paths::file_id(folder.join(&entry.file));
             let words = entry.arguments.or_else(|| split(&entry.command?)).unwrap_or_default();
             if Language::of(file.path()) == Some(Language::Assembly) {

@@ -8,8 +8,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use addend_isa::{Options, Target};
-use addend_syntax::FileId;
 use addend_syntax::preprocess::Define;
+use addend_syntax::{Diagnostic, FileId};
 use dashmap::DashMap;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -114,6 +114,11 @@ impl Plan {
         self.commands.1.options.contains_key(&file)
     }
 
+    /// What is wrong with the files `compile_commands.json`.
+    pub fn command_faults(&self) -> &[Diagnostic] {
+        &self.commands.1.diagnostics
+    }
+
     /// The nearest `addend.toml` at or above a file.
     pub fn config_of(&self, file: FileId) -> Option<&Config> {
         let path = file.path();
@@ -209,7 +214,7 @@ impl<'a> Planner<'a> {
         }
         let mut commands = CompileCommands::default();
         for document in databases.iter().filter_map(|file| self.snapshot.document(*file)) {
-            commands.add(document.id, &document.bytes()[document.source().start()..]);
+            commands.add(document.source());
         }
         self.plan.commands = (versions, Arc::new(commands));
     }
@@ -339,7 +344,9 @@ impl<'a> Planner<'a> {
 
     fn with_command_line(&self, mut options: Options) -> Options {
         // The command line was parsed before it came here, and its faults reported.
-        let _ = options.apply(&self.snapshot.inputs().scope.flags);
+        let scope = &self.snapshot.inputs().scope;
+        let _ = options.apply(&scope.flags);
+        options.resolve_paths(&scope.working_folder);
         options
     }
 

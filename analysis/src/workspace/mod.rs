@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
+use addend_isa::Options;
 use addend_syntax::FileId;
 use rustc_hash::FxHashSet;
 
@@ -25,6 +26,8 @@ pub(crate) struct Scope {
     pub files: Vec<FileId>,
     /// The command line, from which clang's flags are taken.
     pub flags: Vec<String>,
+    /// What the paths in `flags` are relative to. Empty for the process's own.
+    pub working_folder: PathBuf,
     /// Whether nothing will be edited or navigated, so that no index is needed.
     pub is_batch: bool,
     /// Whether `files` are the whole of one program.
@@ -33,6 +36,13 @@ pub(crate) struct Scope {
     pub root: Option<FileId>,
     /// The size past which a source, other than this one, is passed over.
     pub largest: Option<(u64, FileId)>,
+}
+
+impl Scope {
+    /// The script that `-T` names.
+    pub fn script(&self) -> Option<FileId> {
+        Some(paths::file_id(self.working_folder.join(Options::parse(&self.flags).ok()?.0.script?)))
+    }
 }
 
 /// Everything that a snapshot's answers depend on.
@@ -59,13 +69,11 @@ impl Workspace {
         let (folders, files): (Vec<_>, Vec<_>) =
             paths.iter().map(|path| paths::normalize(path)).partition(|path| path.is_dir());
         let files = files.into_iter().map(FileId::new).collect();
-        Workspace::of_scope(Scope {
-            folders,
-            files,
-            flags: flags.to_vec(),
-            is_batch: true,
-            ..Scope::default()
-        })
+        let mut scope = Scope { folders, files, flags: flags.to_vec(), is_batch: true, ..Scope::default() };
+        // One file is not linked, so it has no use for a script.
+        let is_linked = scope.files.len() != 1 || !scope.folders.is_empty();
+        scope.files.extend(scope.script().filter(|_| is_linked));
+        Workspace::of_scope(scope)
     }
 
     pub(crate) fn of_scope(scope: Scope) -> Workspace {

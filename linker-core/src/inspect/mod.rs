@@ -77,11 +77,6 @@ pub fn read_for(file: &SourceFile, custom: Option<Custom>) -> Result<Vec<Part>, 
     }])
 }
 
-/// Whether a file starts as one that [`read`] takes does.
-pub fn is_binary(data: &[u8]) -> bool {
-    crate::Input::is_binary(data) || data.starts_with(coff::PE_MAGIC) && data.contains(&0)
-}
-
 impl Part {
     pub fn of_object(object: Arc<Object>) -> Part {
         let format = match object.target.format() {

@@ -41,9 +41,7 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
     let output = args.output.clone().unwrap_or_else(default);
     let source = super::mapped::read(&args.file, MAX_FILE_SIZE)
         .with_context(|| format!("cannot read {}", args.file.display()))?;
-    if output.canonicalize().is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output)) {
-        return Err(Usage(format!("{} is the source, and would be overwritten", output.display())).into());
-    }
+    super::keep_input(&args.file, &output)?;
     if options.target.custom().is_none() && source.text.len() > TINY_SOURCE {
         let (mode, start) = (options.target.mode(), source.text.slice(..source.text.len().min(READ_AHEAD)));
         std::thread::spawn(move || mode.isa().prepare_for(&start));

@@ -23,6 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    [&args.file, &args.to].iter().try_for_each(|input| super::keep_input(input, &args.output))?;
     let described = custom::load(&args.to, &Disk)?;
     let format = described.format.ok_or(LoadError::Lacks { path: args.to, missing: "format" })?;
     let cannot_read = || format!("cannot read {}", args.file.display());

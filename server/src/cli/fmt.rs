@@ -1,4 +1,4 @@
-//! `addend fmt`: formats assembly and linker scripts in place.
+//! `addend fmt`: formats assembly, LLVM IR and linker scripts in place.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

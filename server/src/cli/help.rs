@@ -25,7 +25,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("inspect app.elf", "Look inside a binary"),
     ("offload list host.o", "List the images that an object carries"),
     ("convert --to boot.isa app.elf -o app.boot", "Write a program in the format that boot.isa describes"),
-    ("fmt", "Format the assembly and the scripts of this folder"),
+    ("fmt", "Format the assembly, IR and scripts of this folder"),
     ("fmt --check src", "List the files that are not formatted"),
     ("init", "Write what is inferred about this folder to addend.toml"),
     ("explain undefined-symbol", "Say what a diagnostic code means"),

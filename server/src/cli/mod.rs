@@ -19,7 +19,7 @@ mod report;
 mod run;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use addend_isa::Options;
@@ -63,7 +63,7 @@ enum Verb {
     Offload(offload::Verb),
     /// Write a linked ELF file in an executable format of your own
     Convert(convert::Args),
-    /// Format assembly and linker scripts in place
+    /// Format assembly, LLVM IR and linker scripts in place
     #[command(after_help = CLANG_FLAGS)]
     Fmt(fmt::Args),
     /// Write the programs that are inferred in this folder to addend.toml
@@ -153,4 +153,12 @@ fn existing_paths(paths: Vec<PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
         path.metadata().map_err(|error| Usage(format!("cannot read `{}`: {error}", path.display())))?;
     }
     Ok(if paths.is_empty() { vec![std::env::current_dir()?] } else { paths })
+}
+
+/// Refuses an output that is the input by any name.
+fn keep_input(input: &Path, output: &Path) -> Result<(), Usage> {
+    match output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output)) {
+        true => Err(Usage(format!("{} is an input, and would be overwritten", output.display()))),
+        false => Ok(()),
+    }
 }

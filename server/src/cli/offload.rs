@@ -10,8 +10,8 @@ use addend_linker_core::offload::{self, Found, ImageKind, OffloadImage, Version}
 use addend_syntax::{Disk, Files};
 use anyhow::{Context, bail, ensure};
 
-use super::Usage;
 use super::print::{Format, Record, json_line, printable, table, to_stdout};
+use super::{Usage, keep_input};
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -84,7 +84,8 @@ pub fn run(verb: Verb) -> anyhow::Result<ExitCode> {
         }
         Verb::Extract { selection, output } => extract(&selection, output)?,
         Verb::Pack { images, container_version, output } => {
-            let images: Vec<_> = images.into_iter().map(image_to_pack).collect::<Result<_, _>>()?;
+            let images: Vec<_> =
+                images.into_iter().map(|pairs| image_to_pack(pairs, &output)).collect::<Result<_, _>>()?;
             write(
                 &output,
                 &offload::write(&images, if container_version == 1 { Version::One } else { Version::Two }),
@@ -102,7 +103,10 @@ fn extract(selection: &Selection, output: Option<PathBuf>) -> anyhow::Result<()>
     let images = selection.images()?;
     ensure!(!images.is_empty(), "{} has no such offload image", selection.file.display());
     match (output, &images[..]) {
-        (Some(output), [only]) => return write(&output, &only.contents.data),
+        (Some(output), [only]) => {
+            keep_input(&selection.file, &output)?;
+            return write(&output, &only.contents.data);
+        }
         (Some(_), _) => {
             bail!(Usage(format!("{} images are selected: choose one with --index or --image", images.len())))
         }
@@ -125,7 +129,7 @@ fn extract(selection: &Selection, output: Option<PathBuf>) -> anyhow::Result<()>
     Ok(())
 }
 
-fn image_to_pack(pairs: Pairs) -> anyhow::Result<OffloadImage> {
+fn image_to_pack(pairs: Pairs, output: &Path) -> anyhow::Result<OffloadImage> {
     let (mut image, mut file, mut kind) = (OffloadImage::default(), None, None);
     for (key, value) in pairs {
         let wrong = |problem: String| Usage(format!("wrong `{key}` in --image: {problem}"));
@@ -145,6 +149,7 @@ fn image_to_pack(pairs: Pairs) -> anyhow::Result<OffloadImage> {
     }
     let needed = || Usage("each --image needs `file=` and `triple=`".into());
     let file = file.filter(|_| !image.get("triple").is_empty()).ok_or_else(needed)?;
+    keep_input(&file, output)?;
     image.data = Disk.read(&file).with_context(|| format!("cannot read {}", file.display()))?.text;
     let extension = file.extension().unwrap_or_default().to_string_lossy();
     image.kind = kind.unwrap_or_else(|| ImageKind::of_file(&extension, &image.data));
