@@ -15,6 +15,7 @@ use tree_sitter::{InputEdit, Point, Tree};
 
 use crate::Language;
 use crate::infer::evidence::Evidence;
+use crate::infer::outside::Words;
 
 pub struct Document {
     pub id: FileId,
@@ -24,6 +25,7 @@ pub struct Document {
     text: Text,
     evidence: OnceLock<Evidence>,
     lines: OnceLock<LineIndex>,
+    macros: OnceLock<Words>,
     /// One for each grammar that is asked for: a header is C until assembly or a script includes it.
     trees: [OnceLock<Tree>; 4],
     /// Earlier trees with the edits since then applied to them.
@@ -55,6 +57,7 @@ impl Document {
             text,
             evidence: OnceLock::new(),
             lines: OnceLock::new(),
+            macros: OnceLock::new(),
             trees: Default::default(),
             stale_trees: Vec::new(),
         }
@@ -108,6 +111,10 @@ impl Document {
 
     pub(crate) fn evidence(&self) -> Evidence {
         *self.evidence.get_or_init(|| Evidence::of(self.language, self.bytes()))
+    }
+
+    pub(crate) fn macros(&self) -> &Words {
+        self.macros.get_or_init(|| Words::of_macros(self.source()))
     }
 
     /// The text of `range`, or nothing if it is not within the file.

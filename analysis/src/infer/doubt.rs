@@ -4,7 +4,6 @@
 //! language, or be a template that a build fills in, or lack a macro that a flag would bring. Each of those comes
 //! down to one note or one warning.
 
-use std::cell::LazyCell;
 use std::sync::Arc;
 
 use addend_assembler::{Assembly, codes as assembler};
@@ -250,7 +249,7 @@ fn missing_macro(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnostic> {
 /// For a file with no preprocessor: the first error that is about a name which a makefile passes as a flag.
 fn missing_flag(unit: &Unit, snapshot: &Snapshot) -> Option<Diagnostic> {
     unit.assembly()?;
-    let passed = LazyCell::new(|| super::outside::passed_names(snapshot, unit.file()));
+    let passed = snapshot.model().plan.passed_names(snapshot, unit.file());
     unit.diagnostics.iter().filter(|it| it.is_error()).take(MAX_EXAMINED).find_map(|error| {
         suspects(error, snapshot).into_iter().find_map(|name| {
             let (_, makefile) = passed.iter().find(|(known, _)| *known == name)?;

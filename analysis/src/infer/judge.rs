@@ -119,7 +119,7 @@ impl Inference<'_> {
 
     /// Whether a script uses a name that a makefile gives its value.
     fn leans_on_a_flag(&self, unit: &Unit) -> bool {
-        let passed = super::outside::passed_names(self.snapshot, unit.file());
+        let passed = self.model.plan.passed_names(self.snapshot, unit.file());
         passed.iter().map(|(name, _)| name_hash(name)).any(|name| unit.imports(name) && !unit.exports(name))
     }
 

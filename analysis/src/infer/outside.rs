@@ -11,7 +11,7 @@ use memchr::memmem;
 use crate::language::{MAKEFILES, is_makefile};
 use crate::model::plan::Plan;
 use crate::model::unit::name_hash;
-use crate::{Language, Snapshot, c, paths, workers};
+use crate::{Document, Language, Snapshot, c, paths, workers};
 
 /// The hashes of a file's words or, for a binary, of the names that it defines. Sorted.
 #[derive(Default)]
@@ -69,42 +69,61 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
 }
 
-/// The names that the makefiles in the nearest folders above `user` pass with `-D` or `--defsym`.
-pub(super) fn passed_names(snapshot: &Snapshot, user: FileId) -> Vec<(String, FileId)> {
-    let folders = user.path().ancestors().skip(1).take(4);
-    let paths = folders.flat_map(|folder| MAKEFILES.map(|name| folder.join(name)));
-    let mut names = Vec::new();
-    for document in paths.filter_map(|path| snapshot.document(FileId::new(path))) {
-        let text = document.bytes();
-        let ends = ["-D", "-defsym"]
-            .into_iter()
-            .flat_map(|flag| memmem::find_iter(text, flag).map(|at| at + flag.len()));
-        let found = ends.filter_map(|end| words(&text[end..]).next());
-        names.extend(found.map(|name| (String::from_utf8_lossy(name).into_owned(), document.id)));
-    }
-    names
+/// Names that get a value from `-D` or `--defsym`, each with its makefile.
+pub(crate) type PassedNames = Arc<[(String, FileId)]>;
+
+fn names_passed_by(makefile: &Document) -> impl Iterator<Item = (String, FileId)> {
+    let text = makefile.bytes();
+    let ends = ["-D", "-defsym"]
+        .into_iter()
+        .flat_map(|flag| memmem::find_iter(text, flag).map(|at| at + flag.len()));
+    let names = ends.filter_map(|end| words(&text[end..]).next());
+    names.map(|name| (String::from_utf8_lossy(name).into_owned(), makefile.id))
 }
 
-/// Each file of the workspace that can define a macro, with the ones that it does as it is on the disk.
+/// Each file on the disk that can define a macro, with the ones that it does.
 pub(crate) type MacroDefiners = Vec<(FileId, Arc<Words>)>;
 
 /// Past this many files, the folder is not one project.
 const MAX_MACRO_DEFINERS: usize = 50_000;
 
+fn can_define_macros(file: FileId, language: Language) -> bool {
+    match language {
+        Language::C => file.path().extension().is_some_and(|extension| extension == "h"),
+        language => language == Language::Assembly || is_makefile(file.path()),
+    }
+}
+
 impl Plan {
+    /// The names that the makefiles in the nearest folders above `user` pass.
+    pub fn passed_names(&self, snapshot: &Snapshot, user: FileId) -> PassedNames {
+        let folder = paths::folder(user);
+        let read = || {
+            let paths = folder.ancestors().take(4).flat_map(|folder| MAKEFILES.map(|name| folder.join(name)));
+            let makefiles: Vec<_> = paths.filter_map(|path| snapshot.document(FileId::new(path))).collect();
+            makefiles.iter().flat_map(|makefile| names_passed_by(makefile)).collect()
+        };
+        self.passed_names.entry(folder).or_insert_with(read).clone()
+    }
+
     /// The file nearest to `user` that defines `name` as a macro, or may do so with `-D`.
     pub fn macro_definer(&self, snapshot: &Snapshot, name: &str, user: FileId) -> Option<FileId> {
-        let definers = self.macro_definers.get_or_init(|| {
-            let can_define = |(file, language): &&(FileId, Language)| match language {
-                Language::C => file.path().extension().is_some_and(|extension| extension == "h"),
-                language => *language == Language::Assembly || is_makefile(file.path()),
-            };
-            let files: Vec<_> = snapshot.listing().files.iter().filter(can_define).collect();
+        let store = &snapshot.inputs().store;
+        let saved = self.macro_definers.get_or_init(|| {
+            let listed = snapshot.listing().files.iter();
+            let files: Vec<_> =
+                listed.filter(|(file, language)| can_define_macros(*file, *language)).collect();
             let files = if files.len() > MAX_MACRO_DEFINERS { &[][..] } else { &files };
-            workers::map(files, 16, |(file, _)| (*file, snapshot.inputs().store.macros(*file)))
+            workers::map(files, 16, |(file, _)| (*file, store.saved_macros(*file)))
         });
-        let found = definers.iter().filter(|(file, macros)| *file != user && macros.has(name));
-        found.map(|(file, _)| *file).min_by_key(|file| paths::distance(user, *file))
+        let saved = saved.iter().filter(|(file, macros)| macros.has(name) && !store.open.contains_key(file));
+        let open = store.open.values().filter(|it| {
+            it.id != user
+                && it.language.is_some_and(|language| can_define_macros(it.id, language))
+                && it.macros().has(name)
+        });
+        let found = saved.map(|(file, _)| *file).filter(|file| *file != user).chain(open.map(|it| it.id));
+        found.min_by_key(|file| (paths::distance(user, *file), file.path()))
     }
 
     /// The outside files that have `name` as a word.

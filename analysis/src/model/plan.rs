@@ -20,7 +20,7 @@ use super::unit::Unit;
 use crate::config::compile_commands::CompileCommands;
 use crate::config::{self, Config};
 use crate::infer::evidence::Evidence;
-use crate::infer::outside::{MacroDefiners, Words};
+use crate::infer::outside::{MacroDefiners, PassedNames, Words};
 use crate::infer::target::{Guess, Neighbours};
 use crate::{Language, Snapshot, paths, workers};
 
@@ -74,7 +74,7 @@ pub(crate) struct Configured {
 #[derive(Default)]
 pub(crate) struct Plan {
     epoch: u64,
-    /// What each open file contributed: the evidence in a source, and the version of anything else.
+    /// What each open file contributed: the evidence in a source that we read, and the version of anything else.
     open: Vec<(FileId, Result<Evidence, u64>)>,
     commands: (Vec<Option<u64>>, Arc<CompileCommands>),
     /// The deepest folder first.
@@ -88,6 +88,8 @@ pub(crate) struct Plan {
     /// Whether any of those may define a name.
     pub verdicts: DashMap<SmolStr, bool>,
     pub macro_definers: OnceLock<MacroDefiners>,
+    /// What the makefiles pass, for each folder that has asked.
+    pub passed_names: DashMap<&'static Path, PassedNames>,
     /// The sources that were too large for the scope.
     pub passed_over: Vec<FileId>,
 }
@@ -96,7 +98,7 @@ impl Plan {
     pub fn update(previous: &Arc<Plan>, snapshot: &Snapshot) -> Arc<Plan> {
         let inputs = snapshot.inputs();
         let contribution = |(file, document): (&FileId, &Arc<crate::Document>)| match document.language {
-            Some(Language::Assembly | Language::Ir | Language::Script) => {
+            Some(Language::Assembly | Language::Ir | Language::Script) if !previous.is_foreign(*file) => {
                 Some((*file, Ok(inputs.store.evidence(*file))))
             }
             language => language.map(|_| (*file, Err(document.version))),
@@ -108,6 +110,10 @@ impl Plan {
         }
         let plan = Plan { epoch: inputs.epoch + 1, open, ..Plan::default() };
         Arc::new(Planner::new(snapshot, previous, plan).run())
+    }
+
+    fn is_foreign(&self, file: FileId) -> bool {
+        self.by_file.get(&file).into_iter().flatten().any(|slot| self.slots[*slot].recipe.foreign.is_some())
     }
 
     pub fn has_compile_command(&self, file: FileId) -> bool {

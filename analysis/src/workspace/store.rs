@@ -85,9 +85,8 @@ impl Store {
         )
     }
 
-    /// Typing in a source makes no new plan, so one for another processor counts as it is on the disk.
     pub fn words(&self, file: FileId) -> Arc<Words> {
-        match self.open.get(&file).filter(|document| !document.language.is_some_and(Language::is_source)) {
+        match self.open.get(&file) {
             Some(document) => Arc::new(Words::of(document.source())),
             None => self.remember(
                 file,
@@ -97,8 +96,7 @@ impl Store {
         }
     }
 
-    /// Those of the file on the disk, even if it is open.
-    pub fn macros(&self, file: FileId) -> Arc<Words> {
+    pub fn saved_macros(&self, file: FileId) -> Arc<Words> {
         let read = || Disk.read(file.path()).map(|source| Words::of_macros(&source)).unwrap_or_default();
         self.remember(file, |saved| &mut saved.macros, || Arc::new(read()))
     }

@@ -180,6 +180,17 @@ fn any_series_of_edits_openings_and_changes_on_the_disk_leaves_the_diagnostics_o
                 assert_eq!(edited.diagnostics(), fresh.diagnostics(), "seed {seed}, step {step}: {open:#?}");
             }
         }
+        // What was never saved counts as much as what was, once the file exists.
+        for path in open.keys().map(|file| file.path()).filter(|path| !path.exists()) {
+            std::fs::write(path, "").unwrap();
+            workspace.files_changed(&[path.to_owned()]);
+        }
+        let unsaved = workspace.snapshot().diagnostics().clone();
+        open.iter().for_each(|(file, text)| std::fs::write(file.path(), text).unwrap());
+        let mut saved = Workspace::default();
+        saved.change_folders(std::slice::from_ref(root), &[]);
+        open.iter().for_each(|(file, text)| saved.open(*file, None, text));
+        assert_eq!(unsaved, *saved.snapshot().diagnostics(), "seed {seed}: {open:#?}");
     }
 }
 
@@ -223,14 +234,22 @@ fn answers(workspace: &Workspace, cursors: &[Cursor]) -> Vec<String> {
 }
 
 #[test]
-fn typing_in_a_file_for_another_processor_leaves_what_a_fresh_start_does() {
-    let mut fixture = Fixture::new("//- x86.s\nmovq %rax, %rbx\n//- a.s\n.global _start\n_start: b gone\n");
-    let (file, typed) = (fixture.cursor.file, "gone: ");
-    fixture.answer(Query::Diagnostics);
-    fixture.workspace.edit(file, 0..0, typed);
-    let edited = fixture.answer(Query::Diagnostics);
-    fixture.workspace.open(file, None, &format!("{typed}movq %rax, %rbx\n"));
-    assert_eq!(edited, fixture.answer(Query::Diagnostics));
+fn what_is_typed_in_a_file_that_is_not_linked_counts_before_it_is_saved() {
+    let cases = [
+        ("//- x86.s\nmovq %rax, %rbx\n//- a.s\n.global _start\n_start: mov x0, #1\nb gone\n", "gone: "),
+        ("//- sizes.h\n\n//- a.S\n.global _start\n_start: mov x0, #LIMIT\n", "#define LIMIT 4"),
+        ("//- macros.s\n\n//- a.S\n.global _start\n_start: mov x0, #1\ntwice\n", ".macro twice\n.endm"),
+    ];
+    for (files, typed) in cases {
+        let mut fixture = Fixture::new(files);
+        let before = fixture.answer(Query::Diagnostics);
+        fixture.workspace.edit(fixture.cursor.file, 0..0, typed);
+        let edited = fixture.answer(Query::Diagnostics);
+        let saved = Fixture::new(&files.replacen('\n', &format!("\n{typed}"), 1)).answer(Query::Diagnostics);
+        assert_eq!((&edited, edited == before), (&saved, false), "{files}");
+        fixture.workspace.edit(fixture.cursor.file, 0..typed.len(), "");
+        assert_eq!(fixture.answer(Query::Diagnostics), before, "{files}");
+    }
 }
 
 #[test]
