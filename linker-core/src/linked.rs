@@ -222,6 +222,12 @@ impl Linked {
         output::write(&self.link, format)
     }
 
+    /// Writes a link that has no errors to an empty file, with less memory than its bytes would take.
+    pub fn write_to(&self, format: OutputFormat, file: &std::fs::File) -> Result<(), OutputError> {
+        self.check_complete()?;
+        output::write_to(&self.link, format, file)
+    }
+
     /// The program as a loader sees it.
     pub fn image(&self) -> Result<Image, OutputError> {
         self.check_complete()?;

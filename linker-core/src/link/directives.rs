@@ -30,24 +30,6 @@ pub(super) struct Directives {
     settings: FxHashMap<String, String>,
 }
 
-impl Directives {
-    /// `None` refuses the option.
-    fn add(&mut self, option: &str, value: &str) -> Option<()> {
-        match option {
-            "alternatename" => {
-                let (name, fallback) = value.split_once('=')?;
-                self.fallbacks.push((Name::new(name), Name::new(fallback)));
-            }
-            "aligncomm" => {
-                let (name, shift) = value.rsplit_once(',')?;
-                self.alignments.push((Name::new(name), shift.parse().ok().filter(|shift| *shift < 32)?));
-            }
-            _ => return IGNORED.contains(&option).then_some(()),
-        }
-        Some(())
-    }
-}
-
 impl Link {
     pub(super) fn read_directives(&mut self, file: u32) {
         let unit = self.files[file as usize].unit.clone();
@@ -74,7 +56,16 @@ impl Link {
                 let message = format!("`{key}` is `{own}` here, and `{first}` in an earlier object");
                 return (first != own).then_some((Severity::Error, message));
             }
-            option if self.directives.add(option, value).is_some() => {}
+            "alternatename" if let Some((name, fallback)) = value.split_once('=') => {
+                self.directives.fallbacks.push((Name::new(name), Name::new(fallback)));
+            }
+            "aligncomm"
+                if let Some((name, shift)) = value.rsplit_once(',')
+                    && let Ok(shift @ ..32) = shift.parse() =>
+            {
+                self.directives.alignments.push((Name::new(name), shift));
+            }
+            option if IGNORED.contains(&option) => {}
             _ => return Some((Severity::Error, format!("the linker directive `{word}` is not supported"))),
         }
         None

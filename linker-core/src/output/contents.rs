@@ -1,9 +1,8 @@
 //! Writes the bytes of output sections: blocks with their edges patched, veneers, and a script's data.
 
 use addend_isa::reloc::{Misfit, Operand, aarch64};
-use rayon::prelude::*;
 
-use super::{OutputError, PARALLEL_SIZE};
+use super::OutputError;
 use crate::graph::{BlockFlags, Edge};
 use crate::link::layout::{Part, Section};
 use crate::link::reference::State;
@@ -29,42 +28,7 @@ impl Link {
         }
     }
 
-    /// Writes each section at its offset in `file`, which holds zeros.
-    pub(super) fn write_sections(
-        &self,
-        mut sections: Vec<(&Section, u64)>,
-        file: &mut [u8],
-    ) -> Result<(), OutputError> {
-        sections.retain(|(section, _)| !section.zero_fill);
-        sections.sort_by_key(|(_, offset)| *offset);
-        let is_large = file.len() as u64 >= PARALLEL_SIZE;
-        let (mut rest, mut taken, mut jobs) = (&mut *file, 0, Vec::new());
-        for (section, offset) in &sections {
-            for part in &section.parts {
-                let (address, size) = self.part_range(part);
-                let start = offset + (address - section.address);
-                let overlap =
-                    || OutputError(format!("`{}` overlaps another section in the file", section.name));
-                start
-                    .checked_sub(taken)
-                    .and_then(|gap| rest.split_off_mut(..gap as usize))
-                    .ok_or_else(overlap)?;
-                jobs.push((part, rest.split_off_mut(..size as usize).ok_or_else(overlap)?));
-                taken = start + size;
-            }
-        }
-        let write = |(part, out): (&Part, &mut [u8])| self.write_part(part, out);
-        if is_large {
-            jobs.into_par_iter().try_for_each(write)
-        } else {
-            jobs.into_iter().try_for_each(write)
-        }?;
-        sections
-            .iter()
-            .try_for_each(|(section, offset)| self.take_detours(section, &mut file[*offset as usize..]))
-    }
-
-    fn write_part(&self, part: &Part, out: &mut [u8]) -> Result<(), OutputError> {
+    pub(super) fn write_part(&self, part: &Part, out: &mut [u8]) -> Result<(), OutputError> {
         match part {
             Part::Block(index) if let Some(table) = self.table_of(*index) => self.write_table(table, out),
             Part::Block(index) => self.write_block(*index, out),
@@ -161,20 +125,33 @@ impl Link {
         Ok(())
     }
 
-    /// Moves each instruction that has a detour, now that it is patched, and leaves a branch in its place.
-    fn take_detours(&self, section: &Section, out: &mut [u8]) -> Result<(), OutputError> {
+    /// For each instruction that has a detour: its address, and that of its veneer.
+    pub(super) fn detours(&self, section: &Section) -> impl Iterator<Item = (u64, u64)> {
         let pools = section.parts.iter().filter_map(|part| {
             if let Part::Pool(index) = part { Some(&self.veneers.pools[*index as usize]) } else { None }
         });
-        for (pool, veneer) in pools.flat_map(|pool| pool.veneers.iter().map(move |veneer| (pool, veneer))) {
-            if let (Purpose::Detour(offset), Some(jump)) = (&veneer.purpose, self.relocs.get(aarch64::JUMP26))
-            {
-                let from = (self.address_in(veneer.block, (*offset).into()) - section.address) as usize;
-                let to = (pool.address + veneer.offset - section.address) as usize;
-                out.copy_within(from..from + 4, to);
-                out[from..from + 4].copy_from_slice(&BRANCH.to_le_bytes());
-                jump.apply(&mut out[from..], to as i64 - from as i64)?;
+        let veneers = pools.flat_map(|pool| pool.veneers.iter().map(move |veneer| (pool, veneer)));
+        veneers.filter_map(|(pool, veneer)| match veneer.purpose {
+            Purpose::Detour(offset) => {
+                Some((self.address_in(veneer.block, offset.into()), pool.address + veneer.offset))
             }
+            Purpose::Branch(_) => None,
+        })
+    }
+
+    /// Moves each of those, now that it is patched, and leaves a branch in its place. `out` starts at `address`.
+    pub(super) fn take_detours(
+        &self,
+        section: &Section,
+        address: u64,
+        out: &mut [u8],
+    ) -> Result<(), OutputError> {
+        let Some(jump) = self.relocs.get(aarch64::JUMP26) else { return Ok(()) };
+        for (from, to) in self.detours(section) {
+            let (from, to) = ((from - address) as usize, (to - address) as usize);
+            out.copy_within(from..from + 4, to);
+            out[from..from + 4].copy_from_slice(&BRANCH.to_le_bytes());
+            jump.apply(&mut out[from..], to as i64 - from as i64)?;
         }
         Ok(())
     }

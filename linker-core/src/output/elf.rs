@@ -1,9 +1,13 @@
 //! Writes a linked ELF file: the headers, the sections where the layout put them, and then the symbols.
 
+use std::io::{Cursor, Seek, Write};
+use std::sync::{Mutex, PoisonError};
+
 use addend_isa::Arch;
 use object::elf;
 
-use super::{OutputError, PARALLEL_SIZE, zeros};
+use super::runs::Shared;
+use super::{OutputError, PARALLEL_SIZE, within_limit, zeros};
 use crate::formats::elf::ARM_EABI_5;
 use crate::formats::elf::records::{FileHeader, SectionHeader, SectionWriter};
 use crate::graph::BlockFlags;
@@ -17,23 +21,38 @@ const ARM_HARD_FLOAT: u32 = 0x400;
 const LINK_ORDER: u64 = 0x80;
 
 pub(crate) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
-    let start = link.layout.file_size.saturating_add(15) & !15;
+    let start = tail_offset(link)?;
+    // Room for the symbols, so that adding them does not copy the rest.
+    let mut file = zeros(start + start.min(1 << 28) / 8)?;
+    file.truncate(start as usize);
+    write_little_endian(link, Cursor::new(&mut file))?;
+    Ok(crate::formats::elf::in_byte_order(file, &link.options.target))
+}
+
+fn tail_offset(link: &Link) -> Result<u64, OutputError> {
+    within_limit(link.layout.file_size).map(|size| size.next_multiple_of(16))
+}
+
+pub(super) fn write_little_endian(link: &Link, file: impl Write + Seek + Send) -> Result<(), OutputError> {
+    let start = tail_offset(link)?;
     if link.layout.segments.len() >= 0xffff {
         return Err(OutputError("the program has more segments than ELF can list".into()));
     }
-    // Room for the symbols, so that adding them does not copy the rest.
-    let mut file = zeros(start.saturating_add(start.min(1 << 28) / 8))?;
-    file.truncate(start as usize);
-    let sections = link.layout.written().map(|section| (section, section.offset)).collect();
-    let (body, tail) = (|| link.write_sections(sections, &mut file), || tail(link, start));
-    let (written, (mut headers, tail)) =
-        if start >= PARALLEL_SIZE { rayon::join(body, tail) } else { (body(), tail()) };
-    written?;
+    let (file, stamp) = (Shared(Mutex::new(file)), Stamp::of(link));
+    let put = |offset, bytes: &[u8]| {
+        stamp.iter().for_each(|stamp| stamp.add(offset, bytes));
+        file.put(offset, bytes)
+    };
+    let body = || link.write_sections(link.layout.written().map(|it| (it, it.offset)).collect(), put);
+    let rest = || {
+        let (headers, tail) = tail(link, start);
+        put(start, &tail).map(|()| headers)
+    };
+    let (written, headers) = if start >= PARALLEL_SIZE { rayon::join(body, rest) } else { (body(), rest()) };
+    let mut headers = written.and(headers)?;
     link.layout.segments.iter().for_each(|segment| link.records().program_header(&mut headers, segment));
-    file[..headers.len()].copy_from_slice(&headers);
-    file.extend_from_slice(&tail);
-    stamp(link, &mut file);
-    Ok(crate::formats::elf::in_byte_order(file, &link.options.target))
+    put(0, &headers)?;
+    stamp.map_or(Ok(()), |stamp| file.put(stamp.offset, &stamp.bytes()))
 }
 
 /// The file header, and what follows the sections: the symbols and the table of sections.
@@ -111,17 +130,31 @@ fn section_header(link: &Link, section: &Section) -> SectionHeader {
     header
 }
 
-/// Fills in a build ID that stands for the rest of the file.
-fn stamp(link: &Link, file: &mut [u8]) {
-    let placed = link.placed(link.table(Table::BuildId));
-    let (Some(BuildId::Hash(size)), true) = (&link.options.contents.build_id, placed.is_kept()) else {
-        return;
-    };
-    let section = &link.layout.sections[placed.section as usize];
-    if !section.zero_fill {
-        let digest =
-            [0, 1].map(|seed| twox_hash::XxHash3_128::oneshot_with_seed(seed, file).to_le_bytes()).concat();
-        let at = (section.offset + (placed.address - section.address) + NOTE_HEADER_SIZE) as usize;
-        file[at..at + size].iter_mut().zip(digest).for_each(|(byte, own)| *byte = own);
+/// A build ID that stands for the rest of the file.
+struct Stamp {
+    offset: u64,
+    size: usize,
+    /// A sum of hashes, so that the order in which threads write does not matter.
+    sum: Mutex<[u128; 2]>,
+}
+
+impl Stamp {
+    fn of(link: &Link) -> Option<Stamp> {
+        let Some(BuildId::Hash(size)) = link.options.contents.build_id else { return None };
+        let placed = Some(link.placed(link.table(Table::BuildId))).filter(|placed| placed.is_kept())?;
+        let section = &link.layout.sections[placed.section as usize];
+        let offset = section.offset + (placed.address - section.address) + NOTE_HEADER_SIZE;
+        (!section.zero_fill).then(|| Stamp { offset, size, sum: Mutex::default() })
+    }
+
+    fn add(&self, offset: u64, bytes: &[u8]) {
+        let hashes = [offset, !offset].map(|seed| twox_hash::XxHash3_128::oneshot_with_seed(seed, bytes));
+        let mut sum = self.sum.lock().unwrap_or_else(PoisonError::into_inner);
+        *sum = [0, 1].map(|half| sum[half].wrapping_add(hashes[half]));
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        let sum = self.sum.lock().unwrap_or_else(PoisonError::into_inner);
+        sum.iter().flat_map(|half| half.to_le_bytes()).take(self.size).collect()
     }
 }

@@ -5,12 +5,17 @@ mod elf;
 mod firmware;
 mod map;
 mod pe;
+mod runs;
 mod symbols;
 mod tables;
 
+use std::fs::File;
+use std::io::{self, Write};
+
+use crate::byte_count;
 use crate::link::Link;
 
-/// The largest file that is written. It is made in memory first.
+/// The largest file that is written.
 const MAX_SIZE: u64 = u32::MAX as u64;
 /// Below this many bytes, waking threads costs more than it saves.
 const PARALLEL_SIZE: u64 = 256 << 10;
@@ -34,6 +39,12 @@ pub enum OutputFormat {
 #[error("{0}")]
 pub struct OutputError(pub String);
 
+impl From<io::Error> for OutputError {
+    fn from(error: io::Error) -> OutputError {
+        OutputError(error.to_string())
+    }
+}
+
 pub(crate) use elf::write as write_elf;
 
 pub(crate) fn write(link: &Link, format: OutputFormat) -> Result<Vec<u8>, OutputError> {
@@ -48,12 +59,24 @@ pub(crate) fn write(link: &Link, format: OutputFormat) -> Result<Vec<u8>, Output
     }
 }
 
-fn zeros(size: u64) -> Result<Vec<u8>, OutputError> {
-    if size > MAX_SIZE {
-        return Err(OutputError(format!(
-            "the file would take {}, past the limit of 4 GiB",
-            crate::byte_count(size)
-        )));
+/// As [`write`], to a file that is empty.
+pub(crate) fn write_to(link: &Link, format: OutputFormat, mut file: &File) -> Result<(), OutputError> {
+    let is_elf = format == OutputFormat::Native && !link.options.is_windows();
+    // Bytes are swapped in a whole file, and a pipe takes them only in order.
+    if is_elf && !link.options.target.is_big_endian() && file.metadata()?.is_file() {
+        return elf::write_little_endian(link, file);
     }
+    Ok(file.write_all(&write(link, format)?)?)
+}
+
+fn within_limit(size: u64) -> Result<u64, OutputError> {
+    let refuse = || OutputError(format!("the file would take {}, past the limit of 4 GiB", byte_count(size)));
+    (size <= MAX_SIZE).then_some(size).ok_or_else(refuse)
+}
+
+fn zeros(size: u64) -> Result<Vec<u8>, OutputError> {
+    // Memory that comes zeroed costs nothing until it is written, but asking for too much of it aborts.
+    let refuse = |_| OutputError(format!("there is no memory for {} of output", byte_count(size)));
+    std::hint::black_box(Vec::<u8>::new()).try_reserve(within_limit(size)? as usize).map_err(refuse)?;
     Ok(vec![0; size as usize])
 }

@@ -1,7 +1,11 @@
 //! Writes a Windows executable.
 
+use std::io::Cursor;
+use std::sync::Mutex;
+
 use addend_isa::reloc::aarch64;
 
+use super::runs::Shared;
 use super::{OutputError, zeros};
 use crate::formats::Put;
 use crate::graph::BlockFlags;
@@ -102,9 +106,10 @@ pub(super) fn write(link: &Link) -> Result<Vec<u8>, OutputError> {
     }
 
     let mut file = zeros(offset)?;
+    let shared = Shared(Mutex::new(Cursor::new(&mut file[..])));
     link.write_sections(
         sections.iter().zip(&listed).map(|(section, listed)| (*section, listed.offset)).collect(),
-        &mut file,
+        |offset, bytes| shared.put(offset, bytes),
     )?;
     for section in listed.iter().filter(|section| section.file_size > 0) {
         let bytes = &mut file[section.offset as usize..][..section.size as usize];

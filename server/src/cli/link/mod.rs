@@ -57,6 +57,7 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
     let _ = pool.start_handler(|_| heap::prepare_thread()).build_global();
+    heap::fill_ahead();
 
     let format = if command.reports_json { Format::Json } else { Format::Text };
     let loaded = inputs::load(&mut command);
@@ -79,7 +80,8 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
         let write = || {
             anyhow::ensure!(!loaded.includes(&path), "it is one of the inputs");
             let format = command.format.unwrap_or_default();
-            Ok(write_file(&path, &linked.write(format)?, format == OutputFormat::Native)?)
+            let contents = |file: &_| linked.write_to(format, file).map_err(std::io::Error::other);
+            Ok(output::replace_file(&path, format == OutputFormat::Native, contents)?)
         };
         write().with_context(|| format!("cannot write `{}`", path.display()))?;
         if let Some(list) = &command.dependency_file {

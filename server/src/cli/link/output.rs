@@ -1,15 +1,24 @@
 //! Writes the linker's files and reports.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use addend_linker_core::Linked;
 
-/// Replaces a file all at once, so that nobody sees half of it and a program that is running is left alone.
 pub fn write_file(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    replace_file(path, executable, |mut file| file.write_all(bytes))
+}
+
+/// Makes a new file beside the old, so that nobody sees half of it and a program that is running is left alone.
+pub fn replace_file(
+    path: &Path,
+    executable: bool,
+    write: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
     // Renaming would replace a device such as /dev/null with a file.
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return std::fs::write(path, bytes);
+        return write(&File::create(path)?);
     }
     #[cfg_attr(not(unix), expect(unused_mut))]
     let mut builder = tempfile::Builder::new();
@@ -18,8 +27,10 @@ pub fn write_file(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()>
     #[cfg(not(unix))]
     let _ = executable;
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut file = builder.tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
-    file.write_all(bytes)?;
+    let file = builder.tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
+    write(file.as_file())?;
+    // Renaming over a file makes ext4 start writing to the disk at once. What stops this stops the renaming too.
+    let _ = std::fs::remove_file(path);
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
