@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::bits::{Bits, ones};
-use super::print::Printer;
-use super::{Encoder, Isa, NoSymbols, Request, Role, RowId};
+use super::print::{NoText, Printer, Text};
+use super::word::Key;
+use super::{Encoder, FieldPlace, Isa, NoSymbols, Request, Role, RowId};
 
 /// For each size of instruction, the rows that can have each value of its top byte.
 pub struct Index(Vec<(usize, Vec<Vec<Entry>>)>);
@@ -49,6 +50,7 @@ pub struct Pattern {
 #[derive(Clone, Copy)]
 pub struct Instruction<'i> {
     isa: &'i Isa,
+    fields: &'i [FieldPlace],
     pub row: RowId,
     /// In bytes.
     pub size: usize,
@@ -67,9 +69,10 @@ impl<'i> Instruction<'i> {
     }
 
     /// `None` where the form has no such field.
+    #[inline]
     pub fn field(&self, name: &str) -> Option<u64> {
-        let layout = self.isa.layout(self.isa.form_of(self.isa.row(self.row))).ok()?;
-        let field = layout.fields.iter().find(|field| field.name == name)?;
+        let key = Key::new(name.as_bytes());
+        let field = self.fields.iter().find(|field| field.key == key && field.name == name)?;
         Some((self.word >> field.shift) & ones(field.width.into()))
     }
 }
@@ -77,7 +80,7 @@ impl<'i> Instruction<'i> {
 impl Isa {
     /// The instruction that `bytes` start with.
     pub fn decode(&self, bytes: &[u8], request: &Request) -> Option<Instruction<'_>> {
-        self.readings(bytes, request, Role::Real).next().map(|(instruction, _)| instruction)
+        self.readings::<NoText>(bytes, request, Role::Real).next().map(|(instruction, _)| instruction)
     }
 
     /// The fixed bits of each row that [`Isa::decode`] can give. Not every way to fill in the rest is that row.
@@ -93,12 +96,12 @@ impl Isa {
         })
     }
 
-    fn readings<'i, 'r>(
+    fn readings<'i, 'r, T: Text>(
         &'i self,
         bytes: &[u8],
         request: &'r Request,
         role: Role,
-    ) -> impl Iterator<Item = (Instruction<'i>, Printer<'r>)> {
+    ) -> impl Iterator<Item = (Instruction<'i>, Printer<'r, T>)> {
         let sizes = self.decoder.get_or_init(|| Index::new(self)).0.iter();
         sizes
             .filter_map(move |(size, buckets)| Some((self.order.load(bytes.get(..*size)?), *size, buckets)))
@@ -108,7 +111,8 @@ impl Isa {
                     .filter(move |entry| word & entry.mask == entry.value && entry.role == role)
                     .filter_map(move |entry| {
                         let printed = Printer::print(self, self.row(entry.row), word, request)?;
-                        Some((Instruction { isa: self, row: entry.row, size, word }, printed))
+                        let fields = &self.layout(self.form_of(self.row(entry.row))).ok()?.fields;
+                        Some((Instruction { isa: self, fields, row: entry.row, size, word }, printed))
                     })
             })
     }
@@ -135,14 +139,15 @@ impl<'i> Disassembler<'i> {
 
     /// The instruction that `bytes` start with, as the first alias that assembles back to it.
     pub fn disassemble(&mut self, bytes: &[u8], request: &Request) -> Option<Disassembly> {
-        let real = self.isa.readings(bytes, request, Role::Real).next()?;
+        let real = self.isa.readings::<String>(bytes, request, Role::Real).next()?;
         let bytes = &bytes[..real.0.size];
-        let alias = self.isa.readings(bytes, request, Role::Alias).find(|(_, printed)| {
+        let alias = self.isa.readings::<String>(bytes, request, Role::Alias).find(|(_, printed)| {
             self.encoder
-                .encode(printed.text.as_bytes(), request, &mut NoSymbols)
+                .encode(printed.text.trim_end().as_bytes(), request, &mut NoSymbols)
                 .is_ok_and(|again| *again.bytes == *bytes)
         });
-        let (Instruction { size, row, .. }, Printer { text, label, .. }) = alias.unwrap_or(real);
+        let (Instruction { size, row, .. }, Printer { mut text, label, .. }) = alias.unwrap_or(real);
+        text.truncate(text.trim_end().len());
         Some(Disassembly { text, size, row, label })
     }
 }

@@ -3,7 +3,7 @@
 
 use super::bits::ones;
 use super::formula::Formula;
-use super::print::Printer;
+use super::print::{NoText, Printer};
 use super::program::Op;
 use super::read::{Fault, first_word};
 use super::{Head, Isa, Request, Role, Row, TableError};
@@ -102,7 +102,7 @@ impl Isa {
         let request = Request::default();
         let of_size = |word: u64, size: usize| word >> (64 - size * 8);
         let is = |word, (row, head): &(&Row, &Head)| {
-            Printer::print(self, row, of_size(word, head.size), &request).is_some()
+            Printer::<NoText>::print(self, row, of_size(word, head.size), &request).is_some()
         };
         let mut words = SAMPLES.iter().map(|filling| a_value | b_value | filling & !(a_known | b_known));
         words.find(|word| is(*word, a) && is(*word, b)).map(|word| of_size(word, a.1.size.max(b.1.size)))

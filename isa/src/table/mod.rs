@@ -150,8 +150,16 @@ struct Layout {
 #[derive(Clone)]
 struct FieldPlace {
     name: SmolStr,
+    /// Quicker to compare than the name.
+    key: Key,
     shift: u8,
     width: u8,
+}
+
+impl FieldPlace {
+    fn new(name: &str, shift: u8, width: u8) -> FieldPlace {
+        FieldPlace { name: name.into(), key: Key::new(name.as_bytes()), shift, width }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 //! Printing gathers bits just as matching does. A row fits only if they come to the whole instruction,
 //! which also decides whether an optional operand can be left out.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::bits::{Bits, Slot};
@@ -13,53 +13,102 @@ use super::names::Names;
 use super::program::{List, Number, Op, Style};
 use super::{Isa, Request, Row};
 
-pub struct Printer<'p> {
+/// Where the text goes.
+pub trait Text: Write {
+    fn empty() -> Self;
+    fn length(&self) -> usize;
+    fn cut(&mut self, length: usize);
+
+    fn add(&mut self, text: &str) {
+        // Neither kind of text can fail.
+        let _ = self.write_str(text);
+    }
+}
+
+impl Text for String {
+    fn empty() -> String {
+        String::with_capacity(48)
+    }
+
+    fn length(&self) -> usize {
+        self.len()
+    }
+
+    fn cut(&mut self, length: usize) {
+        self.truncate(length);
+    }
+}
+
+/// Keeps nothing, for a decoder that only has to know whether a row fits.
+pub struct NoText;
+
+impl Write for NoText {
+    fn write_str(&mut self, _: &str) -> fmt::Result {
+        Ok(())
+    }
+
+    fn write_fmt(&mut self, _: fmt::Arguments<'_>) -> fmt::Result {
+        Ok(())
+    }
+}
+
+impl Text for NoText {
+    fn empty() -> NoText {
+        NoText
+    }
+
+    fn length(&self) -> usize {
+        0
+    }
+
+    fn cut(&mut self, _: usize) {}
+}
+
+pub struct Printer<'p, T> {
     /// The instruction and its context.
     word: u128,
     request: &'p Request,
     /// What stands before an immediate.
     hash: &'static str,
     word_size: u64,
-    pub text: String,
+    pub text: T,
     /// Where a label stands in the text, and its address.
     pub label: Option<(Range<usize>, u64)>,
 }
 
 /// What has to hold once a program has ended.
-type Then<'t, 'p> = &'t mut dyn FnMut(&mut Printer<'p>, Bits) -> Option<Bits>;
+type Then<'t, 'p, T> = &'t mut dyn FnMut(&mut Printer<'p, T>, Bits) -> Option<Bits>;
 
-impl<'p> Printer<'p> {
+impl<'p, T: Text> Printer<'p, T> {
     /// Prints `word` as `row`, if it is one.
-    pub fn print(isa: &Isa, row: &Row, word: u64, request: &'p Request) -> Option<Printer<'p>> {
+    pub fn print(isa: &Isa, row: &Row, word: u64, request: &'p Request) -> Option<Self> {
         let (head, context) = (isa.head(row).ok()?, request.context_bits());
         let word = u128::from(word) | context.value;
         let (hash, word_size) = (if isa.has_optional_hash() { "#" } else { "" }, isa.word_size.into());
-        let mut printer =
-            Printer { word, request, hash, word_size, text: String::with_capacity(48), label: None };
+        let mut printer = Printer { word, request, hash, word_size, text: T::empty(), label: None };
         if !head.allows(Bits::part(word, u128::MAX)) || !printer.has(&head.need) {
             return None;
         }
         let operands = isa.operand_ops(row).ok()?;
         let start = printer.assign(head.fixed, context)?;
         printer.steps(isa.mnemonic(row).ok()?, 0, start, &mut |printer, bits| {
-            printer.text.push(' ');
+            printer.text.add(" ");
             printer.steps(operands, 0, bits, &mut |_, bits| (bits.value == word).then_some(bits))
         })?;
-        printer.text.truncate(printer.text.trim_end().len());
         Some(printer)
     }
 
-    fn steps(&mut self, ops: &[Op], mut step: usize, mut bits: Bits, then: Then<'_, 'p>) -> Option<Bits> {
+    fn steps(&mut self, ops: &[Op], mut step: usize, mut bits: Bits, then: Then<'_, 'p, T>) -> Option<Bits> {
         while let Some(op) = ops.get(step) {
             step += 1;
             match op {
                 Op::Fork { to, omission } => {
                     let (first, second) = if *omission { (*to, step) } else { (step, *to) };
-                    let (length, label) = (self.text.len(), self.label.clone());
+                    let (length, label) = (self.text.length(), self.label.clone());
                     if let Some(done) = self.steps(ops, first, bits, then) {
                         return Some(done);
                     }
-                    self.text.truncate(length);
+                    self.text.cut(length);
                     (step, self.label) = (second, label);
                 }
                 Op::Jump(to) => step = *to,
@@ -71,13 +120,13 @@ impl<'p> Printer<'p> {
 
     fn step(&mut self, op: &Op, bits: Bits) -> Option<Bits> {
         match op {
-            Op::Text(_, text) => self.text.push_str(if text == "," { ", " } else { text }),
-            Op::Space => self.text.push(' '),
+            Op::Text(_, text) => self.text.add(if text == "," { ", " } else { text }),
+            Op::Space => self.text.add(" "),
             Op::ExactFloat(value) => write!(self.text, "#{value:?}").ok()?,
             Op::Name(names, slot) => {
                 let value = slot.read(self.word);
                 let name = names.of_value(value).find(|name| name.need.iter().all(|need| self.has(need)))?;
-                self.text.push_str(&name.text);
+                self.text.add(&name.text);
                 return name.put(slot, bits);
             }
             Op::Numbered(pattern, slots) => return self.numbered(pattern, slots, bits),
@@ -115,7 +164,7 @@ impl<'p> Printer<'p> {
     }
 
     fn number(&mut self, number: &Number, bits: Bits) -> Option<Bits> {
-        let (value, start) = (number.value(self.word)?, self.text.len());
+        let (value, start) = (number.value(self.word)?, self.text.length());
         let minus = value < 0 || number.sign.as_ref().is_some_and(|sign| sign.read(self.word) == 0);
         let hash = if matches!(number.style, Style::Plain) { "" } else { self.hash };
         match value.unsigned_abs() {
@@ -134,13 +183,13 @@ impl<'p> Printer<'p> {
             Style::Address => Some((value as u64).wrapping_mul(self.word_size)),
             Style::Immediate | Style::Plain => None,
         };
-        self.label = address.map(|address| (start..self.text.len(), address)).or(self.label.take());
+        self.label = address.map(|address| (start..self.text.length(), address)).or(self.label.take());
         self.take(number.mask(), bits)
     }
 
     fn numbered(&mut self, pattern: &str, slots: &[Slot], bits: Bits) -> Option<Bits> {
         for (index, part) in pattern.split('#').enumerate() {
-            self.text.push_str(part);
+            self.text.add(part);
             if let Some(slot) = slots.get(index) {
                 write!(self.text, "{}", slot.read(self.word)).ok()?;
             }
@@ -153,7 +202,7 @@ impl<'p> Printer<'p> {
         let first = list.first.read(self.word);
         let is_range = count > 4 && list.stride == 1;
         for index in (0..count).filter(|index| !is_range || *index == 0 || *index == count - 1) {
-            self.text.push_str(if index == 0 {
+            self.text.add(if index == 0 {
                 "{"
             } else if is_range {
                 "-"
@@ -162,13 +211,13 @@ impl<'p> Printer<'p> {
             });
             let mut names = list.names.of_value(list.member(first, index));
             let name = names.find(|name| name.need.iter().all(|need| self.has(need)))?;
-            self.text.push_str(&name.text);
+            self.text.add(&name.text);
             bits = self.steps(&list.suffix, 0, bits, &mut |_, bits| Some(bits))?;
         }
         if let Some(last) = &list.last {
             write!(self.text, ", {last}").ok()?;
         }
-        self.text.push('}');
+        self.text.add("}");
         self.take(list.first.mask | list.count.mask(), bits)
     }
 
@@ -183,16 +232,16 @@ impl<'p> Printer<'p> {
 
     /// Prints items for as long as one says something new.
     fn each(&mut self, item: &[Op], mut bits: Bits) -> Bits {
-        let (start, mut end) = (self.text.len(), self.text.len());
+        let (start, mut end) = (self.text.length(), self.text.length());
         loop {
-            self.text.push_str(if end == start { "" } else { ", " });
+            self.text.add(if end == start { "" } else { ", " });
             let before = bits.known;
             let Some(more) = self.steps(item, 0, bits, &mut |_, bits| (bits.known != before).then_some(bits))
             else {
-                self.text.truncate(end);
+                self.text.cut(end);
                 return bits;
             };
-            (bits, end) = (more, self.text.len());
+            (bits, end) = (more, self.text.length());
         }
     }
 }

@@ -136,9 +136,7 @@ impl Isa {
                 Err(_) if fields.iter().any(|field| field.name == name) => {
                     return fault(part, format!("there are two fields named `{name}`"));
                 }
-                Err(_) => {
-                    fields.push(FieldPlace { name: name.into(), shift: shift as u8, width: width as u8 })
-                }
+                Err(_) => fields.push(FieldPlace::new(name, shift as u8, width as u8)),
             }
             shift += width;
         }

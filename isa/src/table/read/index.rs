@@ -168,7 +168,7 @@ impl<'t> Indexer<'t> {
         if shift + width > 128 {
             return fault(field, "the context has at most 64 bits");
         }
-        self.isa.context.push(FieldPlace { name: name.into(), shift, width });
+        self.isa.context.push(FieldPlace::new(name, shift, width));
         Ok(())
     }
 
