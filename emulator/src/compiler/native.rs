@@ -98,7 +98,6 @@ impl Backend {
         let mut flags = settings::builder();
         flags.set("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }).ok()?;
         flags.set("unwind_info", "false").ok()?;
-        flags.enable("enable_pinned_reg").ok()?;
         // Tail calls need it.
         flags.enable("preserve_frame_pointers").ok()?;
         let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;

@@ -30,7 +30,6 @@ pub(crate) struct Region {
     pub(super) instructions: IndexMap<Place, Arc<Instruction>, FxBuildHasher>,
     /// For each of its own.
     pub(super) counts: Vec<Counts>,
-    pub(super) has_calls: bool,
 }
 
 impl Instruction {
@@ -105,7 +104,7 @@ impl Region {
         mut take: impl FnMut(Place) -> Option<Taken>,
         peek: impl Fn(Place) -> &'c [Arc<Instruction>],
     ) -> Region {
-        let mut region = Region { instructions: IndexMap::default(), counts: Vec::new(), has_calls: false };
+        let mut region = Region { instructions: IndexMap::default(), counts: Vec::new() };
         let (mut wanted, mut asked) = (VecDeque::from([entry]), FxHashSet::default());
         while let Some(place) = wanted.pop_front().filter(|_| region.len() < MOST_INSTRUCTIONS) {
             let taken = if asked.insert(place) { take(place) } else { None };
@@ -135,7 +134,6 @@ impl Region {
             self.counts.push(Counts::default());
             instruction.without_branch().map_or_else(|| Arc::clone(instruction), Arc::new)
         });
-        self.has_calls |= instruction.calls();
         self.counts[index].runs += more.runs;
         self.counts[index].taken += more.taken;
     }

@@ -6,6 +6,7 @@
 
 mod heat;
 mod step;
+mod warm_up;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub(crate) use step::{Ending, Exit};
 use step::{Step, Steps};
 
 use self::heat::Heat;
+pub(crate) use self::warm_up::warm_up;
 use crate::compiler::{Compiler, Entry};
 use crate::cpu::Cpu;
 use crate::memory::Memory;

@@ -68,6 +68,7 @@ impl Machine {
     /// Loads a program, and stops before its first instruction.
     pub fn new(image: &Image, config: Config) -> Result<Machine, LoadError> {
         let processor = Processor::of(&image.target);
+        crate::interpreter::warm_up(processor, image);
         let mut cpu = Box::new(Cpu::new(processor, config.memory_limit).map_err(LoadError::Space)?);
         let process = crate::load::load(&mut cpu, image, &config)?;
         let recorded = processor.callee_saved().filter(|_| config.history_limit.is_some()).collect();

@@ -11,9 +11,9 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I16, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use super::boundary::{CONTEXT_SHIFT, key};
+use super::boundary::{CONTEXT_SHIFT, Passed, key};
 use super::state::Held;
-use super::{Emitter, MEMORY, copy, in_link, slot_offset};
+use super::{Emitter, MEMORY, in_link, slot_offset};
 use crate::Frame;
 use crate::compiler::links::GUESSES;
 use crate::interpreter::{Ending, Place};
@@ -46,7 +46,7 @@ impl Emitter<'_> {
     }
 
     /// The code to call for a place, and its arguments.
-    fn look_up(&mut self, address: Held, context: Held) -> (Value, [Value; 3]) {
+    fn look_up(&mut self, address: Held, context: Held) -> (Value, [Value; 4]) {
         let cell = match (address, context) {
             (Held::Const(address), Held::Const(context)) => {
                 let cell = self.links.cell(Place { address, context: Context(context as u32) });
@@ -61,8 +61,8 @@ impl Emitter<'_> {
             }
         };
         self.count_time();
-        let [cpu, space] = [self.cpu, self.space].map(|value| copy(&mut self.cursor, self.region, value));
-        (self.ins().load(I64, MEMORY, cell, 0), [cpu, space, self.key(address, context)])
+        let key = self.key(address, context);
+        (self.ins().load(I64, MEMORY, cell, 0), self.state.passed.arguments(key))
     }
 
     pub(super) fn go_elsewhere(&mut self, address: Held, context: Held) {
@@ -75,20 +75,25 @@ impl Emitter<'_> {
         self.push_frame(target);
         let ((entry, arguments), next) = (self.look_up(target, context), self.instruction.next);
         let call = self.cursor.ins().call_indirect(self.region_signature, entry, &arguments);
-        let [exit, went_to] = [0, 1].map(|index| self.cursor.func.dfg.inst_results(call)[index]);
-        self.state.restart(next);
+        let (passed, exit, went_to) = Passed::returned_by(call, self.cursor.func);
+        self.state.restart(next, passed);
         let expected = self.constant(I64, key(next));
         self.unwind_unless_equal(went_to, expected, exit);
         self.pop_frame(exit);
         let entry = self.open_entry(next);
-        self.ins().jump(entry, &[]);
-        self.start(entry);
-        self.enter_at(next);
+        self.ins().jump(entry, &passed.values().map(Into::into));
+        self.enter_at(entry, next);
     }
 
     fn unwind_unless_equal(&mut self, a: Value, b: Value, exit: Value) {
         let (is_equal, usual) = (self.ins().icmp(IntCC::Equal, a, b), self.block());
-        self.cursor.ins().brif(is_equal, usual, &[], self.leaving, &[exit.into()]);
+        self.cursor.ins().brif(
+            is_equal,
+            usual,
+            &[],
+            self.leaving,
+            &[exit.into(), self.state.passed.overtime.into()],
+        );
         self.start(usual);
     }
 
@@ -99,7 +104,7 @@ impl Emitter<'_> {
             self.key(target, context),
             self.describe_exit(Some(Ending::Return), None, self.instruction.place),
         );
-        self.ins().return_(&[exit, key]);
+        self.cursor.ins().return_(&self.state.passed.results(exit, key));
     }
 
     /// Goes on if `a` and `b` compare so, and else ends the instruction and lets the machine keep the stack.
@@ -120,10 +125,9 @@ impl Emitter<'_> {
     fn push_frame(&mut self, target: Held) {
         let settings = &self.host.settings;
         let (stack, limit) = (self.ins().get_stack_pointer(I64), self.read_cpu(I64, in_link!(stack_limit)));
-        self.require_usual((stack, IntCC::UnsignedGreaterThan, limit), target, Ending::Call);
+        self.require_usual((limit, IntCC::UnsignedLessThan, stack), target, Ending::Call);
         let end = self.read_cpu(I64, in_link!(frames_end));
-        let (overtime, time_limit) =
-            (self.ins().get_pinned_reg(I64), self.read_cpu(I64, in_link!(time_limit)));
+        let (overtime, time_limit) = (self.state.passed.overtime, self.read_cpu(I64, in_link!(time_limit)));
         let fields = [
             (offset_of!(Frame, time), Held::Value(self.ins().iadd(overtime, time_limit)), I64),
             (offset_of!(Frame, call_site), Held::Const(self.instruction.place.address), I64),

@@ -31,7 +31,7 @@ fn limits(ty: Type) -> (u64, u64) {
 
 impl Emitter<'_> {
     fn floats_are_plain(&mut self) -> Value {
-        self.cursor.ins().uload8(I32, MEMORY, self.cpu, in_link!(floats_are_plain))
+        self.cursor.ins().uload8(I32, MEMORY, self.state.passed.cpu, in_link!(floats_are_plain))
     }
 
     /// Does what [`FloatEnv::is_plain`] does, after a change to the controls or the status.

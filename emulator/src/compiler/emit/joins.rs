@@ -11,7 +11,7 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 
 use super::Emitter;
-use super::boundary::{decline, key};
+use super::boundary::{Passed, decline, key};
 use super::state::{Held, State};
 use crate::compiler::flow::Loop;
 use crate::compiler::liveness::ALL_FLAGS;
@@ -21,18 +21,25 @@ use crate::interpreter::Place;
 #[derive(Clone)]
 pub(super) struct Join {
     block: Block,
-    /// The slots whose values it takes.
+    /// The slots whose values it takes, after what is passed.
     parameters: Vec<(Slot, Value)>,
     state: State,
 }
 
 impl Emitter<'_> {
-    /// Starts a path that comes from outside, where nothing is known.
-    pub(super) fn enter_at(&mut self, place: Place) {
-        self.state.restart(place);
+    /// Starts a block of [`Self::open_entry`], where nothing is known.
+    pub(super) fn enter_at(&mut self, block: Block, place: Place) {
+        let passed = self.take_passed(block);
+        self.state.restart(place, passed);
+        self.start(block);
         let has_time = self.has_time();
         self.guard(has_time, true, |this| _ = this.exit(None, None, place));
         self.go_to(place);
+    }
+
+    /// Gives a block its first parameters.
+    fn take_passed(&mut self, block: Block) -> Passed {
+        [(); 3].map(|()| self.cursor.func.dfg.append_block_param(block, I64)).into()
     }
 
     /// Gives a block that other regions and the machine come to for a place, if that is in the region.
@@ -45,25 +52,25 @@ impl Emitter<'_> {
     }
 
     /// Ends the block with a search of the entries, which are sorted, for the one with a key.
-    pub(super) fn dispatch(&mut self, given: Value, entries: &[(Place, Block)]) {
+    pub(super) fn dispatch(&mut self, passed: Passed, given: Value, entries: &[(Place, Block)]) {
         let (lower, [(place, block), higher @ ..]) = entries.split_at(entries.len() / 2) else {
-            return decline(&mut self.cursor, self.cpu, given);
+            return decline(&mut self.cursor, passed, given);
         };
         let (own, [found, other, below, above]) =
             (self.constant(I64, key(*place)), [(); 4].map(|()| self.block()));
         let is_meant = self.ins().icmp(IntCC::Equal, given, own);
         self.ins().brif(is_meant, found, &[], other, &[]);
         self.start_rare(found);
-        self.ins().jump(*block, &[]);
+        self.ins().jump(*block, &passed.values().map(Into::into));
         self.start_rare(other);
         if !lower.is_empty() {
             let is_lower = self.ins().icmp(IntCC::UnsignedLessThan, given, own);
             self.ins().brif(is_lower, below, &[], above, &[]);
             self.start_rare(below);
-            self.dispatch(given, lower);
+            self.dispatch(passed, given, lower);
             self.start_rare(above);
         }
-        self.dispatch(given, higher);
+        self.dispatch(passed, given, higher);
     }
 
     pub(super) fn branch(&mut self, outcome: Held, target: u64) {
@@ -118,8 +125,8 @@ impl Emitter<'_> {
                 // After the interpreter has run one instruction of a long loop, it must get back in soon.
                 if self.entries.iter().all(|(known, _)| *known != place) {
                     let block = self.open_entry(place);
-                    self.start_rare(block);
-                    self.enter_at(place);
+                    self.state.is_rare = true;
+                    self.enter_at(block, place);
                     paths.append(&mut self.waiting[index]);
                 }
                 let join = self.start_loop(place, plan);
@@ -139,7 +146,8 @@ impl Emitter<'_> {
     }
 
     fn empty_join(&mut self, place: Place) -> Join {
-        Join { block: self.block(), parameters: Vec::new(), state: State::at(place) }
+        let block = self.block();
+        Join { block, parameters: Vec::new(), state: State::at(place, self.take_passed(block)) }
     }
 
     fn add_parameter(&mut self, join: &mut Join, slot: Slot, is_narrow: bool, is_stored: bool) {
@@ -219,6 +227,6 @@ impl Emitter<'_> {
         }
         self.state.uncounted -= join.state.uncounted;
         self.count_time();
-        arguments
+        self.state.passed.values().map(Into::into).into_iter().chain(arguments).collect()
     }
 }

@@ -206,7 +206,7 @@ impl Emitter<'_> {
                 self.ins().uextend(I64, place)
             }
         };
-        (self.cursor.ins().iadd(self.space, place), distance)
+        (self.cursor.ins().iadd(self.state.passed.space, place), distance)
     }
 
     fn low_word(&mut self, base: Held, distance: i64) -> Value {
@@ -219,7 +219,7 @@ impl Emitter<'_> {
         let mut address = None;
         let (entry, offset, end) = if let Held::Const(base) = base {
             let [start, end] = [range.start, range.end].map(|distance| base.wrapping_add_signed(distance));
-            (self.space, Space::entry(writable, start), self.constant(I64, end))
+            (self.state.passed.space, Space::entry(writable, start), self.constant(I64, end))
         } else {
             // Starting at the base itself saves an addition.
             if !writable && range.start > 0 && range.end <= WIDEST {
@@ -228,14 +228,14 @@ impl Emitter<'_> {
             let (start, base) = (self.low_word(base, range.start), self.integer(base, I64));
             if range.start != 0 && self.host.settings.place_mask == u32::MAX.into() {
                 let place = self.ins().uextend(I64, start);
-                address = Some((self.cursor.ins().iadd(self.space, place), range.start));
+                address = Some((self.cursor.ins().iadd(self.state.passed.space, place), range.start));
             }
             // A rotation leaves its operand alone on x86-64, where a shift does not.
             let page = self.ins().rotr_imm_u(start, i64::from(PAGE_SIZE.ilog2()));
             let index = self.extended(Held::Value(page), I16.bits() as u8, false, I64);
             let scaled = self.ins().ishl_imm_u(index, 3);
             (
-                self.cursor.ins().iadd(self.space, scaled),
+                self.cursor.ins().iadd(self.state.passed.space, scaled),
                 Space::entry(writable, 0),
                 self.ins().iadd_imm_s(base, range.end),
             )

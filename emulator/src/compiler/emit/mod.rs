@@ -25,7 +25,7 @@ use cranelift_codegen::isa::CallConv;
 use rustc_hash::{FxHashMap, FxHashSet};
 use typed_arena::Arena;
 
-use self::boundary::{NOWHERE, function, preserving_signature, region_signature};
+use self::boundary::{NOWHERE, Passed, function, preserving_signature, region_signature};
 pub(super) use self::boundary::{enter, key, missing, preserve};
 use self::flags::Flags;
 use self::joins::Join;
@@ -74,8 +74,7 @@ pub(super) fn region(
     exits: &Arena<Exit>,
 ) -> (Function, Vec<Place>) {
     let (flow, mut places) = (Flow::of(region, &host.settings), Vec::new());
-    let function = function(region_signature(), |mut cursor, [cpu, space, key]| {
-        let [cpu, space] = [cpu, space].map(|value| copy(&mut cursor, region, value));
+    let function = function(region_signature(), |cursor, [cpu, space, overtime, key]| {
         let mut emitter = Emitter {
             leaving: cursor.func.dfg.make_block(),
             region_signature: cursor.func.import_signature(region_signature()),
@@ -88,9 +87,7 @@ pub(super) fn region(
             entries: Vec::new(),
             instruction: &region.instructions[0],
             position: (0, 0),
-            cpu,
-            space,
-            state: State::default(),
+            state: State::at(region.entry(), Passed { cpu, space, overtime }),
             offsets: FxHashMap::default(),
             narrow: FxHashSet::default(),
             flag_values: FxHashMap::default(),
@@ -101,12 +98,6 @@ pub(super) fn region(
         places = emitter.body(key);
     });
     (function, places)
-}
-
-/// Parts a value from the register that it is passed in, if it has to last across calls. Without that Cranelift moves
-/// it to and fro at each use. A rotation by nothing is the only copy that it does not see through.
-fn copy(cursor: &mut FuncCursor, region: &Region, value: Value) -> Value {
-    if region.has_calls { cursor.ins().rotr_imm_u(value, 0) } else { value }
 }
 
 struct Emitter<'a> {
@@ -121,9 +112,7 @@ struct Emitter<'a> {
     instruction: &'a Instruction,
     /// The indices of the instruction and of its operation.
     position: (usize, usize),
-    cpu: Value,
-    space: Value,
-    /// Takes an exit, and unwinds with it.
+    /// Takes an exit and the overtime, and unwinds with them.
     leaving: Block,
     region_signature: SigRef,
     state: State,
@@ -176,17 +165,18 @@ impl<'a> Emitter<'a> {
     }
 
     fn read_cpu(&mut self, ty: Type, offset: i32) -> Value {
-        self.cursor.ins().load(ty, MEMORY, self.cpu, offset)
+        self.cursor.ins().load(ty, MEMORY, self.state.passed.cpu, offset)
     }
 
     fn write_cpu(&mut self, offset: i32, value: Value) {
-        self.cursor.ins().store(MEMORY, value, self.cpu, offset);
+        self.cursor.ins().store(MEMORY, value, self.state.passed.cpu, offset);
     }
 
     /// Calls a function of [`super::link`] through [`preserve`], so that values can stay in their registers.
     fn call(&mut self, function: Helper, argument: Option<&'a Op>) {
         let argument = argument.map_or(std::ptr::null(), std::ptr::from_ref);
-        let arguments = [self.cpu, self.address_of(function as *const ()), self.address_of(argument)];
+        let arguments =
+            [self.state.passed.cpu, self.address_of(function as *const ()), self.address_of(argument)];
         let (signature, callee) = (
             self.cursor.func.import_signature(preserving_signature()),
             self.constant(I64, self.host.preserve as u64),
@@ -252,7 +242,7 @@ impl<'a> Emitter<'a> {
     fn exit(&mut self, ending: Option<Ending>, trap: Option<Trap>, place: Place) -> &'a mut Exit {
         self.store_state();
         let (address, exit) = self.describe_exit(ending, trap, place);
-        self.cursor.ins().jump(self.leaving, &[address.into()]);
+        self.cursor.ins().jump(self.leaving, &[address.into(), self.state.passed.overtime.into()]);
         exit
     }
 
@@ -276,27 +266,22 @@ impl<'a> Emitter<'a> {
 
     fn has_time(&mut self) -> Value {
         self.count_time();
-        let overtime = self.ins().get_pinned_reg(I64);
-        self.ins().icmp_imm_s(IntCC::SignedLessThan, overtime, 0)
+        self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, self.state.passed.overtime, 0)
     }
 
-    /// Brings the pinned register up to date.
     fn count_time(&mut self) {
         let count = std::mem::take(&mut self.state.uncounted);
         if count != 0 {
-            let counted = self.ins().get_pinned_reg(I64);
-            let time = self.ins().iadd_imm_s(counted, count);
-            self.ins().set_pinned_reg(time);
+            self.state.passed.overtime = self.cursor.ins().iadd_imm_s(self.state.passed.overtime, count);
         }
     }
 
     fn body(&mut self, given: Value) -> Vec<Place> {
-        let (entry, elsewhere) = (self.region.entry(), self.block());
+        let (entry, elsewhere, passed) = (self.region.entry(), self.block(), self.state.passed);
         let (own, start) = (self.constant(I64, key(entry)), self.open_entry(entry));
         let is_meant = self.ins().icmp(IntCC::Equal, given, own);
-        self.ins().brif(is_meant, start, &[], elsewhere, &[]);
-        self.start(start);
-        self.enter_at(entry);
+        self.ins().brif(is_meant, start, &passed.values().map(Into::into), elsewhere, &[]);
+        self.enter_at(start, entry);
         for &index in &self.flow.sequence {
             self.instruction = &self.region.instructions[index];
             self.arrive(index);
@@ -308,11 +293,12 @@ impl<'a> Emitter<'a> {
         let mut others = self.entries[1..].to_vec();
         others.sort_by_key(|&(place, _)| key(place));
         self.start_rare(elsewhere);
-        self.dispatch(given, &others);
+        self.dispatch(passed, given, &others);
         self.start_rare(self.leaving);
-        let results =
-            [self.cursor.func.dfg.append_block_param(self.leaving, I64), self.ins().iconst(I64, NOWHERE)];
-        self.ins().return_(&results);
+        let [exit, overtime] = [(); 2].map(|()| self.cursor.func.dfg.append_block_param(self.leaving, I64));
+        // Nothing reads the processor or the space on the way out.
+        let nowhere = self.ins().iconst(I64, NOWHERE);
+        self.ins().return_(&Passed { cpu: nowhere, space: nowhere, overtime }.results(exit, nowhere));
         self.entries.iter().map(|&(place, _)| place).collect()
     }
 

@@ -7,6 +7,7 @@ use cranelift_codegen::ir::types::{F32, F32X4, F64X2, I32, I64, I64X2};
 use cranelift_codegen::ir::{Endianness, InstBuilder, InstructionData, MemFlagsData, Type, Value};
 use smallvec::SmallVec;
 
+use super::boundary::Passed;
 use super::flags::Flags;
 use super::memory::Window;
 use super::{Emitter, MEMORY, slot_offset};
@@ -41,6 +42,7 @@ struct Known {
 
 #[derive(Clone, Default)]
 pub(super) struct State {
+    pub passed: Passed,
     slots: SmallVec<[Known; 16]>,
     /// What the slot for the context holds. It changes at each instruction of an IT block, and is seldom read.
     pub stored_context: Option<Held>,
@@ -57,13 +59,13 @@ pub(super) struct State {
 
 impl State {
     /// Where every slot is in memory.
-    pub fn at(place: Place) -> State {
-        State { stored_context: Some(Held::Const(place.context.0.into())), ..State::default() }
+    pub fn at(place: Place, passed: Passed) -> State {
+        State { passed, stored_context: Some(Held::Const(place.context.0.into())), ..State::default() }
     }
 
     /// Forgets all that was known.
-    pub fn restart(&mut self, place: Place) {
-        *self = State { is_rare: self.is_rare, ..State::at(place) };
+    pub fn restart(&mut self, place: Place, passed: Passed) {
+        *self = State { is_rare: self.is_rare, ..State::at(place, passed) };
     }
 
     fn find(&self, slot: Slot, word: Option<bool>) -> Option<&Known> {
@@ -151,7 +153,7 @@ impl Emitter<'_> {
             if !self.host.settings.narrow_slots.contains(slot) {
                 return Held::Value(self.read_cpu(ty, slot_offset(slot)));
             }
-            let value = self.cursor.ins().uload32(MEMORY, self.cpu, slot_offset(slot));
+            let value = self.cursor.ins().uload32(MEMORY, self.state.passed.cpu, slot_offset(slot));
             self.narrow.insert(value);
             Held::Value(value)
         });
