@@ -8,7 +8,8 @@ use std::process::Command;
 
 use addend_emulator::{Access, Checks, Config, Fault, Machine, Processor, Register, Stop, Watch};
 use addend_isa::lift::{Context, Flow, lift, slots};
-use addend_isa::{Disassembler, Encoder, Mode, NoSymbols, Request};
+use addend_isa::uop::EightBitOp;
+use addend_isa::{Disassembler, Encoder, Instruction, Mode, NoSymbols, Request};
 use fastrand::Rng;
 
 use crate::random::{encoding, lane, lanes, setting};
@@ -21,12 +22,12 @@ const BUS_ERROR: u64 = 7;
 /// The forms of 32-bit Arm that need coprocessors or processor modes.
 const PRIVILEGED: &str = "coprocessor debug_state exception read_banked write_banked return_from_exception set_state store_return_state";
 
-/// As `state` in stepper.c: these six, then the general registers, the vector ones and 512 bytes of memory.
-type State = [u64; 6 + 32 + 64 + 64];
+/// As `state` in stepper.c: these seven, then the general registers, the vector ones and 512 bytes of memory.
+type State = [u64; 7 + 32 + 64 + 64];
 const SIGNAL: usize = 1;
 const PC: usize = 2;
 const FLAGS: usize = 3;
-const GENERAL: usize = 6;
+const GENERAL: usize = 7;
 const VECTOR: usize = GENERAL + 32;
 const MEMORY: usize = VECTOR + 64;
 
@@ -67,8 +68,14 @@ impl Bench {
             names.iter().map(|(place, name)| (*place, name.to_string())).collect::<Vec<_>>()
         };
         let names: Vec<(usize, String)> = if mode == Mode::A64 {
-            let special =
-                named(&[(PC, "pc"), (FLAGS, "nzcv"), (4, "fpcr"), (5, "fpsr"), (GENERAL + 31, "sp")]);
+            let special = named(&[
+                (PC, "pc"),
+                (FLAGS, "nzcv"),
+                (4, "fpcr"),
+                (5, "fpsr"),
+                (6, "fpmr"),
+                (GENERAL + 31, "sp"),
+            ]);
             numbered(GENERAL, 1, 'x', 31).chain(numbered(VECTOR, 2, 'v', 32)).chain(special).collect()
         } else {
             let special = named(&[(PC, "pc"), (FLAGS, "cpsr"), (5, "fpscr")]);
@@ -94,7 +101,10 @@ impl Bench {
         let flags =
             rng.u64(..) & if wide { 0xf000_0000 } else { 0xf80f_0000 } | if wide { 0 } else { 0x10 | thumb };
         let status = if wide { status } else { status | control | rng.u64(..16) << 28 };
-        state[..GENERAL].copy_from_slice(&[instruction.into(), 0, INSTRUCTION, flags, control, status]);
+        // Reserved formats and large scales are seldom wanted.
+        let mode = rng.u64(..) & [EightBitOp::MODES, 0x3f_ff7f_c049, 0x03_0303_c049][rng.usize(..3)];
+        let mode = if wide { mode } else { 0 };
+        state[..GENERAL].copy_from_slice(&[instruction.into(), 0, INSTRUCTION, flags, control, status, mode]);
         state
     }
 
@@ -181,17 +191,14 @@ impl Bench {
                 runs = true;
                 if !instruction.form().contains(&only)
                     || wanted == 0
-                    || !is_comparable(processor, instruction.mnemonic(), &text)
+                    || !is_comparable(processor, &instruction, &text)
                 {
                     break;
                 }
-                // What does not assemble is unpredictable. So are a product in `pc`, and two results in one register.
                 let request = Request { min_size: pattern.size, ..request };
                 if encoder.encode(text.as_bytes(), &request, &mut NoSymbols).is_err()
                     || matches!(effects.flow, Flow::SystemCall | Flow::Stop)
-                    || instruction.form().starts_with("multiply") && effects.flow != Flow::Next
-                    || ["vtrn", "vzip", "vuzp"].contains(&instruction.mnemonic())
-                        && effects.writes.iter().count() == 1 << instruction.field("Q").unwrap()
+                    || self.mode != Mode::A64 && is_unpredictable(&instruction, &text)
                 {
                     continue;
                 }
@@ -230,12 +237,27 @@ impl Bench {
     }
 }
 
-/// Leaves out what depends on the machine and not on the state, and `it`, which could skip the signal after it.
-fn is_comparable(processor: Processor, mnemonic: &str, text: &str) -> bool {
+/// What does not assemble is unpredictable, and so are these, which assemblers let pass.
+fn is_unpredictable(instruction: &Instruction, text: &str) -> bool {
+    let operands: Vec<&str> =
+        text.split([' ', ',', '[', ']', '-', '!']).filter(|it| !it.is_empty()).skip(1).collect();
+    match instruction.mnemonic() {
+        "vtrn" | "vzip" | "vuzp" => operands[0] == operands[1],
+        "ldrd" => operands.get(3).is_some_and(|offset| operands[..2].contains(offset)),
+        _ => instruction.form().starts_with("multiply") && operands.contains(&"pc"),
+    }
+}
+
+/// Leaves out what depends on the machine and not on the state, the stages of a copy, among which a processor
+/// shares the work as it likes, and `it`, which could skip the signal after it.
+fn is_comparable(processor: Processor, instruction: &Instruction, text: &str) -> bool {
+    let mnemonic = instruction.mnemonic();
     let is_system =
         processor == Processor::AArch64 && matches!(mnemonic, "mrs" | "msr" | "dc" | "ic" | "sys");
-    let is_state = ["nzcv", "fpcr", "fpsr"].iter().any(|name| text.to_lowercase().contains(name));
-    (!is_system || is_state) && !["mrc", "mcr", "mrrc", "mcrr", "it"].contains(&mnemonic)
+    let is_state = ["nzcv", "fpcr", "fpsr", "fpmr"].iter().any(|name| text.to_lowercase().contains(name));
+    (!is_system || is_state)
+        && instruction.form() != "copy_and_set"
+        && !["mrc", "mcr", "mrrc", "mcrr", "it"].contains(&mnemonic)
 }
 
 fn run_reference(mode: Mode, cases: &[Case]) -> Vec<State> {
@@ -319,9 +341,12 @@ fn compare(mode: Mode, lacking: &str) {
         let shown: String = shown.collect();
         if !shown.is_empty() {
             let key = (case.form, case.text.split([' ', '.']).next());
-            differences
-                .entry(key)
-                .or_insert(format!("{} `{}` (control {:#x}):{shown}", case.form, case.text, case.before[4]));
+            differences.entry(key).or_insert(format!(
+                "{} `{}` (controls {:x?}):{shown}",
+                case.form,
+                case.text,
+                &case.before[4..GENERAL]
+            ));
         }
     }
     println!("compared {compared} of {} cases", cases.len());
@@ -334,10 +359,7 @@ fn compare(mode: Mode, lacking: &str) {
 #[test]
 #[ignore = "needs clang-22 and qemu-aarch64"]
 fn a64_agrees_with_qemu() {
-    let eight_bit_floats = "float_resize float_three_same float_widening";
-    let for_a_system = "atomic_pair barrier change_index copy_and_set enter_index exception exit_index guarded_stack \
-        processor_state read_check sixty_four system_operation system_register_pair transaction";
-    compare(Mode::A64, &format!("sve sme {eight_bit_floats} {for_a_system}"));
+    compare(Mode::A64, "sve sme");
 }
 
 #[test]

@@ -90,7 +90,9 @@ impl Processor {
                 let names = custom.state.registers.iter().map(|register| register.name.as_str());
                 return names.chain(["pc"]).filter_map(|name| self.register(name)).collect();
             }
-            Processor::AArch64 => (numbered('x', 31), "sp pc", numbered('v', 32), "nzcv fpcr fpsr tpidr_el0"),
+            Processor::AArch64 => {
+                (numbered('x', 31), "sp pc", numbered('v', 32), "nzcv fpcr fpsr fpmr tpidr_el0")
+            }
             Processor::Arm => (numbered('r', 13), "sp lr pc", numbered('d', 32), "cpsr fpscr tpidruro"),
             Processor::CortexM => (
                 numbered('r', 13),
@@ -170,6 +172,7 @@ impl Processor {
         Some(match (self, name) {
             (_, "nzcv") | (AArch64, "cpsr") => vec![FLAGS],
             (AArch64, "fpcr") => FPCR.into(),
+            (AArch64, "fpmr") => low(slots::FLOAT_MODE, 64),
             (AArch64, "fpsr") => FPSR.into(),
             (AArch64, "tpidr_el0") | (Arm, "tpidrurw") => low(slots::THREAD_POINTER, self.bits().into()),
             (AArch64, "tpidrro_el0") | (Arm, "tpidruro") => {

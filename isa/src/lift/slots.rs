@@ -30,6 +30,12 @@ pub const GREATER_OR_EQUAL: Slot = Slot(101);
 /// The N, Z, C and V of FPSCR.
 pub const FLOAT_FLAGS: Slot = Slot(102);
 
+// AArch64's own, in slots that only 32-bit Arm would use.
+/// FPMR.
+pub const FLOAT_MODE: Slot = Slot(100);
+/// The DIT, SSBS and TCO bits of PSTATE, which change nothing here.
+pub const INERT_STATE: Slot = Slot(101);
+
 // Cortex-M. The stack pointer in use is `r13`; the machine copies it to its bank when that is read.
 pub const MAIN_STACK: Slot = Slot(103);
 pub const PROCESS_STACK: Slot = Slot(104);

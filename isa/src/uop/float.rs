@@ -89,6 +89,10 @@ pub enum FloatOp {
     BrainDot,
     /// `a + b * c`, rounded once, where the low halves of `b` and `c` hold half-precision numbers.
     MulAddHalves,
+    /// `a0 * b0 + a1 * b1` over pairs of half-precision numbers, rounded once.
+    DotHalves,
+    /// `a * 2^b`, where `b` is a signed integer.
+    Scale,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,6 +201,20 @@ impl FloatEnv {
                 let [b, c] = [b, c].map(|bits| self.unpack(FloatFormat::Half, bits));
                 let a = self.unpack(format, a);
                 self.mul_add(format, [a, b, c])
+            }
+            FloatOp::DotHalves => {
+                let halves @ [a0, a1, b0, b1] =
+                    [a, a >> 16, b, b >> 16].map(|bits| self.unpack(FloatFormat::Half, bits));
+                self.pick_nan(format, &halves).unwrap_or_else(|| match a0.times(b0).zip(a1.times(b1)) {
+                    Some((first, second)) => self.sum(format, first, second, 0),
+                    None => self.invalid(format),
+                })
+            }
+            FloatOp::Scale => {
+                // No number is still in range after a longer step.
+                let (a, power) = (self.unpack(format, a), sign_extend(b, format.bits()).clamp(-4096, 4096));
+                let scaled = Number { exponent: a.exponent + power as i32, ..a };
+                self.pick_nan(format, &[a]).unwrap_or_else(|| self.round(format, scaled))
             }
             FloatOp::MinMagnitude | FloatOp::MaxMagnitude => {
                 let mut exact = FloatEnv { control: self.control & Self::DEFAULT_NAN, ..*self };

@@ -10,6 +10,7 @@
 
 mod builder;
 mod crypto;
+mod eight_bit;
 mod estimate;
 mod float;
 mod int;
@@ -18,6 +19,7 @@ mod vector;
 
 pub use builder::Builder;
 pub use crypto::CryptoOp;
+pub use eight_bit::EightBitOp;
 pub use float::{FloatKind, FloatOp, Relation};
 pub use int::{IntOp, Shift, mask, sign_extend};
 pub use softfloat::{FloatEnv, FloatFormat, Rounding};

@@ -167,6 +167,35 @@ impl Number {
         }
     }
 
+    /// The sum, exact or with a sticky bit, or `None` for opposite infinities. Neither may be a NaN.
+    pub fn plus(self, other: Number, cancels_to_negative: bool) -> Option<Number> {
+        let (cancelled, are_opposed) =
+            (Number::new(cancels_to_negative, 0, 0), self.negative != other.negative);
+        Some(match (self.class, other.class) {
+            (Class::Infinite, Class::Infinite) if are_opposed => return None,
+            (Class::Zero, Class::Zero) if are_opposed => cancelled,
+            (Class::Infinite, _) | (_, Class::Zero) => self,
+            (_, Class::Infinite) | (Class::Zero, _) => other,
+            _ => Some(finite_sum(self, other)).filter(|sum| sum.class != Class::Zero).unwrap_or(cancelled),
+        })
+    }
+
+    /// The exponent and fraction fields of a finite number that is not zero, in a format with no upper limit, and
+    /// the exceptions that rounding raises.
+    #[inline]
+    pub fn encode(self, fraction_bits: i32, lowest_power: i32, rounding: Rounding) -> (u128, u64) {
+        let power = self.power().max(lowest_power);
+        let places = power - fraction_bits - self.exponent;
+        let (kept, inexact) = match u32::try_from(places) {
+            Ok(places) => rounding.shift_right(self.negative, self.magnitude, places),
+            Err(_) => (self.magnitude << -places, false),
+        };
+        let exceptions =
+            FloatEnv::INEXACT | if self.power() < lowest_power { FloatEnv::UNDERFLOW } else { 0 };
+        // The leading one, and any carry out of the fraction, each add one to the exponent field.
+        ((((power - lowest_power) as u128) << fraction_bits) + kept, u64::from(inexact) * exceptions)
+    }
+
     /// Neither may be a NaN.
     pub fn compare(self, other: Number) -> Ordering {
         let key = |number: Number| {
@@ -211,7 +240,7 @@ impl FloatEnv {
     /// The bits of FPSR that can be set.
     pub const STATUSES: u64 = 0x0800_009f;
 
-    pub(super) fn rounding(&self) -> Rounding {
+    pub fn rounding(&self) -> Rounding {
         Rounding::from_bits(self.control >> 22)
     }
 
@@ -271,19 +300,11 @@ impl FloatEnv {
             return format.signed(negative, if class == Class::Zero { 0 } else { format.infinity() });
         }
         let lowest_power = 1 - format.bias();
-        let tiny = number.power() < lowest_power;
-        if tiny && self.flushes(format) {
+        if number.power() < lowest_power && self.flushes(format) {
             self.status |= Self::UNDERFLOW;
             return format.signed(negative, 0);
         }
-        let power = number.power().max(lowest_power);
-        let places = power - format.fraction_bits() as i32 - number.exponent;
-        let (kept, inexact) = match u32::try_from(places) {
-            Ok(places) => rounding.shift_right(negative, number.magnitude, places),
-            Err(_) => (number.magnitude << -places, false),
-        };
-        // The leading one, and any carry out of the fraction, each add one to the exponent field.
-        let encoded = (((power - lowest_power) as u128) << format.fraction_bits()) + kept;
+        let (encoded, exceptions) = number.encode(format.fraction_bits() as i32, lowest_power, rounding);
         if encoded >= limit.into() && limit != format.infinity() {
             self.status |= Self::INVALID;
             return format.signed(negative, limit - 1);
@@ -291,9 +312,7 @@ impl FloatEnv {
         if encoded >= limit.into() {
             return self.overflow(format, negative, rounding);
         }
-        if inexact {
-            self.status |= Self::INEXACT | if tiny { Self::UNDERFLOW } else { 0 };
-        }
+        self.status |= exceptions;
         format.signed(negative, encoded as u64)
     }
 
@@ -310,14 +329,7 @@ impl FloatEnv {
 
     /// `(a + b) * 2^scale`, rounded once. Neither may be a NaN.
     pub(super) fn sum(&mut self, format: FloatFormat, a: Number, b: Number, scale: i32) -> u64 {
-        let cancelled = Number::new(self.rounding() == Rounding::Down, 0, 0);
-        let sum = match (a.class, b.class) {
-            (Class::Infinite, Class::Infinite) if a.negative != b.negative => return self.invalid(format),
-            (Class::Zero, Class::Zero) if a.negative != b.negative => cancelled,
-            (Class::Infinite, _) | (_, Class::Zero) => a,
-            (_, Class::Infinite) | (Class::Zero, _) => b,
-            _ => Some(finite_sum(a, b)).filter(|sum| sum.class != Class::Zero).unwrap_or(cancelled),
-        };
+        let Some(sum) = a.plus(b, self.rounding() == Rounding::Down) else { return self.invalid(format) };
         self.round(format, Number { exponent: sum.exponent + scale, ..sum })
     }
 
@@ -405,7 +417,7 @@ fn unpack_finite(format: FloatFormat, bits: u64) -> Number {
 }
 
 fn finite_sum(a: Number, b: Number) -> Number {
-    let (a, b) = (a.normalized(120), b.normalized(120));
+    let [a, b] = [a, b].map(|number| number.normalized(120));
     let (large, small) = if (a.exponent, a.magnitude) >= (b.exponent, b.magnitude) { (a, b) } else { (b, a) };
     let (aligned, _) =
         Rounding::Odd.shift_right(false, small.magnitude, large.exponent.abs_diff(small.exponent));

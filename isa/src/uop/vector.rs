@@ -4,6 +4,7 @@
 //! pairwise one is two shuffles and an addition.
 
 use super::crypto::CryptoOp;
+use super::eight_bit::EightBitOp;
 use super::float::FloatKind;
 use super::int::{IntOp, mask, saturate, sign_extend};
 use super::softfloat::FloatEnv;
@@ -35,13 +36,13 @@ impl Shape {
     }
 
     #[inline(always)]
-    fn get(self, vector: u128, lane: u32) -> u64 {
+    pub(super) fn get(self, vector: u128, lane: u32) -> u64 {
         let bit = lane * u32::from(self.bits);
         (if bit < 64 { vector as u64 } else { (vector >> 64) as u64 }) >> (bit % 64) & mask(self.bits.into())
     }
 
     #[inline(always)]
-    fn collect(self, mut lane: impl FnMut(u32) -> u64) -> u128 {
+    pub(super) fn collect(self, mut lane: impl FnMut(u32) -> u64) -> u128 {
         let (bits, mut halves, mut index) = (u32::from(self.bits), [0; 2], 0);
         while index < self.lanes.into() {
             halves[usize::from(index * bits >= 64)] |= (lane(index) & mask(bits)) << (index * bits % 64);
@@ -95,6 +96,7 @@ pub enum VectorOp {
         size: u8,
     },
     Crypto(CryptoOp),
+    EightBit(EightBitOp),
 }
 
 impl VectorOp {
@@ -149,6 +151,7 @@ impl VectorOp {
                 }))
             }
             VectorOp::Crypto(op) => op.apply(a, b, c),
+            VectorOp::EightBit(op) => op.apply(&mut env.status, [a, b, c]),
         };
         env.status |= u64::from(saturated) * FloatEnv::SATURATED;
         result

@@ -19,7 +19,7 @@
 
 // As `State` in reference.rs.
 static struct {
-    uint64_t instruction, signal, pc, flags, float_control, float_status, general[32], vector[64];
+    uint64_t instruction, signal, pc, flags, float_control, float_status, float_mode, general[32], vector[64];
     char memory[512];
 } state;
 
@@ -35,6 +35,9 @@ static void exchange(ucontext_t *context, int load) {
     COPY(state.pc, machine->pc);
     COPY(state.flags, machine->pstate);
     COPY(state.float_control, unit->control);
+    // FPMR has a record of its own, if the emulator has that register.
+    for (struct { uint32_t kind, size; uint64_t value; } *record = (void *)unit; record->size; record = (void *)record + record->size)
+        if (record->kind == 0x46504d52) COPY(state.float_mode, record->value);
 #else
     struct { uint64_t header, vector[32]; uint32_t status; } *unit = (void *)context->uc_regspace;
     for (int i = 0; i < 15; i++) COPY(state.general[i], (&machine->arm_r0)[i]);

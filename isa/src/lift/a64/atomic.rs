@@ -4,7 +4,7 @@ use super::memory::Access;
 use crate::lift::Lifter;
 use crate::lift::simd::low;
 use crate::lift::slots::{general, vector};
-use crate::uop::{FloatEnv, FloatFormat, FloatKind, FloatOp, IntOp, Slot, Value};
+use crate::uop::{FloatEnv, FloatFormat, FloatKind, FloatOp, IntOp, Slot, Trap, Value};
 
 /// The base register, which must be a multiple of `alignment`.
 fn aligned_base(l: &mut Lifter, alignment: u8) -> Value {
@@ -91,8 +91,10 @@ pub(super) fn atomic(l: &mut Lifter) -> Option<()> {
 }
 
 pub(super) fn atomic_pair(l: &mut Lifter) -> Option<()> {
-    // Those that check a page table's entry are for an operating system.
-    let base = Some(aligned_base(l, 16)).filter(|_| !l.mnemonic.starts_with("rcw"))?;
+    if l.mnemonic.starts_with("rcw") {
+        return read_check_write(l);
+    }
+    let base = aligned_base(l, 16);
     let halves =
         [("Rt", 0), ("Rt2", 8)].map(|(field, offset)| (field, offset, l.b.load(8, false, base, offset)));
     for (field, offset, old) in halves {
@@ -100,6 +102,46 @@ pub(super) fn atomic_pair(l: &mut Lifter) -> Option<()> {
         l.b.store(8, new, base, offset);
     }
     halves.into_iter().try_for_each(|(field, _, old)| l.set_x(field, old))
+}
+
+/// Updates a page table's entry, on a system with 64-bit entries that protects none and masks every bit from
+/// software. So the plain instructions always succeed, and the soft ones may only change an entry that stays invalid.
+pub(super) fn read_check_write(l: &mut Lifter) -> Option<()> {
+    let compares = l.form == "read_check_compare";
+    if l.form == "atomic_pair" || compares && l.flag("pair") {
+        return l.trap(Trap::Undefined);
+    }
+    let base = aligned_base(l, 8);
+    let old = l.b.load(8, false, base, 0);
+    let (new, differs) = match l.optional("opc") {
+        None => (l.x("Rt"), l.b.xor(64, old, l.x("Rs"))),
+        Some(1) => (l.b.and_not(64, old, l.x("Rs")), Value::ZERO),
+        Some(2) => (l.x("Rs"), Value::ZERO),
+        Some(_) => (l.b.or(64, old, l.x("Rs")), Value::ZERO),
+    };
+    let (is_valid, changed) = (l.b.and(64, old, 1), l.b.xor(64, old, new));
+    let forbidden = if l.flag("S") { l.b.select(is_valid, u64::MAX, 1) } else { Value::ZERO };
+    let refused = l.b.and(64, changed, forbidden);
+    let fails = l.b.or(64, refused, differs);
+    let (stored, checked) = (l.b.select(fails, old, new), l.b.select(refused, 0, 0b0010));
+    let flags = l.b.select(differs, 0b1010, checked);
+    l.b.store(8, stored, base, 0);
+    l.set_flags(flags).and(l.set_x(if compares { "Rs" } else { "Rt" }, old))
+}
+
+/// `ld64b` and `st64b`. The stores that wait for a device's answer find none that can give one.
+pub(super) fn sixty_four_bytes(l: &mut Lifter) -> Option<()> {
+    let base = aligned_base(l, 64);
+    let words = (l.number("Rt")..).map(general).zip((0..64u64).step_by(8));
+    match l.mnemonic {
+        "ld64b" => {
+            let loaded: Vec<_> = words.map(|(to, offset)| (to, l.b.load(8, false, base, offset))).collect();
+            loaded.into_iter().for_each(|(to, value)| l.b.set(to, value));
+        }
+        "st64b" => words.for_each(|(from, offset)| l.b.store(8, from, base, offset)),
+        _ => return l.set_x("Rs", u64::MAX.into()),
+    }
+    Some(())
 }
 
 /// These give only the default NaN, and raise no flags.

@@ -4,6 +4,7 @@
 //! manual's option B. The first only picks the direction. The second moves eight bytes and branches to itself while
 //! that many are left, and the third does the same with single bytes.
 
+use super::pointers::GRANULE;
 use crate::lift::Lifter;
 use crate::lift::slots::FLAGS;
 use crate::uop::{IntOp, Transfer, Value, mask};
@@ -12,11 +13,7 @@ use crate::uop::{IntOp, Transfer, Value, mask};
 const NEGATIVE: u64 = 4;
 
 pub(super) fn copy_or_set(l: &mut Lifter) -> Option<()> {
-    let stage = match l.mnemonic {
-        "cpy" | "cpyf" => l.small("op1"),
-        "set" => l.small("op2") >> 2,
-        _ => return None,
-    };
+    let stage = if l.mnemonic.starts_with("set") { l.small("op2") >> 2 } else { l.small("op1") };
     match stage {
         0 => prepare(l),
         1 => step(l, 8),
@@ -27,6 +24,11 @@ pub(super) fn copy_or_set(l: &mut Lifter) -> Option<()> {
 fn prepare(l: &mut Lifter) -> Option<()> {
     let may_overlap = l.mnemonic == "cpy";
     let size = l.b.int(IntOp::Min(false), 64, l.x("Rn"), mask(if may_overlap { 55 } else { 63 }));
+    if l.mnemonic.starts_with("setg") {
+        // Tags cover whole granules, but nothing is misaligned if there is nothing to do.
+        let address = l.b.select(size, l.x("Rd"), 0);
+        [address, l.x("Rn")].into_iter().for_each(|value| l.b.require_alignment(value, GRANULE));
+    }
     let mut flags = Value::Const(0b0010);
     if may_overlap {
         // It goes backwards, from the ends, if the destination starts inside the source.
@@ -48,7 +50,10 @@ fn step(l: &mut Lifter, bytes: u8) -> Option<()> {
     l.b.branch(IntOp::Less(false), 64, l.x("Rn"), size, l.next_address());
     let backwards = if l.mnemonic == "cpy" { l.b.condition(NEGATIVE) } else { Value::ZERO };
     let [offset, stride] = [0, size].map(|forwards| l.b.select(backwards, size.wrapping_neg(), forwards));
-    let (value, moving) = if l.mnemonic == "set" {
+    let (value, moving) = if l.mnemonic == "setgo" {
+        // Storing only tags still needs the permission to write.
+        (l.b.load(bytes, false, l.x("Rd"), offset), &["Rd"][..])
+    } else if l.mnemonic.starts_with("set") {
         let byte = l.b.truncate(8, l.x("Rs"));
         (l.b.mul(64, byte, u64::MAX / 0xff), &["Rd"][..])
     } else {

@@ -275,7 +275,8 @@ pub(super) fn exception(l: &mut Lifter) -> Option<()> {
         "brk" => Trap::Breakpoint(number),
         "hlt" => Trap::Halt(number),
         "udf" => Trap::Undefined,
-        "tcancel" => return None,
+        // Outside a transaction it does nothing.
+        "tcancel" => return Some(()),
         _ => Trap::Privileged,
     })
 }

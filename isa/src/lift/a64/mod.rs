@@ -2,6 +2,7 @@
 
 mod atomic;
 mod blocks;
+mod eight_bit;
 mod float;
 mod integer;
 mod memory;
@@ -12,7 +13,7 @@ mod vector;
 
 use super::Lifter;
 use super::slots::{general, vector};
-use crate::uop::{Slot, Value, Vector};
+use crate::uop::{Slot, Trap, Value, Vector};
 
 pub(super) fn lift(l: &mut Lifter) -> Option<()> {
     let lift: fn(&mut Lifter) -> Option<()> = match l.form {
@@ -53,6 +54,8 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         "ordered_lane" => atomic::ordered_lane,
         "atomic" | "unprivileged_atomic" => atomic::atomic,
         "atomic_pair" => atomic::atomic_pair,
+        "read_check_write" | "read_check_compare" => atomic::read_check_write,
+        "sixty_four_bytes" => atomic::sixty_four_bytes,
         "float_atomic" => atomic::float,
         "compare_and_swap" | "compare_and_swap_pair" | "unprivileged_compare_and_swap" => {
             atomic::compare_and_swap
@@ -94,6 +97,14 @@ pub(super) fn lift(l: &mut Lifter) -> Option<()> {
         "load_store_multiple" => moves::multiple,
         "load_store_single" => moves::single,
         "hint" | "barrier" | "wait_with_timeout" => system::hint,
+        "transaction" => system::transaction,
+        // A program may use these only where its system has switched them on, which ours has not.
+        "guarded_stack_store"
+        | "change_index"
+        | "enter_index"
+        | "exit_index"
+        | "system_operation_pair"
+        | "system_register_pair" => |l| l.trap(Trap::Privileged),
         "processor_state" => system::processor_state,
         "system_operation" => system::operation,
         "system_register" => system::register,

@@ -7,7 +7,7 @@ use crate::lift::Lifter;
 use crate::uop::{IntOp, Value};
 
 /// The bytes that share one tag.
-const GRANULE: u8 = 16;
+pub(super) const GRANULE: u8 = 16;
 const TAG_SHIFT: u8 = 56;
 
 fn untagged(l: &mut Lifter, pointer: impl Into<Value>) -> Value {

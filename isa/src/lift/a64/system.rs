@@ -1,8 +1,10 @@
 //! Hints, barriers, system registers and cache maintenance.
 
-use crate::lift::slots::{EXCLUSIVE, FLAGS, READ_ONLY_THREAD_POINTER, THREAD_POINTER};
+use crate::lift::slots::{
+    EXCLUSIVE, FLAGS, FLOAT_MODE, INERT_STATE, READ_ONLY_THREAD_POINTER, THREAD_POINTER,
+};
 use crate::lift::{Lifter, system_register};
-use crate::uop::{FloatEnv, Slot, Trap, Value};
+use crate::uop::{EightBitOp, FloatEnv, Slot, Trap, Value};
 
 const NZCV: u32 = system_register(3, 3, 4, 2, 0);
 const DIT: u32 = system_register(3, 3, 4, 2, 5);
@@ -10,6 +12,7 @@ const SSBS: u32 = system_register(3, 3, 4, 2, 6);
 const TCO: u32 = system_register(3, 3, 4, 2, 7);
 const FPCR: u32 = system_register(3, 3, 4, 4, 0);
 const FPSR: u32 = system_register(3, 3, 4, 4, 1);
+const FPMR: u32 = system_register(3, 3, 4, 4, 2);
 const TPIDR_EL0: u32 = system_register(3, 3, 13, 0, 2);
 const TPIDRRO_EL0: u32 = system_register(3, 3, 13, 0, 3);
 const ZERO_BLOCK: u32 = system_register(0, 3, 7, 4, 1);
@@ -21,9 +24,32 @@ pub(super) fn hint(l: &mut Lifter) -> Option<()> {
     match l.mnemonic {
         "wfi" => l.b.trap(Trap::Wait),
         "clrex" => l.b.set(EXCLUSIVE, 0),
-        "tcommit" => return None,
+        "tcommit" => l.b.trap(Trap::Undefined),
         _ => {}
     }
+    Some(())
+}
+
+/// The architecture's trivial implementation, in which every transaction fails as it starts.
+pub(super) fn transaction(l: &mut Lifter) -> Option<()> {
+    const TRIVIAL: u64 = 1 << 24;
+    l.set_x("Rt", if l.mnemonic == "tstart" { TRIVIAL } else { 0 }.into())
+}
+
+/// The bit of SSBS, DIT or TCO. They are about timing and checking tags, and we have neither.
+fn inert_bit(register: u32) -> u64 {
+    match register {
+        SSBS => 1 << 12,
+        DIT => 1 << 24,
+        _ => 1 << 25,
+    }
+}
+
+/// Changes some bits of a slot.
+fn update(l: &mut Lifter, slot: Slot, bits: u64, value: Value) -> Option<()> {
+    let (kept, new) = (l.b.and(64, slot, !bits), l.b.and(64, value, bits));
+    let both = l.b.or(64, kept, new);
+    l.b.set(slot, both);
     Some(())
 }
 
@@ -43,8 +69,10 @@ pub(super) fn processor_state(l: &mut Lifter) -> Option<()> {
         ("cfinv", ..) => map_flags(l, |[n, z, c, v]| [n, z, !c, v]),
         ("axflag", ..) => map_flags(l, |[_, z, c, v]| [false, z || v, c && !v, false]),
         ("xaflag", ..) => map_flags(l, |[_, z, c, _]| [!c && !z, z && c, c || z, !c && z]),
-        // SSBS and DIT are about timing, and TCO about checking tags. We have neither.
-        (_, 3, 1 | 2 | 4) => Some(()),
+        (_, 3, op2 @ (1 | 2 | 4)) => {
+            let bit = inert_bit([SSBS, DIT, TCO][op2.ilog2() as usize]);
+            update(l, INERT_STATE, bit, ((l.field("CRm") & 1) * bit).into())
+        }
         (_, 3, 3) => None,
         (_, op1, op2) => {
             let from = l.b.copy(l.field("CRm"));
@@ -60,14 +88,18 @@ fn number(l: &Lifter) -> u32 {
 
 pub(super) fn operation(l: &mut Lifter) -> Option<()> {
     match (number(l), l.small("op1"), l.small("CRn"), l.small("CRm")) {
-        _ if l.flag("L") => None,
+        // Guarded stacks are switched off, so pushing is forbidden, and popping and switching do nothing.
+        (_, 3, 7, 7) if l.small("op2") == 0 => l.trap(Trap::Privileged),
+        (_, 3, 7, 7) if l.small("op2") < 4 && l.flag("L") == (l.small("op2") % 2 == 1) => Some(()),
+        _ if l.flag("L") => l.trap(Trap::Privileged),
         (TAG_BLOCK, ..) => Some(()),
         (ZERO_BLOCK | ZERO_AND_TAG_BLOCK, ..) => {
             let block = l.b.and(64, l.x("Rt"), !63);
             (0..8).for_each(|index| l.b.store(8, 0, block, index * 8));
             Some(())
         }
-        // There are no caches to clean, and changed code is noticed without being told.
+        // There are no caches to clean, and changed code is noticed without being told. Nor is there a trace.
+        (_, 3, 7, 2) if l.small("op2") == 7 => Some(()),
         (_, 3, 7, 3 | 5 | 10..=14) => Some(()),
         (_, 3, ..) => None,
         (register, ..) => {
@@ -84,9 +116,14 @@ pub(super) fn register(l: &mut Lifter) -> Option<()> {
         NZCV => Some((FLAGS, 15, 28)),
         FPCR => Some((Slot::FLOAT_CONTROL, FloatEnv::CONTROLS, 0)),
         FPSR => Some((Slot::FLOAT_STATUS, FloatEnv::STATUSES, 0)),
+        FPMR => Some((FLOAT_MODE, EightBitOp::MODES, 0)),
         TPIDR_EL0 => Some((THREAD_POINTER, u64::MAX, 0)),
         TPIDRRO_EL0 if l.flag("L") => Some((READ_ONLY_THREAD_POINTER, u64::MAX, 0)),
-        DIT | SSBS | TCO => return if l.flag("L") { l.set_x("Rt", Value::ZERO) } else { Some(()) },
+        DIT | SSBS | TCO if l.flag("L") => {
+            let value = l.b.and(64, INERT_STATE, inert_bit(register));
+            return l.set_x("Rt", value);
+        }
+        DIT | SSBS | TCO => return update(l, INERT_STATE, inert_bit(register), l.x("Rt")),
         _ => None,
     };
     match (held, l.flag("L")) {

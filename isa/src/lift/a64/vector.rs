@@ -1,5 +1,6 @@
 //! Advanced SIMD arithmetic: finds each form's operands, and leaves the computing to [`Simd`].
 
+use super::eight_bit;
 use crate::lift::Lifter;
 use crate::lift::simd::{Simd, ZEROS, low};
 use crate::lift::slots::vector;
@@ -168,7 +169,7 @@ pub(super) fn float_resize(l: &mut Lifter) -> Option<()> {
         "fcvtn" => (FloatFormat::of_bits(bits.into()), None),
         "fcvtxn" => (FloatFormat::Single, Some(Rounding::Odd)),
         "bfcvtn" => (FloatFormat::Brain, None),
-        _ => return None,
+        _ => return eight_bit::widen(l),
     };
     let result = l.narrow_simd(bits).wide().convert(narrow, rounding, n);
     l.set_narrow(result)
@@ -196,18 +197,26 @@ pub(super) fn complex(l: &mut Lifter) -> Option<()> {
 
 pub(super) fn float_widening(l: &mut Lifter) -> Option<()> {
     let (name, d, n, top) = (l.mnemonic, l.v("Rd"), l.v("Rn"), l.flag("Q"));
-    let m =
-        if l.form == "float_widening" { l.v("Rm") } else { l.indexed(if name == "bfdot" { 32 } else { 16 }) };
-    // The instructions on eight-bit floats share some of these mnemonics.
-    let is_eight_bit = l.small("size") == 3 && !l.flag("U");
+    let is_plain = l.form == "float_widening";
+    // The instructions on eight-bit floats share some mnemonics with those on halves.
+    match (name, l.small("size")) {
+        ("fcvtn", _) => return eight_bit::narrow(l),
+        ("fmlall", _) | ("fmlal", 3) => return eight_bit::products(l),
+        ("fmmla", _) if l.flag("U") => return eight_bit::products(l),
+        ("fdot", ..2) if is_plain || !l.flag("opcode") => return eight_bit::products(l),
+        _ => {}
+    }
+    let m = if is_plain { l.v("Rm") } else { l.indexed(if name.ends_with("dot") { 32 } else { 16 }) };
     let result = match name {
         "bfdot" => l.simd(32).brain_dot(d, n, m),
         "bfmmla" => l.simd(32).matrix(name, d, n, m),
+        "fdot" => l.simd(32).dot_halves(d, n, m),
+        "fmmla" => l.simd(if l.small("size") == 3 { 16 } else { 32 }).matrix_of_halves(d, n, m),
         "bfmlal" => {
-            let m = if l.form == "float_widening" { m } else { [m[0]; 2] };
+            let m = if is_plain { m } else { [m[0]; 2] };
             Simd::new(&mut l.b, Shape::filling(32, true)).mul_add_brains(top, d, n, m)
         }
-        "fmlal" | "fmlsl" | "fmlal2" | "fmlsl2" if !is_eight_bit => {
+        "fmlal" | "fmlsl" | "fmlal2" | "fmlsl2" => {
             let [n, m] = [n, m].map(|source| match (name.ends_with('2'), top) {
                 (false, _) => source,
                 (true, true) => low(source[1]),

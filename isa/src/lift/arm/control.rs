@@ -5,7 +5,7 @@ use super::{LR, PC};
 use crate::lift::slots::{
     EXCLUSIVE, FLAGS, GREATER_OR_EQUAL, READ_ONLY_THREAD_POINTER, STICKY_OVERFLOW, THREAD_POINTER,
 };
-use crate::lift::{Lifter, Processor, system_register};
+use crate::lift::{COUNTER_PAIR, Lifter, Processor, system_register};
 use crate::uop::{IntOp, Slot, Transfer, Trap, Value, sign_extend};
 
 /// The numbers of a Cortex-M's PRIMASK and FAULTMASK.
@@ -177,6 +177,20 @@ pub(super) fn change_state(l: &mut Lifter) -> Option<()> {
         (Processor::CortexM, false, true) => write_system(l, FAULTMASK, masked),
         _ => Some(()),
     }
+}
+
+/// `setend`, of which only the order that is already in force is supported.
+pub(super) fn set_state(l: &mut Lifter) -> Option<()> {
+    (l.mnemonic == "setend" && !l.flag("E")).then_some(())
+}
+
+/// `mrrc` of the physical or the virtual counter. The machine fills both registers.
+pub(super) fn counter(l: &mut Lifter) -> Option<()> {
+    let is_counter = l.small("coproc") == 15 && l.small("CRm") == 14 && l.small("opc1") < 2 && l.flag("L");
+    let high =
+        Some(l.number("Rt2")).filter(|&high| is_counter && high != PC && l.processor == Processor::Arm)?;
+    l.set_register(high, Value::ZERO);
+    read_system(l, COUNTER_PAIR + high, "Rt")
 }
 
 pub(super) fn coprocessor(l: &mut Lifter) -> Option<()> {

@@ -140,6 +140,8 @@ fn by_form(form: &str) -> Option<Lift> {
         "write_status" | "write_status_immediate" | "write_special" => control::write_status,
         "change_state" | "change_state_16" => control::change_state,
         "coprocessor_transfer" => control::coprocessor,
+        "coprocessor_transfer_pair" => control::counter,
+        "set_state" | "set_state_16" => control::set_state,
         _ => return None,
     })
 }

@@ -73,6 +73,7 @@ impl Simd<'_> {
             "fminnm" => (FloatOp::MinNumber, n, m),
             "famax" => (FloatOp::MaxMagnitude, n, m),
             "famin" => (FloatOp::MinMagnitude, n, m),
+            "fscale" => (FloatOp::Scale, n, m),
             "frecps" => (FloatOp::ReciprocalStep { fused: !self.standard }, n, m),
             "frsqrts" => (FloatOp::ReciprocalRootStep { fused: !self.standard }, n, m),
             "fcmeq" => (FloatOp::Compare(Relation::Equal), n, m),
@@ -163,6 +164,23 @@ impl Simd<'_> {
             false => self.shift_left(pairs, 16),
         });
         self.float(FloatOp::MulAdd, &[d, n, m])
+    }
+
+    /// Adds to each single of `d` the products of its two halves of `n` and `m`.
+    pub fn dot_halves(&mut self, d: Vector, n: Vector, m: Vector) -> Vector {
+        let products = self.float(FloatOp::DotHalves, &[n, m]);
+        self.float(FloatOp::Add, &[d, products])
+    }
+
+    /// Adds a product of matrices of halves to each four lanes of `d`, which are halves or singles.
+    pub fn matrix_of_halves(&mut self, d: Vector, n: Vector, m: Vector) -> Vector {
+        let op = if self.shape.bits == 16 { FloatOp::Mul } else { FloatOp::DotHalves };
+        let products = [0, 1].map(|term| {
+            let factors = self.matrix_factors(term, n, m);
+            self.float(op, &factors)
+        });
+        let sum = self.float(FloatOp::Add, &products);
+        self.float(FloatOp::Add, &[d, sum])
     }
 
     pub fn brain_dot(&mut self, d: Vector, n: Vector, m: Vector) -> Vector {

@@ -194,11 +194,16 @@ impl Simd<'_> {
         self.b.vector(VectorOp::Dot { signed, lanes: self.shape.lanes }, &[d, n, m])
     }
 
+    /// For each lane of a product of two-by-two matrices, the lanes of `n` and `m` that make one of its two terms.
+    pub(super) fn matrix_factors(&mut self, term: u8, n: Vector, m: Vector) -> [Vector; 2] {
+        let rows = self.shuffle(n, n, |lane| Some(lane / 2 * 2 + term));
+        [rows, self.shuffle(m, m, |lane| Some(lane / 4 * 4 + lane % 2 * 2 + term))]
+    }
+
     /// Adds the product of two matrices of two rows to the four 32-bit lanes of `d`, as two dot products.
     pub fn matrix(&mut self, name: &str, d: Vector, n: Vector, m: Vector) -> Vector {
         (0..2).fold(d, |sum, half| {
-            let rows = self.shuffle(n, n, |lane| Some(lane / 2 * 2 + half));
-            let columns = self.shuffle(m, m, |lane| Some(lane % 2 * 2 + half));
+            let [rows, columns] = self.matrix_factors(half, n, m);
             if name.starts_with("bf") {
                 self.brain_dot(sum, rows, columns)
             } else {
