@@ -149,9 +149,11 @@ impl Cpu {
         Ok(())
     }
 
-    fn admit(&self, access: Access, address: u64, size: u8) -> Result<(), Ending> {
+    fn admit(&mut self, access: Access, address: u64, size: u8) -> Result<(), Ending> {
         if !self.alone && self.memory.needs_attention(access, address, size.into()) {
             Err(Ending::Retry)
+        } else if self.is_barred_from(address) {
+            Err(self.fail(Fault::Unprivileged { access, address }))
         } else {
             Ok(())
         }

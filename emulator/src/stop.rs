@@ -102,6 +102,8 @@ pub enum Fault {
         "jump to the even address {address:#x}: a Cortex-M runs only Thumb code, whose addresses are odd"
     )]
     NotThumb { address: u64 },
+    #[error("{access} {address:#x}, a system register, by code that CONTROL makes unprivileged")]
+    Unprivileged { access: Access, address: u64 },
     #[error("a floating-point instruction ran before the FPU was enabled in CPACR")]
     FloatDisabled,
     #[error("division by zero, which CCR.DIV_0_TRP makes a fault")]
@@ -129,7 +131,7 @@ impl Fault {
         match self {
             Fault::Unmapped { .. } | Fault::Protected { .. } | Fault::StackOverflow { .. } => 11,
             Fault::Misaligned { .. } | Fault::MisalignedStack { .. } | Fault::MisalignedJump { .. } => 7,
-            Fault::StackLimit { .. } => 11,
+            Fault::StackLimit { .. } | Fault::Unprivileged { .. } => 11,
             Fault::Trap(_) | Fault::IrTrap => 5,
             Fault::OutOfMemory { .. } | Fault::Stuck => 9,
             Fault::DivideByZero => 8,

@@ -123,6 +123,12 @@ impl Image {
         self.sections.iter().find(|section| section.name == name)
     }
 
+    /// Whether the build attributes show a Cortex-M7, whose architecture is also the M4's.
+    pub fn is_for_cortex_m7(&self) -> bool {
+        let attributes = self.section(".ARM.attributes");
+        attributes.is_some_and(|section| elf::attributes::Attributes::read(&section.data).is_cortex_m7())
+    }
+
     /// The symbol with this name, a global one before any local.
     pub fn symbol(&self, name: &str) -> Option<&ImageSymbol> {
         self.symbols.iter().filter(|symbol| symbol.name == name).min_by_key(|symbol| !symbol.global)

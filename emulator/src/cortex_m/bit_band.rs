@@ -21,7 +21,7 @@ pub(super) fn unmap_aliases(memory: &mut Memory, own: &[Range<u64>]) {
 impl Cpu {
     /// The address of the byte that a word of an alias stands for, and the number of the bit.
     pub fn banded_bit(&self, address: u64) -> Option<(u64, u64)> {
-        self.board.as_ref().filter(|board| board.model.has_bit_bands)?;
+        self.board.as_ref().filter(|board| board.model.core.has_bit_bands())?;
         let alias = ALIASES.iter().find(|alias| alias.contains(&address))?;
         let bit = (address - alias.start) / 4;
         self.memory.region(address).is_none().then_some(((address & 0xf000_0000) + bit / 8, bit % 8))

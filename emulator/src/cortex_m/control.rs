@@ -6,6 +6,7 @@ use addend_isa::lift::{Context, slots};
 use addend_isa::uop::{Slot, mask};
 use rustc_hash::FxHashMap;
 
+use super::cores::Core;
 use super::exceptions::{NMI, PEND_SV, SYS_TICK};
 use crate::calls::CallStack;
 use crate::cpu::Cpu;
@@ -69,9 +70,14 @@ impl SysTick {
 #[derive(Clone, Copy)]
 pub(super) struct Model {
     pub first_table: u32,
+    pub core: Core,
+}
+
+impl Model {
     /// The bits of CCR that cannot be cleared.
-    pub fixed_traps: u32,
-    pub has_bit_bands: bool,
+    pub fn fixed_traps(self) -> u32 {
+        if self.core.is_baseline() { Context::TRAPS_UNALIGNED } else { 0 }
+    }
 }
 
 #[derive(Clone)]
@@ -114,7 +120,7 @@ impl Board {
             tick: SysTick::default(),
             slept: 0,
             cycle_count_origin: 0,
-            configuration: 0x200 | model.fixed_traps,
+            configuration: 0x200 | model.fixed_traps(),
             lack: None,
             float_control: 0xc000_0000,
             fault_status: 0,
@@ -213,8 +219,7 @@ impl Board {
             TICK_CONTROL => self.tick.control | u32::from(std::mem::take(&mut self.tick.counted)) << 16,
             TICK_RELOAD => self.tick.reload,
             TICK_VALUE => self.tick.value(now) as u32,
-            // A Cortex-M4.
-            CPUID => 0x410f_c241,
+            CPUID => self.model.core.identity(),
             ICSR => {
                 let interrupt =
                     u32::from(self.pending.last().is_some_and(|&last| last >= FIRST_INTERRUPT)) << 22;
@@ -282,7 +287,7 @@ impl Board {
             AIRCR if value >> 16 == 0x5fa => {
                 (self.priority_group, self.wants_reset) = (value >> 8 & 7, has(2))
             }
-            CCR => self.configuration = value | self.model.fixed_traps,
+            CCR => self.configuration = value | self.model.fixed_traps(),
             MPU_CONTROL if has(0) => self.lack = Some("the MPU is not emulated: every access is allowed"),
             SHCSR => (4..7).for_each(|number| _ = put(&mut self.enabled, number, has(number + 12))),
             CFSR => self.fault_status &= !value,
@@ -295,6 +300,14 @@ impl Board {
 }
 
 impl Cpu {
+    /// Whether unprivileged code is reaching for the system control space.
+    pub fn is_barred_from(&self, address: u64) -> bool {
+        const USER_MAY_PEND: u32 = 2;
+        let is_open = |board: &Board| address == STIR.into() && board.configuration & USER_MAY_PEND != 0;
+        (0xe000_e000..0xe000_f000).contains(&address)
+            && self.board.as_deref().is_some_and(|board| !self.is_privileged() && !is_open(board))
+    }
+
     pub fn read_device(&mut self, address: u64, size: u8) -> Option<u64> {
         let exception = self[slots::EXCEPTION] as u32;
         let word = self.board.as_mut()?.read(address as u32 & !3, self.time, exception)?;
@@ -306,7 +319,7 @@ impl Cpu {
         let value = value & mask(u32::from(size) * 8);
         for (at, byte) in (address as u32..).zip(value.to_le_bytes()).take(size.into()) {
             if let Some(exception) = Board::priority_at(at) {
-                board.priorities[exception] = byte;
+                board.priorities[exception] = if board.model.core.is_baseline() { byte & 0xc0 } else { byte };
             }
         }
         board.write(address as u32 & !3, (value << (address % 4 * 8)) as u32, self.time);

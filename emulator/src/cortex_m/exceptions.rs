@@ -36,9 +36,10 @@ fn classify(fault: &Fault) -> Option<(u16, u32)> {
     Some(match fault {
         Fault::Protected { access: Access::Execute, .. } => (MEMORY_FAULT, 1),
         Fault::Unmapped { access: Access::Execute, .. } => (BUS_FAULT, 1 << 8),
-        Fault::Unmapped { .. } | Fault::Protected { .. } | Fault::StackOverflow { .. } => {
-            (BUS_FAULT, 1 << 9 | 1 << 15)
-        }
+        Fault::Unmapped { .. }
+        | Fault::Protected { .. }
+        | Fault::StackOverflow { .. }
+        | Fault::Unprivileged { .. } => (BUS_FAULT, 1 << 9 | 1 << 15),
         Fault::Undefined => (USAGE_FAULT, 1 << 16),
         Fault::NotThumb { .. } => (USAGE_FAULT, 1 << 17),
         Fault::BadExceptionReturn(_) => (USAGE_FAULT, 1 << 18),
@@ -121,7 +122,10 @@ impl Cpu {
         let board = self.board.as_mut()?;
         board.fault_status |= status;
         board.hard_fault_status |= u32::from(exception == HARD_FAULT) << 30;
-        if let Fault::Unmapped { address, .. } | Fault::Protected { address, .. } = fault {
+        if let Fault::Unmapped { address, .. }
+        | Fault::Protected { address, .. }
+        | Fault::Unprivileged { address, .. } = fault
+        {
             board.fault_address = *address as u32;
         }
         Some(["HardFault", "MemManage", "BusFault", "UsageFault"][usize::from(exception - HARD_FAULT)])

@@ -5,6 +5,7 @@
 
 mod bit_band;
 mod control;
+mod cores;
 mod exceptions;
 mod special;
 
@@ -17,6 +18,7 @@ use addend_linker_core::image::{Image, ImageSection};
 
 pub(crate) use control::Board;
 use control::Model;
+use cores::Core;
 
 use crate::cpu::Cpu;
 use crate::linux::{Process, start};
@@ -51,15 +53,12 @@ pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Proc
         memory.poke(segment.load_address, &segment.data)?;
     }
     let table = vector_table(cpu, image);
-    let is_baseline = ["v6", "v8m.base"].iter().any(|start| image.target.version().starts_with(start));
-    let fixed_traps = if is_baseline { Context::TRAPS_UNALIGNED } else { 0 };
-    cpu[Slot::CONTEXT] = fixed_traps.into();
-    let has_bit_bands = image.target.version().starts_with("v7");
-    if has_bit_bands {
+    let model = Model { first_table: table.unwrap_or(0) as u32, core: Core::of(image) };
+    cpu[Slot::CONTEXT] = model.fixed_traps().into();
+    if model.core.has_bit_bands() {
         let own: Vec<_> = config.regions.iter().cloned().chain(image.segments.iter().map(extent)).collect();
         bit_band::unmap_aliases(&mut cpu.memory, &own);
     }
-    let model = Model { first_table: table.unwrap_or(0) as u32, fixed_traps, has_bit_bands };
     cpu.board = Some(Box::new(Board::new(model)));
     if table.is_none() {
         // A program with no start-up code: it gets a stack and a working FPU.
@@ -95,7 +94,7 @@ impl Cpu {
         let Some(board) = &mut self.board else { return Ok(()) };
         let model = board.model;
         **board = Board::new(model);
-        let (table, context) = (u64::from(model.first_table), Context::FLOAT_DISABLED | model.fixed_traps);
+        let (table, context) = (u64::from(model.first_table), Context::FLOAT_DISABLED | model.fixed_traps());
         let (sp, entry) = (self.memory.load(table, 4)?, self.memory.load(table + 4, 4)?);
         self.slots = [0; 256];
         self[Processor::CortexM.link_register()] = u32::MAX.into();

@@ -16,7 +16,7 @@ fn unknown(register: u32) -> Fault {
 }
 
 impl Cpu {
-    fn is_privileged(&self) -> bool {
+    pub(super) fn is_privileged(&self) -> bool {
         self[slots::EXCEPTION] != 0 || self[slots::CONTROL] & 1 == 0
     }
 

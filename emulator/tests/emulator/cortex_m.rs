@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use addend_emulator::{Checks, Config, Engine, Fault, Machine, Stop};
+use addend_emulator::{Access, Checks, Config, Engine, Fault, Machine, Stop};
 use addend_linker_core::{Linked, OutputFormat};
 
 use crate::engines::state;
@@ -134,6 +134,24 @@ fn a_word_of_a_bit_band_stands_for_one_bit() {
         );
         assert_eq!(run_handler(M4, &body, Config::default()).0, Stop::Exited(0x49));
     }
+}
+
+#[test]
+fn a_cortex_m7_has_its_own_number_and_no_bit_bands() {
+    let body = "ldr r1, =0x42020000; movs r2, #0x50; str r2, [r1]; ldr r2, [r1]
+        ldr r0, =0xe000ed00; ldr r0, [r0]; ubfx r0, r0, #4, #4; add r2, r0";
+    for (processor, status) in [(".cpu cortex-m7", 0x57), (".fpu fpv5-d16", 0x57), (".cpu cortex-m4", 4)] {
+        let (stop, _) = run_handler(M4, &format!("{processor}\n{body}; {EXIT}"), Config::default());
+        assert_eq!(stop, Stop::Exited(status), "{processor}");
+    }
+}
+
+#[test]
+fn unprivileged_code_cannot_reach_the_system_registers() {
+    let body = "movs r0, #1; msr control, r0; ldr r0, =0xe000e100; str r0, [r0]";
+    let config = Config { checks: Checks { hard_fault: true, ..Checks::default() }, ..Config::default() };
+    let fault = Fault::Unprivileged { access: Access::Write, address: 0xe000_e100 };
+    assert_eq!(run_handler(M4, body, config).0, Stop::Fault(fault));
 }
 
 #[test]

@@ -138,7 +138,8 @@ impl Link {
         }
         // The output is described by the input that asks the most of the processor.
         let rank = |attributes: &Attributes| {
-            (attributes.version_name() != Some("v6m"), attributes.version, attributes.hard_float)
+            let is_more_than_baseline = attributes.version_name() != Some("v6m");
+            (is_more_than_baseline, attributes.version, attributes.hard_float, attributes.is_cortex_m7())
         };
         if let Some((index, _)) = described.iter().rev().max_by_key(|(_, attributes)| rank(attributes)) {
             self.placed_mut(*index).fate = Fate::Live;

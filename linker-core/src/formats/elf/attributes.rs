@@ -14,6 +14,9 @@ pub(crate) struct Attributes {
     pub m_profile: bool,
     /// Whether floating-point arguments go in floating-point registers, where the file says.
     pub hard_float: Option<bool>,
+    names_cortex_m7: bool,
+    /// Whether the floating-point unit is Armv8's, which a Cortex-M calls FPv5.
+    has_v8_floats: bool,
 }
 
 /// Each value of `Tag_CPU_arch`, as a triple spells it.
@@ -62,12 +65,12 @@ impl Attributes {
                 while let Some(tag) = reader.read_tag()? {
                     let is_text = matches!(tag, 4 | 5) || tag > 32 && tag % 2 == 1;
                     let value = if is_text { 0 } else { reader.read_integer()? };
-                    if is_text || tag == 32 {
-                        reader.read_string()?;
-                    }
+                    let text = if is_text || tag == 32 { reader.read_string()? } else { &[] };
                     match tag {
+                        5 => self.names_cortex_m7 = text.eq_ignore_ascii_case(b"cortex-m7"),
                         6 => self.version = Some(value.min(VERSIONS.len() as u64 - 1) as u8),
                         7 => self.m_profile = value == u64::from(b'M'),
+                        10 => self.has_v8_floats = value >= 7,
                         // Code that uses floating point and does not say how it passes it uses core registers.
                         23 if value > 0 => self.hard_float = self.hard_float.or(Some(false)),
                         28 => self.hard_float = (value < 2).then_some(value == 1),
@@ -87,6 +90,11 @@ impl Attributes {
             "v7" => "v7a",
             _ => name,
         })
+    }
+
+    /// GCC writes no processor's name, but no other Armv7-M processor has the M7's floating-point unit.
+    pub fn is_cortex_m7(&self) -> bool {
+        self.names_cortex_m7 || self.has_v8_floats && self.version_name() == Some("v7em")
     }
 
     pub fn target(&self, linux: bool) -> Target {
