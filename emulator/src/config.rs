@@ -1,56 +1,11 @@
 //! How a machine is set up.
 
-use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Output,
-    Error,
-}
-
-/// The guest's standard input, output and error. History never repeats a call.
-pub trait Console: Send {
-    /// Zero bytes is the end of the input. [`io::ErrorKind::WouldBlock`] stops the machine with
-    /// [`Stop::NeedsInput`](crate::Stop::NeedsInput).
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize>;
-
-    fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()>;
-
-    /// A remark from the emulator itself, such as the name of a system call that it lacks.
-    fn note(&mut self, text: &str) {
-        // A note that cannot be shown must not disturb the guest.
-        let _ = self.write(Stream::Error, format!("addend: {text}\n").as_bytes());
-    }
-
-    /// A C library writes each line at once to a terminal, and collects whole blocks for anything else.
-    fn is_terminal(&self) -> bool {
-        true
-    }
-}
-
-/// This process's own standard streams.
-pub struct Stdio;
-
-impl Console for Stdio {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        io::stdin().read(buffer)
-    }
-
-    fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
-        match stream {
-            Stream::Output => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-            Stream::Error => io::stderr().write_all(bytes),
-        }
-    }
-
-    fn is_terminal(&self) -> bool {
-        io::IsTerminal::is_terminal(&io::stdout())
-    }
-}
+use crate::{Console, Stdio};
 
 /// Mistakes that stop the machine. They can be changed at any time, and do not change what the program does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,9 +7,11 @@
 mod calls;
 mod compiler;
 mod config;
+mod console;
 mod cortex_m;
 mod cpu;
 mod custom;
+mod floats;
 mod host;
 mod interpreter;
 mod ir;
@@ -23,7 +25,8 @@ mod stop;
 
 pub use addend_isa::lift::{Processor, Register, RegisterGroup};
 pub use calls::Frame;
-pub use config::{Checks, Config, Console, Engine, Stdio, Stream};
+pub use config::{Checks, Config, Engine};
+pub use console::{Console, Stdio, Stream};
 pub use ir::{IrLocal, IrValue};
 pub use load::LoadError;
 pub use machine::{Machine, Watch, WatchId};

@@ -48,7 +48,7 @@ impl Semihosting {
             0x02 => descriptors.close(host, a? as u32).map(|()| 0),
             0x03 => host.write_console(Stream::Output, &memory.read_vec(block, 1)?).map(|()| 0),
             0x04 => host.write_console(Stream::Output, &memory.read_string(block, u64::MAX)?).map(|()| 0),
-            0x05 => descriptors.write(host, a? as u32, &memory.read_vec(b?, c?)?).map(|()| 0),
+            0x05 => descriptors.write(host, a? as u32, &memory.read_vec(b?, c?)?).map(|_| 0),
             0x06 => {
                 let (address, wanted) = (b?, c?);
                 let bytes = descriptors.read(host, a? as u32, wanted)?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::pipe::{End, Events, Pipe};
 use super::{Entry, Errno, Host, OpenMode, Outcome, Status};
 use crate::Stream;
 
@@ -26,6 +27,7 @@ enum Target {
     Zero,
     Random,
     File(usize),
+    Pipe(usize, End),
 }
 
 #[derive(Clone, Copy)]
@@ -45,12 +47,13 @@ impl Whence {
 pub(crate) struct Descriptors {
     targets: BTreeMap<u32, Target>,
     files: BTreeMap<usize, OpenFile>,
+    pipes: BTreeMap<usize, Pipe>,
 }
 
 impl Default for Descriptors {
     fn default() -> Descriptors {
         let standard = [Target::Input, Target::Console(Stream::Output), Target::Console(Stream::Error)];
-        Descriptors { targets: (0..).zip(standard).collect(), files: BTreeMap::new() }
+        Descriptors { targets: (0..).zip(standard).collect(), files: BTreeMap::new(), pipes: BTreeMap::new() }
     }
 }
 
@@ -92,15 +95,72 @@ impl Descriptors {
         Ok(descriptor)
     }
 
+    /// Opens a new file in the working folder, and removes its name at once.
+    pub fn open_unnamed(&mut self, host: &mut Host) -> Outcome<u32> {
+        let letters = host.random(12)?.into_iter().map(|byte| b'a' + byte % 26);
+        let name: Vec<u8> = b".tmp-".iter().copied().chain(letters).collect();
+        let mode = OpenMode { read: true, write: true, create: true, exclusive: true, ..OpenMode::default() };
+        let descriptor = self.open(host, &name, mode)?;
+        host.remove(&name, false).map(|()| descriptor)
+    }
+
     pub fn close(&mut self, host: &mut Host, descriptor: u32) -> Outcome<()> {
         let target = self.targets.remove(&descriptor).ok_or(Errno::BAD_DESCRIPTOR)?;
-        if let Target::File(handle) = target
-            && !self.targets.values().any(|other| *other == target)
-        {
-            self.files.remove(&handle);
-            host.folders.close(handle);
+        match target {
+            _ if self.targets.values().any(|other| *other == target) => {}
+            Target::File(handle) => {
+                self.files.remove(&handle);
+                host.folders.close(handle);
+            }
+            Target::Pipe(id, _) if self.pipe(id)?.is_broken => _ = self.pipes.remove(&id),
+            Target::Pipe(id, _) => self.pipe(id)?.is_broken = true,
+            _ => {}
         }
         Ok(())
+    }
+
+    fn pipe(&mut self, id: usize) -> Outcome<&mut Pipe> {
+        Ok(self.pipes.get_mut(&id).ok_or(Errno::BAD_DESCRIPTOR)?)
+    }
+
+    /// Gives the descriptors for reading and for writing.
+    pub fn open_pipe(&mut self, blocks: bool) -> Outcome<[u32; 2]> {
+        let reading = self.unused(0)?;
+        let ends = [reading, self.unused(reading + 1)?];
+        let id = self.pipes.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.pipes.insert(id, Pipe::new(blocks));
+        self.targets
+            .extend(ends.into_iter().zip([End::Reading, End::Writing].map(|end| Target::Pipe(id, end))));
+        Ok(ends)
+    }
+
+    /// Whether a read or a write may wait. Only a pipe can be told not to.
+    pub fn blocks(&self, descriptor: u32) -> bool {
+        match self.target(descriptor) {
+            Ok(Target::Pipe(id, end)) => self.pipes[&id].blocks[end as usize],
+            _ => true,
+        }
+    }
+
+    pub fn set_blocks(&mut self, descriptor: u32, blocks: bool) -> Outcome<()> {
+        if let Target::Pipe(id, end) = self.target(descriptor)? {
+            self.pipe(id)?.blocks[end as usize] = blocks;
+        }
+        Ok(())
+    }
+
+    pub fn is_input(&self, descriptor: u32) -> bool {
+        self.target(descriptor) == Ok(Target::Input)
+    }
+
+    /// Whether the console has input is not among them, since only the host can say.
+    pub fn events(&self, descriptor: u32) -> Events {
+        match self.target(descriptor) {
+            Ok(Target::Pipe(id, end)) => self.pipes[&id].events(end),
+            Ok(Target::Input | Target::Console(_)) => Events::WRITE,
+            Ok(_) => Events::READ | Events::WRITE,
+            Err(_) => Events::NOT_OPEN,
+        }
     }
 
     pub fn duplicate(&mut self, host: &mut Host, from: u32, to: u32) -> Outcome<u32> {
@@ -120,10 +180,12 @@ impl Descriptors {
     }
 
     pub fn mode(&mut self, descriptor: u32) -> Outcome<OpenMode> {
-        self.target(descriptor)?;
-        Ok(self
-            .file(descriptor)
-            .map_or(OpenMode { read: true, write: true, ..OpenMode::default() }, |file| file.mode))
+        let (read, write) = match self.target(descriptor)? {
+            Target::File(_) => return Ok(self.file(descriptor)?.mode),
+            Target::Pipe(_, end) => (end == End::Reading, end == End::Writing),
+            _ => (true, true),
+        };
+        Ok(OpenMode { read, write, ..OpenMode::default() })
     }
 
     pub fn path(&mut self, descriptor: u32) -> Outcome<Vec<u8>> {
@@ -135,7 +197,8 @@ impl Descriptors {
         match self.target(descriptor)? {
             _ if most == 0 => Ok(Vec::new()),
             Target::Input => host.read_console(most.min(1 << 16) as usize),
-            Target::Console(_) => Err(Errno::BAD_DESCRIPTOR.into()),
+            Target::Console(_) | Target::Pipe(_, End::Writing) => Err(Errno::BAD_DESCRIPTOR.into()),
+            Target::Pipe(id, End::Reading) => self.pipe(id)?.read(most as usize),
             Target::Null => Ok(Vec::new()),
             Target::Zero => Ok(vec![0; most as usize]),
             Target::Random => host.random(most as usize),
@@ -159,18 +222,21 @@ impl Descriptors {
         host.ask(|host| host.folders.read(file, position, most as usize))
     }
 
-    pub fn write(&mut self, host: &mut Host, descriptor: u32, bytes: &[u8]) -> Outcome<()> {
+    /// Gives how many of the bytes it wrote, which is all of them unless a pipe does not block.
+    pub fn write(&mut self, host: &mut Host, descriptor: u32, bytes: &[u8]) -> Outcome<u64> {
         match self.target(descriptor)? {
-            Target::Console(stream) => host.write_console(stream, bytes),
+            Target::Console(stream) => host.write_console(stream, bytes)?,
             // On a terminal all three descriptors are one device, and programs do write to the first.
-            Target::Input => host.write_console(Stream::Output, bytes),
-            Target::Null | Target::Zero | Target::Random => Ok(()),
+            Target::Input => host.write_console(Stream::Output, bytes)?,
+            Target::Null | Target::Zero | Target::Random => {}
+            Target::Pipe(id, End::Writing) => return self.pipe(id)?.write(bytes),
+            Target::Pipe(_, End::Reading) => return Err(Errno::BAD_DESCRIPTOR.into()),
             Target::File(_) => {
                 let position = self.file(descriptor)?.position;
                 self.file(descriptor)?.position = self.write_at(host, descriptor, position, bytes)?;
-                Ok(())
             }
         }
+        Ok(bytes.len() as u64)
     }
 
     /// Gives the position after the bytes.
@@ -210,6 +276,7 @@ impl Descriptors {
                 return host.ask(|host| host.folders.file_status(file));
             }
             Target::Input | Target::Console(_) if !host.is_terminal => 0o010_600,
+            Target::Pipe(..) => 0o010_600,
             _ => 0o020_620,
         };
         Ok(Status { mode, ..Status::default() })

@@ -6,17 +6,19 @@
 
 mod descriptors;
 mod folders;
+mod pipe;
 
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustc_hash::FxHashSet;
 
 pub(crate) use descriptors::{Descriptors, Whence};
 use folders::Folders;
 pub(crate) use folders::{Entry, OpenMode, Status};
+pub(crate) use pipe::Events;
 
 use crate::{Console, Fault, Stop, Stream};
 
@@ -30,6 +32,8 @@ impl Errno {
     pub const INTERRUPTED: Errno = Errno(4);
     pub const IO: Errno = Errno(5);
     pub const BAD_DESCRIPTOR: Errno = Errno(9);
+    pub const NO_CHILD: Errno = Errno(10);
+    pub const AGAIN: Errno = Errno(11);
     pub const NO_MEMORY: Errno = Errno(12);
     pub const DENIED: Errno = Errno(13);
     pub const BAD_ADDRESS: Errno = Errno(14);
@@ -41,8 +45,14 @@ impl Errno {
     pub const NOT_TERMINAL: Errno = Errno(25);
     pub const NOT_SEEKABLE: Errno = Errno(29);
     pub const BROKEN_PIPE: Errno = Errno(32);
+    pub const DOMAIN: Errno = Errno(33);
     pub const RANGE: Errno = Errno(34);
     pub const NO_CALL: Errno = Errno(38);
+    pub const TOO_LARGE: Errno = Errno(75);
+    pub const BAD_CHARACTER: Errno = Errno(84);
+    pub const TIMED_OUT: Errno = Errno(110);
+    /// The guest is never told of this one: the call is made again once a signal's handler has returned.
+    pub const RESTART: Errno = Errno(u8::MAX);
 }
 
 /// Why a request to the system gave no result.
@@ -98,6 +108,7 @@ trait Answer: Clone + Send + 'static {
 impl Answer for () {}
 impl Answer for usize {}
 impl Answer for Duration {}
+impl Answer for Option<Duration> {}
 impl Answer for Status {}
 
 impl<T: Clone + Send + 'static> Answer for Vec<T> {
@@ -178,6 +189,14 @@ impl Host {
         })
     }
 
+    /// Waits at most `longest` for the console to have input, and gives how long that took if it came.
+    pub fn wait(&mut self, longest: Duration) -> Outcome<Option<Duration>> {
+        self.ask(|host| {
+            let start = Instant::now();
+            Ok(host.console.wait(longest).then(|| start.elapsed().min(longest)))
+        })
+    }
+
     pub fn write_console(&mut self, stream: Stream, bytes: &[u8]) -> Outcome<()> {
         match self.ask(|host| Ok(host.console.write(stream, bytes)?)) {
             // As SIGPIPE does, so that `addend run | head` ends.
@@ -212,6 +231,10 @@ impl Host {
             getrandom::fill(&mut bytes).map_err(|_| Errno::IO)?;
             Ok(bytes)
         })
+    }
+
+    pub fn random_number(&mut self) -> u64 {
+        self.random(8).unwrap_or_default().iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
     }
 
     pub fn working_folder(&self) -> Vec<u8> {

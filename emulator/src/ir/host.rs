@@ -197,16 +197,22 @@ fn compute_lanes<'a>(
         TypeKind::Struct { fields, .. } => fields,
         _ => std::slice::from_ref(&it.ty),
     };
-    let evaluate =
-        |name, arguments: &[&Number]| match numbers::evaluate(it, name, arguments, results[0].scalar()) {
-            Some(Ok(values)) => Ok(values),
-            Some(Err(stop)) if checks => Err(stop.fault(routine, 0)),
-            Some(Err(_)) => Ok(vec![BigUint::ZERO]),
-            None => Err(Fault::Unsupported(format!(
-                "`{name}` on `{}`",
-                routine.inputs(it).first().map_or(it.ty, |it| it.ty)
-            ))),
-        };
+    let round = crate::floats::round(cpu.float_env().rounding());
+    let evaluate = |name, arguments: &[&Number]| match numbers::evaluate(
+        it,
+        name,
+        arguments,
+        results[0].scalar(),
+        round,
+    ) {
+        Some(Ok(values)) => Ok(values),
+        Some(Err(stop)) if checks => Err(stop.fault(routine, 0)),
+        Some(Err(_)) => Ok(vec![BigUint::ZERO]),
+        None => Err(Fault::Unsupported(format!(
+            "`{name}` on `{}`",
+            routine.inputs(it).first().map_or(it.ty, |it| it.ty)
+        ))),
+    };
     let by_lane = match vectors::family(name).and_then(|name| name.strip_prefix("reduce.")) {
         Some(name) => {
             let mut all = operands.into_iter().flatten();

@@ -11,6 +11,7 @@ use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::float::{rounding, truths};
 use super::poison::Stop;
+use crate::floats::{self, in_double, in_quad};
 
 /// One lane of an operand.
 pub(super) struct Number {
@@ -51,7 +52,7 @@ fn saturate(value: BigInt, width: u64, signed: bool) -> BigInt {
 /// Whether an intrinsic has no micro-operations at any width.
 pub(super) fn is_only_here(name: &str) -> bool {
     let others = ["powi", "ldexp", "frexp", "modf", "sincos", "is.fpclass", "sshl.sat", "ushl.sat"];
-    library(name, &[0.0; 2]).is_some() || others.contains(&name) || name.contains(".fix")
+    in_double(name, 0.0, 0.0).is_some() || others.contains(&name) || name.contains(".fix")
 }
 
 /// The members of the result for one lane, with any bits above their widths. `None` if it is not supported.
@@ -60,6 +61,7 @@ pub(super) fn evaluate(
     name: &str,
     arguments: &[&Number],
     result: Type,
+    current: Round,
 ) -> Option<Result<Vec<BigUint>, Stop>> {
     macro_rules! in_format {
         ($ty:expr, $function:ident($($argument:expr),*)) => {
@@ -78,9 +80,9 @@ pub(super) fn evaluate(
     let predicate = if let Detail::Predicate(predicate) = it.detail { Some(predicate) } else { None };
     let width = result.primitive_bits().unwrap_or(first.width);
     let values = match name {
-        "sitofp" | "uitofp" => in_format!(result, from_int(first.int(name == "sitofp")))?,
-        "fptrunc" | "fpext" => in_format!(result, narrow(in_format!(first.ty, widen(first))?))?,
-        _ if first.ty.is_float() => in_format!(first.ty, float(name, arguments, predicate, width))?,
+        "sitofp" | "uitofp" => in_format!(result, from_int(first.int(name == "sitofp"), current))?,
+        "fptrunc" | "fpext" => in_format!(result, narrow(in_format!(first.ty, widen(first))?, current))?,
+        _ if first.ty.is_float() => in_format!(first.ty, float(name, arguments, predicate, width, current))?,
         _ => match integer(name, arguments, predicate)? {
             Ok(values) => values,
             Err(stop) => return Some(Err(stop)),
@@ -169,21 +171,15 @@ fn widen<F: FloatConvert<Quad>>(number: &Number) -> Option<Quad> {
     Some(number.float::<F>().convert(&mut false).value)
 }
 
-fn narrow<F: Float>(value: Quad) -> Option<Vec<BigInt>>
+fn narrow<F: Float>(value: Quad, round: Round) -> Option<Vec<BigInt>>
 where
     Quad: FloatConvert<F>,
 {
-    bits::<F>(value.convert(&mut false).value)
+    bits::<F>(value.convert_r(round, &mut false).value)
 }
 
-fn from_int<F: Float>(value: BigInt) -> Option<Vec<BigInt>> {
-    // What does not fit in 128 bits can only affect the rounding, so one sticky bit stands for it.
-    let (magnitude, dropped) = (value.magnitude(), value.bits().saturating_sub(128));
-    let sticky = magnitude.trailing_zeros().is_some_and(|zeros| zeros < dropped);
-    let rounded = F::from_u128(u128::try_from(magnitude >> dropped).ok()? | u128::from(sticky))
-        .value
-        .scalbn(dropped as i32);
-    bits(if value < BigInt::ZERO { -rounded } else { rounded })
+fn from_int<F: Float>(value: BigInt, round: Round) -> Option<Vec<BigInt>> {
+    bits(floats::join::<F>(value < BigInt::ZERO, value.magnitude(), 0, round))
 }
 
 fn float<F>(
@@ -191,25 +187,27 @@ fn float<F>(
     arguments: &[&Number],
     predicate: Option<Predicate>,
     width: u64,
+    current: Round,
 ) -> Option<Vec<BigInt>>
 where
-    F: FloatConvert<Double>,
+    F: FloatConvert<Double> + FloatConvert<Quad>,
     Double: FloatConvert<F>,
+    Quad: FloatConvert<F>,
 {
     let argument = |index: usize| {
         arguments.get(index).filter(|it| it.ty.is_float()).map_or(F::ZERO, |it| it.float::<F>())
     };
     let (a, b) = (argument(0), argument(1));
-    let double = |value: F| f64::from_bits(value.convert(&mut false).value.to_bits() as u64);
-    let from_double =
-        |value: f64| -> F { Double::from_bits(value.to_bits().into()).convert(&mut false).value };
-    let round = |rounding| match rounding {
-        Some(Rounding::Down) => Round::TowardNegative,
-        Some(Rounding::Up) => Round::TowardPositive,
-        Some(Rounding::Zero) => Round::TowardZero,
-        Some(Rounding::NearestAway) => Round::NearestTiesToAway,
-        _ => Round::NearestTiesToEven,
+    let elementary = |name| -> Option<F> {
+        if F::BITS > 64 {
+            let [x, y] = [a, b].map(|value| value.convert(&mut false).value);
+            return Some(in_quad(name, x, y, current)?.convert_r(current, &mut false).value);
+        }
+        let [x, y]: [Double; 2] = [a, b].map(|value| value.convert(&mut false).value);
+        let [x, y] = [x, y].map(|value| f64::from_bits(value.to_bits() as u64));
+        Some(Double::from_bits(in_double(name, x, y)?.to_bits().into()).convert(&mut false).value)
     };
+    let round = |rounding: Option<Rounding>| rounding.map_or(current, floats::round);
     let to_int = |rounding, signed| {
         let whole = a.round_to_integral(round(rounding)).value;
         let dropped = if whole.is_finite_non_zero() { (whole.ilogb() - 120).max(0) } else { 0 };
@@ -219,24 +217,24 @@ where
     };
     let pair = |first: F, second: BigInt| Some(vec![first.to_bits().into(), second]);
     bits(match name {
-        "fadd" => (a + b).value,
-        "fsub" => (a - b).value,
-        "fmul" => (a * b).value,
-        "fdiv" => (a / b).value,
+        "fadd" => a.add_r(b, current).value,
+        "fsub" => a.sub_r(b, current).value,
+        "fmul" => a.mul_r(b, current).value,
+        "fdiv" => a.div_r(b, current).value,
         "frem" => a.c_fmod(b).value,
         "fneg" => -a,
         "fabs" => a.abs(),
         "canonicalize" => (a * F::from_u128(1).value).value,
         "copysign" => a.copy_sign(b),
-        "fma" => a.mul_add(b, argument(2)).value,
-        "fmuladd" => ((a * b).value + argument(2)).value,
+        "fma" => a.mul_add_r(b, argument(2), current).value,
+        "fmuladd" => a.mul_r(b, current).value.add_r(argument(2), current).value,
         "minnum" | "minimumnum" | "fmin" => a.min(b),
         "maxnum" | "maximumnum" | "fmax" => a.max(b),
         "minimum" | "fminimum" => a.minimum(b),
         "maximum" | "fmaximum" => a.maximum(b),
-        "sqrt" => square_root(a),
+        "sqrt" => floats::square_root(a, current),
         "ldexp" => a.scalbn(arguments.get(1)?.small()),
-        "powi" => power(a, arguments.get(1)?.small()),
+        "powi" => floats::power(a, arguments.get(1)?.small()),
         "fcmp" => {
             let outcome = a.partial_cmp(&b).map_or(3, |order: Ordering| (order as i8 + 1) as usize);
             return Some(vec![u8::from(truths(predicate?)[outcome]).into()]);
@@ -247,73 +245,17 @@ where
         "lround" | "llround" | "lrint" | "llrint" => return to_int(rounding(name)?, true),
         "is.fpclass" => return Some(vec![u8::from(arguments.get(1)?.bits.bit(class(a))).into()]),
         "frexp" => {
-            let mut exponent = 0;
-            let fraction = a.frexp(&mut exponent);
-            return pair(fraction, if a.is_finite() { exponent } else { 0 }.into());
+            let (fraction, exponent) = floats::fraction_and_exponent(a);
+            return pair(fraction, exponent.into());
         }
         "modf" => {
-            let whole = a.round_to_integral(Round::TowardZero).value;
-            return pair(
-                if a.is_infinite() { F::ZERO } else { (a - whole).value }.copy_sign(a),
-                whole.to_bits().into(),
-            );
+            let [fraction, whole] = floats::fraction_and_whole(a);
+            return pair(fraction, whole.to_bits().into());
         }
         _ if let Some(rounding) = rounding(name) => a.round_to_integral(round(rounding)).value,
-        // The host has these for `double` and no wider.
-        _ if F::BITS > 64 => return None,
-        "sincos" => return pair(from_double(double(a).sin()), from_double(double(a).cos()).to_bits().into()),
-        _ => from_double(library(name, &[double(a), double(b)])?),
+        "sincos" => return pair(elementary("sin")?, elementary("cos")?.to_bits().into()),
+        _ => elementary(name)?,
     })
-}
-
-fn library(name: &str, &[x, y]: &[f64; 2]) -> Option<f64> {
-    Some(match name {
-        "sin" => x.sin(),
-        "cos" => x.cos(),
-        "tan" => x.tan(),
-        "asin" => x.asin(),
-        "acos" => x.acos(),
-        "atan" => x.atan(),
-        "atan2" => x.atan2(y),
-        "sinh" => x.sinh(),
-        "cosh" => x.cosh(),
-        "tanh" => x.tanh(),
-        "exp" => x.exp(),
-        "exp2" => x.exp2(),
-        "exp10" => 10f64.powf(x),
-        "log" => x.ln(),
-        "log2" => x.log2(),
-        "log10" => x.log10(),
-        "pow" => x.powf(y),
-        _ => return None,
-    })
-}
-
-/// By repeated squaring, as a compiler's library does it.
-fn power<F: Float>(mut base: F, exponent: i32) -> F {
-    let one = F::from_u128(1).value;
-    let mut result = one;
-    for bit in 0..u32::BITS - exponent.unsigned_abs().leading_zeros() {
-        if exponent.unsigned_abs() >> bit & 1 != 0 {
-            result = (result * base).value;
-        }
-        base = (base * base).value;
-    }
-    if exponent < 0 { (one / result).value } else { result }
-}
-
-/// Rounds correctly, by an integer root with a sticky bit.
-fn square_root<F: Float>(value: F) -> F {
-    if value.is_negative() && !value.is_zero() {
-        return F::NAN;
-    } else if !value.is_finite_non_zero() {
-        return value;
-    }
-    let exponent = (value.ilogb() - 120).div_euclid(2);
-    let square = BigUint::from(value.scalbn(-2 * exponent).to_u128(128).value) << 120u32;
-    let root = square.sqrt();
-    let sticky = &root * &root != square;
-    F::from_u128(u128::try_from(root).unwrap_or(0) | u128::from(sticky)).value.scalbn(exponent - 60)
 }
 
 /// The bit of a number's class in the mask of `llvm.is.fpclass`.

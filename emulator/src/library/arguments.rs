@@ -5,20 +5,40 @@ use std::collections::VecDeque;
 use addend_isa::Os;
 use addend_isa::lift::{Processor, slots};
 use addend_isa::uop::sign_extend;
+use rustc_apfloat::ieee::Quad;
 
 use super::{Call, Library};
 use crate::cpu::Cpu;
+use crate::floats::Format;
 use crate::host::Outcome;
+use crate::memory::Memory;
 
 /// The arguments that have not been read yet.
 pub(super) struct Arguments {
     /// The values of the remaining general registers.
     words: VecDeque<u64>,
     /// Those of the floating-point ones, or `None` where floats are passed like integers.
-    floats: Option<VecDeque<u64>>,
+    floats: Option<VecDeque<u128>>,
     /// The upper half of a 32-bit Arm register whose lower half was a `float`.
     spare_float: Option<u32>,
     stack: u64,
+}
+
+fn join([low, high]: [u64; 2]) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
+}
+
+/// The registers that were saved at some addresses, sixteen bytes each.
+fn saved_floats(
+    memory: &mut Memory,
+    addresses: impl Iterator<Item = u64>,
+) -> Outcome<Option<VecDeque<u128>>> {
+    let saved = addresses.map(|at| Ok(join([memory.load(at, 8)?, memory.load(at.wrapping_add(8), 8)?])));
+    saved.collect::<Outcome<_>>().map(Some)
+}
+
+fn saved_words(memory: &mut Memory, addresses: impl Iterator<Item = u64>) -> Outcome<VecDeque<u64>> {
+    addresses.map(|address| Ok(memory.load(address, 8)?)).collect()
 }
 
 impl Arguments {
@@ -27,9 +47,11 @@ impl Arguments {
         let count = if library.system_v { 6 } else { count };
         Arguments {
             words: (0..count).map(|number| cpu.general(number)).collect(),
-            floats: library
-                .hard_float
-                .then(|| (0..8).map(|number| cpu[slots::double(number * stride)]).collect()),
+            floats: library.hard_float.then(|| {
+                (0..8)
+                    .map(|number| join([0, 1].map(|half| cpu[slots::double(number * stride + half)])))
+                    .collect()
+            }),
             spare_float: None,
             stack: cpu.sp(),
         }
@@ -87,7 +109,7 @@ impl Call<'_> {
 
     pub(super) fn double(&mut self) -> Outcome<f64> {
         let bits = match &mut self.arguments.floats {
-            Some(floats) => floats.pop_front().map_or_else(|| self.pop_stack(8), Ok),
+            Some(floats) => floats.pop_front().map_or_else(|| self.pop_stack(8), |bits| Ok(bits as u64)),
             None => self.wide(),
         };
         bits.map(f64::from_bits)
@@ -103,10 +125,35 @@ impl Call<'_> {
         Ok(f32::from_bits(bits as u32))
     }
 
+    pub(super) fn real_bits(&mut self, format: Format) -> Outcome<u128> {
+        match (format, &mut self.arguments.floats) {
+            (Format::Single, _) => Ok(self.float()?.to_bits().into()),
+            (Format::Double, _) => Ok(self.double()?.to_bits().into()),
+            (Format::Quad, Some(floats)) if !floats.is_empty() => Ok(floats.pop_front().unwrap_or_default()),
+            _ => {
+                self.arguments.stack = self.arguments.stack.wrapping_add(15) & !15;
+                let bits = join([self.pop_stack(8)?, self.pop_stack(8)?]);
+                Ok(bits & u128::MAX >> (128 - 8 * format.bytes()))
+            }
+        }
+    }
+
+    pub(super) fn real(&mut self, format: Format) -> Outcome<Quad> {
+        self.real_bits(format).map(|bits| format.widen(bits))
+    }
+
     /// The bytes that a `const char *` points to.
     pub(super) fn string(&mut self) -> Outcome<Vec<u8>> {
         let address = self.word()?;
         Ok(self.memory().read_string(address, u64::MAX)?)
+    }
+
+    /// At most `most` of the characters that a `const wchar_t *` points to.
+    pub(super) fn wide_string(&mut self, most: usize) -> Outcome<Vec<u32>> {
+        let (start, size) = (self.word()?, if self.library.os == Os::Windows { 2 } else { 4 });
+        let character = |index: usize| self.memory().load(start.wrapping_add((index * size) as u64), size);
+        let characters = (0..most).map(character).take_while(|character| *character != Ok(0));
+        characters.map(|character| Ok(character? as u32)).collect()
     }
 
     /// Goes on to the arguments that `...` stands for.
@@ -126,34 +173,25 @@ impl Call<'_> {
             self.arguments = Arguments::on_stack(list);
             return Ok(self);
         }
-        if self.library.system_v {
+        let (is_system_v, memory) = (self.library.system_v, self.memory());
+        let mut field = |offset: u64, size| memory.load(list.wrapping_add(offset), size);
+        let (stack, [words, floats]) = if is_system_v {
             // It holds the offsets of the next two saved registers, the stack pointer, and where they count from.
-            let memory = self.memory();
-            let (stack, area) = (memory.load(list + 8, 8)?, memory.load(list + 16, 8)?);
-            let mut saved = |next, end, stride| -> Outcome<VecDeque<u64>> {
-                let offsets = (memory.load(list + next, 4)?..end).step_by(stride);
-                offsets.map(|offset| Ok(memory.load(area.wrapping_add(offset), 8)?)).collect()
-            };
-            self.arguments = Arguments {
-                words: saved(0, 48, 8)?,
-                floats: Some(saved(4, 176, 16)?),
-                spare_float: None,
-                stack,
-            };
-            return Ok(self);
-        }
-        // It holds the stack pointer, the ends of the two areas where registers were saved, and how far below
-        // each end the next argument is.
-        let memory = self.memory();
-        let stack = memory.load(list, 8)?;
-        let mut saved = |end, below, stride| -> Outcome<VecDeque<u64>> {
-            let (end, below) = (memory.load(list + end, 8)?, memory.load(list + below, 4)? as i32);
-            let addresses =
-                (below.max(-128)..0).step_by(stride).map(|offset| end.wrapping_add_signed(offset.into()));
-            addresses.map(|address| Ok(memory.load(address, 8)?)).collect()
+            let area = field(16, 8)?;
+            (field(8, 8)?, [(area, field(0, 4)? as i64..48), (area, field(4, 4)? as i64..176)])
+        } else {
+            // It holds the stack pointer, the ends of the two areas where registers were saved, and how far below
+            // each end the next argument is.
+            let [words, floats] =
+                [field(24, 4)?, field(28, 4)?].map(|below| i64::from(below as i32).max(-128)..0);
+            (field(0, 8)?, [(field(8, 8)?, words), (field(16, 8)?, floats)])
         };
-        self.arguments =
-            Arguments { words: saved(8, 24, 8)?, floats: Some(saved(16, 28, 16)?), spare_float: None, stack };
+        let addresses = |(base, offsets): (u64, std::ops::Range<i64>), stride| {
+            offsets.step_by(stride).map(move |offset| base.wrapping_add_signed(offset))
+        };
+        let (words, floats) =
+            (saved_words(memory, addresses(words, 8))?, saved_floats(memory, addresses(floats, 16))?);
+        self.arguments = Arguments { words, floats, spare_float: None, stack };
         Ok(self)
     }
 }

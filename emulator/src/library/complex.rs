@@ -1,19 +1,59 @@
-//! Multiplying and dividing complex numbers, for which compilers call a helper so that infinities come out right.
+//! `<complex.h>`, and the helpers that compilers call to multiply and divide so that infinities come out right.
 
-use addend_isa::lift::{Processor, slots};
-
-use super::Returned::Nothing;
-use super::{Call, Function, Returned};
+use super::Returned::{Nothing, Real};
+use super::{Call, Function, Returned, bits_in};
+use crate::floats::Format;
 use crate::host::Outcome;
 
 type Complex = [f64; 2];
 
-pub(super) const FUNCTIONS: &[Function] = &[
-    ("__muldc3", |c| apply(c, 8, multiply)),
-    ("__divdc3", |c| apply(c, 8, divide)),
-    ("__mulsc3", |c| apply(c, 4, multiply)),
-    ("__divsc3", |c| apply(c, 4, divide)),
-];
+/// Lists each function for `double`, and for `float` under its name with `f` after it.
+macro_rules! functions {
+    ($($name:literal $kind:ident $body:expr;)* @ $($other:expr,)*) => {
+        &[$(
+            ($name, |c| $kind(c, Format::Double, $body)),
+            (concat!($name, "f"), |c| $kind(c, Format::Single, $body)),
+        )* $($other),*]
+    };
+}
+
+pub(super) const FUNCTIONS: &[Function] = functions! {
+    "creal" real |[x, _]| x;
+    "cimag" real |[_, y]| y;
+    "cabs" real |[x, y]| x.hypot(y);
+    "carg" real |[x, y]| y.atan2(x);
+    "conj" complex |[[x, y]]| [x, -y];
+    "cexp" complex |[z]| exp(z);
+    "clog" complex |[z]| log(z);
+    "csqrt" complex |[z]| sqrt(z);
+    "cpow" complex |[z, power]| exp(multiply(log(z), power));
+    "csin" complex |[[x, y]]| [x.sin() * y.cosh(), x.cos() * y.sinh()];
+    "ccos" complex |[[x, y]]| [x.cos() * y.cosh(), -x.sin() * y.sinh()];
+    @
+    ("__muldc3", |c| helper(c, Format::Double, multiply)),
+    ("__divdc3", |c| helper(c, Format::Double, divide)),
+    ("__mulsc3", |c| helper(c, Format::Single, multiply)),
+    ("__divsc3", |c| helper(c, Format::Single, divide)),
+};
+
+fn exp([x, y]: Complex) -> Complex {
+    match x.exp() {
+        0.0 => [0.0; 2],
+        size if y == 0.0 => [size, y],
+        size => [size * y.cos(), size * y.sin()],
+    }
+}
+
+fn log([x, y]: Complex) -> Complex {
+    [x.hypot(y).ln(), y.atan2(x)]
+}
+
+fn sqrt([x, y]: Complex) -> Complex {
+    // The larger part is found first, since the other would cancel.
+    let large = (x.hypot(y) / 2.0 + x.abs() / 2.0).sqrt();
+    let small = if large == 0.0 { 0.0 } else { y.abs() / (2.0 * large) };
+    if x < 0.0 { [small, large.copysign(y)] } else { [large, small.copysign(y)] }
+}
 
 fn is_infinite(number: Complex) -> bool {
     number.iter().any(|part| part.is_infinite())
@@ -59,21 +99,51 @@ fn divide(x @ [a, b]: Complex, y @ [c, d]: Complex) -> Complex {
     }
 }
 
-/// `size` is the bytes of each part.
-fn apply(call: &mut Call, size: usize, operation: fn(Complex, Complex) -> Complex) -> Outcome<Returned> {
-    let pointer = if call.library.hard_float { None } else { Some(call.word()?) };
-    let mut part = || if size == 8 { call.double() } else { call.float().map(f64::from) };
-    let result = operation([part()?, part()?], [part()?, part()?]);
-    let [real, imaginary] =
-        result.map(|part| if size == 8 { part.to_bits() } else { (part as f32).to_bits().into() });
-    let cpu = &mut *call.kernel.cpu;
-    let is_wide = cpu.processor == Processor::AArch64;
-    match pointer {
-        Some(pointer) => call.kernel.write_numbers(pointer, size, &[real, imaginary])?,
-        None if size == 4 && (call.library.system_v || !is_wide) => {
-            cpu[slots::double(0)] = imaginary << 32 | real
-        }
-        None => (cpu[slots::double(0)], cpu[slots::double(1 + u32::from(is_wide))]) = (real, imaginary),
+fn parts(call: &mut Call, format: Format) -> Outcome<Complex> {
+    let mut part = || if format == Format::Double { call.double() } else { call.float().map(f64::from) };
+    Ok([part()?, part()?])
+}
+
+fn argument(call: &mut Call, format: Format) -> Outcome<Complex> {
+    if format == Format::Single && call.library.system_v {
+        let both = call.double()?.to_bits();
+        return Ok([both, both >> 32].map(|bits| f32::from_bits(bits as u32).into()));
     }
-    Ok(Nothing)
+    parts(call, format)
+}
+
+/// Gives a result in registers, or through the hidden first argument where floats have no registers.
+fn give(
+    call: &mut Call,
+    format: Format,
+    compute: impl FnOnce(&mut Call) -> Outcome<Complex>,
+) -> Outcome<Returned> {
+    if call.library.hard_float {
+        return compute(call).map(|result| call.give_pair(format, result));
+    }
+    let (pointer, result) = (call.word()?, compute(call)?.map(|part| bits_in(format, part)));
+    Ok(call.kernel.write_numbers(pointer, format.bytes(), &result).map(|()| Nothing)?)
+}
+
+fn real(call: &mut Call, format: Format, function: fn(Complex) -> f64) -> Outcome<Returned> {
+    Ok(Real(format, bits_in(format, function(argument(call, format)?)).into()))
+}
+
+fn complex<const N: usize>(
+    call: &mut Call,
+    format: Format,
+    function: fn([Complex; N]) -> Complex,
+) -> Outcome<Returned> {
+    give(call, format, |call| {
+        let mut arguments = [[0.0; 2]; N];
+        for number in &mut arguments {
+            *number = argument(call, format)?;
+        }
+        Ok(function(arguments))
+    })
+}
+
+/// A compiler's helper takes each part as an argument of its own.
+fn helper(call: &mut Call, format: Format, operation: fn(Complex, Complex) -> Complex) -> Outcome<Returned> {
+    give(call, format, |call| Ok(operation(parts(call, format)?, parts(call, format)?)))
 }

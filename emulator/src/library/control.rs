@@ -21,7 +21,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
         c.int().and_then(|status| c.begin(Task::Exit { status, destructors: c.library.destructors.clone() }))
     }),
     ("_exit _Exit", |c| Err(exited(c.int()?))),
-    ("abort", |_| Err(Fault::Signal(6).into())),
+    ("quick_exit", |c| {
+        c.state.control.at_exit = std::mem::take(&mut c.state.control.at_quick_exit);
+        c.int().and_then(|status| c.begin(Task::Exit { status, destructors: Vec::new() }))
+    }),
+    ("at_quick_exit __cxa_at_quick_exit", |c| {
+        let function = c.words()?;
+        c.state.control.at_quick_exit.push(function);
+        Ok(Int(0))
+    }),
+    ("__aeabi_atexit", |c| {
+        let [argument, function] = c.words()?;
+        c.state.control.at_exit.push([function, argument]);
+        Ok(Int(0))
+    }),
     ("atexit __cxa_atexit", |c| {
         let function = c.words()?;
         c.state.control.at_exit.push(function);
@@ -29,22 +42,29 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("__assert_fail", |c| {
         let (text, file, line) = (c.string()?, c.string()?, c.int()?);
-        Err(failed_assertion(&text, &file, line))
+        c.abort(failed_assertion(&text, &file, line))
+    }),
+    // newlib's and picolibc's.
+    ("__assert_func", |c| {
+        let (file, line, _, text) = (c.string()?, c.int()?, c.word()?, c.string()?);
+        c.abort(failed_assertion(&text, &file, line))
     }),
     ("__assert_rtn", |c| {
         let (_, file, line, text) = (c.word()?, c.string()?, c.int()?, c.string()?);
-        Err(failed_assertion(&text, &file, line))
+        c.abort(failed_assertion(&text, &file, line))
     }),
     ("__stack_chk_fail", |_| Err(misuse("stack smashing: something overwrote this function's canary"))),
     ("__errno_location __error __errno _errno", |c| Ok(Word(c.library.data + stubs::ERRNO))),
-    ("getenv", getenv),
-    ("setjmp _setjmp sigsetjmp __sigsetjmp", setjmp),
+    ("setjmp", |c| c.word().and_then(|buffer| setjmp(c, buffer, c.library.os == addend_isa::Os::Apple))),
+    ("_setjmp", |c| c.word().and_then(|buffer| setjmp(c, buffer, false))),
+    ("sigsetjmp __sigsetjmp", |c| c.words().and_then(|[buffer, saves]| setjmp(c, buffer, saves as u32 != 0))),
     ("longjmp _longjmp siglongjmp __longjmp_chk", longjmp),
     ("qsort", |c| {
-        let [base, count, size, compare] = c.words()?;
-        c.memory().read_vec(base, count.saturating_mul(size))?;
-        let order = if size == 0 { Vec::new() } else { (0..count as u32).collect() };
-        c.begin(Task::Sort { base, size, compare, sort: MergeSort::new(order) })
+        c.words().and_then(|[base, count, size, compare]| sort(c, [base, count, size, compare, 0]))
+    }),
+    ("qsort_r", |c| match c.library.os {
+        addend_isa::Os::Apple => Err(misuse("the built-in `qsort_r` has only Linux's arguments")),
+        _ => c.words().and_then(|arguments| sort(c, arguments)),
     }),
     ("bsearch", |c| {
         c.words().and_then(|[key, base, count, size, compare]| {
@@ -59,8 +79,7 @@ pub(super) struct Control {
     tasks: Vec<(u64, u64, Task)>,
     /// Each with its argument.
     at_exit: Vec<[u64; 2]>,
-    /// `argc`, `argv` and `envp`.
-    main_arguments: [u64; 3],
+    at_quick_exit: Vec<[u64; 2]>,
 }
 
 #[derive(Clone)]
@@ -77,6 +96,7 @@ enum Task {
         base: u64,
         size: u64,
         compare: u64,
+        context: u64,
         sort: MergeSort,
     },
     Search {
@@ -125,7 +145,8 @@ impl Call<'_> {
     }
 
     fn advance(&mut self, task: &mut Task, result: Option<i32>) -> Outcome<Progress> {
-        let (word, library, arguments) = (self.word_size(), self.library, self.state.control.main_arguments);
+        let (word, library, arguments) =
+            (self.word_size(), self.library, self.state.environment.main_arguments);
         match task {
             Task::Resolve(called) => {
                 if let Some(done) = called.checked_sub(1) {
@@ -158,12 +179,12 @@ impl Call<'_> {
                     [0; 3],
                 )),
             },
-            Task::Sort { base, size, compare, sort } => {
+            Task::Sort { base, size, compare, context, sort } => {
                 let offset = |index: u32| u64::from(index) * *size;
                 if let Some(pair) = sort.next_pair(result) {
                     return Ok(Progress::Call(
                         *compare,
-                        [*base + offset(pair[0]), *base + offset(pair[1]), 0],
+                        [*base + offset(pair[0]), *base + offset(pair[1]), *context],
                     ));
                 }
                 let bytes = self.memory().read_vec(*base, offset(sort.order.len() as u32))?;
@@ -232,8 +253,8 @@ fn exited(status: i32) -> Failure {
     Failure::Stop(Stop::Exited(status & 0xff))
 }
 
-fn failed_assertion(text: &[u8], file: &[u8], line: i32) -> Failure {
-    misuse(format!(
+fn failed_assertion(text: &[u8], file: &[u8], line: i32) -> Fault {
+    Fault::Library(format!(
         "{}:{line}: the assertion `{}` failed",
         String::from_utf8_lossy(file),
         String::from_utf8_lossy(text)
@@ -249,45 +270,38 @@ fn start(call: &mut Call) -> Outcome<Returned> {
     let (sp, word) = (call.kernel.cpu.sp(), call.word_size());
     let count = call.memory().load(sp, word)?;
     let after = |words: u64| sp.wrapping_add(words.wrapping_mul(word as u64));
-    call.state.control.main_arguments = [count, after(1), after(count.wrapping_add(2))];
+    call.state.environment.main_arguments = [count, after(1), after(count.wrapping_add(2))];
     call.begin(Task::Resolve(0))
 }
 
-fn getenv(call: &mut Call) -> Outcome<Returned> {
-    let (prefix, word) = ([&call.string()?[..], b"="].concat(), call.word_size());
-    let mut pointer = call.state.control.main_arguments[2];
-    while pointer != 0
-        && let entry @ 1.. = call.memory().load(pointer, word)?
-    {
-        if call.memory().read_string(entry, prefix.len() as u64)? == prefix {
-            return Ok(Word(entry + prefix.len() as u64));
-        }
-        pointer += word as u64;
-    }
-    Ok(Word(0))
+fn sort(call: &mut Call, [base, count, size, compare, context]: [u64; 5]) -> Outcome<Returned> {
+    call.memory().read_vec(base, count.saturating_mul(size))?;
+    let order = if size == 0 { Vec::new() } else { (0..count as u32).collect() };
+    call.begin(Task::Sort { base, size, compare, context, sort: MergeSort::new(order) })
 }
 
-/// What a `jmp_buf` holds, eight bytes each.
-fn jump_buffer(processor: Processor) -> impl Iterator<Item = (u64, Slot)> {
-    (0..)
-        .step_by(8)
-        .zip(processor.callee_saved().chain([processor.stack_pointer(), processor.link_register()]))
+/// The registers in a `jmp_buf`, eight bytes each. After them comes the mask of signals.
+fn jump_buffer(processor: Processor) -> impl Iterator<Item = Slot> {
+    processor.callee_saved().chain([processor.stack_pointer(), processor.link_register()])
 }
 
-fn setjmp(call: &mut Call) -> Outcome<Returned> {
-    let (buffer, cpu) = (call.word()?, &mut *call.kernel.cpu);
-    for (offset, slot) in jump_buffer(cpu.processor) {
-        cpu.memory.store(buffer.wrapping_add(offset), 8, cpu[slot])?;
-    }
-    Ok(Int(0))
+/// Stands for a mask that was not saved. No real one blocks `SIGKILL`.
+const NO_MASK: u64 = u64::MAX;
+
+fn setjmp(call: &mut Call, buffer: u64, saves_mask: bool) -> Outcome<Returned> {
+    let (cpu, mask) =
+        (&*call.kernel.cpu, if saves_mask { call.kernel.process.signals.blocked() } else { NO_MASK });
+    let saved: Vec<u64> = jump_buffer(cpu.processor).map(|slot| cpu[slot]).chain([mask]).collect();
+    Ok(call.kernel.write_numbers(buffer, 8, &saved).map(|()| Int(0))?)
 }
 
 fn longjmp(call: &mut Call) -> Outcome<Returned> {
     let (buffer, value, cpu) = (call.word()?, call.int()?, &mut *call.kernel.cpu);
-    let saved = cpu.memory.read_vec(buffer, jump_buffer(cpu.processor).count() as u64 * 8)?;
-    for ((_, slot), bytes) in jump_buffer(cpu.processor).zip(saved.as_chunks().0) {
-        cpu[slot] = u64::from_le_bytes(*bytes);
-    }
+    let bytes = cpu.memory.read_vec(buffer, (jump_buffer(cpu.processor).count() as u64 + 1) * 8)?;
+    let mut saved = bytes.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+    jump_buffer(cpu.processor).zip(&mut saved).for_each(|(slot, value)| cpu[slot] = value);
+    saved.filter(|&mask| mask != NO_MASK).for_each(|mask| call.kernel.process.signals.set_blocked(mask));
+    call.state.is_aborting = false;
     cpu.enter(cpu[cpu.processor.link_register()]);
     call.calls.unwind_to(cpu.sp());
     call.state.control.tasks.retain(|task| task.0 > cpu.sp() || matches!(task.2, Task::Start(_)));

@@ -16,7 +16,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("__cxa_guard_abort _ZNSt9exceptionD2Ev", |_| Ok(Nothing)),
     ("__cxa_pure_virtual", |_| Err(misuse("a pure virtual function was called"))),
-    ("_ZSt9terminatev", |_| Err(Fault::Signal(6).into())),
+    ("_ZSt9terminatev", |c| c.abort(Fault::Signal(6))),
     (
         "__cxa_allocate_exception __cxa_free_exception __cxa_throw __cxa_rethrow __cxa_begin_catch __cxa_end_catch \
          _ZSt17__throw_bad_allocv _ZSt28__throw_bad_array_new_lengthv _ZSt25__throw_bad_function_callv \
@@ -27,6 +27,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 /// Names for a variable that stays zero. Of the tables for type information, only the addresses are used.
-pub(super) const ZEROS: &str = "__dso_handle __libc_single_threaded _ZTISt9exception _ZTVSt9exception \
+pub(super) const ZEROS: &str = "__dso_handle _FE_DFL_ENV __libc_single_threaded _ZTISt9exception _ZTVSt9exception \
     _ZTVN10__cxxabiv117__class_type_infoE _ZTVN10__cxxabiv120__si_class_type_infoE \
     _ZTVN10__cxxabiv121__vmi_class_type_infoE";

@@ -2,9 +2,12 @@
 
 use addend_isa::Os;
 use addend_isa::uop::{mask, sign_extend};
+use rustc_apfloat::ieee::Quad;
+use rustc_apfloat::{Float, Round};
 
+use super::digits::{Digits, trimmed};
 use super::{Call, misuse};
-use crate::Fault;
+use crate::floats::Format;
 use crate::host::{Errno, Outcome};
 
 /// One call may not make more text than this.
@@ -63,21 +66,31 @@ impl Conversion {
         self.pad(prefix, digits.as_bytes(), self.precision.is_none())
     }
 
-    fn float(&self, letter: u8, value: f64) -> Vec<u8> {
-        // A double has no digits but zeros after this many, and Rust limits a precision.
-        let (size, precision) = (value.abs(), self.precision.unwrap_or(6).min(60_000));
-        let mut prefix = self.sign(value.is_sign_negative()).to_owned();
+    fn float(&self, letter: u8, format: Format, value: Quad, round: Round) -> Vec<u8> {
+        let (size, places) = (|| Digits::new(value, round), self.precision.unwrap_or(6));
+        let mut prefix = self.sign(value.is_negative()).to_owned();
+        let with_power = |(digits, power): (String, i32)| (digits, format!("e{power:+03}"));
         let (mut digits, exponent) = match letter.to_ascii_lowercase() {
             _ if !value.is_finite() => {
                 ((if value.is_nan() { "nan" } else { "inf" }).to_owned(), String::new())
             }
-            b'f' => (format!("{size:.precision$}"), String::new()),
-            b'e' => scientific(size, precision).0,
+            b'f' => (size().fixed(places), String::new()),
+            b'e' => with_power(size().scientific(places)),
             b'a' => {
                 prefix += "0x";
-                hexadecimal(size, self.precision.map(|_| precision))
+                let (digits, power) = size().hexadecimal(format, self.precision);
+                (digits, format!("p{power:+}"))
             }
-            _ => self.shortest(size, precision.max(1)),
+            _ => {
+                let places = places.saturating_sub(1);
+                let (digits, exponent) = match size().scientific(places) {
+                    (_, power @ -4..) if let Some(places) = places.checked_add_signed(-power as isize) => {
+                        (size().fixed(places), String::new())
+                    }
+                    scientific => with_power(scientific),
+                };
+                (if self.has(b'#') { digits } else { trimmed(&digits) }, exponent)
+            }
         };
         if self.has(b'#') && value.is_finite() && !digits.contains('.') {
             digits.push('.');
@@ -85,38 +98,6 @@ impl Conversion {
         let text = self.pad(&prefix, (digits + &exponent).as_bytes(), value.is_finite());
         if letter.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text }
     }
-
-    /// `%g`, with `count` significant digits.
-    fn shortest(&self, size: f64, count: usize) -> (String, String) {
-        let ((mut digits, mut exponent), power) = scientific(size, count - 1);
-        if (-4..count as i32).contains(&power) {
-            (digits, exponent) = (format!("{size:.*}", (count as i32 - 1 - power) as usize), String::new());
-        }
-        if digits.contains('.') && !self.has(b'#') {
-            digits.truncate(digits.trim_end_matches('0').trim_end_matches('.').len());
-        }
-        (digits, exponent)
-    }
-}
-
-/// The digits and the exponent as C writes them, and the power of ten.
-fn scientific(size: f64, precision: usize) -> ((String, String), i32) {
-    let text = format!("{size:.precision$e}");
-    let (digits, power) = text.split_once('e').unwrap_or((&text, "0"));
-    let power = power.parse().unwrap_or(0);
-    ((digits.to_owned(), format!("e{power:+03}")), power)
-}
-
-fn hexadecimal(size: f64, precision: Option<usize>) -> (String, String) {
-    let field = (size.to_bits() >> 52) as i32;
-    let mut bits = size.to_bits() & mask(52) | u64::from(field != 0) << 52;
-    if let Some(dropped @ 1..) = precision.map(|precision| 52usize.saturating_sub(4 * precision)) {
-        bits = (bits + (1 << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped << dropped;
-    }
-    let fraction = format!("{:013x}", bits & mask(52));
-    let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), precision.unwrap_or(0));
-    let digits = format!("{:x}.{fraction}", bits >> 52).trim_end_matches('.').to_owned();
-    (digits, format!("p{:+}", if size == 0.0 { 0 } else { field.max(1) - 1023 }))
 }
 
 /// Takes the bytes at the start that pass a test.
@@ -136,10 +117,6 @@ impl Call<'_> {
         let length = take(rest, |byte| b"hlLqjzt".contains(byte));
         let letter =
             *rest.split_off_first().ok_or_else(|| misuse("the format ends in the middle of a conversion"))?;
-        let is_long_double = length == b"L" && b"aefg".contains(&letter.to_ascii_lowercase());
-        if is_long_double && self.word_size() == 8 && !matches!(self.library.os, Os::Apple | Os::Windows) {
-            return Err(Fault::Unsupported("`long double` in the built-in C library".to_owned()).into());
-        }
         let size = match length {
             b"" => 4,
             b"hh" => 1,
@@ -196,8 +173,17 @@ impl Call<'_> {
                 if size == 8 { self.wide()? } else { self.word()? },
                 size as u32 * 8,
             ),
-            b'a' | b'e' | b'f' | b'g' | b'A' | b'E' | b'F' | b'G' => conversion.float(letter, self.double()?),
+            b'a' | b'e' | b'f' | b'g' | b'A' | b'E' | b'F' | b'G' => {
+                let format = if length == b"L" { self.library.long_double } else { Format::Double };
+                conversion.float(letter, format, self.real(format)?, self.round())
+            }
+            b'm' => conversion.pad("", self.last_error()?.as_bytes(), false),
             b'c' if length.is_empty() => conversion.pad("", &[self.int()? as u8], false),
+            b'c' if length == b"l" => conversion.pad("", &[narrow(self.int()? as u32)?], false),
+            b's' if length == b"l" => {
+                let characters = self.wide_string(conversion.precision.unwrap_or(LONGEST))?;
+                conversion.pad("", &characters.into_iter().map(narrow).collect::<Outcome<Vec<_>>>()?, false)
+            }
             b's' if length.is_empty() => {
                 let (address, most) =
                     (self.word()?, conversion.precision.map_or(u64::MAX, |most| most as u64));
@@ -219,6 +205,11 @@ impl Call<'_> {
             _ => return Err(unknown_conversion(length, letter)),
         })
     }
+}
+
+/// A wide character as a byte. The C locale has only ASCII.
+fn narrow(character: u32) -> Outcome<u8> {
+    Ok(u8::try_from(character).ok().filter(u8::is_ascii).ok_or(Errno::BAD_CHARACTER)?)
 }
 
 pub(super) fn unknown_conversion(length: &[u8], letter: u8) -> crate::host::Failure {

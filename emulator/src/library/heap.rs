@@ -24,7 +24,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         }
         Ok(returned)
     }),
-    ("realloc", realloc),
+    ("realloc", |c| c.words().and_then(|[block, size]| realloc(c, block, size))),
+    ("reallocarray", |c| {
+        c.words().and_then(|[block, count, size]| realloc(c, block, count.saturating_mul(size)))
+    }),
     ("free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm _ZdlPvj _ZdaPvj", |c| {
         c.word().and_then(|block| c.free(block)).map(|()| Nothing)
     }),
@@ -51,8 +54,7 @@ fn give(call: &mut Call, size: u64, alignment: u64) -> Outcome<Returned> {
     call.or_zero(block)
 }
 
-fn realloc(call: &mut Call) -> Outcome<Returned> {
-    let [block, size] = call.words()?;
+fn realloc(call: &mut Call, block: u64, size: u64) -> Outcome<Returned> {
     let old_size = if block == 0 { 0 } else { call.size_of("realloc", block)? };
     if (1..=old_size).contains(&size) {
         return Ok(Word(block));

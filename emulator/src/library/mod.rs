@@ -5,15 +5,23 @@
 //! memory. So a call takes two instructions, and history, watchpoints and faults work as for a system call.
 
 mod arguments;
+mod atomics;
+mod calendar;
+mod characters;
 mod complex;
 mod control;
 mod cpp;
+mod digits;
+mod environment;
+mod fenv;
 mod format;
 mod heap;
 mod math;
 mod numbers;
+mod quad;
 mod runtime;
 mod scan;
+mod signals;
 mod stdio;
 mod strings;
 mod stubs;
@@ -21,15 +29,16 @@ mod system;
 
 use std::sync::LazyLock;
 
+use addend_isa::Os;
 use addend_isa::lift::{Processor, slots};
-use addend_isa::{Os, Target};
 use addend_linker_core::Image;
 
 use self::arguments::Arguments;
 pub use self::stubs::object;
 use crate::calls::CallStack;
 use crate::cpu::Cpu;
-use crate::host::{Failure, Outcome};
+use crate::floats::Format;
+use crate::host::{Errno, Failure, Outcome};
 use crate::linux::Kernel;
 use crate::memory::{Memory, PAGE_SIZE, Permissions, RegionKind, round_up_to_page};
 use crate::{Fault, Stop};
@@ -44,23 +53,22 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         stdio::FUNCTIONS,
         heap::FUNCTIONS,
         strings::FUNCTIONS,
+        characters::FUNCTIONS,
         numbers::FUNCTIONS,
         math::FUNCTIONS,
+        fenv::FUNCTIONS,
         system::FUNCTIONS,
+        signals::FUNCTIONS,
+        calendar::FUNCTIONS,
+        environment::FUNCTIONS,
         runtime::FUNCTIONS,
+        quad::FUNCTIONS,
+        atomics::FUNCTIONS,
         complex::FUNCTIONS,
         cpp::FUNCTIONS,
     ]
     .concat()
 });
-
-/// Whether the library defines a symbol, spelled as the target spells it.
-pub fn defines(target: &Target, symbol: &str) -> bool {
-    let names =
-        FUNCTIONS.iter().map(|function| function.0).chain(stubs::VARIABLES.iter().map(|variable| variable.0));
-    let name = symbol.strip_prefix(stubs::prefix(target));
-    name.is_some_and(|name| names.flat_map(|names| names.split(' ')).any(|own| own == name))
-}
 
 /// Reads the `IRELATIVE` relocations of a static image.
 fn resolvers(image: &Image) -> Vec<(u64, u64)> {
@@ -117,6 +125,8 @@ enum Returned {
     Wide(u64),
     Float(f32),
     Double(f64),
+    /// The bits of a number in any format.
+    Real(Format, u128),
     /// There is none, or control has gone elsewhere.
     Nothing,
 }
@@ -129,6 +139,7 @@ pub(crate) struct Library {
     hard_float: bool,
     /// Whether the callers are x86-64's IR, which has six registers for arguments and its own `va_list`.
     system_v: bool,
+    long_double: Format,
     main: Option<u64>,
     /// The addresses of the pointers to constructors, and to destructors.
     constructors: Vec<u64>,
@@ -143,7 +154,12 @@ pub(crate) struct State {
     streams: stdio::Streams,
     heap: heap::Heap,
     control: control::Control,
+    environment: environment::Environment,
     random: numbers::Random,
+    /// The state of `drand48`.
+    random48: u64,
+    /// Whether `abort` has called a handler that has not left by `longjmp`.
+    is_aborting: bool,
     /// Where `strtok` goes on from.
     token: u64,
 }
@@ -180,6 +196,11 @@ impl Library {
             os: image.target.os,
             hard_float: image.target.is_hard_float(),
             system_v,
+            long_double: match (image.target.arch, image.target.os) {
+                _ if system_v => Format::Extended,
+                (addend_isa::Arch::AArch64, Os::Linux | Os::None) => Format::Quad,
+                _ => Format::Double,
+            },
             main,
             constructors: pointers(".preinit_array").chain(pointers(".init_array")).collect(),
             destructors: pointers(".fini_array").collect(),
@@ -228,12 +249,17 @@ impl Call<'_> {
     /// Sets `errno` and gives `result`, unless the failure is one that stops the machine.
     fn fail(&mut self, failure: Failure, result: Returned) -> Result<Returned, Stop> {
         match failure {
-            Failure::Errno(errno) => {
-                self.kernel.cpu.memory.store(self.library.data + stubs::ERRNO, 4, errno.0.into())?
+            Failure::Errno(Errno::RESTART) => {
+                self.kernel.restart();
+                Ok(Returned::Nothing)
             }
-            Failure::Stop(stop) => return Err(stop),
+            Failure::Errno(errno) => Ok(self.set_errno(errno).map(|()| result)?),
+            Failure::Stop(stop) => Err(stop),
         }
-        Ok(result)
+    }
+
+    fn set_errno(&mut self, errno: Errno) -> Result<(), Fault> {
+        self.kernel.cpu.memory.store(self.library.data + stubs::ERRNO, 4, errno.0.into())
     }
 
     /// For a function that gives zero, and not -1, when it fails.
@@ -260,14 +286,36 @@ impl Call<'_> {
             Returned::Double(value) if self.library.hard_float => cpu[slots::double(0)] = value.to_bits(),
             Returned::Float(value) => self.give(Returned::Word(value.to_bits().into())),
             Returned::Double(value) => self.give(Returned::Wide(value.to_bits())),
+            Returned::Real(Format::Single, bits) => self.give(Returned::Float(f32::from_bits(bits as u32))),
+            Returned::Real(Format::Double, bits) => self.give(Returned::Double(f64::from_bits(bits as u64))),
+            Returned::Real(_, bits) => {
+                (cpu[slots::double(0)], cpu[slots::double(1)]) = (bits as u64, (bits >> 64) as u64)
+            }
             Returned::Nothing => {}
         }
+    }
+
+    /// Gives two `float`s or two `double`s in the floating-point registers.
+    fn give_pair(&mut self, format: Format, values: [f64; 2]) -> Returned {
+        let ([first, second], cpu) = (values.map(|value| bits_in(format, value)), &mut *self.kernel.cpu);
+        let is_wide = cpu.processor == Processor::AArch64;
+        if format == Format::Single && (self.library.system_v || !is_wide) {
+            cpu[slots::double(0)] = second << 32 | first;
+        } else {
+            (cpu[slots::double(0)], cpu[slots::double(1 + u32::from(is_wide))]) = (first, second);
+        }
+        Returned::Nothing
     }
 
     /// Writes bytes and a zero after them.
     fn write_string(&mut self, address: u64, bytes: &[u8]) -> Outcome<()> {
         Ok(self.memory().write(address, &[bytes, b"\0"].concat())?)
     }
+}
+
+/// The bits of a number as a `float` or a `double`.
+fn bits_in(format: Format, value: f64) -> u64 {
+    if format == Format::Single { (value as f32).to_bits().into() } else { value.to_bits() }
 }
 
 /// A use of the library that C leaves undefined, and that we can see.

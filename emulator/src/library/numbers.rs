@@ -3,26 +3,54 @@
 use std::collections::VecDeque;
 
 use addend_isa::uop::{mask, sign_extend};
+use rustc_apfloat::{Round, Status, StatusAnd};
 
-use super::Returned::{Double, Float, Int, Nothing, Wide, Word};
+use super::Returned::{Double, Int, Nothing, Real, Wide, Word};
 use super::{Call, Function, Returned, misuse};
-use crate::host::{Errno, Failure, Outcome};
+use crate::floats::Format;
+use crate::host::{Errno, Outcome};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("atoi atol", |c| Ok(Word(integer(&c.string()?, 10).0.clamp(i64::MIN.into(), i64::MAX.into()) as u64))),
     ("atoll", |c| Ok(Wide(integer(&c.string()?, 10).0.clamp(i64::MIN.into(), i64::MAX.into()) as u64))),
-    ("atof", |c| Ok(Double(float(&c.string()?).0))),
+    ("atof", |c| Ok(Real(Format::Double, float(&c.string()?, Format::Double, c.round()).0.value))),
     ("strtol __isoc23_strtol", |c| to_integer(c, c.long_size(), true).map(Word)),
     ("strtoul __isoc23_strtoul", |c| to_integer(c, c.long_size(), false).map(Word)),
-    ("strtoll __isoc23_strtoll strtoimax", |c| to_integer(c, 8, true).map(Wide)),
-    ("strtoull __isoc23_strtoull strtoumax", |c| to_integer(c, 8, false).map(Wide)),
-    ("strtod", |c| convert(c, |_, text| Ok(float(text))).map(Double)),
-    ("strtof", |c| convert(c, |_, text| Ok(float(text))).map(|value| Float(value as f32))),
+    ("strtoll __isoc23_strtoll strtoimax __isoc23_strtoimax", |c| to_integer(c, 8, true).map(Wide)),
+    ("strtoull __isoc23_strtoull strtoumax __isoc23_strtoumax", |c| to_integer(c, 8, false).map(Wide)),
+    ("strtof", |c| to_float(c, Format::Single)),
+    ("strtod", |c| to_float(c, Format::Double)),
+    ("strtold", |c| to_float(c, c.library.long_double)),
     ("abs", |c| Ok(Int(c.int()?.wrapping_abs()))),
     ("labs", |c| Ok(Word(c.long()?.unsigned_abs()))),
-    ("llabs", |c| Ok(Wide((c.wide()? as i64).unsigned_abs()))),
+    ("llabs imaxabs", |c| Ok(Wide((c.wide()? as i64).unsigned_abs()))),
     ("div", |c| divide_to_structure(c, 4)),
     ("ldiv", |c| divide_to_structure(c, c.long_size())),
+    ("lldiv imaxdiv", |c| divide_to_structure(c, 8)),
+    ("ffs", |c| Ok(Int(lowest_bit((c.int()? as u32).into())))),
+    ("ffsll", |c| Ok(Int(lowest_bit(c.wide()?)))),
+    ("htonl ntohl", |c| Ok(Int(c.int()?.swap_bytes()))),
+    ("htons ntohs", |c| Ok(Int((c.int()? as u16).swap_bytes().into()))),
+    ("rand_r", |c| {
+        let pointer = c.word()?;
+        let mut seed = c.memory().load(pointer, 4)? as u32;
+        let value = [11, 10, 10].into_iter().fold(0, |value, bits| {
+            seed = seed.wrapping_mul(1_103_515_245).wrapping_add(12_345);
+            value << bits ^ (seed >> 16) & ((1 << bits) - 1)
+        });
+        Ok(c.memory().store(pointer, 4, seed.into()).map(|()| Int(value as i32))?)
+    }),
+    ("srand48", |c| {
+        c.state.random48 = u64::from(c.int()? as u32) << 16 | 0x330e;
+        Ok(Nothing)
+    }),
+    ("drand48", |c| Ok(Double(next_48(c) as f64 / (1u64 << 48) as f64))),
+    ("lrand48", |c| Ok(Word(next_48(c) >> 17))),
+    ("mrand48", |c| Ok(Word((next_48(c) >> 16) as i32 as u64))),
+    ("arc4random", |c| Ok(Int(c.kernel.host.random_number() as i32))),
+    ("arc4random_uniform", |c| {
+        Ok(Int(c.kernel.host.random_number().checked_rem((c.int()? as u32).into()).unwrap_or(0) as i32))
+    }),
     ("rand random", |c| Ok(Int(c.state.random.next()))),
     ("srand srandom", |c| {
         c.state.random = Random::seeded(c.int()?);
@@ -30,16 +58,27 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
+/// Counts from one, and is zero if no bit is set.
+fn lowest_bit(value: u64) -> i32 {
+    if value == 0 { 0 } else { value.trailing_zeros() as i32 + 1 }
+}
+
+fn next_48(call: &mut Call) -> u64 {
+    call.state.random48 = call.state.random48.wrapping_mul(0x5_deec_e66d).wrapping_add(11) & mask(48);
+    call.state.random48
+}
+
 /// Gives a quotient and a remainder of `size` bytes each: through a hidden pointer on 32-bit Arm, and
 /// elsewhere in as many registers as they fill.
 fn divide_to_structure(call: &mut Call, size: usize) -> Outcome<Returned> {
     let pointer = if call.word_size() == 4 { Some(call.word()?) } else { None };
     let bits = size as u32 * 8;
-    let [a, b] = call.words()?.map(|word| i128::from(sign_extend(word, bits)));
+    let operands = if size == 8 { [call.wide()?, call.wide()?] } else { call.words()? };
+    let [a, b] = operands.map(|word| i128::from(sign_extend(word, bits)));
     let quotient = a.checked_div(b).ok_or_else(|| misuse("division by zero"))?;
     let both = ((a % b) as u128) << bits | u128::from(quotient as u64 & mask(bits));
     if let Some(pointer) = pointer {
-        return Ok(call.memory().store(pointer, 8, both as u64).map(|()| Nothing)?);
+        return Ok(call.memory().write(pointer, &both.to_le_bytes()[..2 * size]).map(|()| Nothing)?);
     }
     call.kernel.cpu.set_general(1, (both >> 64) as u64);
     Ok(Wide(both as u64))
@@ -67,10 +106,18 @@ fn to_integer(call: &mut Call, size: usize, signed: bool) -> Outcome<u64> {
             false => value,
         };
         if fitted != value {
-            call.fail(Errno::RANGE.into(), Nothing).map_err(Failure::Stop)?;
+            call.set_errno(Errno::RANGE)?;
         }
         Ok((fitted as u64, length))
     })
+}
+
+fn to_float(call: &mut Call, format: Format) -> Outcome<Returned> {
+    let number = convert(call, |call, text| Ok(float(text, format, call.round())))?;
+    if number.status.intersects(Status::OVERFLOW | Status::UNDERFLOW) {
+        call.set_errno(Errno::RANGE)?;
+    }
+    Ok(Real(format, number.value))
 }
 
 pub(super) fn is_space(byte: u8) -> bool {
@@ -106,48 +153,45 @@ pub(super) fn integer(text: &[u8], base: u32) -> (i128, usize) {
     }
 }
 
-/// The floating-point number at the start of the text, and its length, which is zero if there is none.
-pub(super) fn float(text: &[u8]) -> (f64, usize) {
+/// The bits of the floating-point number at the start of the text, and its length, which is zero if there is none.
+pub(super) fn float(text: &[u8], format: Format, round: Round) -> (StatusAnd<u128>, usize) {
     let (negative, rest) = sign(text);
     let starts =
         |word: &str| rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
-    let named = [("infinity", f64::INFINITY), ("inf", f64::INFINITY), ("nan", f64::NAN)].into_iter();
-    let found = named.filter(|(word, _)| starts(word)).map(|(word, value)| (value, word.len())).next();
+    let named = ["infinity", "inf", "nan"].into_iter().find(|word| starts(word));
     let hexadecimal = || {
-        starts("0x").then(|| positional(&rest[2..], 16)).flatten().map(|(value, length)| (value, length + 2))
+        let (number, length) = positional(rest.get(2..).filter(|_| starts("0x"))?, 16)?;
+        Some((format!("0x{number}"), length + 2))
     };
-    match found.or_else(hexadecimal).or_else(|| positional(rest, 10)) {
-        Some((value, length)) => (if negative { -value } else { value }, text.len() - rest.len() + length),
-        None => (0.0, 0),
-    }
+    let found = named
+        .map(|word| (word[..3].to_owned(), word.len()))
+        .or_else(hexadecimal)
+        .or_else(|| positional(rest, 10));
+    let parsed = found.and_then(|(number, length)| {
+        let number = format.parse(&format!("{}{number}", if negative { "-" } else { "" }), round)?;
+        Some((number, text.len() - rest.len() + length))
+    });
+    parsed.unwrap_or((Status::OK.and(0), 0))
 }
 
-/// Digits with an optional point and exponent.
-fn positional(text: &[u8], base: u32) -> Option<(f64, usize)> {
+/// Digits with an optional point and exponent. Gives them with an exponent, and their length.
+fn positional(text: &[u8], base: u32) -> Option<(String, usize)> {
+    let mark = if base == 10 { 'e' } else { 'p' };
     let whole = digits(text, base).count();
     let point = usize::from(text.get(whole) == Some(&b'.'));
     let fraction = digits(&text[whole + point..], base).count();
     let end = whole + point + fraction;
     let (exponent, exponent_length) = match &text[end..] {
         [letter, rest @ ..]
-            if letter | 32 == if base == 10 { b'e' } else { b'p' }
-                && !rest.first().is_some_and(|&b| is_space(b)) =>
+            if char::from(letter | 32) == mark && !rest.first().is_some_and(|&b| is_space(b)) =>
         {
             integer(rest, 10)
         }
         _ => (0, 0),
     };
     let length = end + exponent_length + exponent_length.min(1);
-    if base == 10 {
-        return Some((str::from_utf8(&text[..length]).ok()?.parse().ok()?, length));
-    }
-    let all = digits(text, 16).chain(digits(&text[whole + point..], 16));
-    let (value, dropped) = all.fold((0u128, 0), |(value, dropped), digit| match value >> 120 {
-        0 => (value << 4 | u128::from(digit), dropped),
-        _ => (value | u128::from(digit != 0), dropped + 4),
-    });
-    let power = exponent.clamp(-100_000, 100_000) as i32 + dropped - 4 * fraction as i32;
-    (whole + fraction > 0).then(|| (super::math::scale(value as f64, power), length))
+    let number = format!("0{}{mark}{}", text[..end].escape_ascii(), exponent.clamp(-30_000, 30_000));
+    (whole + fraction > 0).then_some((number, length))
 }
 
 /// The additive generator of glibc, so that a seeded program prints the numbers that it does on Linux.

@@ -3,7 +3,7 @@
 //! Those that start with `__aeabi` take and give floats in the general registers, whatever the program's convention.
 
 use addend_isa::lift::slots;
-use addend_isa::uop::mask;
+use addend_isa::uop::{mask, sign_extend};
 
 use super::Returned::{Int, Nothing, Wide, Word};
 use super::{Call, Function, Returned, misuse};
@@ -50,14 +50,28 @@ pub(super) const FUNCTIONS: &[Function] = functions! {
     ("__aeabi_f2uiz", |c| Ok(Word((float(c)? as u32).into()))),
     ("__aeabi_f2lz", |c| Ok(Wide(float(c)? as i64 as u64))),
     ("__aeabi_f2ulz", |c| Ok(Wide(float(c)? as u64))),
-    ("__aeabi_idiv __aeabi_idivmod", |c| divide(c, |c| Ok(c.int()?.into()), 32)),
-    ("__aeabi_uidiv __aeabi_uidivmod", |c| divide(c, |c| Ok(c.word()?.into()), 32)),
+    ("__divsi3 __aeabi_idiv __aeabi_idivmod", |c| divide(c, |c| Ok(c.int()?.into()), 32)),
+    ("__udivsi3 __aeabi_uidiv __aeabi_uidivmod", |c| divide(c, |c| Ok(c.word()?.into()), 32)),
     ("__aeabi_ldivmod", |c| divide(c, |c| Ok((c.wide()? as i64).into()), 64)),
     ("__aeabi_uldivmod", |c| divide(c, |c| Ok(c.wide()?.into()), 64)),
     ("__aeabi_lmul", |c| Ok(Wide(c.wide()?.wrapping_mul(c.wide()?)))),
     ("__aeabi_llsl", |c| Ok(Wide(c.wide()?.unbounded_shl(c.int()? as u32)))),
     ("__aeabi_llsr", |c| Ok(Wide(c.wide()?.unbounded_shr(c.int()? as u32)))),
     ("__aeabi_lasr", |c| Ok(Wide((c.wide()? as i64).unbounded_shr(c.int()? as u32) as u64))),
+    ("__aeabi_lcmp", |c| Ok(Int((c.wide()? as i64).cmp(&(c.wide()? as i64)) as i32))),
+    ("__aeabi_ulcmp", |c| Ok(Int(c.wide()?.cmp(&c.wide()?) as i32))),
+    ("__popcountsi2", |c| Ok(Int(c.int()?.count_ones() as i32))),
+    ("__popcountdi2", |c| Ok(Int(c.wide()?.count_ones() as i32))),
+    ("__paritysi2", |c| Ok(Int(c.int()?.count_ones() as i32 & 1))),
+    ("__paritydi2", |c| Ok(Int(c.wide()?.count_ones() as i32 & 1))),
+    ("__clzsi2", |c| Ok(Int(c.int()?.leading_zeros() as i32))),
+    ("__clzdi2", |c| Ok(Int(c.wide()?.leading_zeros() as i32))),
+    ("__ctzsi2", |c| Ok(Int(c.int()?.trailing_zeros() as i32))),
+    ("__ctzdi2", |c| Ok(Int(c.wide()?.trailing_zeros() as i32))),
+    ("__gnu_thumb1_case_uqi", |c| switch(c, 1, false)),
+    ("__gnu_thumb1_case_sqi", |c| switch(c, 1, true)),
+    ("__gnu_thumb1_case_uhi", |c| switch(c, 2, false)),
+    ("__gnu_thumb1_case_shi", |c| switch(c, 2, true)),
     ("__aeabi_read_tp", |c| Ok(Word(c.kernel.cpu[slots::READ_ONLY_THREAD_POINTER]))),
     ("__aeabi_unwind_cpp_pr0 __aeabi_unwind_cpp_pr1", |_| Err(misuse("the built-in C library cannot unwind"))),
     ("__divti3", |c| divide_128(c, |a, b| (a as i128).wrapping_div(b as i128) as u128)),
@@ -105,6 +119,17 @@ fn divide(call: &mut Call, operand: fn(&mut Call) -> Outcome<i128>, bits: u32) -
     let quotient = a.checked_div(b).ok_or_else(|| misuse("division by zero"))?;
     let both = ((a % b) as u128) << bits | u128::from(quotient as u64 & mask(bits));
     (0..bits / 16).for_each(|number| call.kernel.cpu.set_general(number, (both >> (32 * number)) as u64));
+    Ok(Nothing)
+}
+
+/// GCC's `switch` for Thumb-1: the call is followed by a table of distances in halfwords, and returns to a case.
+fn switch(call: &mut Call, size: usize, signed: bool) -> Outcome<Returned> {
+    let (index, cpu) = (call.word()?, &mut *call.kernel.cpu);
+    let link = cpu[cpu.processor.link_register()];
+    let entry = cpu.memory.load((link & !1) + index * size as u64, size)?;
+    let distance = if signed { sign_extend(entry, size as u32 * 8) } else { entry as i64 };
+    cpu.enter(link.wrapping_add_signed(distance * 2) & mask(32));
+    call.calls.unwind_to(cpu.sp());
     Ok(Nothing)
 }
 

@@ -7,6 +7,7 @@ use super::Returned::Int;
 use super::format::{take, take_number, unknown_conversion};
 use super::numbers::{float, integer, is_space};
 use super::{Call, Returned};
+use crate::floats::Format;
 use crate::host::Outcome;
 
 pub(super) enum Source {
@@ -76,6 +77,7 @@ impl Scanner<'_, '_> {
     fn conversion(&mut self, format: &mut &[u8]) -> Outcome<Option<i32>> {
         let assigns = take(format, |&byte| byte == b'*').is_empty();
         let width = Some(take_number(format)).filter(|&width| width != 0);
+        let allocates = !take(format, |&byte| byte == b'm').is_empty();
         let (length, size, letter) = self.call.take_letter(format)?;
         if !b"c[n".contains(&letter) {
             self.read(usize::MAX, is_space)?;
@@ -87,10 +89,16 @@ impl Scanner<'_, '_> {
             b's' if length.is_empty() => terminated(self.read(most, |byte| !is_space(byte))?),
             b'[' if length.is_empty() => terminated(self.read(most, character_set(format))?),
             b'n' => (self.position as u64).to_le_bytes()[..size].to_vec(),
-            b'a' | b'e' | b'f' | b'g' => self.number(most, float)?.map_or(Vec::new(), |value| match length {
-                [] => (value as f32).to_le_bytes().to_vec(),
-                _ => value.to_le_bytes().to_vec(),
-            }),
+            b'a' | b'e' | b'f' | b'g' => {
+                let format = match length {
+                    [] => Format::Single,
+                    b"l" => Format::Double,
+                    _ => self.call.library.long_double,
+                };
+                let round = self.call.round();
+                let number = self.number(most, |text| float(text, format, round))?;
+                number.map_or(Vec::new(), |bits| bits.value.to_le_bytes()[..format.bytes()].to_vec())
+            }
             letter @ (b'd' | b'u' | b'i' | b'o' | b'x' | b'p') => {
                 let base = [(b'i', 0), (b'o', 8), (b'x', 16), (b'p', 16)]
                     .iter()
@@ -103,7 +111,11 @@ impl Scanner<'_, '_> {
             _ => return Err(unknown_conversion(length, letter)),
         };
         if assigns && !bytes.is_empty() {
-            let address = self.call.word()?;
+            let mut address = self.call.word()?;
+            if allocates {
+                let (block, word) = (self.call.allocate(bytes.len() as u64, 1)?, self.call.word_size());
+                self.call.memory().store(std::mem::replace(&mut address, block), word, block)?;
+            }
             self.call.memory().write(address, &bytes)?;
         }
         Ok((!bytes.is_empty()).then_some(i32::from(assigns && letter != b'n')))

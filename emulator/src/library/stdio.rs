@@ -1,4 +1,4 @@
-//! `<stdio.h>`, and the few functions of `<unistd.h>` that go with it.
+//! `<stdio.h>`.
 //!
 //! Output is never held back, so it appears in order with the program's own system calls, and a fault loses none.
 
@@ -6,10 +6,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Returned::{Int, Nothing, Word};
 use super::scan::Source;
-use super::stubs::{ERRNO, FIRST_STREAM};
+use super::stubs::FIRST_STREAM;
 use super::{Call, Function, Returned, misuse};
-use crate::host::{Errno, OpenMode, Outcome, Whence};
-use crate::linux::{FileCall, PathCall};
+use crate::host::{Errno, Failure, OpenMode, Outcome, Whence};
 
 const INPUT: usize = 0;
 const OUTPUT: usize = 1;
@@ -35,20 +34,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("vsprintf", |c| c.word().and_then(|to| print_into(c, [to, u64::MAX], true))),
     ("snprintf", |c| c.words().and_then(|buffer| print_into(c, buffer, false))),
     ("vsnprintf", |c| c.words().and_then(|buffer| print_into(c, buffer, true))),
-    ("dprintf", |c| {
-        let (descriptor, text) = (c.int()?, format_of(c, false).and_then(|format| c.format(&format))?);
-        c.kernel
-            .process
-            .descriptors
-            .write(c.kernel.host, descriptor as u32, &text)
-            .map(|()| Int(text.len() as i32))
-    }),
+    ("dprintf", |c| print_to_descriptor(c, false)),
+    ("vdprintf", |c| print_to_descriptor(c, true)),
     ("asprintf", |c| print_into_new(c, false)),
     ("vasprintf", |c| print_into_new(c, true)),
     ("__printf_chk", |c| c.word().and_then(|_| print(c, OUTPUT, false))),
     ("__fprintf_chk", |c| c.stream().and_then(|stream| c.word().and_then(|_| print(c, stream, false)))),
     ("__sprintf_chk", |c| c.words().and_then(|[to, _, _]| print_into(c, [to, u64::MAX], false))),
     ("__snprintf_chk", |c| c.words().and_then(|[to, size, _, _]| print_into(c, [to, size], false))),
+    ("__vprintf_chk", |c| c.word().and_then(|_| print(c, OUTPUT, true))),
+    ("__vfprintf_chk", |c| c.stream().and_then(|stream| c.word().and_then(|_| print(c, stream, true)))),
+    ("__vsprintf_chk", |c| c.words().and_then(|[to, _, _]| print_into(c, [to, u64::MAX], true))),
+    ("__vsnprintf_chk", |c| c.words().and_then(|[to, size, _, _]| print_into(c, [to, size], true))),
     ("scanf __isoc99_scanf __isoc23_scanf", |c| scan(c, Source::Stream(INPUT), false)),
     ("fscanf __isoc99_fscanf __isoc23_fscanf", |c| {
         c.stream().and_then(|stream| scan(c, Source::Stream(stream), false))
@@ -56,31 +53,39 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("sscanf __isoc99_sscanf __isoc23_sscanf", |c| {
         c.string().and_then(|text| scan(c, Source::Text(text), false))
     }),
-    ("vsscanf __isoc99_vsscanf", |c| c.string().and_then(|text| scan(c, Source::Text(text), true))),
-    ("vscanf __isoc99_vscanf", |c| scan(c, Source::Stream(INPUT), true)),
-    ("vfscanf __isoc99_vfscanf", |c| c.stream().and_then(|stream| scan(c, Source::Stream(stream), true))),
+    ("vsscanf __isoc99_vsscanf __isoc23_vsscanf", |c| {
+        c.string().and_then(|text| scan(c, Source::Text(text), true))
+    }),
+    ("vscanf __isoc99_vscanf __isoc23_vscanf", |c| scan(c, Source::Stream(INPUT), true)),
+    ("vfscanf __isoc99_vfscanf __isoc23_vfscanf", |c| {
+        c.stream().and_then(|stream| scan(c, Source::Stream(stream), true))
+    }),
     ("puts", |c| c.string().and_then(|text| c.put(OUTPUT, &[&text[..], b"\n"].concat()))),
-    ("fputs", |c| c.string().and_then(|text| c.stream().and_then(|stream| c.put(stream, &text)))),
+    ("fputs fputs_unlocked", |c| {
+        c.string().and_then(|text| c.stream().and_then(|stream| c.put(stream, &text)))
+    }),
     ("putchar putchar_unlocked", |c| c.int().and_then(|byte| put_byte(c, byte, OUTPUT))),
-    ("fputc putc _IO_putc putc_unlocked", |c| {
+    ("fputc putc _IO_putc putc_unlocked fputc_unlocked", |c| {
         c.int().and_then(|byte| c.stream().and_then(|stream| put_byte(c, byte, stream)))
     }),
-    ("fwrite", |c| {
+    ("fwrite fwrite_unlocked", |c| {
         let ([from, size, count], stream) = (c.words()?, c.stream()?);
         let bytes = c.memory().read_vec(from, size.saturating_mul(count))?;
         let written = c.put(stream, &bytes).map(|_| count.min(bytes.len() as u64));
         c.or_zero(written)
     }),
     ("perror", |c| {
-        let (prefix, address) = (c.string()?, c.library.data + ERRNO);
-        let text = super::strings::describe(c.memory().load(address, 4)? as i32);
+        let (prefix, text) = (c.word()?, c.last_error()?);
+        let prefix = if prefix == 0 { Vec::new() } else { c.memory().read_string(prefix, u64::MAX)? };
         c.put(
             ERROR,
             &[&prefix[..], if prefix.is_empty() { b"" } else { b": " }, text.as_bytes(), b"\n"].concat(),
         )
     }),
     ("getchar getchar_unlocked", |c| get_byte(c, INPUT)),
-    ("fgetc getc _IO_getc getc_unlocked", |c| c.stream().and_then(|stream| get_byte(c, stream))),
+    ("fgetc getc _IO_getc getc_unlocked fgetc_unlocked", |c| {
+        c.stream().and_then(|stream| get_byte(c, stream))
+    }),
     ("ungetc", |c| {
         let (byte, stream) = (c.int()?, c.stream()?);
         if byte != -1 {
@@ -110,7 +115,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("getdelim __getdelim", |c| {
         c.words().and_then(|[pointer, size, end]| get_until(c, [pointer, size], end as u8))
     }),
-    ("fread", |c| {
+    ("fread fread_unlocked", |c| {
         let ([to, size, count], stream) = (c.words()?, c.stream()?);
         let bytes = c.get(stream, size.saturating_mul(count) as usize, None);
         let read = bytes
@@ -125,6 +130,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let stream = reopen(c);
         c.or_zero(stream)
     }),
+    ("tmpfile tmpfile64", |c| {
+        let descriptor = c.kernel.process.descriptors.open_unnamed(c.kernel.host);
+        let stream = descriptor.map(|descriptor| c.state.streams.add(descriptor));
+        c.or_zero(stream)
+    }),
     ("fdopen", |c| {
         let descriptor = c.int()? as u32;
         let stream = c.kernel.process.descriptors.mode(descriptor).map(|_| c.state.streams.add(descriptor));
@@ -135,7 +145,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         c.state.streams.0.remove(&stream);
         c.kernel.process.descriptors.close(c.kernel.host, stream as u32).map(|()| Int(0))
     }),
-    ("fflush setvbuf setbuf", |_| Ok(Int(0))),
+    ("fflush fflush_unlocked setvbuf setbuf setlinebuf setbuffer flockfile funlockfile", |_| Ok(Int(0))),
     ("feof", |c| c.stream().and_then(|stream| Ok(Int(c.state.streams.get(stream)?.at_end.into())))),
     ("ferror", |c| c.stream().and_then(|stream| Ok(Int(c.state.streams.get(stream)?.failed.into())))),
     ("clearerr", |c| {
@@ -150,17 +160,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("ftell ftello", |c| c.stream().and_then(|stream| c.seek(stream, 0, Whence::Here)).map(Word)),
     ("rewind", |c| c.stream().and_then(|stream| c.seek(stream, 0, Whence::Start)).map(|_| Nothing)),
-    ("remove unlink", |c| system_call(c, FileCall::Path(PathCall::Unlink))),
-    ("rename", |c| system_call(c, FileCall::Path(PathCall::Rename))),
-    ("read", |c| system_call(c, FileCall::Read)),
-    ("write", |c| system_call(c, FileCall::Write)),
-    ("close", |c| system_call(c, FileCall::Close)),
-    ("lseek", |c| system_call(c, FileCall::Seek)),
-    ("open", |c| match c.library.os {
-        addend_isa::Os::Apple | addend_isa::Os::Windows => {
-            Err(misuse("the built-in `open` has only Linux's flags: use `fopen`"))
-        }
-        _ => system_call(c, FileCall::Path(PathCall::Open)),
+    ("fgetpos", |c| {
+        let (stream, pointer, word) = (c.stream()?, c.word()?, c.word_size());
+        let position = c.seek(stream, 0, Whence::Here)?;
+        Ok(c.memory().store(pointer, word, position).map(|()| Int(0))?)
+    }),
+    ("fsetpos", |c| {
+        let (stream, pointer, word) = (c.stream()?, c.word()?, c.word_size());
+        let position = c.memory().load(pointer, word)?;
+        c.seek(stream, position as i64, Whence::Start).map(|_| Int(0))
     }),
 ];
 
@@ -210,9 +218,9 @@ impl Call<'_> {
             if offset as u64 > self.kernel.cpu.memory.limit() {
                 return Err(Errno::NO_MEMORY.into());
             }
-            let read = self.kernel.process.descriptors.read(self.kernel.host, index as u32, 4096);
-            let bytes = read
-                .inspect_err(|failure| stream.failed |= matches!(failure, crate::host::Failure::Errno(_)))?;
+            let bytes = self.kernel.read(index as u32, 4096).inspect_err(|failure| {
+                stream.failed |= matches!(failure, Failure::Errno(errno) if *errno != Errno::RESTART)
+            })?;
             stream.at_end = bytes.is_empty();
             stream.input.extend(bytes);
         }
@@ -241,9 +249,9 @@ impl Call<'_> {
         if !self.state.streams.get(stream)?.input.is_empty() {
             self.seek(stream, 0, Whence::Here)?;
         }
-        let written = self.kernel.process.descriptors.write(self.kernel.host, stream as u32, bytes);
+        let written = self.kernel.write(stream as u32, bytes);
         self.state.streams.get(stream)?.failed |= written.is_err();
-        written.map(|()| Int(bytes.len() as i32))
+        written.map(|count| Int(count as i32))
     }
 
     fn seek(&mut self, index: usize, offset: i64, whence: Whence) -> Outcome<u64> {
@@ -267,10 +275,12 @@ fn print(call: &mut Call, stream: usize, in_list: bool) -> Outcome<Returned> {
 
 fn print_into(call: &mut Call, [to, size]: [u64; 2], in_list: bool) -> Outcome<Returned> {
     let text = format_of(call, in_list).and_then(|format| call.format(&format))?;
-    if size != 0 {
-        call.write_string(to, &text[..text.len().min(size as usize - 1)])?;
-    }
-    Ok(Int(text.len() as i32))
+    call.write_within([to, size], &text).map(|()| Int(text.len() as i32))
+}
+
+fn print_to_descriptor(call: &mut Call, in_list: bool) -> Outcome<Returned> {
+    let (descriptor, text) = (call.int()?, format_of(call, in_list).and_then(|format| call.format(&format))?);
+    call.kernel.write(descriptor as u32, &text).map(Word)
 }
 
 fn print_into_new(call: &mut Call, in_list: bool) -> Outcome<Returned> {
@@ -321,9 +331,4 @@ fn reopen(call: &mut Call) -> Outcome<u64> {
     let (descriptors, host) = (&mut call.kernel.process.descriptors, &mut *call.kernel.host);
     descriptors.duplicate(host, file, stream).and(descriptors.close(host, file))?;
     Ok(call.state.streams.add(stream))
-}
-
-fn system_call(call: &mut Call, which: FileCall) -> Outcome<Returned> {
-    let [a, b, c] = call.words()?;
-    call.kernel.file_call(which, [a, b, c, 0, 0, 0]).map(Word)
 }

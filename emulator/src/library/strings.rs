@@ -1,24 +1,29 @@
-//! `<string.h>` and `<ctype.h>`, in the C locale.
+//! `<string.h>`, in the C locale.
 
 use super::Returned::{Int, Word};
-use super::numbers::is_space;
 use super::{Call, Function, Returned, stubs};
 use crate::host::Outcome;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     (
         "memcpy memmove __memcpy_chk __memmove_chk __aeabi_memcpy __aeabi_memcpy4 __aeabi_memcpy8 __aeabi_memmove __aeabi_memmove4 __aeabi_memmove8",
-        |c| {
-            let [to, from, size] = c.words()?;
-            let bytes = c.memory().read_vec(from, size)?;
-            Ok(c.memory().write(to, &bytes).map(|()| Word(to))?)
-        },
+        |c| c.words().and_then(|[to, from, size]| transfer(c, to, from, size)).map(Word),
     ),
+    ("mempcpy __mempcpy_chk", |c| {
+        c.words().and_then(|[to, from, size]| Ok(Word(transfer(c, to, from, size)? + size)))
+    }),
+    ("bcopy", |c| c.words().and_then(|[from, to, size]| transfer(c, to, from, size)).map(Word)),
+    ("memccpy __memccpy_chk", |c| {
+        let [to, from, last, size] = c.words()?;
+        let length = span(c, from, size, |byte| byte != last as u8)?;
+        transfer(c, to, from, size.min(length + 1))
+            .map(|_| Word(if length < size { to + length + 1 } else { 0 }))
+    }),
     ("memset __memset_chk", |c| c.words().and_then(|[to, byte, size]| fill(c, to, byte, size))),
     ("__aeabi_memset __aeabi_memset4 __aeabi_memset8", |c| {
         c.words().and_then(|[to, size, byte]| fill(c, to, byte, size))
     }),
-    ("bzero __aeabi_memclr __aeabi_memclr4 __aeabi_memclr8", |c| {
+    ("bzero __bzero explicit_bzero __aeabi_memclr __aeabi_memclr4 __aeabi_memclr8", |c| {
         c.words().and_then(|[to, size]| fill(c, to, 0, size))
     }),
     ("memcmp bcmp", |c| {
@@ -36,31 +41,44 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let offset = span(c, start, size, |byte| byte != wanted as u8)?;
         Ok(Word(if offset < size { start + offset } else { 0 }))
     }),
+    ("memrchr", |c| {
+        let [start, wanted, size] = c.words()?;
+        Ok(found(start, memchr::memrchr(wanted as u8, &c.memory().read_vec(start, size)?)))
+    }),
+    ("memmem", |c| {
+        let [start, size, needle, length] = c.words()?;
+        Ok(found(
+            start,
+            memchr::memmem::find(&c.memory().read_vec(start, size)?, &c.memory().read_vec(needle, length)?),
+        ))
+    }),
+    ("wcslen", |c| Ok(Word(c.wide_string(usize::MAX)?.len() as u64))),
     ("strlen", |c| Ok(Word(c.string()?.len() as u64))),
     ("strnlen", |c| c.words().and_then(|[start, most]| span(c, start, most, |byte| byte != 0)).map(Word)),
     ("strcpy __strcpy_chk", |c| copy(c).map(|(to, _)| Word(to))),
-    ("stpcpy", |c| copy(c).map(|(to, length)| Word(to + length))),
-    ("strncpy __strncpy_chk", |c| {
-        let [to, from, size] = c.words()?;
-        let bytes = c.memory().read_string(from, size)?;
-        fill(c, to, 0, size)?;
-        Ok(c.memory().write(to, &bytes).map(|()| Word(to))?)
-    }),
+    ("stpcpy __stpcpy_chk", |c| copy(c).map(|(to, length)| Word(to + length))),
+    ("strncpy __strncpy_chk", |c| copy_and_pad(c).map(|(to, _)| Word(to))),
+    ("stpncpy __stpncpy_chk", |c| copy_and_pad(c).map(|(to, length)| Word(to + length))),
     ("strcat __strcat_chk", |c| c.words().and_then(|[to, from]| append(c, to, from, u64::MAX))),
-    ("strncat", |c| c.words().and_then(|[to, from, most]| append(c, to, from, most))),
+    ("strncat __strncat_chk", |c| c.words().and_then(|[to, from, most]| append(c, to, from, most))),
     ("strcmp strcoll", |c| c.words().and_then(|[a, b]| compare(c, [a, b, u64::MAX], u8::clone))),
     ("strncmp", |c| c.words().and_then(|arguments| compare(c, arguments, u8::clone))),
-    ("strcasecmp", |c| c.words().and_then(|[a, b]| compare(c, [a, b, u64::MAX], u8::to_ascii_lowercase))),
+    ("strcasecmp _stricmp", |c| {
+        c.words().and_then(|[a, b]| compare(c, [a, b, u64::MAX], u8::to_ascii_lowercase))
+    }),
     ("strncasecmp", |c| c.words().and_then(|arguments| compare(c, arguments, u8::to_ascii_lowercase))),
-    ("strchr", |c| {
+    ("strchr index", |c| {
         let [start, wanted] = c.words()?;
         first_of(c, start, &[wanted as u8])
+    }),
+    ("strchrnul", |c| {
+        c.words().and_then(|[start, wanted]| Ok(Word(start + run_of(c, start, &[wanted as u8], false)?)))
     }),
     ("strpbrk", |c| {
         let (start, set) = (c.word()?, c.string()?);
         first_of(c, start, &set)
     }),
-    ("strrchr", |c| {
+    ("strrchr rindex", |c| {
         let [start, wanted] = c.words()?;
         let bytes = c.memory().read_string(start, u64::MAX)?;
         let offset = if wanted as u8 == 0 {
@@ -68,12 +86,19 @@ pub(super) const FUNCTIONS: &[Function] = &[
         } else {
             bytes.iter().rposition(|&byte| byte == wanted as u8)
         };
-        Ok(Word(offset.map_or(0, |offset| start + offset as u64)))
+        Ok(found(start, offset))
     }),
     ("strstr", |c| {
         let (start, needle) = (c.word()?, c.string()?);
         let offset = memchr::memmem::find(&c.memory().read_string(start, u64::MAX)?, &needle);
-        Ok(Word(offset.map_or(0, |offset| start + offset as u64)))
+        Ok(found(start, offset))
+    }),
+    ("strcasestr", |c| {
+        let (start, needle) = (c.word()?, c.string()?.to_ascii_lowercase());
+        Ok(found(
+            start,
+            memchr::memmem::find(&c.memory().read_string(start, u64::MAX)?.to_ascii_lowercase(), &needle),
+        ))
     }),
     ("strspn", |c| {
         c.word().and_then(|start| c.string().and_then(|set| run_of(c, start, &set, true))).map(Word)
@@ -94,67 +119,97 @@ pub(super) const FUNCTIONS: &[Function] = &[
         }
         Ok(Word(start))
     }),
-    ("strlcpy __strlcpy_chk", |c| {
+    ("strlcpy __strlcpy_chk strxfrm", |c| {
         let (to, text, size) = (c.word()?, c.string()?, c.word()?);
-        if size != 0 {
-            c.write_string(to, &text[..text.len().min(size as usize - 1)])?;
-        }
-        Ok(Word(text.len() as u64))
+        c.write_within([to, size], &text).map(|()| Word(text.len() as u64))
     }),
-    // Apple's compiler turns a loop that fills an array into this.
-    ("memset_pattern16", |c| {
-        let [to, pattern, size] = c.words()?;
-        let (pattern, mut bytes) = (c.memory().read_vec(pattern, 16)?, c.memory().read_vec(to, size)?);
-        bytes.iter_mut().zip(pattern.iter().cycle()).for_each(|(byte, &new)| *byte = new);
-        Ok(c.memory().write(to, &bytes).map(|()| Returned::Nothing)?)
+    ("strlcat __strlcat_chk", |c| {
+        let (to, text, size) = (c.word()?, c.string()?, c.word()?);
+        let used = span(c, to, size, |byte| byte != 0)?;
+        c.write_within([to + used, size - used], &text).map(|()| Word(used + text.len() as u64))
     }),
-    ("isascii", |c| Ok(Int((0..128).contains(&c.int()?).into()))),
-    ("strdup", |c| c.word().and_then(|from| duplicate(c, from, u64::MAX))),
+    // Apple's compiler turns a loop that fills an array into these.
+    ("memset_pattern4", |c| repeat(c, 4)),
+    ("memset_pattern8", |c| repeat(c, 8)),
+    ("memset_pattern16", |c| repeat(c, 16)),
+    ("strdup __strdup _strdup", |c| c.word().and_then(|from| duplicate(c, from, u64::MAX))),
     ("strndup", |c| c.words().and_then(|[from, most]| duplicate(c, from, most))),
     ("strerror", |c| {
         let (text, address) = (describe(c.int()?), c.library.data + stubs::TEXT);
         c.write_string(address, text.as_bytes()).map(|()| Word(address))
     }),
-    ("isupper", |c| is(c, 0)),
-    ("islower", |c| is(c, 1)),
-    ("isalpha", |c| is(c, 2)),
-    ("isdigit", |c| is(c, 3)),
-    ("isxdigit", |c| is(c, 4)),
-    ("isspace", |c| is(c, 5)),
-    ("isprint", |c| is(c, 6)),
-    ("isgraph", |c| is(c, 7)),
-    ("isblank", |c| is(c, 8)),
-    ("iscntrl", |c| is(c, 9)),
-    ("ispunct", |c| is(c, 10)),
-    ("isalnum", |c| is(c, 11)),
-    ("toupper __toupper", |c| Ok(Int(upper(c.int()?)))),
-    ("tolower __tolower", |c| Ok(Int(lower(c.int()?)))),
-    // glibc's headers turn the functions above into lookups in these tables.
-    ("__ctype_b_loc", |c| table(c, 0, 2, |character| classes(character).swap_bytes().into())),
-    ("__ctype_toupper_loc", |c| table(c, 1, 4, upper)),
-    ("__ctype_tolower_loc", |c| table(c, 2, 4, lower)),
+    ("strerror_r", |c| {
+        let (text, buffer) = (describe(c.int()?), c.words()?);
+        // Under this name, glibc's gives the text.
+        let gives_text = c.library.os == addend_isa::Os::Linux;
+        c.write_within(buffer, text.as_bytes()).map(|()| Word(if gives_text { buffer[0] } else { 0 }))
+    }),
+    ("__xpg_strerror_r", |c| {
+        let (text, buffer) = (describe(c.int()?), c.words()?);
+        c.write_within(buffer, text.as_bytes()).map(|()| Int(0))
+    }),
 ];
 
-pub(super) fn describe(errno: i32) -> String {
+/// What `strerror` says of the first numbers, which every system shares.
+#[rustfmt::skip]
+const ERRORS: [&str; 35] = [
+    "Success", "Operation not permitted", "No such file or directory", "No such process", "Interrupted system call",
+    "Input/output error", "No such device or address", "Argument list too long", "Exec format error",
+    "Bad file descriptor", "No child processes", "Resource temporarily unavailable", "Cannot allocate memory",
+    "Permission denied", "Bad address", "Block device required", "Device or resource busy", "File exists",
+    "Invalid cross-device link", "No such device", "Not a directory", "Is a directory", "Invalid argument",
+    "Too many open files in system", "Too many open files", "Inappropriate ioctl for device", "Text file busy",
+    "File too large", "No space left on device", "Illegal seek", "Read-only file system", "Too many links",
+    "Broken pipe", "Numerical argument out of domain", "Numerical result out of range",
+];
+
+fn describe(errno: i32) -> String {
     let text = match errno {
-        0 => "Success",
-        2 => "No such file or directory",
-        4 => "Interrupted system call",
-        5 => "Input/output error",
-        9 => "Bad file descriptor",
-        12 => "Cannot allocate memory",
-        13 => "Permission denied",
-        17 => "File exists",
-        20 => "Not a directory",
-        21 => "Is a directory",
-        22 => "Invalid argument",
-        24 => "Too many open files",
-        29 => "Illegal seek",
-        33 => "Numerical argument out of domain",
-        34 => "Numerical result out of range",
+        0..=34 => ERRORS[errno as usize],
+        36 => "File name too long",
+        38 => "Function not implemented",
+        39 => "Directory not empty",
+        75 => "Value too large for defined data type",
+        84 => "Invalid or incomplete multibyte or wide character",
         _ => return format!("Unknown error {errno}"),
     };
     text.to_owned()
+}
+
+impl Call<'_> {
+    /// What `errno` means.
+    pub(super) fn last_error(&mut self) -> Outcome<String> {
+        Ok(describe(self.kernel.cpu.memory.load(self.library.data + stubs::ERRNO, 4)? as i32))
+    }
+
+    /// Writes as much of a string as fits in a buffer with the zero after it.
+    pub(super) fn write_within(&mut self, [to, size]: [u64; 2], text: &[u8]) -> Outcome<()> {
+        size.checked_sub(1)
+            .map_or(Ok(()), |most| self.write_string(to, &text[..text.len().min(most as usize)]))
+    }
+}
+
+fn found(start: u64, offset: Option<usize>) -> Returned {
+    Word(offset.map_or(0, |offset| start + offset as u64))
+}
+
+fn transfer(call: &mut Call, to: u64, from: u64, size: u64) -> Outcome<u64> {
+    let bytes = call.memory().read_vec(from, size)?;
+    Ok(call.memory().write(to, &bytes).map(|()| to)?)
+}
+
+fn repeat(call: &mut Call, period: u64) -> Outcome<Returned> {
+    let [to, pattern, size] = call.words()?;
+    let (pattern, mut bytes) = (call.memory().read_vec(pattern, period)?, call.memory().read_vec(to, size)?);
+    bytes.iter_mut().zip(pattern.iter().cycle()).for_each(|(byte, &new)| *byte = new);
+    Ok(call.memory().write(to, &bytes).map(|()| Returned::Nothing)?)
+}
+
+fn copy_and_pad(call: &mut Call) -> Outcome<(u64, u64)> {
+    let [to, from, size] = call.words()?;
+    let bytes = call.memory().read_string(from, size)?;
+    fill(call, to, 0, size)?;
+    Ok(call.memory().write(to, &bytes).map(|()| (to, bytes.len() as u64))?)
 }
 
 fn fill(call: &mut Call, to: u64, byte: u64, size: u64) -> Outcome<Returned> {
@@ -234,51 +289,4 @@ fn strtok(call: &mut Call, reentrant: bool) -> Outcome<Returned> {
         None => call.state.token = end + u64::from(!is_last),
     }
     Ok(Word(if start == end { 0 } else { start }))
-}
-
-/// One bit for each class, in the order of the functions above.
-fn classes(character: i32) -> u16 {
-    let tests: [fn(&u8) -> bool; 12] = [
-        u8::is_ascii_uppercase,
-        u8::is_ascii_lowercase,
-        u8::is_ascii_alphabetic,
-        u8::is_ascii_digit,
-        u8::is_ascii_hexdigit,
-        |&byte| is_space(byte),
-        |&byte| byte == b' ' || byte.is_ascii_graphic(),
-        u8::is_ascii_graphic,
-        |byte| b" \t".contains(byte),
-        u8::is_ascii_control,
-        u8::is_ascii_punctuation,
-        u8::is_ascii_alphanumeric,
-    ];
-    u8::try_from(character)
-        .map_or(0, |byte| (0..).zip(tests).map(|(bit, test)| u16::from(test(&byte)) << bit).sum())
-}
-
-fn is(call: &mut Call, class: u32) -> Outcome<Returned> {
-    Ok(Int((classes(call.int()?) >> class & 1).into()))
-}
-
-fn upper(character: i32) -> i32 {
-    u8::try_from(character).map_or(character, |byte| byte.to_ascii_uppercase().into())
-}
-
-fn lower(character: i32) -> i32 {
-    u8::try_from(character).map_or(character, |byte| byte.to_ascii_lowercase().into())
-}
-
-/// Gives a pointer to a pointer to the entry for zero, in a table from -128 to 255.
-fn table(call: &mut Call, index: u64, size: usize, entry: fn(i32) -> i32) -> Outcome<Returned> {
-    let pointer = call.library.data + stubs::TABLE_POINTERS + index * 8;
-    if call.memory().load(pointer, 8)? == 0 {
-        let start = call.library.data + stubs::TABLES + index * 384 * 4;
-        call.kernel.write_numbers(
-            start,
-            size,
-            &(-128..256).map(|character| entry(character) as u64).collect::<Vec<_>>(),
-        )?;
-        call.memory().store(pointer, 8, start + 128 * size as u64)?;
-    }
-    Ok(Word(pointer))
 }

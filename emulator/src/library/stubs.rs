@@ -15,26 +15,38 @@ pub(super) const DATA: &str = "__addend_library_data";
 pub(super) const STUB_SIZE: u64 = 8;
 
 // Offsets in the library's data.
-pub(super) const ERRNO: u64 = 40;
+pub(super) const ERRNO: u64 = VARIABLES.len() as u64 * 8;
 /// Where `__ctype_b_loc` and its like put the pointer that they point to.
-pub(super) const TABLE_POINTERS: u64 = 48;
-/// For the text that `strerror` gives.
-pub(super) const TEXT: u64 = 72;
+pub(super) const TABLE_POINTERS: u64 = ERRNO + 8;
+/// For the `struct tm` that `gmtime` gives, and the name of its time zone.
+pub(super) const DATE: u64 = TABLE_POINTERS + 24;
+pub(super) const ZONE: u64 = DATE + 56;
+/// For the text that `strerror` and `ctime` give.
+pub(super) const TEXT: u64 = ZONE + 8;
 /// Three tables of 384 entries of four bytes or less, which are filled when they are first asked for.
-pub(super) const TABLES: u64 = 256;
+pub(super) const TABLES: u64 = TEXT + 64;
 const DATA_SIZE: u64 = TABLES + 3 * 384 * 4;
 
 /// A `FILE *` points nowhere: it is this number, plus 16 for each stream before it.
 pub(super) const FIRST_STREAM: u64 = 0x100;
 
 /// The names of each variable and its value. Each takes eight bytes.
-pub(super) const VARIABLES: [(&str, u64); 5] = [
+pub(super) const VARIABLES: [(&str, u64); 9] = [
     ("stdin __stdinp", FIRST_STREAM),
     ("stdout __stdoutp", FIRST_STREAM + 16),
     ("stderr __stderrp", FIRST_STREAM + 32),
     ("__stack_chk_guard", 0x5ced_c800),
     (super::cpp::ZEROS, 0),
+    ("optarg", 0),
+    ("optind", 1),
+    ("opterr", 1),
+    ("optopt", 0),
 ];
+
+/// Where one of the [`VARIABLES`] is in the library's data.
+pub(super) fn offset(name: &str) -> u64 {
+    VARIABLES.iter().take_while(|(own, _)| *own != name).count() as u64 * 8
+}
 
 /// What a target puts before a C name.
 pub(super) fn prefix(target: &Target) -> &'static str {
@@ -55,6 +67,9 @@ pub fn object(target: &Target, start: bool) -> Object {
     };
     let mut data: Vec<u8> = VARIABLES.iter().flat_map(|(_, value)| value.to_le_bytes()).collect();
     data.resize(DATA_SIZE as usize, 0);
+    if target.os == Os::Apple {
+        data.extend(super::characters::apple_table());
+    }
     let block = |name: &str, flags, bytes: Vec<u8>, mode| Block {
         name: name.into(),
         flags: BlockFlags::ALLOC | BlockFlags::RETAIN | flags,
@@ -86,6 +101,9 @@ pub fn object(target: &Target, start: bool) -> Object {
     };
     define(STUBS.into(), true, 0, 0);
     define(DATA.into(), false, 0, 0);
+    if target.os == Os::Apple {
+        define(super::characters::APPLE_TABLE.into(), false, DATA_SIZE as usize / 8, 0);
+    }
     if start {
         let entry = if target.os == Os::Windows { "mainCRTStartup" } else { "_start" };
         define(entry.into(), true, super::control::START, STUB_SIZE);

@@ -1,14 +1,15 @@
-//! Clocks, signals and the other small services of a system.
+//! Clocks, descriptors and the other small services of a system.
 
 use std::time::Duration;
 
-use addend_isa::lift::Processor;
+use addend_isa::Os;
 
 use super::Returned::{Double, Int, Word};
-use super::{Call, Function, Returned, stubs};
-use crate::Fault;
+use super::{Call, Function, Returned, misuse, stubs};
 use crate::host::{Errno, Outcome};
-use crate::linux::{Action, PROCESS_ID};
+use crate::linux::{FileCall, PROCESS_ID, PathCall};
+
+const LONGEST_PATH: u64 = 4096;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("time", |c| {
@@ -18,6 +19,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("difftime", |c| Ok(Double(c.long()? as f64 - c.long()? as f64))),
     ("clock", |c| Ok(Word(c.kernel.processor_time().as_micros() as u64))),
     ("clock_gettime", |c| c.int().and_then(|clock| write_time(c, clock as u64, Duration::subsec_nanos))),
+    ("timespec_get", |c| write_time(c, 0, Duration::subsec_nanos).map(|_| Int(1))),
     ("gettimeofday", |c| write_time(c, 0, Duration::subsec_micros)),
     ("sleep", |c| Ok(Int(sleep(c, Duration::from_secs)?.as_secs() as i32))),
     ("usleep", |c| {
@@ -27,18 +29,41 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let (addresses, size) = (c.words()?, c.word_size());
         c.kernel.sleep(addresses, size, false).map(|()| Int(0))
     }),
-    ("signal", |c| {
-        let (signal, handler) = (signal_argument(c)?, c.word()?);
-        let old = c.kernel.process.signals.replace(signal, Some(Action { handler, ..Action::default() }))?;
-        Ok(Word(old.handler))
+    ("unlink", |c| file_call(c, FileCall::Path(PathCall::Unlink))),
+    ("remove", |c| {
+        let path = c.word()?;
+        let mut remove = |how| c.kernel.file_call(FileCall::Path(how), [path, 0, 0, 0, 0, 0]);
+        remove(PathCall::Unlink).or_else(|failure| remove(PathCall::RemoveFolder).or(Err(failure))).map(Word)
     }),
-    ("raise", |c| signal_argument(c).and_then(|signal| c.kernel.raise(signal)).map(|()| Int(0))),
-    ("alarm", |c| {
-        let seconds = signal_argument(c)?;
-        let [left, _] = c.kernel.set_timer(Duration::from_secs(seconds), Duration::ZERO);
-        Ok(Int(left.as_secs_f64().ceil() as i32))
+    ("rename", |c| file_call(c, FileCall::Path(PathCall::Rename))),
+    ("access", |c| file_call(c, FileCall::Path(PathCall::Access))),
+    ("mkdir", |c| file_call(c, FileCall::Path(PathCall::MakeFolder))),
+    ("rmdir", |c| file_call(c, FileCall::Path(PathCall::RemoveFolder))),
+    ("creat", |c| file_call(c, FileCall::Path(PathCall::Create))),
+    ("open open64 __open_2", open),
+    ("read __read_chk", |c| file_call(c, FileCall::Read)),
+    ("write", |c| file_call(c, FileCall::Write)),
+    ("close", |c| file_call(c, FileCall::Close)),
+    ("lseek", |c| file_call(c, FileCall::Seek)),
+    ("ftruncate", |c| file_call(c, FileCall::Resize)),
+    ("dup", |c| file_call(c, FileCall::Duplicate)),
+    ("dup2", |c| file_call(c, FileCall::DuplicateTo)),
+    ("pipe", |c| file_call(c, FileCall::Pipe { with_flags: false })),
+    ("getcwd", |c| {
+        let [to, size] = c.words()?;
+        let (to, size) = if to == 0 { (c.allocate(LONGEST_PATH, 1)?, LONGEST_PATH) } else { (to, size) };
+        let outcome = c.kernel.file_call(FileCall::WorkingFolder, [to, size, 0, 0, 0, 0]);
+        c.or_zero(outcome.map(|_| to))
     }),
-    ("pause", |c| c.kernel.pause(0).map(|()| Int(0))),
+    ("system", |c| {
+        // A null pointer asks whether there is a shell.
+        if c.word()? == 0 {
+            return Ok(Int(0));
+        }
+        c.kernel.host.note_once("`system` fails with ENOSYS: a guest gets no processes".to_owned());
+        Err(Errno::NO_CALL.into())
+    }),
+    ("getpagesize", |_| Ok(Word(crate::memory::PAGE_SIZE))),
     ("getpid", |_| Ok(Word(PROCESS_ID))),
     ("isatty", |c| {
         let descriptor = c.int()? as u32;
@@ -60,13 +85,24 @@ fn write_time(call: &mut Call, clock: u64, fraction: fn(&Duration) -> u32) -> Ou
 /// Gives the time that a signal left over.
 fn sleep(call: &mut Call, unit: fn(u64) -> Duration) -> Outcome<Duration> {
     let length = unit((call.int()? as u32).into());
-    Ok(call.kernel.wait(length))
+    call.kernel.wait(length)
 }
 
-/// The first argument of a function that needs signals, which firmware does not have.
-fn signal_argument(call: &mut Call) -> Outcome<u64> {
-    if call.kernel.cpu.processor == Processor::CortexM {
-        return Err(Fault::Unsupported("signals on a Cortex-M".to_owned()).into());
-    }
-    Ok((call.int()? as u32).into())
+fn file_call(call: &mut Call, which: FileCall) -> Outcome<Returned> {
+    let [a, b, c] = call.words()?;
+    call.kernel.file_call(which, [a, b, c, 0, 0, 0]).map(Word)
+}
+
+fn open(call: &mut Call) -> Outcome<Returned> {
+    /// Apple's `O_APPEND`, `O_CREAT`, `O_TRUNC` and `O_EXCL`, with Linux's.
+    const FLAGS: [(u64, u64); 4] = [(8, 0o2000), (0x200, 0o100), (0x400, 0o1000), (0x800, 0o200)];
+    let [path, flags] = call.words()?;
+    let flags = match call.library.os {
+        Os::Windows => return Err(misuse("the built-in `open` lacks the flags of Windows: use `fopen`")),
+        Os::Apple => {
+            FLAGS.iter().filter(|(own, _)| flags & own != 0).fold(flags & 3, |all, (_, bit)| all | bit)
+        }
+        Os::Linux | Os::None => flags,
+    };
+    call.kernel.file_call(FileCall::Path(PathCall::Open), [path, flags, 0, 0, 0, 0]).map(Word)
 }

@@ -15,7 +15,10 @@ pub(crate) enum Call {
     ProcessId,
     UserId,
     Kill,
-    KillThread,
+    /// Whether the process is named before the thread.
+    KillThread {
+        in_group: bool,
+    },
     Name,
     /// Whether its seconds take 64 bits even on a 32-bit processor.
     Clock {
@@ -41,17 +44,43 @@ pub(crate) enum Call {
     },
     Suspend,
     Pause,
-    SetTimer,
-    GetTimer,
-    Poll {
-        in_milliseconds: bool,
+    /// `sigqueue`, to the process or to its thread.
+    QueueSignal {
+        to_thread: bool,
+    },
+    TakeSignal {
+        wide: bool,
+    },
+    SetInterval,
+    GetInterval,
+    CreateTimer,
+    DeleteTimer,
+    SetTimer {
+        wide: bool,
+    },
+    GetTimer {
+        wide: bool,
+    },
+    /// With a limit in milliseconds.
+    Poll,
+    /// With a structure for the limit, and a mask of signals.
+    MaskedPoll {
+        wide: bool,
     },
     Select,
+    MaskedSelect {
+        wide: bool,
+    },
     Resolution {
         wide: bool,
     },
     Priority,
-    Futex,
+    Futex {
+        wide: bool,
+    },
+    WaitForChild,
+    Affinity,
+    AllUserIds,
     SetThreadPointer,
     /// Has nothing to do in a process with one thread that shares nothing.
     Succeed,
@@ -70,6 +99,9 @@ pub(crate) enum FileCall {
     ReadAt,
     WriteAt,
     Close,
+    Pipe {
+        with_flags: bool,
+    },
     Seek,
     Seek64,
     Duplicate,
@@ -137,17 +169,26 @@ const CALLS: &[(u64, u64, Call)] = {
         (172, 20, ProcessId), (173, 64, ProcessId), (178, 224, ProcessId), (96, 256, ProcessId),
         (155, 132, ProcessId), (NONE, 65, ProcessId), (141, 96, Priority),
         (174, 199, UserId), (175, 201, UserId), (176, 200, UserId), (177, 202, UserId),
-        (129, 37, Kill), (130, 238, Kill), (131, 268, KillThread), (160, 122, Name),
+        (129, 37, Kill), (130, 238, KillThread { in_group: false }), (131, 268, KillThread { in_group: true }),
+        (160, 122, Name), (260, 114, WaitForChild), (95, 280, WaitForChild), (123, 242, Affinity),
+        (148, 209, AllUserIds), (150, 211, AllUserIds), (156, 147, ProcessId),
         (113, 263, Clock { wide: false }), (NONE, 403, Clock { wide: true }), (169, 78, TimeOfDay),
         (153, 43, Times), (165, 77, Usage),
         (101, 162, Sleep { clock: false, wide: false }), (115, 265, Sleep { clock: true, wide: false }),
         (NONE, 407, Sleep { clock: true, wide: true }),
         (278, 384, Random), (261, 369, Limit), (NONE, 191, Limit32),
-        (134, 174, SignalAction), (135, 175, SignalMask), (98, 240, Futex), (NONE, 422, Futex),
+        (134, 174, SignalAction), (135, 175, SignalMask),
+        (98, 240, Futex { wide: false }), (NONE, 422, Futex { wide: true }),
         (132, 186, SignalStack), (136, 176, SignalsPending), (133, 179, Suspend), (NONE, 29, Pause),
         (139, 173, SignalReturn { informed: true }), (NONE, 119, SignalReturn { informed: false }),
-        (103, 104, SetTimer), (102, 105, GetTimer), (72, 335, Select),
-        (73, 336, Poll { in_milliseconds: false }), (NONE, 168, Poll { in_milliseconds: true }),
+        (138, 178, QueueSignal { to_thread: false }), (240, 363, QueueSignal { to_thread: true }),
+        (137, 177, TakeSignal { wide: false }), (NONE, 421, TakeSignal { wide: true }),
+        (103, 104, SetInterval), (102, 105, GetInterval), (107, 257, CreateTimer), (111, 261, DeleteTimer),
+        (110, 258, SetTimer { wide: false }), (NONE, 409, SetTimer { wide: true }),
+        (108, 259, GetTimer { wide: false }), (NONE, 408, GetTimer { wide: true }),
+        (NONE, 142, Select), (72, 335, MaskedSelect { wide: false }), (NONE, 413, MaskedSelect { wide: true }),
+        (NONE, 168, Poll), (73, 336, MaskedPoll { wide: false }), (NONE, 414, MaskedPoll { wide: true }),
+        (59, 359, File(Pipe { with_flags: true })), (NONE, 42, File(Pipe { with_flags: false })),
         (114, 264, Resolution { wide: false }), (NONE, 406, Resolution { wide: true }),
         (NONE, 0xf_0005, SetThreadPointer),
         // set_robust_list, sched_yield, fsync, fdatasync, umask, cacheflush
@@ -155,11 +196,15 @@ const CALLS: &[(u64, u64, Call)] = {
         (83, 148, Succeed), (166, 60, Succeed), (NONE, 0xf_0002, Succeed),
         // fchmod, flock, mlock, munlock
         (52, 94, Succeed), (32, 143, Succeed), (228, 150, Succeed), (229, 151, Succeed),
-        // rseq, sysinfo, sched_getaffinity, prctl, sendfile, copy_file_range
-        (293, 398, Absent), (179, 116, Absent), (123, 242, Absent), (167, 172, Absent),
+        // msync, fadvise64, sync, timer_getoverrun, getgroups, sched_setaffinity
+        (227, 144, Succeed), (223, 270, Succeed), (81, 36, Succeed), (109, 260, Succeed),
+        (158, 205, Succeed), (122, 241, Succeed),
+        // rseq, sysinfo, prctl, renameat2, sendfile, copy_file_range
+        (293, 398, Absent), (179, 116, Absent), (167, 172, Absent), (276, 382, Absent),
         (71, 239, Absent), (NONE, 187, Absent), (285, 391, Absent),
         (220, 120, Forbidden("clone")), (435, 435, Forbidden("clone3")), (NONE, 2, Forbidden("fork")),
         (NONE, 190, Forbidden("vfork")), (221, 11, Forbidden("execve")), (198, 281, Forbidden("socket")),
+        (199, 288, Forbidden("socketpair")),
     ]
 };
 

@@ -9,6 +9,7 @@ use crate::host::{Errno, OpenMode, Outcome, Status, Whence};
 
 /// `AT_FDCWD`: a path is relative to the working folder.
 const WORKING_FOLDER: u64 = -100i64 as u64;
+const NON_BLOCKING: u64 = 0o4000;
 
 impl Kernel<'_> {
     pub fn file_call(&mut self, call: FileCall, [a, b, c, d, e, f]: [u64; 6]) -> Outcome<u64> {
@@ -22,13 +23,21 @@ impl Kernel<'_> {
                 // A program may name a larger buffer than it has. Checking first loses no input to a bad one.
                 memory.check(Access::Write, b, c.min(1) as usize)?;
                 let bytes = match call {
-                    FileCall::Read => descriptors.read(host, descriptor, c)?,
+                    FileCall::Read => self.read(descriptor, c)?,
                     _ => descriptors.read_at(host, descriptor, position, c.min(memory.limit()))?,
                 };
-                memory.write(b, &bytes)?;
+                self.cpu.memory.write(b, &bytes)?;
                 Ok(bytes.len() as u64)
             }
-            FileCall::Write => descriptors.write(host, descriptor, &memory.read_vec(b, c)?).map(|()| c),
+            FileCall::Write => {
+                let bytes = memory.read_vec(b, c)?;
+                self.write(descriptor, &bytes)
+            }
+            FileCall::Pipe { with_flags } => {
+                memory.check(Access::Write, a, 8)?;
+                let ends = descriptors.open_pipe(!with_flags || b & NON_BLOCKING == 0)?;
+                Ok(self.write_numbers(a, 4, &ends.map(u64::from)).map(|()| 0)?)
+            }
             FileCall::WriteAt => {
                 descriptors.write_at(host, descriptor, position, &memory.read_vec(b, c)?).map(|_| c)
             }
@@ -99,9 +108,13 @@ impl Kernel<'_> {
             0 | 1030 => descriptors
                 .duplicate(self.host, descriptor, descriptors.unused(argument as u32)?)
                 .map(u64::from),
-            3 => Ok((u64::from(mode.write) << u8::from(mode.read)) | u64::from(mode.append) << 10),
+            3 => {
+                let flags = (u64::from(mode.write) << u8::from(mode.read)) | u64::from(mode.append) << 10;
+                Ok(flags | if descriptors.blocks(descriptor) { 0 } else { NON_BLOCKING })
+            }
+            4 => descriptors.set_blocks(descriptor, argument & NON_BLOCKING == 0).map(|()| 0),
             // Descriptor flags and locks, which matter only to other processes.
-            1 | 2 | 4 | 6 | 7 | 13 | 14 => Ok(0),
+            1 | 2 | 6 | 7 | 13 | 14 => Ok(0),
             5 | 12 => Ok(self.cpu.memory.store(argument, 2, 2).map(|()| 0)?),
             _ => Err(Errno::INVALID.into()),
         }
@@ -171,7 +184,10 @@ impl Kernel<'_> {
             PathCall::Open | PathCall::Create => {
                 let flags = if call == PathCall::Create { 0o1101 } else { a };
                 let has = |bit| flags & bit != 0;
-                if has(0o40000) && self.host.status(&path)?.mode != Status::FOLDER {
+                // O_TMPFILE. A file with no name can be anywhere, so any folder will do.
+                if has(0o20_000_000) {
+                    return self.process.descriptors.open_unnamed(self.host).map(u64::from);
+                } else if has(0o40000) && self.host.status(&path)?.mode != Status::FOLDER {
                     return Err(Errno::NOT_FOLDER.into());
                 }
                 let (create, exclusive, truncate, append) =

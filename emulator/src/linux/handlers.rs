@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use addend_isa::lift::{Processor, Register, slots};
 use addend_isa::uop::Slot;
 
-use super::signals::Action;
-use super::{Kernel, PROCESS_ID, USER_ID};
+use super::Kernel;
+use super::signals::{Action, Cause};
 use crate::Fault;
 use crate::memory::{PAGE_SIZE, Permissions};
 
@@ -92,29 +92,26 @@ impl Kernel<'_> {
         self.process.signals.trampoline == Some(crate::memory::page_of(address))
     }
 
-    /// `cause` is a fault's `si_code` and `si_addr`. The handler's return puts `mask` back.
-    pub(super) fn enter_handler(
-        &mut self,
-        signal: u8,
-        action: Action,
-        cause: Option<(u64, u64)>,
-        mask: u64,
-    ) -> Result<(), Fault> {
+    /// The `siginfo_t` of a signal.
+    pub(super) fn information(&self, cause: Cause) -> Vec<u8> {
+        let head = [cause.signal.into(), 0, cause.code, 0].map(i32::to_le_bytes);
+        let details = cause.details.map(u64::to_le_bytes);
+        let mut bytes = [&head.as_flattened()[..8 + self.cpu.word_size()], details.as_flattened()].concat();
+        bytes.resize(INFORMATION_SIZE, 0);
+        bytes
+    }
+
+    /// The handler's return puts `mask` back.
+    pub(super) fn enter_handler(&mut self, cause: Cause, action: Action, mask: u64) -> Result<(), Fault> {
         let (layout, word) = (self.layout(), self.cpu.word_size());
         let informs = word == 8 || action.flags & Action::WITH_INFORMATION != 0;
         let context = if informs { INFORMATION_SIZE } else { 0 };
-        let mut bytes = vec![0; context + layout.size];
+        let mut bytes = if informs { self.information(cause) } else { Vec::new() };
+        bytes.resize(context + layout.size, 0);
         let mut put = |offset: usize, size: usize, value: u128| {
             bytes[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
         };
-        let (code, address) = cause.unwrap_or_default();
-        if informs {
-            // The address shares its place with the sender's process and user.
-            let detail = if cause.is_some() { address } else { USER_ID << 32 | PROCESS_ID };
-            put(0, 4, signal.into());
-            put(8, 4, code.into());
-            put(8 + word, 8, detail.into());
-        }
+        let address = if cause.code == Cause::KERNEL || cause.code <= 0 { 0 } else { cause.details[0] };
         let (header, [magic, size]) = layout.float_header;
         put(context + header, 8, u128::from(size) << 32 | u128::from(magic));
         put(context + layout.mask, 8, mask.into());
@@ -133,7 +130,9 @@ impl Kernel<'_> {
         let frame = top.wrapping_sub(bytes.len() as u64) & !15;
         let cpu = &mut *self.cpu;
         cpu.memory.write(frame, &bytes)?;
-        (0..).zip([signal.into(), frame, frame + context as u64]).for_each(|(n, it)| cpu.set_general(n, it));
+        (0..)
+            .zip([cause.signal.into(), frame, frame + context as u64])
+            .for_each(|(n, it)| cpu.set_general(n, it));
         cpu.set_sp(frame);
         let link = cpu.processor.link_register();
         (cpu[link], cpu[slots::EXCLUSIVE]) = (restorer, 0);

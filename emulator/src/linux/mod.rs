@@ -6,6 +6,8 @@ mod handlers;
 mod mappings;
 mod signals;
 pub(crate) mod start;
+mod timers;
+mod waits;
 
 use std::time::Duration;
 
@@ -13,11 +15,14 @@ use addend_isa::lift::{Processor, slots};
 
 use crate::cpu::Cpu;
 use crate::host::{Descriptors, Errno, Failure, Host, Outcome};
+use crate::interpreter::Place;
 use crate::{Fault, Stop};
 use calls::Call;
 pub(crate) use calls::{FileCall, PathCall};
 pub(crate) use mappings::Mappings;
+use signals::Cause;
 pub(crate) use signals::{Action, Signals};
+use timers::Timers;
 
 pub(crate) const PROCESS_ID: u64 = 1000;
 const USER_ID: u64 = 1000;
@@ -29,7 +34,12 @@ pub(crate) struct Process {
     pub mappings: Mappings,
     /// Sleeping takes no real time: it moves the guest's clock on by this much.
     pub slept: Duration,
+    /// The real time that it has waited for the console while a limit or a timer ran.
+    waited: Duration,
+    /// Whether the console is known to have input. A read that stops the machine must not ask the host twice.
+    has_input: bool,
     pub signals: Signals,
+    timers: Timers,
     /// The folder that the program has changed to, as an absolute path.
     folder: Option<Vec<u8>>,
 }
@@ -39,20 +49,34 @@ pub(crate) struct Kernel<'a> {
     pub cpu: &'a mut Cpu,
     pub host: &'a mut Host,
     pub process: &'a mut Process,
+    /// The instruction that makes the request.
+    pub place: Place,
 }
 
 impl Kernel<'_> {
     pub fn linux_call(&mut self) -> Result<(), Stop> {
         let number = self.cpu.general(if self.cpu.processor == Processor::AArch64 { 8 } else { 7 });
         let result = self.dispatch(Call::find(self.cpu.processor, number), number)?;
-        self.cpu.set_general(0, result.unwrap_or_else(|errno| u64::from(errno.0).wrapping_neg()));
+        match result {
+            Err(Errno::RESTART) => self.restart(),
+            _ => self.cpu.set_general(0, result.unwrap_or_else(|errno| u64::from(errno.0).wrapping_neg())),
+        }
         Ok(())
+    }
+
+    /// Has the request made again, after the handler of the signal that is pending.
+    pub fn restart(&mut self) {
+        self.cpu.set_place(self.place);
     }
 
     /// Apple's calls report an error with the carry flag and a positive number.
     pub fn apple_call(&mut self) -> Result<(), Stop> {
         let number = self.cpu.general(16);
         let result = self.dispatch(Call::find_apple(number), number)?;
+        if result == Err(Errno::RESTART) {
+            self.restart();
+            return Ok(());
+        }
         self.cpu[slots::FLAGS] = self.cpu[slots::FLAGS] & !2 | u64::from(result.is_err()) << 1;
         self.cpu.set_general(0, result.unwrap_or_else(|errno| errno.0.into()));
         Ok(())
@@ -67,8 +91,9 @@ impl Kernel<'_> {
     }
 
     fn call(&mut self, call: Call, args: [u64; 6]) -> Outcome<u64> {
-        let [a, b, c, d, ..] = args;
+        let [a, b, c, d, e, f] = args;
         let word = self.cpu.word_size();
+        let time_size = |wide| if wide { 8 } else { word };
         match call {
             Call::File(call) => return self.file_call(call, args),
             Call::Exit => return Err(Failure::Stop(Stop::Exited(i32::from(a as u8)))),
@@ -82,16 +107,23 @@ impl Kernel<'_> {
             Call::Advise => {}
             Call::ProcessId => return Ok(PROCESS_ID),
             Call::UserId => return Ok(USER_ID),
-            Call::Kill => self.kill(a, b)?,
-            Call::KillThread => self.kill(a, c)?,
+            Call::AllUserIds => {
+                [a, b, c].into_iter().try_for_each(|to| self.write_numbers(to, 4, &[USER_ID]))?
+            }
+            Call::WaitForChild => return Err(Errno::NO_CHILD.into()),
+            Call::Affinity => return Ok(self.write_numbers(c, word, &[1]).map(|()| word as u64)?),
+            Call::Kill => self.kill(a, b, Cause::PROCESS)?,
+            Call::KillThread { in_group } => self.kill(a, if in_group { c } else { b }, Cause::THREAD)?,
+            Call::QueueSignal { to_thread: false } => self.queue_signal(a, b, c)?,
+            Call::QueueSignal { to_thread: true } => self.queue_signal(a, c, d)?,
+            Call::TakeSignal { wide } => {
+                let length = self.read_timeout(c, time_size(wide), 1)?;
+                return self.take_signal(a, b, length);
+            }
             Call::Name => self.write_name(a)?,
             Call::Clock { wide } => {
                 let now = self.clock(a);
-                self.write_numbers(
-                    b,
-                    if wide { 8 } else { word },
-                    &[now.as_secs(), now.subsec_nanos().into()],
-                )?;
+                self.write_numbers(b, time_size(wide), &[now.as_secs(), now.subsec_nanos().into()])?;
             }
             Call::TimeOfDay => {
                 let now = self.clock(0);
@@ -107,7 +139,7 @@ impl Kernel<'_> {
                 self.write_numbers(b, word, &fields)?;
             }
             Call::Sleep { clock: false, .. } => self.sleep([a, b], word, false)?,
-            Call::Sleep { wide, .. } => self.sleep([c, d], if wide { 8 } else { word }, b & 1 != 0)?,
+            Call::Sleep { wide, .. } => self.sleep([c, d], time_size(wide), b & 1 != 0)?,
             Call::Random => {
                 let bytes = self.host.random(b.min(1 << 20) as usize)?;
                 self.cpu.memory.write(a, &bytes)?;
@@ -116,19 +148,38 @@ impl Kernel<'_> {
             Call::Limit => self.write_optional(d, 8, &limits(b))?,
             Call::Limit32 => self.write_numbers(b, 4, &limits(a))?,
             Call::SignalAction => self.signal_action(a, b, c)?,
-            Call::SignalMask => self.signal_mask(a, b, c)?,
+            Call::SignalMask => self.signal_mask(a, [b, c], 8)?,
             Call::SignalStack => self.signal_stack(a, b)?,
             Call::SignalsPending => self.pending_signals(a)?,
             Call::SignalReturn { informed } => return Ok(self.return_from_handler(informed)?),
-            Call::Suspend => self.pause(a)?,
-            Call::Pause => self.pause(0)?,
-            Call::SetTimer => self.interval_timer(a, b, c)?,
-            Call::GetTimer => self.interval_timer(a, 0, b)?,
-            Call::Poll { in_milliseconds } => return self.poll(args, in_milliseconds),
-            Call::Select => self.select(a, args[4])?,
-            Call::Resolution { wide } => self.write_optional(b, if wide { 8 } else { word }, &[0, 1])?,
+            Call::Suspend => return self.pause(a),
+            Call::Pause => return self.pause(0),
+            Call::SetInterval | Call::GetInterval if a > 2 => return Err(Errno::INVALID.into()),
+            Call::SetInterval => self.exchange_timer([a, b, c], word, 1000, false)?,
+            Call::GetInterval => self.exchange_timer([a, 0, b], word, 1000, false)?,
+            Call::CreateTimer => self.create_timer(a, b, c)?,
+            Call::DeleteTimer => self.delete_timer(a)?,
+            Call::SetTimer { wide } => self.exchange_timer([a, c, d], time_size(wide), 1, b & 1 != 0)?,
+            Call::GetTimer { wide } => self.exchange_timer([a, 0, b], time_size(wide), 1, false)?,
+            Call::Poll => {
+                return self.poll(a, b, u64::try_from(c as i32).map_or(Duration::MAX, Duration::from_millis));
+            }
+            Call::MaskedPoll { wide } => {
+                let length = self.read_timeout(c, time_size(wide), 1)?;
+                return self.with_mask(d, |this| this.poll(a, b, length));
+            }
+            Call::Select => {
+                let length = self.read_timeout(e, word, 1000)?;
+                return self.select(a, [b, c, d], length);
+            }
+            Call::MaskedSelect { wide } => {
+                let length = self.read_timeout(e, time_size(wide), 1)?;
+                let mask = if f == 0 { 0 } else { self.cpu.memory.load(f, word)? };
+                return self.with_mask(mask, |this| this.select(a, [b, c, d], length));
+            }
+            Call::Resolution { wide } => self.write_optional(b, time_size(wide), &[0, 1])?,
             Call::Priority => return Ok(20),
-            Call::Futex => self.futex(a, b, c, d)?,
+            Call::Futex { wide } => self.futex(args, time_size(wide))?,
             Call::SetThreadPointer => self.cpu[slots::READ_ONLY_THREAD_POINTER] = a,
             Call::Succeed => {}
             Call::Absent => return Err(Errno::NO_CALL.into()),
@@ -149,7 +200,7 @@ impl Kernel<'_> {
         self.cpu.memory.write(address, &bytes)
     }
 
-    fn read_numbers<const N: usize>(&mut self, address: u64, size: usize) -> Result<[u64; N], Fault> {
+    pub fn read_numbers<const N: usize>(&mut self, address: u64, size: usize) -> Result<[u64; N], Fault> {
         let mut numbers = [0; N];
         for (index, number) in numbers.iter_mut().enumerate() {
             *number = self.cpu.memory.load(address.wrapping_add((index * size) as u64), size)?;
@@ -174,78 +225,11 @@ impl Kernel<'_> {
         }
     }
 
-    fn read_time(&mut self, address: u64, size: usize) -> Outcome<Duration> {
-        let [seconds, nanoseconds] = self.read_numbers(address, size)?;
-        Ok(Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanoseconds & 0xffff_ffff)))
-    }
-
-    pub fn sleep(&mut self, [address, rest]: [u64; 2], size: usize, until: bool) -> Outcome<()> {
-        let time = self.read_time(address, size)?;
-        let length = if until { time.saturating_sub(self.clock(0)) } else { time };
-        let left = self.wait(length);
-        if left.is_zero() {
-            return Ok(());
-        }
-        self.write_optional(
-            if until { 0 } else { rest },
-            size,
-            &[left.as_secs(), left.subsec_nanos().into()],
-        )?;
-        Err(Errno::INTERRUPTED.into())
-    }
-
-    /// Every descriptor is ready, as a file always is, so only a list of none waits.
-    fn poll(&mut self, [list, count, timeout, mask, ..]: [u64; 6], in_milliseconds: bool) -> Outcome<u64> {
-        const READ_OR_WRITE: u64 = 5;
-        const NOT_OPEN: u64 = 0x20;
-        if count > 1024 {
-            return Err(Errno::INVALID.into());
-        }
-        let mut ready = 0;
-        for entry in (0..count).map(|index| list.wrapping_add(index * 8)) {
-            let [descriptor, wanted] = self.read_numbers(entry, 4)?;
-            let events = match self.process.descriptors.mode(descriptor as u32) {
-                _ if (descriptor as i32) < 0 => 0,
-                Ok(_) => wanted & READ_OR_WRITE,
-                Err(_) => NOT_OPEN,
-            };
-            self.cpu.memory.store(entry.wrapping_add(6), 2, events)?;
-            ready += u64::from(events != 0);
-        }
-        match (in_milliseconds, timeout as i32) {
-            _ if ready != 0 => {}
-            (true, ..0) => self.pause(0)?,
-            (true, length) if self.wait(Duration::from_millis(length as u64)).is_zero() => {}
-            (true, _) => return Err(Errno::INTERRUPTED.into()),
-            (false, _) if timeout == 0 => self.pause(mask)?,
-            (false, _) => self.sleep([timeout, 0], self.cpu.word_size(), false)?,
-        }
-        Ok(ready)
-    }
-
-    fn select(&mut self, descriptors: u64, timeout: u64) -> Outcome<()> {
-        if descriptors != 0 {
-            self.host.note_once("`select` can only sleep, and fails with ENOSYS for descriptors".to_owned());
-            return Err(Errno::NO_CALL.into());
-        }
-        if timeout == 0 { self.pause(0) } else { self.sleep([timeout, timeout], self.cpu.word_size(), false) }
-    }
-
     fn write_name(&mut self, address: u64) -> Result<(), Fault> {
         let machine = if self.cpu.processor == Processor::AArch64 { "aarch64" } else { "armv7l" };
         let fields =
             ["Linux", "addend", "6.1.0", "#1", machine, "(none)"].map(|field| format!("{field:\0<65}"));
         self.cpu.memory.write(address, fields.concat().as_bytes())
-    }
-
-    /// With one thread nobody is waiting, and nobody can end a wait.
-    fn futex(&mut self, address: u64, operation: u64, expected: u64, timeout: u64) -> Outcome<()> {
-        match operation & 0x7f {
-            0 | 9 if self.cpu.memory.load(address, 4)? != expected & 0xffff_ffff => Err(Errno(11).into()),
-            0 | 9 if timeout != 0 => Err(Errno(110).into()),
-            0 | 9 => Err(Fault::Stuck.into()),
-            _ => Ok(()),
-        }
     }
 }
 

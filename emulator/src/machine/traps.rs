@@ -2,13 +2,18 @@
 
 use addend_isa::Os;
 use addend_isa::custom::Service;
-use addend_isa::lift::{Processor, system_register};
+use addend_isa::lift::{COUNTER_PAIR, Processor, slots, system_register};
 use addend_isa::uop::{Slot, Trap};
 
 use super::Machine;
 use crate::interpreter::Place;
 use crate::linux::Kernel;
 use crate::{Fault, Stop, WatchHit, custom};
+
+/// Of the counters: an instruction takes a nanosecond.
+const FREQUENCY: u64 = 1_000_000_000;
+/// RNDR and RNDRRS.
+const RANDOM: [u32; 2] = [system_register(3, 3, 2, 4, 0), system_register(3, 3, 2, 4, 1)];
 
 /// What any AArch64 program may read: Linux answers for the identification registers.
 fn fixed_register(register: u32, time: u64) -> Option<u64> {
@@ -23,10 +28,15 @@ fn fixed_register(register: u32, time: u64) -> Option<u64> {
         // CTR_EL0 and DCZID_EL0: lines of 64 bytes, and caches that need no cleaning.
         (system_register(3, 3, 0, 0, 1), 0xb444_c004),
         (system_register(3, 3, 0, 0, 7), 4),
-        // CNTFRQ_EL0, CNTPCT_EL0 and CNTVCT_EL0: an instruction takes a nanosecond.
-        (system_register(3, 3, 14, 0, 0), 1_000_000_000),
+        // CNTFRQ_EL0, CNTPCT_EL0 and CNTVCT_EL0.
+        (system_register(3, 3, 14, 0, 0), FREQUENCY),
         (system_register(3, 3, 14, 0, 1), time),
         (system_register(3, 3, 14, 0, 2), time),
+        // The same two counters, for a reader that needs no barrier.
+        (system_register(3, 3, 14, 0, 5), time),
+        (system_register(3, 3, 14, 0, 6), time),
+        // GCSPR_EL0: there is no guarded stack.
+        (system_register(3, 3, 2, 5, 1), 0),
     ];
     let is_identification = register >> 6 == system_register(3, 0, 0, 0, 0) >> 6;
     values
@@ -43,7 +53,7 @@ impl Machine {
         let watched = &self.code.probes().watched_slots;
         let before: Vec<u64> = watched.iter().map(|&(slot, _)| self.cpu[slot]).collect();
         self.cpu.set_place(next);
-        let outcome = self.serve(self.cpu.trap, place.address);
+        let outcome = self.serve(self.cpu.trap, place);
         match outcome {
             Ok(()) => {}
             Err(Stop::Exited(status)) => {
@@ -62,7 +72,8 @@ impl Machine {
         changed.map_or(Ok(()), |(&(_, id), _)| Err(Stop::Watch(WatchHit { id, pc: place.address })))
     }
 
-    fn serve(&mut self, trap: Trap, pc: u64) -> Result<(), Stop> {
+    fn serve(&mut self, trap: Trap, place: Place) -> Result<(), Stop> {
+        let pc = place.address;
         if let Some(ir) = self.code.probes().ir.as_ref().filter(|ir| ir.contains(pc)) {
             return Ok(ir.serve(&mut self.cpu, trap, pc, self.checks.undefined_behavior)?);
         }
@@ -80,7 +91,7 @@ impl Machine {
             (_, _) => trap == Trap::SystemCall(if is_thumb { 0xab } else { 0x12_3456 }),
         };
         let mut kernel =
-            Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process };
+            Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process, place };
         let fault = match trap {
             _ if is_semihosting => return self.world.semihosting.call(&mut kernel),
             Trap::Breakpoint(_)
@@ -103,6 +114,13 @@ impl Machine {
             Trap::SystemCall(_) => return kernel.linux_call(),
             Trap::Wait if self.os == Os::None => return Ok(self.cpu.wait(self.pc() == pc)?),
             Trap::Wait => return Ok(()),
+            Trap::ReadSystem { register, to }
+                if processor == Processor::AArch64 && RANDOM.contains(&register) =>
+            {
+                // Clear flags say that the number is good.
+                (self.cpu[to], self.cpu[slots::FLAGS]) = (self.host.random_number(), 0);
+                return Ok(());
+            }
             Trap::ReadSystem { register, to } => return Ok(self.read_system(register, to)?),
             Trap::WriteSystem { register, from } => return Ok(self.write_system(register, self.cpu[from])?),
             Trap::Breakpoint(number) | Trap::Halt(number) => Fault::Trap(number),
@@ -123,9 +141,15 @@ impl Machine {
 
     fn read_system(&mut self, register: u32, to: Slot) -> Result<(), Fault> {
         const CURRENT_LEVEL: u32 = system_register(3, 0, 4, 2, 2);
+        const ARM_FREQUENCY: u32 = system_register(0, 0, 14, 0, 0);
         self.cpu[to] = match (self.cpu.processor, fixed_register(register, self.cpu.time)) {
             (Processor::CortexM, _) => self.cpu.read_special(register)?,
             (Processor::AArch64, Some(value)) => value,
+            (Processor::Arm, _) if register == ARM_FREQUENCY => FREQUENCY,
+            (Processor::Arm, _) if register & !15 == COUNTER_PAIR => {
+                self.cpu.set_general(register & 15, self.cpu.time >> 32);
+                self.cpu.time & 0xffff_ffff
+            }
             _ if self.os != Os::None => return Err(Fault::Privileged),
             (Processor::AArch64, _) if register == CURRENT_LEVEL => 1 << 2,
             _ => self.world.system_registers.get(&register).copied().unwrap_or(0),
@@ -151,9 +175,9 @@ impl Machine {
         {
             self.code.probes_mut().drops_dead_values = false;
         }
-        let pc = self.pc();
+        let (pc, place) = (self.pc(), self.cpu.place());
         let mut kernel =
-            Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process };
+            Kernel { cpu: &mut self.cpu, host: &mut self.host, process: &mut self.world.process, place };
         let stop = match stop {
             Some(Stop::Fault(fault)) if !self.checks.hard_fault && kernel.catch(&fault).is_some() => {
                 self.cpu.time += 1;

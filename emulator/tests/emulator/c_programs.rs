@@ -1,10 +1,12 @@
 //! C programs, with the built-in library and with static glibc, against glibc under qemu-user.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
-use addend_emulator::{Config, Engine, Machine, Stop};
+use addend_emulator::{Config, Console, Engine, Fault, Machine, Stop, Stream};
 use addend_linker_core::Image;
 
 use crate::support::{A64, Printed, Source, load, run, succeed};
@@ -63,6 +65,17 @@ fn the_built_in_library_does_what_glibc_does() {
 
 #[test]
 #[ignore = "needs clang-22, glibc for Arm and qemu-user"]
+fn long_doubles_and_rounding_modes_are_as_in_glibc() {
+    for target in &TARGETS[..2] {
+        let folder = tempfile::tempdir().unwrap();
+        let (_, expected) = reference(folder.path(), *target, "reals.c");
+        let object = compile(folder.path(), target.0, "reals.c", "-c");
+        check(folder.path(), &expected, |config| load(target.0, &[Source::Object(&object)], config));
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22, glibc for Arm and qemu-user"]
 fn system_calls_do_what_they_do_under_qemu() {
     for (target, engine) in TARGETS.into_iter().zip([Engine::Compiler, Engine::Interpreter, Engine::Compiler])
     {
@@ -82,6 +95,47 @@ fn signal_handlers_run_as_they_do_under_qemu() {
         let (image, expected) = reference(folder.path(), target, "signals.c");
         check(folder.path(), &expected, |config| Machine::new(&image, Config { engine, ..config }).unwrap());
     }
+}
+
+/// A console on which nothing is ever typed.
+struct Idle;
+
+impl Console for Idle {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::ErrorKind::WouldBlock.into())
+    }
+
+    fn wait(&mut self, _: Duration) -> bool {
+        false
+    }
+
+    fn write(&mut self, _: Stream, _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn an_alarm_ends_a_wait_for_the_console() {
+    let stop = |install: &str| {
+        let text = format!(
+            ".global main\nmain: str x30, [sp, #-16]!; mov w0, #14; adr x1, handler; bl {install}
+            mov w0, #60; bl alarm; bl getchar; ldr x30, [sp], #16\nhandler: ret"
+        );
+        load(A64, &[Source::Assembly(&text)], Config { console: Box::new(Idle), ..Config::default() })
+            .run(100)
+    };
+    assert_eq!(stop("__sysv_signal"), Stop::Exited(255));
+    // This one asks for the read to start again.
+    assert_eq!(stop("signal"), Stop::NeedsInput);
+}
+
+#[test]
+fn abort_ends_the_program_when_its_handler_returns() {
+    let text = r#".global main
+        main: mov w0, #6; adr x1, handler; bl signal; bl abort
+        handler: adr x0, text; b puts
+        text: .asciz "handled""#;
+    assert_eq!(run(A64, &[Source::Assembly(text)]), (Stop::Fault(Fault::Signal(6)), "handled\n".to_owned()));
 }
 
 #[test]

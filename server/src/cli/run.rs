@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use addend_debugger::{Call, Launch, LaunchError, Program, Report};
 use addend_emulator::{Config, Console, Engine, Machine, Stdio, Stop, Stream};
@@ -92,14 +93,22 @@ impl Terminal {
         flag::register(SIGINT, Arc::clone(interrupt))?;
         Ok(Terminal(is_reading))
     }
+
+    fn reading<T>(&self, read: impl FnOnce() -> T) -> T {
+        self.0.store(true, Ordering::Relaxed);
+        let outcome = read();
+        self.0.store(false, Ordering::Relaxed);
+        outcome
+    }
 }
 
 impl Console for Terminal {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.store(true, Ordering::Relaxed);
-        let outcome = Stdio.read(buffer);
-        self.0.store(false, Ordering::Relaxed);
-        outcome
+        self.reading(|| Stdio.read(buffer))
+    }
+
+    fn wait(&mut self, longest: Duration) -> bool {
+        self.reading(|| Stdio.wait(longest))
     }
 
     fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {

@@ -7,9 +7,11 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static void say(const char *format, ...) {
@@ -134,13 +136,66 @@ static void helpers(void) {
     printf("%g %lld\n", (float)large, (long long)fraction);
 }
 
+static void more_strings(void) {
+    char text[32] = "Hello, World";
+    printf("%s %s %s %s ", strcasestr(text, "wor"), (char *)memrchr(text, 'l', 8), (char *)memmem(text, 12, "o, ", 3), strchrnul(text, 'z'));
+    printf("%td %td ", stpncpy(text, "ab", 4) - text, (char *)memccpy(text, "x:y", ':', 3) - text);
+    printf("%s %s %5ls|%lc %d\n", text, strerror(EPIPE), L"wide", L'w', ffs(48));
+    char *word;
+    sscanf("made here", "%ms", &word);
+    unsigned seed = 5;
+    srand48(9);
+    lldiv_t both = lldiv(-1LL << 40, 7);
+    printf("%s %d %.9f %lld %lld\n", word, rand_r(&seed), drand48(), both.quot, both.rem);
+    static atomic_int counter = 5;
+    int expected = 7;
+    printf("%d ", atomic_fetch_add(&counter, 2));
+    printf("%d ", atomic_compare_exchange_strong(&counter, &expected, 1));
+    printf("%d\n", atomic_exchange(&counter, 0));
+    FILE *file = tmpfile();
+    fpos_t position;
+    fputs("ab", file), fgetpos(file, &position), fputs("cd", file), fsetpos(file, &position);
+    printf("%c\n", fgetc(file));
+}
+
+static void dates(void) {
+    char text[200];
+    struct tm date = *gmtime(&(time_t){951827696});
+    strftime(text, sizeof text, "%a %A %b %B %c|%C %d %D %e %F %H %I %j %m %M %p %r %R %S %T %u %U %V %w %W %x %X %y %Y %z %%", &date);
+    printf("%s %s", text, asctime(&date));
+    date.tm_mon += 13, date.tm_mday -= 100, date.tm_sec = -5;
+    printf("%ld ", (long)timegm(&date));
+    printf("%d %d %d %d %zu\n", date.tm_year, date.tm_mday, date.tm_wday, date.tm_yday, strftime(text, 3, "%Y", &date));
+}
+
+static void environment(void) {
+    setenv("NAME", "first", 1), setenv("NAME", "second", 0), putenv("OTHER=third");
+    printf("%s %s ", getenv("NAME"), getenv("OTHER"));
+    unsetenv("NAME");
+    printf("%d\n", !getenv("NAME"));
+    char *arguments[] = {"program", "-ab", "one", "file", "-cx", "-z", "more", "-b2", "--", "-a", 0};
+    for (int letter; (letter = getopt(10, arguments, ":ab:c::")) != -1;) printf("%c %s, ", letter, optarg ? optarg : "");
+    while (optind < 10) printf("%s ", arguments[optind++]);
+    printf("%c\n", optopt);
+}
+
+static sigjmp_buf before_abort;
 static void caught(int number) { printf("caught %d\n", number); }
+static void escape(int number) { siglongjmp(before_abort, number); }
 
 static void signals(void) {
     signal(SIGINT, caught), signal(SIGALRM, caught);
     printf("%d\n", raise(SIGINT));
     alarm(9);
     printf("%d\n", alarm(0));
+    struct sigaction action = {.sa_handler = escape}, old;
+    sigaction(SIGABRT, &action, 0), sigaction(SIGINT, 0, &old);
+    for (volatile int round = 0; round < 2; round++)
+        if (!sigsetjmp(before_abort, 1)) abort();
+    sigset_t set;
+    sigemptyset(&set), sigaddset(&set, SIGINT), sigprocmask(SIG_BLOCK, &set, 0), raise(SIGINT);
+    printf("%d %d\n", old.sa_handler == caught, sigismember(&set, SIGINT));
+    sigprocmask(SIG_UNBLOCK, &set, 0);
 }
 
 static jmp_buf place;
@@ -149,7 +204,8 @@ static void last(void) { puts("at exit"); }
 
 int main(int argc, char **argv) {
     printf("%d %s\n", argc, argv[1]);
-    formats(), input(), numbers(), strings(), files(), streams(), helpers(), signals();
+    formats(), input(), numbers(), strings(), files(), streams(), helpers();
+    more_strings(), dates(), environment(), signals();
     int code = setjmp(place);
     if (!code) leave(3);
     atexit(last);

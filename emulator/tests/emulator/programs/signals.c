@@ -2,13 +2,16 @@
 
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
 static volatile sig_atomic_t count;
@@ -77,6 +80,54 @@ static void timers(void) {
     printf("%d\n", alarm(0));
 }
 
+static void queued(int number, siginfo_t *info, void *context) {
+    printf("signal %d, code %d, value %d\n", number - SIGRTMIN, info->si_code, info->si_code == SI_QUEUE ? info->si_int : 0);
+}
+
+static void queues(void) {
+    sigset_t set;
+    siginfo_t info;
+    sigemptyset(&set), sigaddset(&set, SIGRTMIN), sigaddset(&set, SIGRTMIN + 1);
+    handle(SIGRTMIN, queued, 0), sigprocmask(SIG_BLOCK, &set, 0);
+    for (int value = 1; value < 4; value++) sigqueue(getpid(), SIGRTMIN, (union sigval){value});
+    printf("%d ", sigwaitinfo(&set, &info) - SIGRTMIN);
+    printf("%d %d\n", info.si_int, info.si_pid == getpid());
+    sigprocmask(SIG_UNBLOCK, &set, 0), raise(SIGRTMIN), kill(getpid(), SIGRTMIN), sigprocmask(SIG_BLOCK, &set, 0);
+    printf("%d ", sigtimedwait(&set, 0, &(struct timespec){0, 1000}));
+    printf("%d\n", errno == EAGAIN);
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGRTMIN + 1, .sigev_value = {8}}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1000000}}, 0);
+    sigwaitinfo(&set, &info);
+    printf("%d %d %d\n", info.si_code, info.si_int, timer_delete(timer));
+}
+
+static int ends[2];
+static void feed(int number, siginfo_t *info, void *context) { write(ends[1], "fed", 3); }
+
+static void pipes(void) {
+    char text[8] = "";
+    pipe(ends);
+    for (int flags = 0; flags <= SA_RESTART; flags += SA_RESTART) {
+        handle(SIGALRM, feed, flags), ualarm(50000, 0);
+        printf("%zd ", read(ends[0], text, 2));
+        printf("%zd %s\n", read(ends[0], text, 7), text);
+    }
+    fd_set readable = {0}, writable = {0};
+    FD_SET(ends[0], &readable), FD_SET(ends[1], &writable);
+    printf("%d ", select(ends[1] + 1, &readable, &writable, 0, 0));
+    printf("%d %d ", FD_ISSET(ends[0], &readable), FD_ISSET(ends[1], &writable));
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    printf("%zd ", read(ends[0], text, 1));
+    printf("%d ", errno == EAGAIN);
+    close(ends[1]);
+    struct pollfd entry = {ends[0], POLLIN};
+    printf("%d ", poll(&entry, 1, -1));
+    printf("%x %zd\n", entry.revents, read(ends[0], text, 1));
+    pipe(ends), close(ends[0]), signal(SIGPIPE, plain);
+    printf("%zd\n", write(ends[1], "", 1));
+}
+
 static void faults(void) {
     page = mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     handle(SIGSEGV, mend, 0);
@@ -88,7 +139,7 @@ static void faults(void) {
 }
 
 int main(void) {
-    masks(), timers(), faults();
+    masks(), timers(), queues(), pipes(), faults();
     signal(SIGABRT, last);
     abort();
 }
