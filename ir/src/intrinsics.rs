@@ -52,9 +52,14 @@ pub fn find(name: &str) -> Option<&'static Intrinsic> {
 
 /// As [`find`], for a name without its `llvm.`.
 pub fn find_unprefixed(name: &str) -> Option<&'static Intrinsic> {
+    TABLE.get(without_types(name))
+}
+
+/// An intrinsic's name, less the types at its end.
+pub fn without_types(name: &str) -> &str {
     let mut ends =
         name.match_indices('.').map(|(dot, _)| dot).filter(|dot| starts_with_type(&name[dot + 1..]));
-    TABLE.get(&name[..ends.next().unwrap_or(name.len())])
+    &name[..ends.next().unwrap_or(name.len())]
 }
 
 fn starts_with_type(text: &str) -> bool {

@@ -19,7 +19,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The registers that hold an operand, which lies at `offset` in the value that it is part of.
-    fn registers(&mut self, filling: &Filling, offset: u64) -> Passed {
+    pub fn registers(&mut self, filling: &Filling, offset: u64) -> Passed {
         let word = self.word();
         let pieces = match *filling {
             Filling::Memory(number) => return self.registers(&Filling::General(number, word.into()), offset),

@@ -113,6 +113,12 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Adds finished operations, which may use any temporary.
+    pub fn append(&mut self, ops: Vec<Op>) {
+        self.flush();
+        self.ops.extend(ops);
+    }
+
     /// Combines `count` items into one value. Unless that stays constant, values made before this are lost.
     pub fn fold(
         &mut self,

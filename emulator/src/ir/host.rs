@@ -22,6 +22,9 @@ const COMPUTE: u32 = 0;
 pub(super) const COPY: u32 = 1;
 pub(super) const FILL: u32 = 2;
 
+/// A stop for undefined behavior is a write to a system register, numbered past any real one.
+pub(super) const FIRST_STOP: u32 = 1 << 24;
+
 /// The intrinsic that fills memory with copies of a value.
 pub(super) const PATTERN: &str = "experimental.memset.pattern";
 
@@ -82,6 +85,20 @@ impl<'a> Emitter<'a> {
 }
 
 impl Program {
+    /// Whether a trap is IR's own, and not that of an instruction which an intrinsic stands for.
+    pub fn owns(&self, trap: Trap, pc: u64) -> bool {
+        let is_own = matches!(trap, Trap::Halt(_) | Trap::Breakpoint(_) | Trap::WriteSystem { register: FIRST_STOP.., .. });
+        is_own && self.contains(pc)
+    }
+
+    /// Gives the IR at `pc`, if there is any, the system register that it asked for. A trap ends a cell.
+    pub fn deliver(&self, cpu: &mut Cpu, pc: u64, value: u64) -> Result<(), Fault> {
+        match self.routine(pc).and_then(|routine| Some((routine, routine.cell(pc)?.instruction()?))) {
+            Some((routine, id)) => set_result(routine, cpu, &routine.body[id], &[value, 0]),
+            None => Ok(()),
+        }
+    }
+
     /// Serves the trap of the IR at `pc`. `checks` is whether undefined behavior stops the program.
     pub fn serve(&self, cpu: &mut Cpu, trap: Trap, pc: u64, checks: bool) -> Result<(), Fault> {
         let [to, source, size] = WORK.map(|slot| cpu[slot]);
@@ -94,7 +111,7 @@ impl Program {
                 _ => Err(Fault::Undefined),
             },
             Trap::WriteSystem { register, from } => {
-                Err(Stop::ALL[register as usize].fault(routine()?, cpu[from]))
+                Err(Stop::ALL[(register - FIRST_STOP) as usize].fault(routine()?, cpu[from]))
             }
             _ => Err(Fault::IrTrap),
         }
@@ -162,11 +179,15 @@ fn compute<'a>(routine: Routine<'a>, cpu: &mut Cpu, it: &'a Instruction, checks:
         }
         _ => compute_lanes(routine, cpu, it, checks)?,
     };
+    set_result(routine, cpu, it, &words)
+}
+
+fn set_result(routine: Routine<'_>, cpu: &mut Cpu, it: &Instruction, words: &[u64]) -> Result<(), Fault> {
     let Some(storage) = it.result.and_then(|result| routine.frame().values[result.index()]) else {
         return Ok(());
     };
     let fp = cpu[routine.program.frame_pointer()];
-    for (index, word) in words.into_iter().enumerate().take(storage.parts) {
+    for (index, &word) in words.iter().enumerate().take(storage.parts) {
         match storage.home(Layer::Bits, index) {
             Some(Home::Slot(slot)) => cpu[slot] = word,
             Some(Home::Frame(below)) => cpu.memory.store(fp.wrapping_sub(below), 8, word)?,

@@ -5,8 +5,8 @@ use addend_isa::uop::{IntOp, Slot, Trap, Value, mask};
 
 use super::emit::Emitter;
 use super::frame::Layer;
-use super::host;
 use super::parts::lanes;
+use super::{host, target};
 
 /// How the names begin of those that only inform the optimizer, a debugger or a profiler.
 const HINTS: &[&str] = &[
@@ -29,8 +29,9 @@ const HINTS: &[&str] = &[
     "aarch64.dmb",
     "aarch64.dsb",
     "aarch64.isb",
-    "aarch64.hint",
     "aarch64.prefetch",
+    "aarch64.range.prefetch",
+    "arm.dbg",
     "arm.dmb",
     "arm.dsb",
     "arm.isb",
@@ -67,6 +68,7 @@ pub(super) fn is_identity(name: &str) -> bool {
 /// Whether an intrinsic's result is computed from its arguments alone.
 pub(super) fn only_computes(name: &str) -> bool {
     !is_among(name, HINTS)
+        && !target::is_particular(name)
         && !is_among(name, &["masked.", "mem", "is.constant", "objectsize", "load.", "va_", "stack"])
 }
 
@@ -93,6 +95,10 @@ impl<'a> Emitter<'a> {
     pub fn intrinsic(&mut self, it: &'a Instruction, name: &str) {
         match (name, self.inputs(it)) {
             _ if is_among(name, HINTS) => {}
+            (_, [register]) if name.starts_with("read_") && matches!(self.register_name(register), Some("sp" | "rsp")) => {
+                self.define(it, |this, _| this.sp().into())
+            }
+            _ if target::is_particular(name) => self.target_intrinsic(it, name),
             (_, arguments)
                 if name.starts_with("mem")
                     && let Some(first) = arguments.first_chunk() =>
@@ -135,9 +141,6 @@ impl<'a> Emitter<'a> {
         let (size, fp, pool) = (self.word() / 8, self.base.0, &self.routine.body.pool);
         Some(match (name, arguments) {
             ("stacksave" | "stackaddress", []) => self.sp().into(),
-            (_, [register]) if name.starts_with("read_register") && self.names_stack_pointer(register) => {
-                self.sp().into()
-            }
             ("thread.pointer", []) => self.thread_pointer().into(),
             ("frameaddress", [level]) if pool.is_zero(level) => fp.into(),
             ("returnaddress", [level]) if pool.is_zero(level) => {
@@ -165,12 +168,12 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    fn names_stack_pointer(&self, register: &Operand) -> bool {
+    /// The string in the metadata that `llvm.read_register` and its like take.
+    pub fn register_name(&self, register: &Operand) -> Option<&'a str> {
         let (addend_ir::Value::Metadata(id), pool) = (register.value, &self.routine.body.pool) else {
-            return false;
+            return None;
         };
-        let name = self.routine.view.module.node(pool, &pool[id].value).and_then(|node| node.string(0));
-        matches!(name, Some("sp" | "rsp"))
+        self.routine.view.module.node(pool, &pool[id].value)?.string(0)
     }
 
     fn integer_intrinsic(

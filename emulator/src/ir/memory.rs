@@ -65,7 +65,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn load_part(&mut self, pointer: &'a Operand, part: Part) -> Value {
+    pub fn load_part(&mut self, pointer: &'a Operand, part: Part) -> Value {
         let address = self.pointer(pointer);
         self.load_bits(address, part)
     }

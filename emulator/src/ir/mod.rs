@@ -20,6 +20,7 @@ mod memory;
 mod numbers;
 mod parts;
 mod poison;
+mod target;
 mod values;
 mod variadic;
 mod vectors;

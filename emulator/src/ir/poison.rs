@@ -8,7 +8,7 @@
 use addend_ir::{self as ir, Flags, Instruction, Opcode, Operand};
 use addend_isa::uop::{IntOp, Op, Slot, Trap, Value};
 
-use super::Routine;
+use super::{Routine, host};
 use super::emit::{Emitter, overlapping};
 use super::frame::{Layer, Storage};
 use super::intrinsics::only_computes;
@@ -219,7 +219,7 @@ impl<'a> Emitter<'a> {
             Value::Slot(slot) => slot,
             Value::Const(_) => self.b.copy(when),
         };
-        self.b.push(Op::Trap { when, trap: Trap::WriteSystem { register: stop as u32, from } });
+        self.b.push(Op::Trap { when, trap: Trap::WriteSystem { register: host::FIRST_STOP + stop as u32, from } });
     }
 
     pub fn check_poison(&mut self, operand: &'a Operand, index: usize, stop: Stop) {

@@ -74,7 +74,7 @@ impl Machine {
 
     fn serve(&mut self, trap: Trap, place: Place) -> Result<(), Stop> {
         let pc = place.address;
-        if let Some(ir) = self.code.probes().ir.as_ref().filter(|ir| ir.contains(pc)) {
+        if let Some(ir) = self.code.probes().ir.as_ref().filter(|ir| ir.owns(trap, pc)) {
             return Ok(ir.serve(&mut self.cpu, trap, pc, self.checks.undefined_behavior)?);
         }
         let (processor, is_thumb) = (self.cpu.processor, self.context().is_thumb());
@@ -114,14 +114,11 @@ impl Machine {
             Trap::SystemCall(_) => return kernel.linux_call(),
             Trap::Wait if self.os == Os::None => return Ok(self.cpu.wait(self.pc() == pc)?),
             Trap::Wait => return Ok(()),
-            Trap::ReadSystem { register, to }
-                if processor == Processor::AArch64 && RANDOM.contains(&register) =>
-            {
-                // Clear flags say that the number is good.
-                (self.cpu[to], self.cpu[slots::FLAGS]) = (self.host.random_number(), 0);
-                return Ok(());
+            Trap::ReadSystem { register, to } => {
+                self.read_system(register, to)?;
+                let (ir, value) = (self.code.probes().ir.as_ref(), self.cpu[to]);
+                return Ok(ir.map_or(Ok(()), |ir| ir.deliver(&mut self.cpu, pc, value))?);
             }
-            Trap::ReadSystem { register, to } => return Ok(self.read_system(register, to)?),
             Trap::WriteSystem { register, from } => return Ok(self.write_system(register, self.cpu[from])?),
             Trap::Breakpoint(number) | Trap::Halt(number) => Fault::Trap(number),
             Trap::Misaligned { address, alignment } => {
@@ -145,6 +142,11 @@ impl Machine {
         self.cpu[to] = match (self.cpu.processor, fixed_register(register, self.cpu.time)) {
             (Processor::CortexM, _) => self.cpu.read_special(register)?,
             (Processor::AArch64, Some(value)) => value,
+            (Processor::AArch64, _) if RANDOM.contains(&register) => {
+                // Clear flags say that the number is good.
+                self.cpu[slots::FLAGS] = 0;
+                self.host.random_number()
+            }
             (Processor::Arm, _) if register == ARM_FREQUENCY => FREQUENCY,
             (Processor::Arm, _) if register & !15 == COUNTER_PAIR => {
                 self.cpu.set_general(register & 15, self.cpu.time >> 32);

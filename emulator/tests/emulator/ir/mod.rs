@@ -4,6 +4,7 @@ mod against_llc;
 mod against_lli;
 mod programs;
 mod stops;
+mod target_intrinsics;
 
 use addend_emulator::Stop;
 
