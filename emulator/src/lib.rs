@@ -4,6 +4,7 @@
 //! processor stands a Linux process or a Cortex-M board, and outside those the host, which a guest reaches
 //! only through a journal. With nothing else to depend on, a snapshot and a replay give any earlier state.
 
+mod bare;
 mod calls;
 mod compiler;
 mod config;

@@ -9,7 +9,7 @@ use addend_linker_core::image::{Image, Segment};
 use crate::cpu::Cpu;
 use crate::linux::{Process, start};
 use crate::memory::{PAGE_SIZE, Permissions, RegionKind, page_of, round_up_to_page};
-use crate::{Config, Fault, cortex_m, custom};
+use crate::{Config, Fault, bare, cortex_m, custom};
 
 /// How much memory a bare-metal program with no memory map finds after its image.
 const BARE_MEMORY: u64 = 128 << 20;
@@ -52,6 +52,7 @@ pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Proc
     }
     if image.target.os == Os::None {
         load_bare(cpu, image, &config.regions)?;
+        bare::reset(cpu);
     } else {
         load_pages(cpu, image)?;
     }

@@ -87,7 +87,10 @@ impl<'a> Emitter<'a> {
 impl Program {
     /// Whether a trap is IR's own, and not that of an instruction which an intrinsic stands for.
     pub fn owns(&self, trap: Trap, pc: u64) -> bool {
-        let is_own = matches!(trap, Trap::Halt(_) | Trap::Breakpoint(_) | Trap::WriteSystem { register: FIRST_STOP.., .. });
+        let is_own = matches!(
+            trap,
+            Trap::Halt(_) | Trap::Breakpoint(_) | Trap::WriteSystem { register: FIRST_STOP.., .. }
+        );
         is_own && self.contains(pc)
     }
 

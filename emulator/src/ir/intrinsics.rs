@@ -95,7 +95,10 @@ impl<'a> Emitter<'a> {
     pub fn intrinsic(&mut self, it: &'a Instruction, name: &str) {
         match (name, self.inputs(it)) {
             _ if is_among(name, HINTS) => {}
-            (_, [register]) if name.starts_with("read_") && matches!(self.register_name(register), Some("sp" | "rsp")) => {
+            (_, [register])
+                if name.starts_with("read_")
+                    && matches!(self.register_name(register), Some("sp" | "rsp")) =>
+            {
                 self.define(it, |this, _| this.sp().into())
             }
             _ if target::is_particular(name) => self.target_intrinsic(it, name),

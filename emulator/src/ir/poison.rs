@@ -8,13 +8,13 @@
 use addend_ir::{self as ir, Flags, Instruction, Opcode, Operand};
 use addend_isa::uop::{IntOp, Op, Slot, Trap, Value};
 
-use super::{Routine, host};
 use super::emit::{Emitter, overlapping};
 use super::frame::{Layer, Storage};
 use super::intrinsics::only_computes;
 use super::parts::{self, lanes};
 use super::values::int_op;
 use super::vectors::picks_lanes;
+use super::{Routine, host};
 use crate::Fault;
 
 /// Slots that no register uses. A caller sets an argument's, and the function clears it.
@@ -219,7 +219,10 @@ impl<'a> Emitter<'a> {
             Value::Slot(slot) => slot,
             Value::Const(_) => self.b.copy(when),
         };
-        self.b.push(Op::Trap { when, trap: Trap::WriteSystem { register: host::FIRST_STOP + stop as u32, from } });
+        self.b.push(Op::Trap {
+            when,
+            trap: Trap::WriteSystem { register: host::FIRST_STOP + stop as u32, from },
+        });
     }
 
     pub fn check_poison(&mut self, operand: &'a Operand, index: usize, stop: Stop) {

@@ -35,7 +35,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         c.state.control.at_exit.push([function, argument]);
         Ok(Int(0))
     }),
-    ("atexit __cxa_atexit", |c| {
+    ("atexit __cxa_atexit __cxa_thread_atexit __cxa_thread_atexit_impl", |c| {
         let function = c.words()?;
         c.state.control.at_exit.push(function);
         Ok(Int(0))

@@ -18,6 +18,7 @@ mod format;
 mod heap;
 mod math;
 mod numbers;
+mod posix;
 mod quad;
 mod runtime;
 mod scan;
@@ -58,6 +59,7 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         math::FUNCTIONS,
         fenv::FUNCTIONS,
         system::FUNCTIONS,
+        posix::FUNCTIONS,
         signals::FUNCTIONS,
         calendar::FUNCTIONS,
         environment::FUNCTIONS,
@@ -162,6 +164,8 @@ pub(crate) struct State {
     is_aborting: bool,
     /// Where `strtok` goes on from.
     token: u64,
+    /// By key, for `pthread_getspecific`.
+    thread_values: Vec<u64>,
 }
 
 /// One call of a library function.

@@ -7,7 +7,7 @@ use addend_isa::Os;
 use super::Returned::{Double, Int, Word};
 use super::{Call, Function, Returned, misuse, stubs};
 use crate::host::{Errno, Outcome};
-use crate::linux::{FileCall, PROCESS_ID, PathCall};
+use crate::linux::{FileCall, PROCESS_ID, PathCall, apple};
 
 const LONGEST_PATH: u64 = 4096;
 
@@ -94,14 +94,10 @@ fn file_call(call: &mut Call, which: FileCall) -> Outcome<Returned> {
 }
 
 fn open(call: &mut Call) -> Outcome<Returned> {
-    /// Apple's `O_APPEND`, `O_CREAT`, `O_TRUNC` and `O_EXCL`, with Linux's.
-    const FLAGS: [(u64, u64); 4] = [(8, 0o2000), (0x200, 0o100), (0x400, 0o1000), (0x800, 0o200)];
     let [path, flags] = call.words()?;
     let flags = match call.library.os {
         Os::Windows => return Err(misuse("the built-in `open` lacks the flags of Windows: use `fopen`")),
-        Os::Apple => {
-            FLAGS.iter().filter(|(own, _)| flags & own != 0).fold(flags & 3, |all, (_, bit)| all | bit)
-        }
+        Os::Apple => apple::open_flags(flags),
         Os::Linux | Os::None => flags,
     };
     call.kernel.file_call(FileCall::Path(PathCall::Open), [path, flags, 0, 0, 0, 0]).map(Word)

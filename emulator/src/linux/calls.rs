@@ -214,17 +214,4 @@ impl Call {
             |row: &&(u64, u64, Call)| number == if processor == Processor::AArch64 { row.0 } else { row.1 };
         CALLS.iter().find(own).filter(|_| number != NONE).map(|row| row.2)
     }
-
-    /// The few of Apple's calls whose arguments mean what Linux's do.
-    pub fn find_apple(number: u64) -> Option<Call> {
-        // The number may carry the class of BSD calls.
-        match number & !0x200_0000 {
-            1 => Some(Call::Exit),
-            3 => Some(Call::File(FileCall::Read)),
-            4 => Some(Call::File(FileCall::Write)),
-            6 => Some(Call::File(FileCall::Close)),
-            20 => Some(Call::ProcessId),
-            _ => None,
-        }
-    }
 }

@@ -3,12 +3,12 @@
 use addend_isa::uop::sign_extend;
 
 use super::calls::{FileCall, PathCall};
-use super::{Kernel, USER_ID};
+use super::{Kernel, StatusLayout};
 use crate::Access;
 use crate::host::{Errno, OpenMode, Outcome, Status, Whence};
 
 /// `AT_FDCWD`: a path is relative to the working folder.
-const WORKING_FOLDER: u64 = -100i64 as u64;
+pub(super) const WORKING_FOLDER: u64 = -100i64 as u64;
 const NON_BLOCKING: u64 = 0o4000;
 
 impl Kernel<'_> {
@@ -71,7 +71,7 @@ impl Kernel<'_> {
             FileCall::EnterFolder => descriptors.path(descriptor).and_then(|path| self.enter_folder(&path)),
             FileCall::FileStatus => {
                 let status = descriptors.status(host, descriptor)?;
-                self.write_status(b, status, false)
+                self.write_status(b, status, StatusLayout::Native)
             }
             FileCall::Path(PathCall::Rename) => {
                 self.path_call(PathCall::Rename, [WORKING_FOLDER, a, WORKING_FOLDER, b, 0])
@@ -165,17 +165,22 @@ impl Kernel<'_> {
         if self.host.status(path)?.mode != Status::FOLDER {
             return Err(Errno::NOT_FOLDER.into());
         }
-        let start = if path.starts_with(b"/") { Vec::new() } else { self.host.working_folder() };
-        let mut parts = Vec::new();
-        for part in [&start[..], path].into_iter().flat_map(|path| path.split(|&byte| byte == b'/')) {
-            match part {
-                b"" | b"." => {}
-                b".." => _ = parts.pop(),
-                _ => parts.push(part),
-            }
-        }
-        self.process.folder = Some([&b"/"[..], &parts.join(&b'/')].concat());
+        self.process.folder = Some(without_dots(&self.anchor(path)));
         Ok(0)
+    }
+
+    fn anchor(&self, path: &[u8]) -> Vec<u8> {
+        if path.starts_with(b"/") {
+            path.to_vec()
+        } else {
+            [&self.host.working_folder()[..], path].join(&b'/')
+        }
+    }
+
+    /// The path that a string of the program's stands for.
+    pub fn absolute_path(&mut self, address: u64) -> Outcome<Vec<u8>> {
+        let path = Some(self.path(WORKING_FOLDER, address)?).filter(|path| !path.is_empty());
+        Ok(self.anchor(&path.ok_or(Errno::NOT_FOUND)?))
     }
 
     fn path_call(&mut self, call: PathCall, [folder, address, a, b, c]: [u64; 5]) -> Outcome<u64> {
@@ -201,8 +206,10 @@ impl Kernel<'_> {
                     [] => self.process.descriptors.status(self.host, folder as u32)?,
                     _ => self.host.status(&path)?,
                 };
-                let extended = call == PathCall::ExtendedStatus;
-                self.write_status(if extended { c } else { a }, status, extended)
+                match call {
+                    PathCall::Status => self.write_status(a, status, StatusLayout::Native),
+                    _ => self.write_status(c, status, StatusLayout::Extended),
+                }
             }
             // Links are followed, so the guest never sees one.
             PathCall::ReadLink => self.host.status(&path).and(Err(Errno::INVALID.into())),
@@ -222,29 +229,17 @@ impl Kernel<'_> {
             }
         }
     }
+}
 
-    /// Writes a `struct statx`, or else the architecture's `struct stat`.
-    fn write_status(&mut self, address: u64, status: Status, extended: bool) -> Outcome<u64> {
-        // The offsets of: mode, links, user, group, block size; size, blocks; the three times.
-        let (total, small, large, times) = match (extended, self.cpu.word_size()) {
-            (true, _) => (256, [28, 16, 20, 24, 4], [40, 48], [64, 96, 112]),
-            (false, 8) => (128, [16, 20, 24, 28, 56], [48, 64], [72, 88, 104]),
-            (false, _) => (104, [16, 20, 24, 28, 56], [48, 64], [72, 80, 88]),
-        };
-        let mut bytes = vec![0; total];
-        let mut put = |offset: usize, size: usize, value: u64| {
-            bytes[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
-        };
-        put(0, 4, if extended { 0x7ff } else { 1 });
-        small
-            .into_iter()
-            .zip([status.mode.into(), 1, USER_ID, USER_ID, 4096])
-            .for_each(|(at, value)| put(at, 4, value));
-        large
-            .into_iter()
-            .zip([status.size, status.size.div_ceil(512)])
-            .for_each(|(at, value)| put(at, 8, value));
-        times.into_iter().for_each(|at| put(at, 4, status.modified));
-        Ok(self.cpu.memory.write(address, &bytes).map(|()| 0)?)
+/// An absolute path with no `.` or `..` in it.
+pub(crate) fn without_dots(path: &[u8]) -> Vec<u8> {
+    let mut parts = Vec::new();
+    for part in path.split(|&byte| byte == b'/') {
+        match part {
+            b"" | b"." => {}
+            b".." => _ = parts.pop(),
+            _ => parts.push(part),
+        }
     }
+    [&b"/"[..], &parts.join(&b'/')].concat()
 }

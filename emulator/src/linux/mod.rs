@@ -1,11 +1,13 @@
 //! Linux as one single-threaded process sees it: its start, and its system calls.
 
+pub(crate) mod apple;
 mod calls;
 mod files;
 mod handlers;
 mod mappings;
 mod signals;
 pub(crate) mod start;
+mod status;
 mod timers;
 mod waits;
 
@@ -17,11 +19,12 @@ use crate::cpu::Cpu;
 use crate::host::{Descriptors, Errno, Failure, Host, Outcome};
 use crate::interpreter::Place;
 use crate::{Fault, Stop};
-use calls::Call;
-pub(crate) use calls::{FileCall, PathCall};
+pub(crate) use calls::{Call, FileCall, PathCall};
+pub(crate) use files::without_dots;
 pub(crate) use mappings::Mappings;
 use signals::Cause;
 pub(crate) use signals::{Action, Signals};
+pub(crate) use status::StatusLayout;
 use timers::Timers;
 
 pub(crate) const PROCESS_ID: u64 = 1000;
@@ -56,7 +59,10 @@ pub(crate) struct Kernel<'a> {
 impl Kernel<'_> {
     pub fn linux_call(&mut self) -> Result<(), Stop> {
         let number = self.cpu.general(if self.cpu.processor == Processor::AArch64 { 8 } else { 7 });
-        let result = self.dispatch(Call::find(self.cpu.processor, number), number)?;
+        let result = match Call::find(self.cpu.processor, number) {
+            Some(call) => settle(self.call(call, self.arguments()))?,
+            None => self.lack(number),
+        };
         match result {
             Err(Errno::RESTART) => self.restart(),
             _ => self.cpu.set_general(0, result.unwrap_or_else(|errno| u64::from(errno.0).wrapping_neg())),
@@ -69,28 +75,16 @@ impl Kernel<'_> {
         self.cpu.set_place(self.place);
     }
 
-    /// Apple's calls report an error with the carry flag and a positive number.
-    pub fn apple_call(&mut self) -> Result<(), Stop> {
-        let number = self.cpu.general(16);
-        let result = self.dispatch(Call::find_apple(number), number)?;
-        if result == Err(Errno::RESTART) {
-            self.restart();
-            return Ok(());
-        }
-        self.cpu[slots::FLAGS] = self.cpu[slots::FLAGS] & !2 | u64::from(result.is_err()) << 1;
-        self.cpu.set_general(0, result.unwrap_or_else(|errno| errno.0.into()));
-        Ok(())
+    fn arguments(&self) -> [u64; 6] {
+        std::array::from_fn(|index| self.cpu.general(index as u32))
     }
 
-    fn dispatch(&mut self, call: Option<Call>, number: u64) -> Result<Result<u64, Errno>, Stop> {
-        let Some(call) = call else {
-            self.host.note_once(format!("system call {number} is not supported, and fails with ENOSYS"));
-            return Ok(Err(Errno::NO_CALL));
-        };
-        settle(self.call(call, std::array::from_fn(|index| self.cpu.general(index as u32))))
+    pub fn lack(&mut self, number: u64) -> Result<u64, Errno> {
+        self.host.note_once(format!("system call {number} is not supported, and fails with ENOSYS"));
+        Err(Errno::NO_CALL)
     }
 
-    fn call(&mut self, call: Call, args: [u64; 6]) -> Outcome<u64> {
+    pub fn call(&mut self, call: Call, args: [u64; 6]) -> Outcome<u64> {
         let [a, b, c, d, e, f] = args;
         let word = self.cpu.word_size();
         let time_size = |wide| if wide { 8 } else { word };

@@ -5,7 +5,6 @@ mod ir;
 mod run;
 mod traps;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -16,6 +15,7 @@ use addend_isa::uop::Slot;
 use addend_linker_core::Image;
 
 use self::history::{Edit, History};
+use crate::bare::System;
 use crate::calls::CallStack;
 use crate::cpu::Cpu;
 use crate::host::Host;
@@ -43,8 +43,7 @@ struct World {
     semihosting: Semihosting,
     library: library::State,
     calls: CallStack,
-    /// What a bare-metal program has written to system registers.
-    system_registers: BTreeMap<u32, u64>,
+    system: System,
     exit_status: Option<i32>,
 }
 
@@ -77,7 +76,7 @@ impl Machine {
             semihosting: Semihosting::new(&config.arguments),
             library: library::State::default(),
             calls: CallStack::recording(recorded),
-            system_registers: BTreeMap::new(),
+            system: System::default(),
             exit_status: None,
         };
         let mut machine = Machine {

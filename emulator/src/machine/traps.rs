@@ -1,14 +1,15 @@
 //! What the machine does for an instruction that the processor alone cannot finish.
 
-use addend_isa::Os;
 use addend_isa::custom::Service;
-use addend_isa::lift::{COUNTER_PAIR, Processor, slots, system_register};
+use addend_isa::lift::{COUNTER_PAIR, MODE_CONTROL, Processor, slots, system_register};
 use addend_isa::uop::{Slot, Trap};
+use addend_isa::{Disassembler, Os};
 
 use super::Machine;
+use crate::calls::ReturnChecks;
 use crate::interpreter::Place;
 use crate::linux::Kernel;
-use crate::{Fault, Stop, WatchHit, custom};
+use crate::{Fault, Stop, WatchHit, bare, custom};
 
 /// Of the counters: an instruction takes a nanosecond.
 const FREQUENCY: u64 = 1_000_000_000;
@@ -73,7 +74,7 @@ impl Machine {
     }
 
     fn serve(&mut self, trap: Trap, place: Place) -> Result<(), Stop> {
-        let pc = place.address;
+        let (pc, next) = (place.address, self.cpu.place());
         if let Some(ir) = self.code.probes().ir.as_ref().filter(|ir| ir.owns(trap, pc)) {
             return Ok(ir.serve(&mut self.cpu, trap, pc, self.checks.undefined_behavior)?);
         }
@@ -111,6 +112,12 @@ impl Machine {
             Trap::SystemCall(_) if self.os == Os::Windows => {
                 Fault::Unsupported("the system calls of Windows".to_owned())
             }
+            Trap::SystemCall(number)
+                if self.os == Os::None && self.world.system.supervisor_call(kernel.cpu, number).is_some() =>
+            {
+                self.world.calls.call(&self.cpu, pc, next.address);
+                return Ok(());
+            }
             Trap::SystemCall(_) => return kernel.linux_call(),
             Trap::Wait if self.os == Os::None => return Ok(self.cpu.wait(self.pc() == pc)?),
             Trap::Wait => return Ok(()),
@@ -125,9 +132,8 @@ impl Machine {
                 Fault::Misaligned { address: self.cpu[address], alignment }
             }
             Trap::Undefined => Fault::Undefined,
-            Trap::Privileged if self.os == Os::None => {
-                Fault::Unsupported("exception levels or processor modes".to_owned())
-            }
+            Trap::Privileged if processor == Processor::CortexM => Fault::Undefined,
+            Trap::Privileged if !bare::is_unprivileged(&self.cpu) => return self.run_privileged(place),
             Trap::Privileged => Fault::Privileged,
             Trap::FloatDisabled => Fault::FloatDisabled,
             Trap::StackLimit => Fault::StackLimit { limit: self.cpu.stack_limit() },
@@ -136,8 +142,32 @@ impl Machine {
         Err(fault.into())
     }
 
+    fn run_privileged(&mut self, place: Place) -> Result<(), Stop> {
+        /// PSCI's SYSTEM_OFF, with which a program under firmware ends.
+        const POWER_OFF: u32 = 0x8400_0008;
+        let (isa, request) =
+            (self.cpu.processor.mode(place.context).isa(), place.context.request(place.address));
+        let mut bytes = [0; 4];
+        self.cpu.memory.peek(place.address, &mut bytes);
+        let instruction = isa.decode(&bytes, &request).ok_or(Fault::Undefined)?;
+        if matches!(instruction.mnemonic(), "hvc" | "smc") && self.cpu.general(0) as u32 == POWER_OFF {
+            return Err(Stop::Exited(0));
+        }
+        let Some(outcome) = self.world.system.run(&mut self.cpu, &instruction) else {
+            let text = Disassembler::new(isa).disassemble(&bytes, &request).ok_or(Fault::Undefined)?.text;
+            return Err(Fault::Unsupported(format!("`{text}`")).into());
+        };
+        if outcome? {
+            self.world.calls.leave(
+                &self.cpu,
+                place.address,
+                ReturnChecks { address: false, registers: false },
+            );
+        }
+        Ok(())
+    }
+
     fn read_system(&mut self, register: u32, to: Slot) -> Result<(), Fault> {
-        const CURRENT_LEVEL: u32 = system_register(3, 0, 4, 2, 2);
         const ARM_FREQUENCY: u32 = system_register(0, 0, 14, 0, 0);
         self.cpu[to] = match (self.cpu.processor, fixed_register(register, self.cpu.time)) {
             (Processor::CortexM, _) => self.cpu.read_special(register)?,
@@ -152,20 +182,23 @@ impl Machine {
                 self.cpu.set_general(register & 15, self.cpu.time >> 32);
                 self.cpu.time & 0xffff_ffff
             }
-            _ if self.os != Os::None => return Err(Fault::Privileged),
-            (Processor::AArch64, _) if register == CURRENT_LEVEL => 1 << 2,
-            _ => self.world.system_registers.get(&register).copied().unwrap_or(0),
+            _ if bare::is_unprivileged(&self.cpu) => return Err(Fault::Privileged),
+            _ => self.world.system.read(&self.cpu, register),
         };
         Ok(())
     }
 
     fn write_system(&mut self, register: u32, value: u64) -> Result<(), Fault> {
-        match (self.cpu.processor, self.os) {
-            (Processor::CortexM, _) => return self.cpu.write_special(register, value),
-            (_, Os::None) => self.world.system_registers.insert(register, value),
-            _ => return Err(Fault::Privileged),
-        };
-        Ok(())
+        if self.cpu.processor == Processor::CortexM {
+            return self.cpu.write_special(register, value);
+        } else if bare::is_unprivileged(&self.cpu) {
+            let is_ignored = self.cpu.processor == Processor::Arm && register == MODE_CONTROL;
+            return is_ignored.then_some(()).ok_or(Fault::Privileged);
+        } else if bare::enables_translation(register, value) {
+            self.host
+                .note_once("the MMU is not emulated: addresses are not translated or checked".to_owned());
+        }
+        self.world.system.write(&mut self.cpu, register, value)
     }
 
     /// Lets a process take what is due after a burst: a signal, or the fault that the burst ended with.

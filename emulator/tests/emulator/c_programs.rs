@@ -164,3 +164,24 @@ fn apple_passes_variadic_arguments_on_the_stack_and_has_its_own_system_calls() {
         (Stop::Exited(2), "42 1.5\n%d".to_owned())
     );
 }
+
+#[test]
+fn apple_opens_files_and_maps_memory_with_its_own_flags() {
+    let text = r#".global _main
+        _main: mov x0, #-2; adr x1, name; mov x2, #0x602; mov x16, #463; svc #0x80; mov x19, x0
+        adr x1, name; mov x2, #3; mov x16, #4; svc #0x80
+        mov x0, x19; mov x1, #1; mov x2, #0; mov x16, #199; svc #0x80
+        mov x0, #0; mov x1, #4096; mov x2, #3; mov x3, #0x1002; mov x4, #-1; mov x5, #0; mov x16, #197; svc #0x80
+        mov x1, x0; mov x0, x19; mov x2, #1; mov x16, #3; svc #0x80
+        ldrb w0, [x1]; ret
+        name: .asciz "abc""#;
+    let folder = tempfile::tempdir().unwrap();
+    let config = Config { folders: vec![folder.path().to_owned()], ..Config::default() };
+    // Here a semicolon would start a comment.
+    let text = text.replace(';', "\n");
+    assert_eq!(
+        load("arm64-apple-macos", &[Source::Assembly(&text)], config).run(100),
+        Stop::Exited(b'b'.into())
+    );
+    assert_eq!(fs::read(folder.path().join("abc")).unwrap(), b"abc");
+}

@@ -1,3 +1,4 @@
+mod bare;
 mod c_programs;
 mod confinement;
 mod cortex_m;

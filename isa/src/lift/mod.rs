@@ -129,6 +129,9 @@ pub const fn system_register(op0: u32, op1: u32, crn: u32, crm: u32, op2: u32) -
 /// Stands for 32-bit Arm's 64-bit counter, once the number of the register for its high half is added.
 pub const COUNTER_PAIR: u32 = system_register(2, 0, 14, 0, 0);
 
+/// Stands for the mode and the masks in 32-bit Arm's CPSR, which `msr` and `cps` write.
+pub const MODE_CONTROL: u32 = system_register(2, 0, 4, 0, 0);
+
 /// Lifts the instruction at the start of `bytes`, which stands at `address`.
 pub fn lift(processor: Processor, bytes: &[u8], address: u64, context: Context) -> Result<Lifted, LiftError> {
     let isa = processor.mode(context).isa();

@@ -36,6 +36,9 @@ pub const FLOAT_MODE: Slot = Slot(100);
 /// The DIT, SSBS and TCO bits of PSTATE, which change nothing here.
 pub const INERT_STATE: Slot = Slot(101);
 
+/// The mode or exception level and the interrupt masks, placed as in an SPSR. A Cortex-M has other uses for the slot.
+pub const MODE: Slot = Slot(103);
+
 // Cortex-M. The stack pointer in use is `r13`; the machine copies it to its bank when that is read.
 pub const MAIN_STACK: Slot = Slot(103);
 pub const PROCESS_STACK: Slot = Slot(104);

@@ -104,7 +104,7 @@ fn other_stops_say_why() {
             "does not support a value of the type `<vscale x 4 x i32>`",
         ),
         ("%v = load [1000000 x i32], ptr null", "too large"),
-        ("%v = call i32 @llvm.aarch64.crc32b(i32 0, i32 0)", "does not support `@llvm.aarch64.crc32b`"),
+        ("%v = call i64 @llvm.aarch64.sve.cntb(i32 31)", "does not support `@llvm.aarch64.sve.cntb`"),
         ("%v = call { float, float } @llvm.sincospi.f32(float 1.0)", "does not support `@llvm.sincospi`"),
         ("call void @__cxa_throw()", "unwinding"),
     ];

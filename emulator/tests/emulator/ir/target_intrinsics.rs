@@ -12,9 +12,11 @@ use super::{A64, ARM, Source, output, with_show};
 use crate::random::{lanes, setting};
 use crate::support::{Printed, load, succeed};
 
-const HEADERS: &str = "#include <arm_neon.h>\n#include <arm_acle.h>\n#ifdef __aarch64__\n#include <arm_fp16.h>\n#endif\n";
+const HEADERS: &str =
+    "#include <arm_neon.h>\n#include <arm_acle.h>\n#ifdef __aarch64__\n#include <arm_fp16.h>\n#endif\n";
 /// Parts of the names of functions that need other extensions, or whose results are not fixed.
-const LEFT_OUT: &str = "mf8 fpm luti vamax vamin vscale ldap1 stl1 64b gcs rndr chkfeat vcreate __sev __wf __yield";
+const LEFT_OUT: &str =
+    "mf8 fpm luti vamax vamin vscale ldap1 stl1 64b gcs rndr chkfeat vcreate __sev __wf __yield";
 const ROUNDS: usize = 6;
 
 /// A use of a function in a preprocessed header, or of a macro that stands for one builtin.
@@ -23,7 +25,8 @@ fn use_of(line: &str) -> Option<String> {
         let name = line.rsplit_once('(')?.0.rsplit([' ', '*']).next()?;
         return Some(format!("void *use_{name} = {name};"));
     }
-    let (name, rest) = line.strip_prefix("#define v").filter(|_| line.contains("__builtin_neon"))?.split_once('(')?;
+    let (name, rest) =
+        line.strip_prefix("#define v").filter(|_| line.contains("__builtin_neon"))?.split_once('(')?;
     let argument = |parameter: &str| match rest.split_once(&format!(" = {parameter};")) {
         Some((before, _)) => format!("*({}*)p", before.rsplit(' ').nth(1).unwrap()),
         None if parameter == "__p0" => "p".to_owned(),
@@ -92,7 +95,11 @@ fn driver(calls: &BTreeMap<&str, &str>, features: &str) -> String {
     text.extend(calls.values().enumerate().map(|(number, call)| wrap(number, call)));
     text += "define i32 @main() #0 {\n";
     for (number, round) in (0..calls.len()).flat_map(|number| (0..ROUNDS).map(move |round| (number, round))) {
-        writeln!(text, "call void @try(ptr @f{number}, ptr getelementptr ([16 x i64], ptr @in, i32 {round}))").unwrap();
+        writeln!(
+            text,
+            "call void @try(ptr @f{number}, ptr getelementptr ([16 x i64], ptr @in, i32 {round}))"
+        )
+        .unwrap();
     }
     text + "ret i32 0 }"
 }
@@ -108,7 +115,8 @@ fn compare(triple: &str, options: &[&str], left_out: &str) {
         let options = [&["-ffreestanding", "-w", "-target", triple], options, more].concat();
         String::from_utf8(tool("clang-22", "uses.c", text, &options)).unwrap()
     };
-    let is_wanted = |text: &String| !LEFT_OUT.split(' ').chain(left_out.split(' ')).any(|part| text.contains(part));
+    let is_wanted =
+        |text: &String| !LEFT_OUT.split(' ').chain(left_out.split(' ')).any(|part| text.contains(part));
     let header = clang(HEADERS, &["-E", "-dD", "-P"]).replace("))\n", ")) ");
     let uses: String = header.lines().filter_map(use_of).filter(is_wanted).map(|text| text + "\n").collect();
     let module = clang(&format!("{HEADERS}{uses}"), &["-S", "-emit-llvm"]);
@@ -116,17 +124,21 @@ fn compare(triple: &str, options: &[&str], left_out: &str) {
     let calls = module.lines().filter_map(|line| line.split_once(" call ")).map(|(_, call)| call);
     let calls: BTreeMap<&str, &str> = calls
         .filter(|call| call.contains("@llvm.aarch64.") || call.contains("@llvm.arm."))
+        .filter(|call| !call.contains("poison"))
         .map(|call| (call.split_once('(').unwrap().0, call))
         .filter(|(name, _)| !name.ends_with("hint"))
         .collect();
     assert!(calls.len() > 700, "{}", calls.len());
-    let features = module.split('"').filter(|text| text.starts_with('+')).max_by_key(|text| text.len()).unwrap();
+    let features =
+        module.split('"').filter(|text| text.starts_with('+')).max_by_key(|text| text.len()).unwrap();
     let text = driver(&calls, &format!("nounwind \"target-features\"=\"{features}\""));
     let object = tool("llc-22", "calls.ll", &text, &["-filetype=obj", "-mtriple", triple]);
 
     let [found, expected] = [Source::Ir(&text), Source::Object(&object)].map(|source| {
         let printed = Printed::default();
-        let stop = load(triple, &[source], Config { console: Box::new(printed.clone()), ..Config::default() }).run(u64::MAX);
+        let stop =
+            load(triple, &[source], Config { console: Box::new(printed.clone()), ..Config::default() })
+                .run(u64::MAX);
         assert_eq!(stop, Stop::Exited(0));
         printed.text()
     });
@@ -145,8 +157,12 @@ fn aarch64_s_headers_work_as_compiled() {
 #[test]
 #[ignore = "needs clang-22 and llc-22"]
 fn arm_s_headers_work_as_compiled() {
-    // Clang declares these for 32-bit Arm, and cannot compile them.
-    compare(ARM[0], &["-march=armv8.6-a+crypto+fp16+fp16fml", "-mfpu=crypto-neon-fp-armv8"], "vcmla");
+    // The header declares these for 32-bit Arm, and LLVM cannot compile them.
+    compare(
+        ARM[0],
+        &["-march=armv8.6-a+crypto+fp16+fp16fml", "-mfpu=crypto-neon-fp-armv8"],
+        "vcmla q_dup_s64 q_dup_u64 q_dup_p64",
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -11,6 +12,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -179,6 +183,19 @@ static void environment(void) {
     printf("%c\n", optopt);
 }
 
+static void system_services(void) {
+    struct stat named, opened;
+    FILE *file = fopen("sized", "w+");
+    fputs("12345", file), fflush(file), stat("./sized", &named), fstat(fileno(file), &opened);
+    char *mapped = mmap(0, 5, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+    printf("%d %d %d %.5s ", (int)named.st_size, (int)opened.st_size, S_ISREG(named.st_mode), mapped);
+    printf("%d %s ", munmap(mapped, 5), strrchr(realpath("./sized", 0), '/'));
+    printf("%d %ld %d ", stat("", &named), sysconf(_SC_PAGESIZE), syscall(SYS_getpid) == getpid());
+    pthread_key_t key;
+    pthread_key_create(&key, 0), pthread_setspecific(key, "kept");
+    puts(pthread_getspecific(key)), fclose(file), remove("sized");
+}
+
 static sigjmp_buf before_abort;
 static void caught(int number) { printf("caught %d\n", number); }
 static void escape(int number) { siglongjmp(before_abort, number); }
@@ -205,7 +222,7 @@ static void last(void) { puts("at exit"); }
 int main(int argc, char **argv) {
     printf("%d %s\n", argc, argv[1]);
     formats(), input(), numbers(), strings(), files(), streams(), helpers();
-    more_strings(), dates(), environment(), signals();
+    more_strings(), dates(), environment(), system_services(), signals();
     int code = setjmp(place);
     if (!code) leave(3);
     atexit(last);

@@ -3,9 +3,9 @@
 use super::data::rotated_constant;
 use super::{LR, PC};
 use crate::lift::slots::{
-    EXCLUSIVE, FLAGS, GREATER_OR_EQUAL, READ_ONLY_THREAD_POINTER, STICKY_OVERFLOW, THREAD_POINTER,
+    EXCLUSIVE, FLAGS, GREATER_OR_EQUAL, MODE, READ_ONLY_THREAD_POINTER, STICKY_OVERFLOW, THREAD_POINTER,
 };
-use crate::lift::{COUNTER_PAIR, Lifter, Processor, system_register};
+use crate::lift::{COUNTER_PAIR, Lifter, MODE_CONTROL, Processor, system_register};
 use crate::uop::{IntOp, Slot, Transfer, Trap, Value, sign_extend};
 
 /// The numbers of a Cortex-M's PRIMASK and FAULTMASK.
@@ -132,12 +132,14 @@ pub(super) fn write_system(l: &mut Lifter, register: u32, value: Value) -> Optio
     l.trap(Trap::WriteSystem { register, from })
 }
 
+/// Every mode has this bit, so the slot can start as zero.
+const USER_MODE: u64 = 0x10;
+
 /// Each part of APSR: its slot, its lowest bit, its width, and its bit in the mask of `msr`.
 const STATUS_PARTS: [(Slot, u8, u8, u8); 3] =
     [(FLAGS, 28, 4, 8), (STICKY_OVERFLOW, 27, 1, 8), (GREATER_OR_EQUAL, 16, 4, 4)];
 
 pub(super) fn read_status(l: &mut Lifter) -> Option<()> {
-    const USER_MODE: u64 = 0x10;
     let special = l.optional("SYSm").unwrap_or(0) as u32;
     if l.processor == Processor::CortexM {
         return read_system(l, special, "Rd");
@@ -145,13 +147,12 @@ pub(super) fn read_status(l: &mut Lifter) -> Option<()> {
     if special != 0 || l.optional("R") == Some(1) {
         return l.trap(Trap::Privileged);
     }
-    let status = STATUS_PARTS
-        .iter()
-        .fold(USER_MODE.into(), |status, &(slot, low, bits, _)| l.b.insert(status, slot, low, bits));
+    let mode = l.b.or(32, MODE, USER_MODE);
+    let status =
+        STATUS_PARTS.iter().fold(mode, |status, &(slot, low, bits, _)| l.b.insert(status, slot, low, bits));
     l.set_r("Rd", status)
 }
 
-/// There are no processor modes, so as in user mode, only the flags can be written.
 pub(super) fn write_status(l: &mut Lifter) -> Option<()> {
     let value = if l.form == "write_status_immediate" { rotated_constant(l).value } else { l.r("Rn") };
     let special = l.optional("SYSm");
@@ -166,7 +167,18 @@ pub(super) fn write_status(l: &mut Lifter) -> Option<()> {
         let part = l.b.extract(value, low, bits, false);
         l.b.set(slot, part);
     }
-    Some(())
+    if mask & 3 == 0 {
+        return Some(());
+    }
+    let bits = u64::from(mask & 1) * 0xff + u64::from(mask & 2) * 0x80;
+    write_mode(l, bits, value)
+}
+
+/// Changes some of CPSR's low bits, which the machine does not let user mode do.
+fn write_mode(l: &mut Lifter, bits: u64, value: Value) -> Option<()> {
+    let (kept, new) = (l.b.and(32, MODE, !bits), l.b.and(32, value, bits));
+    let both = l.b.or(32, kept, new);
+    write_system(l, MODE_CONTROL, both)
 }
 
 pub(super) fn change_state(l: &mut Lifter) -> Option<()> {
@@ -175,7 +187,13 @@ pub(super) fn change_state(l: &mut Lifter) -> Option<()> {
         (Processor::CortexM, true, true) => write_system(l, 1 << 10 | FAULTMASK, masked),
         (Processor::CortexM, true, false) => write_system(l, PRIMASK, masked),
         (Processor::CortexM, false, true) => write_system(l, FAULTMASK, masked),
-        _ => Some(()),
+        (Processor::CortexM, ..) => Some(()),
+        _ => {
+            let masks = if l.mnemonic == "cps" { 0 } else { l.joined(&[("A", 1), ("I", 1), ("F", 1)]) << 6 };
+            let bits = masks | l.optional("M").unwrap_or(0) * 0x1f;
+            let value = l.optional("mode").unwrap_or(0) | if l.mnemonic == "cpsid" { masks } else { 0 };
+            write_mode(l, bits, value.into())
+        }
     }
 }
 

@@ -15,7 +15,7 @@ mod structures;
 
 use super::slots::general;
 use super::{Context, Lifter, Processor};
-use crate::uop::{Slot, Transfer, Value};
+use crate::uop::{Slot, Transfer, Trap, Value};
 
 const SP: u32 = 13;
 const LR: u32 = 14;
@@ -141,6 +141,7 @@ fn by_form(form: &str) -> Option<Lift> {
         "change_state" | "change_state_16" => control::change_state,
         "coprocessor_transfer" => control::coprocessor,
         "coprocessor_transfer_pair" => control::counter,
+        "exception_return" | "return_from_exception" | "store_return_state" => |l| l.trap(Trap::Privileged),
         "set_state" | "set_state_16" => control::set_state,
         _ => return None,
     })
