@@ -32,7 +32,7 @@ pub enum LoadError {
     Folder(#[from] std::io::Error),
 }
 
-pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Process, LoadError> {
+pub(crate) fn load(cpu: &mut Cpu, image: &Image, os: Os, config: &Config) -> Result<Process, LoadError> {
     if image.interpreter.is_some() {
         return Err(LoadError::Dynamic);
     }
@@ -50,7 +50,7 @@ pub(crate) fn load(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Proc
     if cpu.processor == Processor::CortexM {
         return Ok(cortex_m::load(cpu, image, config)?);
     }
-    if image.target.os == Os::None {
+    if os == Os::None {
         load_bare(cpu, image, &config.regions)?;
         bare::reset(cpu);
     } else {

@@ -4,6 +4,8 @@
 //! See Arm's "Semihosting for AArch32 and AArch64".
 
 use addend_isa::lift::Processor;
+use addend_isa::{Arch, Mode};
+use addend_linker_core::Image;
 
 use crate::host::{Errno, Failure, OpenMode, Outcome, Whence};
 use crate::linux::{Kernel, settle};
@@ -14,6 +16,30 @@ const APPLICATION_EXIT: u64 = 0x2_0026;
 /// The handle of the pseudo-file that lists extensions, and its bytes: we have extended exit and `stderr`.
 const FEATURES_HANDLE: u64 = 0x1000;
 const FEATURES: &[u8] = b"SHFB\x03";
+
+/// Whether a program for an A- or R-profile processor has one of the instructions that make a call.
+pub(crate) fn is_used_by(image: &Image) -> bool {
+    let calls: &[(Mode, &[u8])] = match image.target.arch {
+        Arch::AArch64 => &[(Mode::A64, &[0, 0, 0x5e, 0xd4])],
+        _ => &[
+            (Mode::A32, &[0x56, 0x34, 0x12, 0xef]),
+            (Mode::A32, &[0x70, 0, 0xf, 0xe1]),
+            (Mode::T32, &[0xab, 0xdf]),
+        ],
+    };
+    let is_in = |mode: Mode, address: u64| match image.modes.partition_point(|(start, _)| *start <= address) {
+        // Two bytes of a file with no symbols could be anything.
+        0 => mode != Mode::T32,
+        after => image.modes[after - 1].1 == Some(mode),
+    };
+    image.segments.iter().filter(|segment| segment.execute).any(|segment| {
+        calls.iter().any(|&(mode, bytes)| {
+            let mut found =
+                memchr::memmem::find_iter(&segment.data, bytes).map(|at| segment.address + at as u64);
+            found.any(|address| address.is_multiple_of(bytes.len() as u64) && is_in(mode, address))
+        })
+    })
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Semihosting {

@@ -33,6 +33,17 @@ pub(crate) fn filter_of(fault: &Fault, program: &Program, machine: &Machine) -> 
         _ if is_astray(program, machine) && program.section_at(machine.pc().wrapping_sub(4)).is_some() => {
             Filter::IntoData
         }
+        // 32-bit Arm runs through the zeros that follow its code, to the end of their page.
+        Fault::Unmapped { access: Access::Execute, address }
+            if machine.processor() == Processor::Arm
+                && program
+                    .image
+                    .segments
+                    .iter()
+                    .any(|it| it.execute && (it.address + it.size).next_multiple_of(4096) == address) =>
+        {
+            Filter::IntoData
+        }
         Fault::Protected { access: Access::Write, .. } => Filter::ReadOnly,
         Fault::FloatDisabled => Filter::FloatDisabled,
         _ if is_hard_fault(fault, machine) => Filter::HardFault,

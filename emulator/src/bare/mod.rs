@@ -6,11 +6,12 @@ mod modes;
 
 use std::collections::BTreeMap;
 
-use addend_isa::Instruction;
 use addend_isa::lift::{Processor, slots, system_register};
+use addend_isa::{Instruction, Os};
+use addend_linker_core::Image;
 
-use crate::Fault;
 use crate::cpu::Cpu;
+use crate::{Fault, semihosting};
 
 /// SCTLR, and AArch64's three.
 const CONTROLS: [u32; 4] = [
@@ -23,6 +24,14 @@ const CONTROLS: [u32; 4] = [
 /// The system registers, and the banked registers that are not in use. It is part of each snapshot.
 #[derive(Clone, Default)]
 pub(crate) struct System(BTreeMap<u32, u64>);
+
+/// The system that a program runs under. An ELF file does not say, and a target may be a guess, so semihosting in a
+/// program that has no C library for Linux counts for none.
+pub(crate) fn system_of(image: &Image) -> Os {
+    let is_guess = image.target.os == Os::Linux && image.section(".note.ABI-tag").is_none();
+    let is_bare = image.target.is_m_profile() || is_guess && semihosting::is_used_by(image);
+    if is_bare { Os::None } else { image.target.os }
+}
 
 /// Puts the processor in the state that it has after a reset.
 pub(crate) fn reset(cpu: &mut Cpu) {

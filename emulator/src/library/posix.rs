@@ -45,6 +45,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("stat64 lstat64", |c| status(c, false, true)),
     ("fstat", |c| status(c, true, false)),
     ("fstat64", |c| status(c, true, true)),
+    ("statx", |c| forward(c, SystemCall::File(FileCall::At(PathCall::ExtendedStatus)))),
     ("realpath", |c| {
         let outcome = real_path(c);
         c.or_zero(outcome)
@@ -94,10 +95,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// For a function that takes the arguments of its system call, of which there are at most four.
+/// For a function that takes the arguments of its system call.
 fn forward(call: &mut Call, which: SystemCall) -> Outcome<Returned> {
-    let [a, b, c, d] = call.words()?;
-    call.kernel.call(which, [a, b, c, d, 0, 0]).map(Word)
+    let arguments = call.words()?;
+    call.kernel.call(which, arguments).map(Word)
 }
 
 fn linux_only(call: &Call) -> Outcome<()> {

@@ -57,8 +57,13 @@ pub(crate) struct Kernel<'a> {
 }
 
 impl Kernel<'_> {
-    pub fn linux_call(&mut self) -> Result<(), Stop> {
-        let number = self.cpu.general(if self.cpu.processor == Processor::AArch64 { 8 } else { 7 });
+    /// `immediate` is the operand of `svc`, in which 32-bit Arm's old convention has the call's number.
+    pub fn linux_call(&mut self, immediate: u32) -> Result<(), Stop> {
+        const OLD_BASE: u32 = 0x90_0000;
+        let number = match self.cpu.processor {
+            Processor::AArch64 => self.cpu.general(8),
+            _ => immediate.checked_sub(OLD_BASE).map_or(self.cpu.general(7), u64::from),
+        };
         let result = match Call::find(self.cpu.processor, number) {
             Some(call) => settle(self.call(call, self.arguments()))?,
             None => self.lack(number),

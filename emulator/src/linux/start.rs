@@ -1,5 +1,6 @@
 //! What a new process finds: a stack with its arguments, environment and auxiliary vector.
 
+use addend_isa::Os;
 use addend_isa::lift::Processor;
 use addend_linker_core::Image;
 
@@ -12,6 +13,8 @@ use crate::{Config, Fault};
 pub(crate) const STACK_SIZE: u64 = 8 << 20;
 /// LLVM IR keeps every value in its frame, so the same recursion takes more room.
 const IR_STACK_SIZE: u64 = 128 << 20;
+/// Apple's loader calls the entry point as it would `main`, from here, and exits with the result.
+pub(crate) const APPLE_LOADER: u64 = 0xefff_ffe0;
 const GUARD_SIZE: u64 = 1 << 20;
 
 /// `AT_HWCAP` and `AT_HWCAP2`: the optional instructions that we run. We leave out the bit that invites a
@@ -67,8 +70,15 @@ pub(crate) fn start(cpu: &mut Cpu, image: &Image, config: &Config) -> Result<Pro
     let words = words.chain(auxiliary.flat_map(|(key, value)| [key, value]));
     let table: Vec<u8> =
         words.flat_map(|word| word.to_le_bytes().into_iter().take(cpu.word_size())).collect();
-    push(cpu, &table, 16)?;
+    let bottom = push(cpu, &table, 16)?;
     cpu.enter(image.entry);
+    if image.target.os == Os::Apple {
+        let count = arguments.len() as u64;
+        (0..)
+            .zip([count - 1, bottom + 8, bottom + 8 + 8 * count])
+            .for_each(|(to, value)| cpu.set_general(to, value));
+        cpu.set_link(APPLE_LOADER);
+    }
 
     let end = image.segments.iter().map(|segment| extent(segment).end).max().unwrap_or(0);
     let heap = round_up_to_page(cpu.memory.region(end).map_or(end, |region| region.range.end));

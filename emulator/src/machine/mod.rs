@@ -69,7 +69,8 @@ impl Machine {
         let processor = Processor::of(&image.target);
         crate::interpreter::warm_up(processor, image);
         let mut cpu = Box::new(Cpu::new(processor, config.memory_limit).map_err(LoadError::Space)?);
-        let process = crate::load::load(&mut cpu, image, &config)?;
+        let os = crate::bare::system_of(image);
+        let process = crate::load::load(&mut cpu, image, os, &config)?;
         let recorded = processor.callee_saved().filter(|_| config.history_limit.is_some()).collect();
         let world = World {
             process,
@@ -86,7 +87,7 @@ impl Machine {
             host: Host::new(config.console, &config.folders, config.history_limit.is_some())?,
             library: Library::find(image, crate::ir::uses_system_v(&config.modules)),
             history: config.history_limit.map(History::new),
-            os: if processor == Processor::CortexM { Os::None } else { image.target.os },
+            os,
             checks: config.checks,
             interrupt: config.interrupt,
         };

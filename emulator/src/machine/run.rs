@@ -5,11 +5,14 @@
 
 use std::sync::atomic::Ordering;
 
+use addend_isa::Os;
+
 use super::Machine;
 use crate::calls::{CallStack, ReturnChecks};
 use crate::compiler::MOST_INSTRUCTIONS;
 use crate::cpu::Cpu;
 use crate::interpreter::{Block, Ending, Place};
+use crate::linux::start::APPLE_LOADER;
 use crate::{Stop, WatchHit, custom};
 
 /// We look at the interrupt flag at least once in this many instructions.
@@ -156,6 +159,9 @@ impl Machine {
         let block = match self.code.block(&mut cpu.memory, place, true) {
             Ok(block) => block,
             Err(_) if place.address == Machine::CALLER => return Some(Pause::Stop(Stop::Exited(0))),
+            Err(_) if place.address == APPLE_LOADER && self.os == Os::Apple => {
+                return Some(Pause::Stop(Stop::Exited((cpu.general(0) as u8).into())));
+            }
             Err(fault) => return Some(Pause::Stop(fault.into())),
         };
         cpu.alone = true;

@@ -107,7 +107,7 @@ impl Machine {
             Trap::SystemCall(_) if processor == Processor::CortexM => {
                 return Ok(self.cpu.supervisor_call()?);
             }
-            Trap::SystemCall(_) if kernel.is_trampoline(pc) => return kernel.linux_call(),
+            Trap::SystemCall(_) if kernel.is_trampoline(pc) => return kernel.linux_call(0),
             Trap::SystemCall(_) if self.os == Os::Apple => return kernel.apple_call(),
             Trap::SystemCall(_) if self.os == Os::Windows => {
                 Fault::Unsupported("the system calls of Windows".to_owned())
@@ -118,7 +118,7 @@ impl Machine {
                 self.world.calls.call(&self.cpu, pc, next.address);
                 return Ok(());
             }
-            Trap::SystemCall(_) => return kernel.linux_call(),
+            Trap::SystemCall(immediate) => return kernel.linux_call(immediate),
             Trap::Wait if self.os == Os::None => return Ok(self.cpu.wait(self.pc() == pc)?),
             Trap::Wait => return Ok(()),
             Trap::ReadSystem { register, to } => {

@@ -29,6 +29,9 @@ fn run(triple: &str, text: &str) -> (Stop, Vec<String>) {
 fn modes_and_levels_have_their_own_stacks_and_take_calls() {
     for (text, triple, ..) in PROGRAMS {
         assert_eq!(run(triple, text).0, Stop::Exited(0), "{triple}");
+        // As it is guessed for a source with no configuration, and for any ELF file.
+        let guess = if triple == A64 { "aarch64-linux-gnu" } else { "armv7a-linux-gnueabihf" };
+        assert_eq!(run(guess, text).0, Stop::Exited(0), "{guess}");
     }
 }
 

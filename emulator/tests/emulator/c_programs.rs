@@ -185,3 +185,16 @@ fn apple_opens_files_and_maps_memory_with_its_own_flags() {
     );
     assert_eq!(fs::read(folder.path().join("abc")).unwrap(), b"abc");
 }
+
+#[test]
+fn apple_calls_any_entry_point_as_it_would_main() {
+    let text = ".global _start\n_start: ldr x1, [x1]\nldrb w1, [x1]\nadd w0, w0, w1\nret";
+    let config = Config { arguments: vec!["a".to_owned(), "b".to_owned()], ..Config::default() };
+    assert_eq!(load("arm64-apple-macos", &[Source::Assembly(text)], config).run(100), Stop::Exited(99));
+}
+
+#[test]
+fn a_call_s_number_may_be_in_the_instruction_as_in_old_tutorials() {
+    let text = ".global _start\n_start: mov r0, #3; swi #0x900001";
+    assert_eq!(run("armv7a-linux-gnueabihf", &[Source::Assembly(text)]).0, Stop::Exited(3));
+}

@@ -190,7 +190,7 @@ pub(super) fn change_state(l: &mut Lifter) -> Option<()> {
         (Processor::CortexM, ..) => Some(()),
         _ => {
             let masks = if l.mnemonic == "cps" { 0 } else { l.joined(&[("A", 1), ("I", 1), ("F", 1)]) << 6 };
-            let bits = masks | l.optional("M").unwrap_or(0) * 0x1f;
+            let bits = masks | (l.optional("M").unwrap_or(0) * 0x1f);
             let value = l.optional("mode").unwrap_or(0) | if l.mnemonic == "cpsid" { masks } else { 0 };
             write_mode(l, bits, value.into())
         }
