@@ -74,9 +74,16 @@ fn within_limit(size: u64) -> Result<u64, OutputError> {
     (size <= MAX_SIZE).then_some(size).ok_or_else(refuse)
 }
 
-fn zeros(size: u64) -> Result<Vec<u8>, OutputError> {
-    // Memory that comes zeroed costs nothing until it is written, but asking for too much of it aborts.
+/// An empty buffer with room for `size` bytes. One that grew past the memory there is would abort.
+fn room(size: u64) -> Result<Vec<u8>, OutputError> {
     let refuse = |_| OutputError(format!("there is no memory for {} of output", byte_count(size)));
-    std::hint::black_box(Vec::<u8>::new()).try_reserve(within_limit(size)? as usize).map_err(refuse)?;
+    let mut buffer = Vec::new();
+    buffer.try_reserve_exact(within_limit(size)? as usize).map_err(refuse)?;
+    Ok(buffer)
+}
+
+fn zeros(size: u64) -> Result<Vec<u8>, OutputError> {
+    // Memory that comes zeroed costs nothing until it is written, but there is no way to ask for it that can fail.
+    drop(std::hint::black_box(room(size)?));
     Ok(vec![0; size as usize])
 }
