@@ -11,6 +11,7 @@ use smol_str::SmolStr;
 use crate::model::*;
 use crate::read::lexer::closing_brace;
 use crate::read::{read_body, read_top_level};
+use crate::suggestions::Suggestions;
 use crate::{codes, object, refactor, verify};
 
 /// Below this, starting threads costs more than they save.
@@ -53,14 +54,14 @@ impl Analysis {
     }
 
     fn of(modules: Vec<Module>) -> Analysis {
-        let mut diagnostics = Vec::new();
+        let (mut diagnostics, mut suggestions) = (Vec::new(), Suggestions::default());
         let views = modules.iter().flat_map(|module| {
             let has_records = module.bodies.iter().any(|(body, _)| !body.records.is_empty());
             module.views().map(move |view| (view, verify::across_bodies(view, has_records)))
         });
         for (view, across) in views {
             for (index, problem) in view.pool().problems.iter().chain(&across).enumerate() {
-                let mut diagnostic = view.diagnostic(problem);
+                let mut diagnostic = view.diagnostic(&suggestions.add_to(problem, view.module));
                 if problem.code == codes::UNDEFINED && index < MAX_FIXES {
                     diagnostic.fixes.extend(refactor::declare(view, problem.at));
                 }

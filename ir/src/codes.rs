@@ -11,7 +11,8 @@ addend_syntax::codes! {
     REMOVED = "ir-removed";
     /// The file is LLVM bitcode, which is not read. Make text of it with `llvm-dis FILE -o OUT.ll`.
     BITCODE = "ir-bitcode";
-    /// Types, constants or metadata nest more than 200 deep, or an integer has more than 100,000 digits.
+    /// Types, constants or metadata nest more than 200 deep, an integer has more than 100,000 digits, or a module that
+    /// is to be run has more than 256 MiB of data.
     LIMIT = "ir-limit";
     /// A value, label, type, comdat or metadata node is used, and the module neither defines nor declares it.
     UNDEFINED = "ir-undefined";

@@ -15,6 +15,7 @@ mod names;
 mod object;
 mod read;
 pub mod refactor;
+mod suggestions;
 mod verify;
 
 pub use analysis::{Analysis, analyze};

@@ -1,5 +1,8 @@
 //! "Did you mean" suggestions.
 
+/// Nobody types a longer name, and comparing two takes time that grows with the square of their length.
+const LONGEST: usize = 256;
+
 /// A bit for each byte that is in `name`, in either case. Some bytes share one.
 fn letters(name: &str) -> u64 {
     name.bytes().fold(0, |set, byte| set | 1 << (byte.to_ascii_uppercase() % 64))
@@ -7,6 +10,9 @@ fn letters(name: &str) -> u64 {
 
 /// The candidate that `name` is most likely a slip of the hand for, if any is close.
 pub fn nearest_name<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if name.len() > LONGEST {
+        return None;
+    }
     let (limit, own) = ((name.len() / 3).clamp(1, 3).min(name.len().saturating_sub(1)), letters(name));
     let rank = |candidate: &'a str| {
         // One edit changes at most two letters of the set, which rules most candidates out cheaply.

@@ -71,6 +71,28 @@ fn section_and_output_size() {
 }
 
 #[test]
+fn output_within_the_limit_but_past_the_memory() {
+    let with_gap = |size: &str| {
+        let script = format!("SECTIONS {{ .text 0x1000 : {{ *(.text) . += {size}; BYTE(1) }} }}");
+        Project::new(&[("a.s", START), ("a.ld", &script)])
+    };
+    let (huge, large) = (with_gap("0xf0000000"), with_gap("0x30000000"));
+    says(&huge, "build -T a.ld a.s", "there is no memory for");
+    says(&huge, "run -T a.ld a.s", "there is no memory for");
+    large.addend(&["as", "a.s"]);
+    for format in ["ihex", "srec", "uf2"] {
+        says(&large, &format!("link -T a.ld a.o --oformat {format}"), "there is no memory for");
+    }
+}
+
+#[test]
+fn data_in_ir() {
+    let variable = |n| format!("@v{n} = constant [200000000 x i8] zeroinitializer\n");
+    let module = (0..50).map(variable).collect::<String>() + "define i32 @main() {\n  ret i32 0\n}\n";
+    says(&Project::new(&[("a.ll", &module)]), "run a.ll", "limit of 256 MiB");
+}
+
+#[test]
 fn diagnostics_shown() {
     refused("a.s", &"add x0\n".repeat(1200), "200 more are past the limit of 1000");
     refused("a.s", &"add x0; ".repeat(900), "a.s:1:7193\n");
@@ -97,6 +119,11 @@ fn a_pipe_or_a_device_is_never_read() {
 fn long_runs_of_one_thing_are_read_once() {
     refused("a.ld", &"/* ".repeat(200_000), "this comment is never closed");
     refused("a.ld", &"a = 1; /* b\n".repeat(50_000), "this comment is never closed");
+    refused("a.ld", &format!("/*\n{}*/ a b", "{NAME}\n".repeat(300_000)), "a.ld:300002");
+    let caller = |n| format!("define void @caller{n}() {{\n  call void @callee{n}()\n  ret void\n}}\n");
+    refused("a.ll", &(0..10_000).map(caller).collect::<String>(), "did you mean `@caller0`?");
+    let long = "a".repeat(300_000);
+    refused("a.s", &format!("mov x0, x1\n.L{long}1: b .L{long}2"), "undefined-label");
     let aliases: String = (0..40_000).map(|n| format!("@a{n} = alias i8, ptr @a{}\n", n + 1)).collect();
     let main = "@a40000 = global i8 0\ndefine i32 @main() {\n  ret i32 0\n}\n";
     says(&Project::new(&[("a.ll", &(aliases + main))]), "run --count a.ll", " instructions");

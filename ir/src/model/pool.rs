@@ -183,6 +183,15 @@ pub(crate) struct Problem {
     pub related: Option<(Extent, &'static str)>,
     /// Text to put in place of `at`.
     pub replacement: Option<String>,
+    /// Every function may lack the same name, so the search for a near one waits until all have been read.
+    pub missing: Option<Missing>,
+}
+
+/// A name that the top level of the module should have had.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Missing {
+    Global(Name),
+    Type(Name),
 }
 
 impl Problem {
@@ -194,6 +203,7 @@ impl Problem {
             at,
             related: None,
             replacement: None,
+            missing: None,
         }
     }
 
@@ -206,13 +216,12 @@ impl Problem {
     }
 
     /// Suggests the nearest of `known`, if `name` looks like a slip for it.
-    pub fn suggest<'a>(
-        mut self,
-        sigil: &str,
-        name: &str,
-        known: impl IntoIterator<Item = &'a str>,
-    ) -> Problem {
-        if let Some(nearest) = addend_syntax::nearest_name(name, known) {
+    pub fn suggest<'a>(self, sigil: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Problem {
+        self.with_suggestion(sigil, addend_syntax::nearest_name(name, known))
+    }
+
+    pub fn with_suggestion(mut self, sigil: &str, nearest: Option<&str>) -> Problem {
+        if let Some(nearest) = nearest {
             let spelled = format!("{sigil}{}", Name::Text(nearest.into()));
             self.message += &format!("; did you mean `{spelled}`?");
             self.replacement = Some(spelled);

@@ -10,7 +10,7 @@ use super::{Builder, loc};
 use crate::codes;
 use crate::model::*;
 
-/// The largest variable that is not all zeros.
+/// The most bytes in all of a module's variables, apart from those that are mere zero fill.
 const MAX_DATA: u64 = 256 << 20;
 /// The longest vector that is worked out as one number.
 const MAX_PACKED_BITS: u64 = 1 << 16;
@@ -64,9 +64,11 @@ impl Builder<'_> {
             && !constant
             && global.section.as_ref().is_none_or(|name| name.contains("bss") || name.contains("noinit"));
         let mut data = Data { owner: Some(id), bytes: Vec::new(), edges: Vec::new() };
-        if !is_fill && size > MAX_DATA {
-            self.unsupported(value, "a variable with contents is limited to 256 MiB");
+        if !is_fill && size > MAX_DATA - self.data_size {
+            let message = format!("the module's data is past the limit of {} MiB", MAX_DATA >> 20);
+            self.diagnostics.push(Diagnostic::error(codes::LIMIT, self.module.span(global.name_at), message));
         } else if !is_fill {
+            self.data_size += size;
             data.bytes.resize(size as usize, 0);
             self.write(&mut data, value, 0);
         }

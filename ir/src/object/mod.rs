@@ -87,6 +87,7 @@ impl Module {
             by_name,
             symbols,
             groups,
+            data_size: 0,
             diagnostics: Vec::new(),
         };
         builder.globals();
@@ -115,6 +116,8 @@ struct Builder<'a> {
     /// By global. One that is only declared gets its symbol when it is first used.
     symbols: Vec<Option<SymbolId>>,
     groups: FxHashMap<Id<Comdat>, GroupId>,
+    /// The bytes that its variables have taken so far.
+    data_size: u64,
     diagnostics: Vec<Diagnostic>,
 }
 

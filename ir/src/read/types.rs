@@ -236,12 +236,7 @@ impl Parser<'_> {
         let (name, at) = (self.name(token)?, self.extent(token));
         let Some(id) = self.find_type(&name) else {
             let problem = Problem::error(codes::UNDEFINED, at, format!("there is no type `%{name}`"));
-            let known = self.top.types.iter().filter_map(|definition| definition.name.text());
-            let problem = match self.pool.problems.len() < 20 {
-                true => problem.suggest("%", name.text().unwrap_or_default(), known),
-                false => problem,
-            };
-            self.pool.problems.push(problem);
+            self.pool.problems.push(Problem { missing: Some(Missing::Type(name)), ..problem });
             return Ok(Type::ERROR);
         };
         self.pool.mentions.push((at, Mention::Type(id)));

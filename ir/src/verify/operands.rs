@@ -103,28 +103,10 @@ impl Verifier<'_> {
         let message = format!("this function has no {} `%{name}`", if is_label { "block" } else { "value" });
         let alike =
             |other: &&Local| other.kind != LocalKind::Undefined && (other.ty == Type::LABEL) == is_label;
-        self.undefined(
-            operand.at,
-            message,
-            "%",
-            name,
-            self.body.locals.iter().filter(alike).map(|other| &other.name),
-        );
-    }
-
-    fn undefined<'n>(
-        &mut self,
-        at: Extent,
-        message: String,
-        sigil: &str,
-        name: &Name,
-        known: impl Iterator<Item = &'n Name>,
-    ) {
-        let problem = Problem::error(codes::UNDEFINED, at, message);
+        let known = self.body.locals.iter().filter(alike).filter_map(|other| other.name.text());
+        let problem = Problem::error(codes::UNDEFINED, operand.at, message);
         self.problems.push(match name.text() {
-            Some(name) if self.problems.len() < MAX_SUGGESTIONS => {
-                problem.suggest(sigil, name, known.filter_map(Name::text))
-            }
+            Some(name) if self.problems.len() < MAX_SUGGESTIONS => problem.suggest("%", name, known),
             _ => problem,
         });
     }
@@ -142,13 +124,8 @@ impl Verifier<'_> {
                             .any(|(ordered, _)| self.pool[*ordered] == *operand)) => {}
             Constant::Undeclared(name) => {
                 let message = format!("`@{name}` is neither defined nor declared");
-                self.undefined(
-                    operand.at,
-                    message,
-                    "@",
-                    name,
-                    self.top.globals.iter().map(|global| &global.name),
-                );
+                let problem = Problem::error(codes::UNDEFINED, operand.at, message);
+                self.problems.push(Problem { missing: Some(Missing::Global(name.clone())), ..problem });
             }
             Constant::Expression(expression) => self.instruction(expression),
             Constant::DsoLocalEquivalent(id) => {
