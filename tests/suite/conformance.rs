@@ -69,6 +69,18 @@ fn answers_have_the_forms_that_the_editor_takes() {
 }
 
 #[test]
+fn rename_has_options_only_for_an_editor_that_prepares() {
+    let project = project();
+    let offered = |rename: Value| {
+        let editor =
+            Editor::with_capabilities(project.root(), json!({ "textDocument": { "rename": rename } }));
+        editor.initialized["capabilities"]["renameProvider"].clone()
+    };
+    assert_eq!(offered(json!({})), true);
+    assert_eq!(offered(json!({ "prepareSupport": true })), json!({ "prepareProvider": true }));
+}
+
+#[test]
 fn only_the_kinds_of_action_that_are_asked_for_are_offered() {
     let project = Project::new(&[("main.s", &MAIN.replace("bl work", "bl wrok"))]);
     let mut editor = Editor::start(project.root());

@@ -16,6 +16,7 @@ pub struct Editor {
     /// It has said which formats a hover may have, and Markdown is not one.
     pub lacks_markdown: bool,
     pub takes_label_offsets: bool,
+    pub prepares_renames: bool,
     pub refreshes_hints: bool,
     pub refreshes_lenses: bool,
     pub refreshes_tokens: bool,
@@ -50,6 +51,7 @@ impl Editor {
             takes_label_offsets: yes(document
                 .signature_help
                 .and_then(|it| it.signature_information?.parameter_information?.label_offset_support)),
+            prepares_renames: yes(document.rename.and_then(|it| it.prepare_support)),
             refreshes_hints: yes(workspace.inlay_hint.and_then(|it| it.refresh_support)),
             refreshes_lenses: yes(workspace.code_lens.and_then(|it| it.refresh_support)),
             opens_disassembly: capabilities.experimental.is_some_and(|it| it["addendDisassembly"] == true),
@@ -101,10 +103,10 @@ pub fn server(editor: Editor) -> ServerCapabilities {
             resolve_provider: None,
             work_done_progress_options,
         }),
-        rename_provider: Some(OneOf::Right(RenameOptions {
-            prepare_provider: Some(true),
-            work_done_progress_options,
-        })),
+        rename_provider: Some(match editor.prepares_renames {
+            true => OneOf::Right(RenameOptions { prepare_provider: Some(true), work_done_progress_options }),
+            false => OneOf::Left(true),
+        }),
         completion_provider: Some(CompletionOptions {
             trigger_characters: characters(".\\:%@[{\"/"),
             ..Default::default()
