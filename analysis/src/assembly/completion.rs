@@ -107,7 +107,7 @@ fn statements(symbols: &Symbols, mode: Mode, features: Features) -> Vec<Completi
     let mut mnemonics: Vec<_> =
         all.iter().filter(|(name, _)| matches_loosely(symbols.typed, name) && !is_clutter(name)).collect();
     let typed = symbols.typed.to_ascii_lowercase();
-    mnemonics.sort_by_key(|(name, _)| (!name.starts_with(&typed), name.len()));
+    mnemonics.sort_by_cached_key(|(name, _)| (!name.starts_with(&typed), name.len()));
     items.extend(mnemonics.into_iter().map(|(name, summary)| item(name, Kind::Instruction, Some(summary))));
     items
 }

@@ -23,8 +23,8 @@ pub fn ask(name: &str, text: &[u8]) {
 
     let mut hasher = DefaultHasher::new();
     text.hash(&mut hasher);
-    let mut random = fastrand::Rng::with_seed(hasher.finish());
-    let places = [(); 3].map(|()| text.floor_char_boundary(random.usize(..=text.len())));
+    // The queries at one place cost more than reading the whole text, so there is only one.
+    let place = text.floor_char_boundary(hasher.finish() as usize % (text.len() + 1));
 
     let snapshot = workspace.snapshot();
     let hints = HintSettings { bytes: true, sizes: true, ..HintSettings::default() };
@@ -33,9 +33,9 @@ pub fn ask(name: &str, text: &[u8]) {
     let _ = (snapshot.tokens(whole), snapshot.hints(whole, hints), snapshot.memory_map(file));
     snapshot.outline(file).iter().for_each(check_symbol);
     apply_edits(text.as_bytes(), &snapshot.format(file).unwrap_or_default());
-    places.iter().for_each(|&offset| ask_at(&snapshot, Cursor { file, offset: offset as u32 }));
+    ask_at(&snapshot, Cursor { file, offset: place as u32 });
 
-    workspace.edit(file, places[0]..places[0], "a");
+    workspace.edit(file, place..place, "a");
     workspace.snapshot().diagnostics();
 }
 
