@@ -77,10 +77,7 @@ pub(crate) fn collect(snapshot: &Snapshot, lints: Lints) -> Diagnostics {
             {
                 missing.entry(&cause.message).and_modify(|(_, others)| *others += 1).or_insert((cause, 0));
             }
-            _ => match doubt::outside_cause(unit, snapshot) {
-                Some(cause) => add(&[cause]),
-                None => add(&unit.diagnostics),
-            },
+            _ => add(doubt::weigh_outside(unit, snapshot).as_ref().unwrap_or(&unit.diagnostics)),
         }
         unit.lints.get().into_iter().for_each(|lints| add(lints));
     }

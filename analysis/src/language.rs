@@ -49,8 +49,7 @@ impl Language {
     }
 }
 
-pub(crate) const MAKEFILES: [&str; 5] =
-    ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"];
+const MAKEFILES: [&str; 5] = ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"];
 
 /// Whether a file describes a build.
 pub(crate) fn is_makefile(path: &Path) -> bool {

@@ -30,6 +30,16 @@ pub(crate) fn folder(file: FileId) -> &'static Path {
     file.path().parent().unwrap_or(Path::new(""))
 }
 
+/// The wanted files of one folder, in order. One too large to have been typed is left out.
+pub(crate) fn small_files(folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<FileId> {
+    const LARGEST: u64 = 1 << 20;
+    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() <= LARGEST);
+    let mut found: Vec<PathBuf> = paths.filter(|path| is_wanted(path)).filter(is_small).collect();
+    found.sort_unstable();
+    found.into_iter().map(FileId::new).collect()
+}
+
 /// The steps up from `from`'s folder and then down to `to`'s. Less is nearer.
 pub(crate) fn distance(from: FileId, to: FileId) -> (usize, usize) {
     let (from, to) = (folder(from).components(), folder(to).components());

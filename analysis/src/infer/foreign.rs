@@ -14,7 +14,7 @@ pub(super) const UNNAMED: &str = "another processor";
 const WORDS: &[(&str, &str)] = &[
     (
         "armasm",
-        "area export import preserve8 require8 dcd dcb dcw endp proc rseg pubweak module public thumb",
+        "area export import preserve8 require8 dcd dcb dcw endp proc rseg pubweak module public thumb code",
     ),
     ("x86", ".intel_syntax .att_syntax .code64 movq movl pushq popq leaq lea xorl retq int syscall"),
     ("x86", "%macro %define %include %if db dw dd dq resb segment bits"),

@@ -49,7 +49,13 @@ impl Inference<'_> {
                     continue;
                 }
                 if let Some(chosen) = self.choose(user, definers, &members, entry) {
-                    members.0.insert(chosen);
+                    // A portable system may define a name in C for one core, and in assembly for another.
+                    let is_stranger = self.is_for_another_core(chosen, root);
+                    let name = || unit.object().map(|object| &object.symbol(symbol).name);
+                    if !is_stranger || !name().is_some_and(|name| self.may_be_elsewhere(unit, name)) {
+                        members.0.insert(chosen);
+                    }
+                    is_settled &= !is_stranger;
                 } else if let Some(object) = unit.object().filter(|_| missing.len() < MAX_NEAR_MISSES) {
                     let name = &object.symbol(symbol).name;
                     missing.extend((!self.may_be_elsewhere(unit, name)).then_some((user, name)));
@@ -88,6 +94,13 @@ impl Inference<'_> {
                 && paths::distance(self.unit(user).file(), self.unit(unit).file()).0 > 1
             || entry != "_start" && find(self.exports.of(name_hash(entry)), unit).is_some();
         !is_rival && kind(unit).zip(kind(user)).is_none_or(|(a, b)| a == b)
+    }
+
+    /// Whether `unit` is far from `root`, and only one of them is for a Cortex-M.
+    fn is_for_another_core(&self, unit: usize, root: usize) -> bool {
+        let [unit, root] = [unit, root].map(|it| self.unit(it));
+        unit.recipe.options.is_m_profile() != root.recipe.options.is_m_profile()
+            && paths::distance(root.file(), unit.file()).0 > 1
     }
 
     fn clashes(&self, unit: usize, members: &Members) -> bool {

@@ -117,7 +117,7 @@ impl Inference<'_> {
             && self.scripts.iter().any(is_other_half)
     }
 
-    /// Whether a script uses a name that a makefile gives its value.
+    /// Whether a script uses a name that a makefile or a shell script gives its value.
     fn leans_on_a_flag(&self, unit: &Unit) -> bool {
         let passed = self.model.plan.passed_names(self.snapshot, unit.file());
         passed.iter().map(|(name, _)| name_hash(name)).any(|name| unit.imports(name) && !unit.exports(name))

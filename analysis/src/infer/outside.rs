@@ -2,13 +2,14 @@
 //!
 //! Each is boiled down once to the set of its words, and a C file is parsed only if it has the word in question.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use addend_linker_core::Input;
 use addend_syntax::{FileId, SourceFile};
 use memchr::memmem;
 
-use crate::language::{MAKEFILES, is_makefile};
+use crate::language::is_makefile;
 use crate::model::plan::Plan;
 use crate::model::unit::name_hash;
 use crate::{Document, Language, Snapshot, c, paths, workers};
@@ -69,16 +70,21 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|word| !word.is_empty())
 }
 
-/// Names that get a value from `-D` or `--defsym`, each with its makefile.
+/// Names that get a value from `-D` or `--defsym`, each with the file that gives it.
 pub(crate) type PassedNames = Arc<[(String, FileId)]>;
 
-fn names_passed_by(makefile: &Document) -> impl Iterator<Item = (String, FileId)> {
-    let text = makefile.bytes();
+fn runs_tools(path: &Path) -> bool {
+    let is_script = |extension| ["sh", "bash", "bat", "cmd", "ps1"].iter().any(|it| extension == *it);
+    is_makefile(path) || path.extension().is_some_and(is_script)
+}
+
+fn names_passed_by(build: &Document) -> impl Iterator<Item = (String, FileId)> {
+    let text = build.bytes();
     let ends = ["-D", "-defsym"]
         .into_iter()
         .flat_map(|flag| memmem::find_iter(text, flag).map(|at| at + flag.len()));
     let names = ends.filter_map(|end| words(&text[end..]).next());
-    names.map(|name| (String::from_utf8_lossy(name).into_owned(), makefile.id))
+    names.map(|name| (String::from_utf8_lossy(name).into_owned(), build.id))
 }
 
 /// Each file on the disk that can define a macro, with the ones that it does.
@@ -95,13 +101,14 @@ fn can_define_macros(file: FileId, language: Language) -> bool {
 }
 
 impl Plan {
-    /// The names that the makefiles in the nearest folders above `user` pass.
+    /// The names that the makefiles and shell scripts in the nearest folders above `user` pass.
     pub fn passed_names(&self, snapshot: &Snapshot, user: FileId) -> PassedNames {
         let folder = paths::folder(user);
         let read = || {
-            let paths = folder.ancestors().take(4).flat_map(|folder| MAKEFILES.map(|name| folder.join(name)));
-            let makefiles: Vec<_> = paths.filter_map(|path| snapshot.document(FileId::new(path))).collect();
-            makefiles.iter().flat_map(|makefile| names_passed_by(makefile)).collect()
+            let folders = folder.ancestors().take(4).flat_map(|it| [it.to_owned(), it.join("scripts")]);
+            let builds = folders.flat_map(|it| paths::small_files(&it, runs_tools));
+            let builds: Vec<_> = builds.filter_map(|file| snapshot.document(file)).collect();
+            builds.iter().flat_map(|build| names_passed_by(build)).collect()
         };
         self.passed_names.entry(folder).or_insert_with(read).clone()
     }

@@ -88,7 +88,7 @@ pub(crate) struct Plan {
     /// Whether any of those may define a name.
     pub verdicts: DashMap<SmolStr, bool>,
     pub macro_definers: OnceLock<MacroDefiners>,
-    /// What the makefiles pass, for each folder that has asked.
+    /// What the makefiles and shell scripts pass, for each folder that has asked.
     pub passed_names: DashMap<&'static Path, PassedNames>,
     /// The sources that were too large for the scope.
     pub passed_over: Vec<FileId>,

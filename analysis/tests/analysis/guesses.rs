@@ -22,6 +22,9 @@ fn small_files_for_other_assemblers_get_one_note() {
         "//- a.s\n#include \"textflag.h\"\nTEXT ·f(SB),NOSPLIT,$0\n MOVW R0, R1\n MOVW R1, R2\n",
         "//- a.s\n.text\n ;the first number\n MOV R0, #2\n SWI 0x11\n",
         "//- a.ld\n/* TI */\n--retain=\"*(.vectors)\"\nSECTIONS { .text : > FLASH }\n",
+        "//- a.ld\n// Green Hills\nSECTIONS {\n .text : > ram\n .data : > .\n}\n",
+        "//- a.ld\nLOAD 0 {\n CODE 0 { start.o(Start, +FIRST) *(+RO) }\n HEAP 8 EMPTY 8 {}\n}\n",
+        "//- a.S\n SECTION `.text`:CODE\n CODE\n PUBLIC f\nf: MRS x0, MPIDR_EL1\n RET\n END\n",
         "//- a.s\nf:\n movei a2, 1\n retw.n\n",
     ] {
         assert_eq!(codes(fixture), ["info[unknown-dialect]"], "{fixture}");
@@ -89,6 +92,10 @@ fn a_name_that_a_flag_may_bring_is_one_warning() {
         "//- a.S\n.incbin KEY_FILE\n//- Makefile\nFLAGS += -DKEY_FILE=x\n",
         "//- a.S\nf: tst x0, #CONFIG_MASK\n",
         "//- a.s\n.if DEBUG\n nop\n.endif\n//- Makefile\nASFLAGS = --defsym DEBUG=1\n",
+        "//- a.S\nf: tst x0, #MASK\n//- build.sh\ncc -DMASK=1 -c a.S\n",
+        "//- src/a.s\nf: tst x0, #MASK\n//- scripts/make.bat\nas --defsym MASK=1 src/a.s\n",
+        "//- a.S\nSTART\n cbz r0, 1f\n orn r0, r1, r2\n nop\n1: bx lr\n//- mode.h\n#define START .thumb\n",
+        "//- a.S\nALIASES\n mov x0, count\n adr_l x0, 1f\n1:\n//- a.h\n#define ALIASES count .req x1\n.macro adr_l a, b\n.endm\n",
         "//- a.S\n#ifdef WIDE\n#define STEP 8\n#endif\nf: tst x0, #STEP\n",
         "//- a.S\n.if KEY_SIZE != 32\n.error \"wrong size\"\n.endif\n//- Makefile\nKEY_SIZE = 32\n",
         "//- a.S\n#include \"state.h\"\nf: mov x0, #1\n//- state.h\n#ifndef ASM\nstruct state { int a; };\n#endif\n",
@@ -96,6 +103,36 @@ fn a_name_that_a_flag_may_bring_is_one_warning() {
         let found = codes(fixture);
         assert!(matches!(&found[..], [only] if only.starts_with("warning")), "{fixture}: {found:?}");
     }
+}
+
+#[test]
+fn slips_are_shown_beside_a_missing_flag_and_a_simulators_comments() {
+    check(
+        Diagnostics,
+        "//- a.S\nf: tst x0, #CONFIG_MASK\n mvo x0, x1\n tst x0, #OTHER\n1: add x0, w1, #2 // sum\n",
+        expect![[r#"
+            a.S:1 warning[undefined-label]
+            a.S:2 error[unknown-mnemonic]
+            a.S:4 error[bad-operand]
+        "#]],
+    );
+    check(
+        Diagnostics,
+        " LDR R0, [R1] ; add R2 to it\n MVO R0, #2 ; the count\nloop ADD R0, R0, #1 ; add R1, R2, R3, R4\n END\n",
+        expect![[r#"
+            a.s:2 error[unknown-mnemonic]
+            a.s:2 info[unknown-dialect]: this file seems to be for a simulator, so it is only partly checked: `;` only ends a statement, and this is no instruction: a comment starts with `//`
+        "#]],
+    );
+}
+
+#[test]
+fn a_port_for_another_core_is_not_pulled_in_for_a_name_that_c_defines() {
+    let files = "//- ports/a9/gnu/a.s\n.global _start\n_start: mrs r0, cpsr\n bl hook\n b .\n\
+        //- ports/m4/gnu/b.s\n.cpu cortex-m4\n.thumb\n.global hook\nnop\nhook: bx lr\n\
+        //- common/hook.c\nvoid hook(void) {}\n";
+    assert_eq!(codes(files), [""; 0]);
+    assert!(!Fixture::new(files).answer(Programs).contains("b.s"));
 }
 
 #[test]

@@ -242,7 +242,7 @@ fn an_argument_that_is_left_in_a_callee_saved_register_loses_it() {
 fn a_function_may_drop_a_frame_that_its_caller_made_for_it() {
     check(
         Diagnostics,
-        r".global drops, pops_too_much, only_frees
+        r".global drops, pops_too_much, only_frees, calls_and_drops, frees_twice
 drops:
     mov r10, #0
     cmp r0, #0
@@ -259,10 +259,27 @@ pops_too_much:
 only_frees:
     add sp, sp, #8
     bx lr
+calls_and_drops:
+    mov r10, #0
+    push {lr}
+    bl hook
+    pop {lr}
+    cmp r0, #0
+    bxeq lr
+    add sp, sp, #32
+    bx lr
+frees_twice:
+    sub sp, sp, #16
+    cmp r0, #0
+    add sp, sp, #16
+    bxeq lr
+    add sp, sp, #16
+    bx lr
 ",
         expect![[r#"
             a.s:14 warning[stack-unbalanced]: `pops_too_much` returns with `sp` 8 bytes higher than when it was called
             a.s:17 warning[stack-unbalanced]: `only_frees` returns with `sp` 8 bytes higher than when it was called
+            a.s:33 warning[stack-unbalanced]: `frees_twice` returns with `sp` 16 bytes higher than when it was called
         "#]],
     );
 }

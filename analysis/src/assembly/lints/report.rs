@@ -106,13 +106,18 @@ impl Function<'_> {
         // Only code that switches contexts has reason to keep all of `x9` to `x15`.
         let saves_context = processor == Processor::AArch64
             && (9..=15).all(|number| events().any(|it| it == Event::Copies(slots::general(number))));
-        // With no frame of its own and no use for its caller's, it can only mean to drop that on one of its ways out.
-        let returns =
-            |stack| events().any(|it| matches!(it, Event::Returns { stack: own, .. } if own == stack));
-        let drops_frame = returns(Value::Stack(0))
-            && events().any(|it| matches!(it, Event::Returns { stack: Value::Stack(1..), .. }))
-            && !events().any(|it| it == Event::TouchesCallersStack)
-            && !self.steps.values().any(|step| step.state.has_grown_stack());
+        // With no use for its caller's frame, it can only mean to drop that if, on one of its ways out, it frees more
+        // than a frame of its own could be mistaken for.
+        let own_frame = self.steps.values().map(|step| step.state.frame_size()).max().unwrap_or(0);
+        let freed = || {
+            events().filter_map(|it| match it {
+                Event::Returns { stack: Value::Stack(depth), .. } => Some(depth),
+                _ => None,
+            })
+        };
+        let drops_frame = freed().any(|size| size == 0)
+            && freed().any(|size| size > own_frame)
+            && !events().any(|it| it == Event::TouchesCallersStack);
         loses_all || saves_context || drops_frame || events().any(|it| it == Event::OwnConvention)
     }
 

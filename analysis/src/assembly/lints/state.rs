@@ -87,8 +87,12 @@ impl State {
         self.slots[usize::from(self.processor.stack_pointer().0)] == Value::Stack(0)
     }
 
-    pub fn has_grown_stack(&self) -> bool {
-        matches!(self.slots[usize::from(self.processor.stack_pointer().0)], Value::Stack(..0))
+    /// How many bytes the function is known to have on the stack.
+    pub fn frame_size(&self) -> i32 {
+        match self.slots[usize::from(self.processor.stack_pointer().0)] {
+            Value::Stack(depth @ ..0) => depth.saturating_neg(),
+            _ => 0,
+        }
     }
 
     /// Keeps what also holds in `other`, and says whether anything was lost.
