@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 use crate::assembler::Assembler;
 use crate::directives::{Directive, directive};
 use crate::expression::Expr;
+use crate::fixup::FixupKind;
 use crate::instruction::Instruction;
 use crate::problem::Result;
 use crate::sections::Fill;
@@ -40,23 +41,51 @@ impl Assembler<'_> {
                 .iter()
                 .try_for_each(|pseudo| self.define_pseudo(&custom.source.text, base, pseudo))?;
         }
+        self.encoders.can_grow = custom.isa.has_several_sizes();
         self.features_from_flags()
     }
 
     /// A row that fits comes first, then a pseudo-instruction. Layout picks the shortest row that reaches.
     pub fn described_instruction(&mut self, cursor: &mut Cursor) -> Result {
-        let mut instruction = self.instruction_at(cursor);
-        let encoding =
-            self.encode(&mut instruction).map(|first| self.with_relocation(&mut instruction, first));
-        match (encoding, self.macros.pseudo(cursor.head())) {
-            (Ok(encoding), pseudo) if pseudo.is_none() || !is_postponed(&encoding) => {
-                self.emit_instruction(&instruction, &encoding, true);
+        let (mut instruction, pseudo) = (self.instruction_at(cursor), self.macros.pseudo(cursor.head()));
+        let first = match pseudo {
+            Some(_) => self.try_encode(&mut instruction),
+            None => {
+                Some(self.encode(&mut instruction).map_err(|refusal| self.refuse(&instruction, refusal))?)
+            }
+        };
+        match first.map(|first| self.with_relocation(&mut instruction, first)) {
+            Some(encoding) if pseudo.is_none() || !is_postponed(&encoding) => {
+                self.emit_described(&instruction, &encoding);
                 Ok(())
             }
-            (Err(refusal), None) => Err(self.refuse(&instruction, refusal)),
-            (_, pseudo) => {
+            _ => {
                 self.mentions.clear();
                 pseudo.map_or(Ok(()), |pseudo| self.call_macro(&pseudo, cursor))
+            }
+        }
+    }
+
+    fn emit_described(&mut self, instruction: &Instruction, encoding: &Encoding) {
+        let (Some(fixup), Some(custom), false) =
+            (&encoding.fixup, self.target.custom(), self.encoders.can_grow)
+        else {
+            return self.emit_instruction(instruction, encoding, true);
+        };
+        self.begin_encoded(instruction, encoding);
+        let (operand, loc) =
+            (&instruction.operands[fixup.id as usize], instruction.loc_of(fixup.range.clone()));
+        // With a modifier, no value that layout finds could lead to another row.
+        match fixup.kind.filter(|_| !operand.modifier.is_empty()) {
+            Some(kind) => {
+                let (before, field) = encoding.bytes.split_at(custom.reloc_offset(encoding.row, kind).into());
+                self.emit(before);
+                self.add_fixup(FixupKind::Relocation(kind), operand.expr, loc);
+                self.emit(field);
+            }
+            None => {
+                self.encode_later(instruction, encoding, operand.expr, loc);
+                self.emit(&encoding.bytes);
             }
         }
     }
@@ -67,9 +96,9 @@ impl Assembler<'_> {
         let mut latest = first.clone();
         while is_postponed(&latest) {
             instruction.request.min_size = latest.bytes.len() + 1;
-            match self.encode(instruction) {
-                Ok(longer) => latest = longer,
-                Err(_) => return first,
+            match self.try_encode(instruction) {
+                Some(longer) => latest = longer,
+                None => return first,
             }
         }
         latest

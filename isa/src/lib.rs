@@ -16,9 +16,9 @@ pub use custom::Custom;
 pub use options::{BranchProtection, FloatAbi, OptionError, Options, PositionIndependence};
 pub use order::Order;
 pub use table::{
-    Completions, Description, Disassembler, Disassembly, Encoder, Encoding, FeatureKind, FeatureTable,
-    Features, Field, Fixup, Instruction, Isa, NoSymbols, Operands, Pattern, Rejection, RejectionKind,
-    Request, RowId, Suggestion, TableError, UnknownFeature, Value, codec,
+    Completions, Description, Disassembler, Disassembly, Effort, Encoder, Encoding, FeatureKind,
+    FeatureTable, Features, Field, Fixup, Instruction, Isa, NoSymbols, Operands, Pattern, Rejection,
+    RejectionKind, Request, RowId, Suggestion, TableError, UnknownFeature, Value, codec,
 };
 pub use target::{Arch, Format, Mode, Os, Target, UnknownTarget};
 

@@ -57,7 +57,10 @@ impl Assembler<'_> {
     pub(super) fn defer(&mut self, instruction: &Instruction, encoding: &Encoding) -> u32 {
         let text = &instruction.text;
         let alias = |word: &[u8]| Some((to_name(word), self.aliases.get(word)?.register.clone()));
-        let aliases = words(text).filter_map(|range| alias(&text[range])).collect();
+        let aliases = match self.aliases.is_empty() {
+            true => Vec::new(),
+            false => words(text).filter_map(|range| alias(&text[range])).collect(),
+        };
         let (operand, relocation) =
             encoding.fixup.as_ref().map_or((0, None), |fixup| (fixup.id as usize, fixup.kind));
         let Instruction { loc, is_rewritten, mode, request, .. } = *instruction;

@@ -12,7 +12,7 @@ mod repairs;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use addend_isa::{Encoder, Encoding, Fixup, Mode, Operands, Rejection, Request, Value};
+use addend_isa::{Effort, Encoder, Encoding, Fixup, Mode, Operands, Rejection, Request, Value};
 use addend_syntax::Loc;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -62,6 +62,8 @@ pub struct Encoders {
     by_mode: [Option<Box<Encoder<'static>>>; 2],
     /// Whether nobody will read a rejection.
     is_trying: bool,
+    /// Whether a described processor's instructions can change size in layout.
+    pub can_grow: bool,
 }
 
 impl Instruction<'_> {
@@ -148,7 +150,11 @@ impl Assembler<'_> {
         let index = usize::from(mode == Mode::T32);
         let mut encoder =
             self.encoders.by_mode[index].take().unwrap_or_else(|| Box::new(Encoder::new(mode.isa())));
-        encoder.is_brief = self.encoders.is_trying || !self.has_time_for_advice();
+        encoder.effort = match self.encoders.is_trying {
+            true => Effort::None,
+            false if self.has_time_for_advice() => Effort::Full,
+            false => Effort::Brief,
+        };
         let result = work(self, &mut encoder);
         self.encoders.by_mode[index] = Some(encoder);
         result

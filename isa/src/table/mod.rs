@@ -34,7 +34,7 @@ pub use self::decode::{Disassembler, Disassembly, Instruction, Pattern};
 pub use self::describe::{Description, Field};
 pub(crate) use self::described::{OperandValue, RelocationUse};
 pub use self::encode::{
-    Completions, Encoder, Encoding, Fixup, NoSymbols, Operands, Rejection, RejectionKind, Request,
+    Completions, Effort, Encoder, Encoding, Fixup, NoSymbols, Operands, Rejection, RejectionKind, Request,
     Suggestion, Value,
 };
 use self::features::Need;
@@ -207,6 +207,12 @@ impl Head {
 impl Isa {
     pub fn feature_table(&self) -> &FeatureTable {
         &self.features
+    }
+
+    /// Whether some instructions are longer than others.
+    pub fn has_several_sizes(&self) -> bool {
+        let mut sizes = self.forms.iter().filter_map(|form| Some(self.layout(form).ok()?.size));
+        sizes.next().is_some_and(|first| sizes.any(|size| size != first))
     }
 
     pub fn is_register(&self, name: &[u8]) -> bool {

@@ -200,13 +200,22 @@ pub struct Encoder<'i> {
     isa: &'i Isa,
     mnemonics: FxHashMap<Key, (SmolStr, Rc<[Candidate<'i>]>)>,
     scratch: Scratch,
-    /// Whether a rejection leaves out the advice that takes a search.
-    pub is_brief: bool,
+    pub effort: Effort,
+}
+
+/// How much work goes into a [`Rejection`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// Nobody will read it.
+    None,
+    /// It leaves out the advice that takes a search.
+    Brief,
+    Full,
 }
 
 impl<'i> Encoder<'i> {
     pub fn new(isa: &'i Isa) -> Encoder<'i> {
-        Encoder { isa, mnemonics: FxHashMap::default(), scratch: Scratch::default(), is_brief: false }
+        Encoder { isa, mnemonics: FxHashMap::default(), scratch: Scratch::default(), effort: Effort::Full }
     }
 
     /// `text` starts with the mnemonic, and has no label or comment.
@@ -216,12 +225,23 @@ impl<'i> Encoder<'i> {
         request: &Request,
         operands: &mut dyn Operands,
     ) -> Result<Encoding, Box<Rejection>> {
-        let (isa, is_brief) = (self.isa, self.is_brief);
+        let (isa, effort) = (self.isa, self.effort);
         let (candidates, mut line) = self.prepare(text, operands);
         let Some((candidate, done)) = first_match(isa, &candidates, &mut line, request)
             .or_else(|| second_match(isa, &candidates, &mut line, request))
         else {
+            if effort == Effort::None {
+                let (kind, message) = (RejectionKind::Operand, String::new());
+                return Err(Box::new(Rejection {
+                    kind,
+                    range: 0..text.len(),
+                    message,
+                    size: 0,
+                    replacement: None,
+                }));
+            }
             let trace = Trace::of(isa, &candidates, &mut line, request);
+            let is_brief = effort == Effort::Brief;
             return Err(Box::new(explain::rejection(isa, &candidates, &trace, &line, request, is_brief)));
         };
         let fixup = done.symbolic.and_then(|(token, kind)| line.fixup(token, kind));
