@@ -159,9 +159,13 @@ impl Reader<'_> {
     pub(super) fn input_rule(&mut self, outer: Node<'_>) -> Option<InputRule> {
         let keep = outer.kind() == "keep";
         let node = if keep { children(outer).next()? } else { outer };
-        let file = self.wildcard(node.child_by_field_name("file")?)?;
+        let files = node.child_by_field_name("file")?;
+        let Ok([file]) = <[Wildcard; 1]>::try_from(self.wildcards(files)) else {
+            self.unsupported(files);
+            return None;
+        };
         let mut sections: Vec<Wildcard> =
-            fields(node, "section").into_iter().filter_map(|section| self.wildcard(section)).collect();
+            fields(node, "section").into_iter().flat_map(|section| self.wildcards(section)).collect();
         if sections.is_empty() && file.glob.text == "CONSTRUCTORS" {
             return None;
         } else if sections.is_empty() {
@@ -180,9 +184,14 @@ impl Reader<'_> {
         Some(rule)
     }
 
-    fn wildcard(&mut self, mut node: Node<'_>) -> Option<Wildcard> {
-        let (mut sorts, mut excluded_files) = (Vec::new(), Vec::new());
-        while matches!(node.kind(), "sorted" | "excluding") {
+    /// The patterns in `node`. lld takes several in one `SORT`.
+    fn wildcards(&self, node: Node<'_>) -> Vec<Wildcard> {
+        let (mut found, mut pending) = (Vec::new(), vec![(node, Vec::new(), Vec::new())]);
+        while let Some((node, mut sorts, mut excluded_files)) = pending.pop() {
+            if !matches!(node.kind(), "sorted" | "excluding") {
+                found.push(Wildcard { glob: Glob::new(&self.word(node).text), sorts, excluded_files });
+                continue;
+            }
             excluded_files
                 .extend(fields(node, "file").into_iter().map(|file| Glob::new(&self.word(file).text)));
             sorts.extend(self.field(node, "keyword").map(|keyword| match keyword.text.as_str() {
@@ -192,9 +201,10 @@ impl Reader<'_> {
                 "REVERSE" => Sort::Reverse,
                 _ => Sort::Name,
             }));
-            node = node.child_by_field_name("value")?;
+            let inner = fields(node, "value").into_iter().rev();
+            pending.extend(inner.map(|value| (value, sorts.clone(), excluded_files.clone())));
         }
-        Some(Wildcard { glob: Glob::new(&self.word(node).text), sorts, excluded_files })
+        found
     }
 }
 

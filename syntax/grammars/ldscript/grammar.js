@@ -127,7 +127,7 @@ module.exports = grammar({
     ),
     section_flags: $ => seq('INPUT_SECTION_FLAGS', parens($.pattern, repeat(seq('&', $.pattern)))),
     _wildcard: $ => choice($.pattern, $.string, $.sorted, $.excluding),
-    sorted: $ => seq(keyword($, SORTS), parens(field('value', $._wildcard))),
+    sorted: $ => seq(keyword($, SORTS), parens(repeat1(field('value', $._wildcard)))),
     excluding: $ => seq(
       'EXCLUDE_FILE', parens(repeat1(field('file', choice($.pattern, $.string)))), field('value', $._wildcard),
     ),

@@ -149,6 +149,18 @@ fn an_orphan_of_the_last_section_goes_past_the_room_after_it() {
 }
 
 #[test]
+fn orphan_code_comes_before_a_script_that_places_only_data() {
+    let program = lay_out("SECTIONS { . = 0x8000; . = ALIGN(0x10000); .data : { *(.data) } }");
+    assert_eq!(program.values("_start d"), "_start=0x8000 d=0x10000");
+}
+
+#[test]
+fn patterns_in_one_sort_are_sorted_together() {
+    let program = lay_out("SECTIONS { . = 0x1000; .one : { *(SORT(.text.b .loose_code .text.a)) } }");
+    assert_eq!(program.values("loose_code early late"), "loose_code=0x1000 early=0x1004 late=0x1010");
+}
+
+#[test]
 fn patterns_choose_by_file_and_flags() {
     let program = lay_out(
         "SECTIONS { . = 0x1000; .one : { b.o(.text) *(EXCLUDE_FILE(*b.o) .data) } .two : { INPUT_SECTION_FLAGS(SHF_WRITE) *(.loose*) }

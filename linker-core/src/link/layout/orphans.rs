@@ -105,8 +105,20 @@ struct Places {
     named: FxHashMap<SmolStr, u32>,
     /// The class of each of the script's sections, where it can be told.
     classes: Vec<Option<Class>>,
-    /// The new sections, each with the script's section that it follows.
-    added: Vec<(Option<u32>, Class, u32)>,
+    added: Vec<Added>,
+}
+
+/// The script's section that a new one follows, and the class and index of the new one.
+type Added = (Option<u32>, Class, u32);
+
+/// Where an orphan goes that has nothing to follow: before the first section, and before any second move of `.`.
+fn start_of(plan: &Plan<'_>) -> usize {
+    let first = plan.steps.iter().position(|step| matches!(step, Step::Section(_)));
+    let moves_dot = |at: &usize| match plan.steps[*at] {
+        Step::Statement(Statement::Assign(assignment)) => assignment.moves_dot(),
+        _ => false,
+    };
+    first.map_or(plan.steps.len(), |first| (0..first).filter(moves_dot).nth(1).unwrap_or(first))
 }
 
 impl Places {
@@ -170,8 +182,12 @@ impl Places {
     /// script's last section, it goes after any such move too, which usually makes room for a stack.
     fn insert_steps(mut self, plan: &mut Plan<'_>) {
         let last = plan.section_order().last();
-        self.added.sort_by_key(|(anchor, class, _)| (anchor.is_none(), *anchor, *class));
-        for run in self.added.chunk_by(|left, right| left.0 == right.0) {
+        let is_leading = |(anchor, class, _): &Added| anchor.is_none() && *class != Class::Unloaded;
+        self.added.sort_by_key(|it| (!is_leading(it), it.0.is_none(), it.0, it.1));
+        let (leading, rest) = self.added.split_at(self.added.partition_point(is_leading));
+        let at = start_of(plan);
+        plan.steps.splice(at..at, leading.iter().map(|(.., index)| Step::Section(*index)));
+        for run in rest.chunk_by(|left, right| left.0 == right.0) {
             let is_anchor =
                 |step: &Step<'_>| matches!(step, Step::Section(index) if Some(*index) == run[0].0);
             let is_symbol = |step: &&Step<'_>| match step {
