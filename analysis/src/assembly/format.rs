@@ -46,11 +46,17 @@ enum Gap {
     Column(usize),
 }
 
-pub(super) fn format(context: &Context) -> Option<Vec<Edit>> {
+/// How many lines set the style, so that part of a huge file can be formatted without reading the rest.
+const SAMPLE_LINES: u32 = 10_000;
+
+pub(super) fn format(context: &Context, within: Range<usize>) -> Option<Vec<Edit>> {
     let document = &*context.document;
-    let text = document.bytes();
-    let (statements, verbatim) = read(context);
-    let (indent, gap) = style(text, &statements);
+    let (text, sample_end) = (document.bytes(), document.line(SAMPLE_LINES).0);
+    let (mut statements, mut verbatim) = (Vec::new(), Vec::new());
+    let sampled = read(context, document.source().start()..sample_end, &mut statements, &mut verbatim);
+    let (indent, gap) = style(text, &statements[..statements.partition_point(|it| it.end <= sample_end)]);
+    let near = document.line_range(within.start.saturating_sub(tree::MARGIN) as u32).start;
+    read(context, near.max(sampled)..within.end, &mut statements, &mut verbatim);
     let mut edits = Vec::new();
     for statement in &statements {
         let first = edits.len();
@@ -59,6 +65,7 @@ pub(super) fn format(context: &Context) -> Option<Vec<Edit>> {
         edits.extend(kept);
     }
     edits.extend(crate::query::tidy_line_ends(document, &verbatim));
+    edits.retain(|edit| (within.start..=within.end).contains(&(edit.span.start as usize)));
     edits.sort_by_key(|edit| edit.span);
     (edits.is_empty() || keeps_object(context, &edits)).then_some(edits)
 }
@@ -72,34 +79,42 @@ fn is_blank(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t')
 }
 
-/// The statements, and the ranges in which not even blanks at a line's end may go.
-fn read(context: &Context) -> (Vec<Statement>, Vec<Range<usize>>) {
+/// Adds the statements of `range`, and the ranges in which not even blanks at a line's end may go. Returns where it
+/// stopped, which is at the start of a line.
+fn read(
+    context: &Context,
+    range: Range<usize>,
+    statements: &mut Vec<Statement>,
+    verbatim: &mut Vec<Range<usize>>,
+) -> usize {
     let (document, text) = (&context.document, context.document.bytes());
     let mut encoder = Encoder::new(context.state(0).0.isa());
-    let (mut statements, mut verbatim) = (Vec::new(), Vec::new());
-    let mut start = document.source().start();
-    while start < text.len() {
+    let mut start = range.start;
+    while start < range.end {
+        context.snapshot.stop_if_stale();
         // A window ends with a line, and grows if that is within a comment or a string.
-        let mut end = start;
+        let mut end = window_end(text, start + tree::MAX_WHOLE);
         let tree = loop {
-            end = window_end(text, end + (end - start).max(tree::MAX_WHOLE));
             let tree = tree::of_range(text, start..end);
             let last = tree.root_node().descendant_for_byte_range(end - 1, end);
             if end == text.len() || last.is_none_or(|node| !["comment", "string"].contains(&node.kind())) {
                 break tree;
             }
+            end = window_end(text, end + (end - start));
         };
         walk(tree.root_node(), Span::new(document.id, start..end), |node| {
-            let is_statement = tree::name(node).is_some();
-            statements.extend(statement(document, node, &mut encoder));
-            if node.kind() == "string" || is_statement && text[node.byte_range()].contains(&b'\n') {
+            let (name, written) = (tree::name(node), &text[node.byte_range()]);
+            statements
+                .extend(name.and_then(|name| statement(document, node, name.byte_range(), &mut encoder)));
+            let is_long = written.contains(&b'\n');
+            if node.kind() == "string" || name.is_some() && is_long {
                 verbatim.push(node.byte_range());
             }
-            true
+            name.is_none() || is_long || written.contains(&b'"')
         });
         start = end;
     }
-    (statements, verbatim)
+    start
 }
 
 fn window_end(text: &[u8], least: usize) -> usize {
@@ -108,9 +123,13 @@ fn window_end(text: &[u8], least: usize) -> usize {
     line_ends.into_iter().find(|end| !text[..*end].trim_ascii_end().ends_with(b"\\")).unwrap_or(text.len())
 }
 
-fn statement(document: &Document, node: Node, encoder: &mut Encoder) -> Option<Statement> {
+fn statement(
+    document: &Document,
+    node: Node,
+    name: Range<usize>,
+    encoder: &mut Encoder,
+) -> Option<Statement> {
     let text = document.bytes();
-    let name = tree::name(node)?.byte_range();
     let shape = match node.kind() {
         "label" => Shape::Label,
         "directive" => Shape::Directive,

@@ -251,7 +251,7 @@ impl Queries for Assembler {
         statements::expansion(&Context::new(snapshot, cursor.file)?, cursor)
     }
 
-    fn format(&self, snapshot: &Snapshot, file: FileId) -> Option<Vec<Edit>> {
-        format::format(&Context::new(snapshot, file)?)
+    fn format(&self, snapshot: &Snapshot, within: Span) -> Option<Vec<Edit>> {
+        format::format(&Context::new(snapshot, within.file)?, within.range())
     }
 }

@@ -12,7 +12,7 @@ use crate::Document;
 pub(super) const MAX_WHOLE: usize = 256 << 10;
 
 /// How far a window reaches past what was asked for, to take in the start of a comment.
-const MARGIN: usize = 2 << 10;
+pub(super) const MARGIN: usize = 2 << 10;
 
 /// A tree that covers `range`.
 pub(super) fn around(document: &Document, range: Range<usize>) -> Tree {

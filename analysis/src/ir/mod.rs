@@ -119,7 +119,7 @@ impl Queries for Ir {
         shown.flat_map(|module| outline::hints(module, within)).collect()
     }
 
-    fn format(&self, snapshot: &Snapshot, file: FileId) -> Option<Vec<Edit>> {
+    fn format(&self, snapshot: &Snapshot, Span { file, .. }: Span) -> Option<Vec<Edit>> {
         Some(format::format(&*snapshot.document(file)?, modules(snapshot, file)))
     }
 }

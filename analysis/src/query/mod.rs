@@ -132,8 +132,8 @@ pub(crate) trait Queries {
         None
     }
 
-    /// The edits that format the file, ascending. `None` if the language has no formatter.
-    fn format(&self, _: &Snapshot, _: FileId) -> Option<Vec<addend_syntax::Edit>> {
+    /// The edits that format at least the span, ascending. `None` if the language has no formatter.
+    fn format(&self, _: &Snapshot, _: Span) -> Option<Vec<addend_syntax::Edit>> {
         None
     }
 }
@@ -229,6 +229,17 @@ impl Snapshot {
 
     /// The edits that format a file. `None` if its language has no formatter.
     pub fn format(&self, file: FileId) -> Option<Vec<addend_syntax::Edit>> {
-        self.queries(file).format(self, file)
+        self.format_within(self.document(file)?.whole())
+    }
+
+    /// Those of the edits that start on the span's first line or within it.
+    pub fn format_within(&self, within: Span) -> Option<Vec<addend_syntax::Edit>> {
+        let document = self.document(within.file)?;
+        let start = document.line_range(within.start).start.min(within.start as usize) as u32;
+        // The last line's ending goes in at the very end.
+        let end = within.end + u32::from(within.end == document.whole().end);
+        let mut edits = self.queries(within.file).format(self, Span { start, ..within })?;
+        edits.retain(|edit| (start..end).contains(&edit.span.start));
+        Some(edits)
     }
 }

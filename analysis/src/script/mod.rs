@@ -243,7 +243,7 @@ impl Queries for Scripts {
         includes.filter(|(span, _)| span.file == file).map(|&(span, target)| Link { span, target }).collect()
     }
 
-    fn format(&self, snapshot: &Snapshot, file: FileId) -> Option<Vec<Edit>> {
+    fn format(&self, snapshot: &Snapshot, Span { file, .. }: Span) -> Option<Vec<Edit>> {
         let document = snapshot.document(file)?;
         Some(format::format(&document, root(&document)))
     }

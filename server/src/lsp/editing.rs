@@ -85,9 +85,9 @@ pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionRespo
 }
 
 pub fn format(view: &View, document: &TextDocumentIdentifier, lines: Option<Range>) -> Option<Vec<TextEdit>> {
-    let edits = view.snapshot.format(view.session.file(&document.uri))?;
-    let is_wanted = |edit: &TextEdit| {
-        lines.is_none_or(|lines| lines.start.line <= edit.range.start.line && edit.range.start < lines.end)
+    let edits = match lines {
+        Some(lines) => view.snapshot.format_within(view.span(&document.uri, lines)?),
+        None => view.snapshot.format(view.session.file(&document.uri)),
     };
-    Some(edits.iter().map(|edit| view.text_edit(edit)).filter(is_wanted).collect())
+    Some(edits?.iter().map(|edit| view.text_edit(edit)).collect())
 }
