@@ -2,6 +2,8 @@
 //!
 //! `cargo bench -p addend-tests` runs them all, and `-- NAME` only the tables whose names hold that word.
 
+mod commands;
+mod debug_requests;
 mod debugging;
 mod editing;
 mod inputs;
@@ -9,6 +11,7 @@ mod race;
 mod requests;
 mod running;
 mod scaling;
+mod sizes;
 mod tools;
 
 use crate::inputs::Inputs;
@@ -21,7 +24,9 @@ const TABLES: &[Table] = &[
     ("linking", tools::linking),
     ("disassembling", tools::disassembling),
     ("editing", editing::table),
+    ("commands", commands::table),
     ("requests", requests::table),
+    ("adapter", debug_requests::table),
     ("scaling", scaling::table),
     ("running", running::table),
     ("running held-out programs", running::held_out),

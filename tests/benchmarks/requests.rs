@@ -1,89 +1,103 @@
-//! Each request of the language server, on a small and a large file. No peer answers them all.
+//! Each request of the language server, on files of three sizes. No peer answers them all.
 
-use std::collections::HashSet;
-
-use addend_tests::Project;
 use addend_tests::client::{Editor, position, range};
 use serde_json::{Value, json};
 
-use crate::inputs::{Inputs, SQLITE_ASSEMBLY, SQLITE_IR};
-use crate::race::{Times, heading, show, timed};
+use crate::inputs::Inputs;
+use crate::race::{Times, show, timed};
+use crate::sizes::{self, ASSEMBLY, Column, IR, Program, defined_names, first_name};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 3;
 
-const METHODS: [&str; 14] = [
-    "hover",
-    "definition",
-    "references",
-    "documentHighlight",
-    "prepareRename",
-    "prepareCallHierarchy",
-    "completion",
-    "signatureHelp",
-    "selectionRange",
-    "codeAction",
-    "inlayHint",
-    "semanticTokens/range",
-    "documentSymbol",
-    "foldingRange",
+const METHODS: [&str; 32] = [
+    "textDocument/hover",
+    "textDocument/definition",
+    "textDocument/references",
+    "textDocument/documentHighlight",
+    "textDocument/prepareRename",
+    "textDocument/rename",
+    "textDocument/prepareCallHierarchy",
+    "callHierarchy/incomingCalls",
+    "callHierarchy/outgoingCalls",
+    "textDocument/completion",
+    "textDocument/signatureHelp",
+    "textDocument/selectionRange",
+    "textDocument/codeAction",
+    "textDocument/codeLens",
+    "textDocument/inlayHint",
+    "textDocument/inlineValue",
+    "textDocument/semanticTokens/range",
+    "textDocument/semanticTokens/full",
+    "textDocument/documentSymbol",
+    "textDocument/documentLink",
+    "textDocument/foldingRange",
+    "textDocument/rangeFormatting",
+    "textDocument/formatting",
+    "textDocument/diagnostic",
+    "workspace/symbol",
+    "addend/status",
+    "addend/configure",
+    "addend/expandMacro",
+    "addend/listing",
+    "addend/controlFlow",
+    "addend/memoryMap",
+    "addend/disassembly",
 ];
 
 pub fn table(inputs: &Inputs) {
-    let files = [
-        ("corpus/gen/lua-a64/lparser.s", "\tbl\t"),
-        (SQLITE_ASSEMBLY, "\tbl\t"),
-        ("corpus/gen/lua-ir-O2/lparser.ll", " void @"),
-        (SQLITE_IR, " void @"),
-    ];
-    heading(&["Request", "`lparser.s`", "`sqlite3.s`", "`lparser.ll`", "`sqlite3.ll`"]);
-    let columns = files.map(|(path, call)| column(inputs, path, call));
-    for (row, name) in
-        ["Opening, to the first answer"].iter().chain(&METHODS).chain(&["Peak memory"]).enumerate()
-    {
-        println!("| {name} | {} |", columns.each_ref().map(|column| column[row].as_str()).join(" | "));
-    }
+    sizes::table(inputs, &[ASSEMBLY, IR], column);
 }
 
-/// Asks at the calls of the file's own functions, all over it.
-fn column(inputs: &Inputs, path: &str, call: &str) -> Vec<String> {
-    let (file, text) = (path.rsplit('/').next().unwrap_or(path), inputs.read(path));
-    let project = Project::new(&[(file, &text)]);
-    let definitions = text.lines().filter_map(|line| match line.strip_prefix("define ") {
-        Some(rest) => Some(name(rest.split_once('@')?.1)),
-        None => Some(name(line)).filter(|name| line[name.len()..].starts_with(':')),
-    });
-    let defined: HashSet<&str> = definitions.collect();
-    let after_call = |(line, text): (u32, &str)| {
-        let start = text.find(call)? + call.len();
-        defined.contains(name(&text[start..])).then_some((line, start as u32 + 1))
+/// Asks where the file uses its own names, all over it. An edit comes before each round, so no answer is cached.
+fn column(Program { project, file, text, .. }: &Program) -> Column {
+    let defined = defined_names(text);
+    let after_use = |(line, text): (u32, &str)| {
+        let start =
+            text.find("\tbl\t").map(|at| at + 4).or(text.find('@').filter(|_| text.contains(" call ")))?;
+        (defined.contains(first_name(&text[start..])) || defined.len() < 100)
+            .then_some((line, start as u32 + 1))
     };
-    let places: Vec<(u32, u32)> = (0..).zip(text.lines()).filter_map(after_call).collect();
+    let places: Vec<(u32, u32)> = (0..).zip(text.lines()).filter_map(after_use).collect();
     let mut editor = Editor::start(project.root());
     let opening = timed(|| {
         editor.open(file);
         editor.about("hover", file, parameters(places[0]));
     });
-    let mut median = |method: &&str| {
-        let time = |round| {
-            timed(|| drop(editor.about(method, file, parameters(places[round * 7919 % places.len()]))))
-        };
-        show((0..ROUNDS).map(time).collect::<Times>().median())
-    };
-    let mut cells: Vec<String> = [show(opening)].into_iter().chain(METHODS.iter().map(&mut median)).collect();
-    cells.push(format!("{} MB", editor.connection.peak_kilobytes() / 1024));
-    cells
-}
-
-fn name(text: &str) -> &str {
-    text.split(|character: char| !character.is_alphanumeric() && character != '_').next().unwrap_or(text)
+    let mut times = METHODS.map(|_| Vec::new());
+    for round in 0..ROUNDS {
+        let (line, column) = places[round * 7919 % places.len()];
+        editor.edit(file, (line, 0), (line, 1), "\t");
+        editor.about("diagnostic", file, json!({}));
+        let mut given = parameters((line, column));
+        given["textDocument"] = json!({ "uri": editor.uri(file) });
+        given["uri"] = json!("addend-disassembly:///usr/aarch64-linux-gnu/lib/libc.a/puts.disassembly");
+        given["item"] = editor.ask("textDocument/prepareCallHierarchy", given.clone())[0].clone();
+        for (method, times) in METHODS.iter().zip(&mut times) {
+            times.push(timed(|| drop(editor.request(method, given.clone()))));
+        }
+    }
+    let medians = METHODS.iter().zip(times).map(|(method, times)| {
+        (method.trim_start_matches("textDocument/").to_owned(), show(Times::from_iter(times).median()))
+    });
+    let memory = format!("{} MB", editor.connection.peak_kilobytes() / 1024);
+    let opening = ("Opening, to the first answer".to_owned(), show(opening));
+    [opening].into_iter().chain(medians).chain([("Peak memory".to_owned(), memory)]).collect()
 }
 
 /// What any of the methods needs. A range is one screen.
 fn parameters((line, column): (u32, u32)) -> Value {
+    let screen = range((line, 0), (line + 60, 0));
     json!({
         "position": position(line, column),
         "positions": [position(line, column)],
-        "range": range((line, 0), (line + 60, 0)),
-        "context": { "includeDeclaration": true, "triggerKind": 1, "isRetrigger": false, "diagnostics": [] },
+        "range": screen,
+        "newName": "renamed",
+        "query": "main",
+        "program": "p",
+        "options": { "tabSize": 4, "insertSpaces": true },
+        "context": {
+            "includeDeclaration": true, "triggerKind": 1, "isRetrigger": false, "diagnostics": [],
+            "frameId": 1, "stoppedLocation": screen,
+        },
     })
 }
