@@ -2,6 +2,7 @@
 //!
 //! Text is bytes, not `str`: a string literal keeps its bytes even where they are not UTF-8.
 
+use std::io::Read;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -108,14 +109,19 @@ pub struct Disk;
 
 impl Files for Disk {
     fn read(&self, path: &Path) -> io::Result<SourceFile> {
-        let metadata = fs::metadata(path)?;
-        if !metadata.is_file() {
+        if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        if metadata.len() > MAX_FILE_SIZE {
+        let file = fs::File::open(path)?;
+        let size = file.metadata()?.len();
+        if size > MAX_FILE_SIZE {
             return Err(io::Error::other(format!("it is past the limit of {} MiB", MAX_FILE_SIZE >> 20)));
         }
-        Ok(SourceFile::new(path, fs::read(path)?))
+        // A kernel's pseudo-files pass for regular ones of no size, and some never end.
+        let mut text = Vec::new();
+        text.try_reserve_exact(size as usize)?;
+        file.take(size).read_to_end(&mut text)?;
+        Ok(SourceFile::new(path, text))
     }
 }
 

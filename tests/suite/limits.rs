@@ -114,6 +114,13 @@ fn a_pipe_or_a_device_is_never_read() {
     says(&project, "check", "not a regular file");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_is_read_only_up_to_the_size_that_it_states() {
+    let text = "start: .incbin \"/proc/self/pagemap\"\n.if . == start\n.error \"it is empty\"\n.endif\n";
+    says(&Project::new(&[("a.s", text)]), "as a.s", "it is empty");
+}
+
 /// Each of these would pass the cap if its time grew with the square of its length.
 #[test]
 fn long_runs_of_one_thing_are_read_once() {
