@@ -40,6 +40,11 @@ fn may_be_rewritten(name: &str) -> bool {
 }
 
 impl<'a> Verifier<'a> {
+    fn wrong_signature(&mut self, site: Site<'a>, expected: impl std::fmt::Display) {
+        let message = format!("this call is `{}`, but the intrinsic is `{expected}`", site.call.ty);
+        self.problems.push(Problem::error(codes::INTRINSIC, site.callee.at, message));
+    }
+
     pub(super) fn intrinsic_call(&mut self, site: Site<'a>, full_name: &str) {
         let (name, at) = (&full_name["llvm.".len()..], site.callee.at);
         let (known, declaration) = (intrinsics::find(full_name), self.global(site.callee));
@@ -61,15 +66,7 @@ impl<'a> Verifier<'a> {
         if let Some(declaration) =
             declaration.filter(|declaration| !is_old && !declaration.ty.agrees_with(site.call.ty))
         {
-            check!(
-                self,
-                false,
-                INTRINSIC,
-                at,
-                "this call is `{}`, but the intrinsic is `{}`",
-                site.call.ty,
-                declaration.ty
-            );
+            self.wrong_signature(site, declaration.ty);
             return self.see(declaration.name_at, "declared here");
         }
         let may_invoke =
@@ -78,15 +75,7 @@ impl<'a> Verifier<'a> {
         let Some(known) = known else { return self.unlisted_intrinsic(site, name) };
         match known.forms.iter().position(|form| form.accepts(site.call.ty)) {
             _ if site.call.ty.is_broken() || site.arguments.len() < site.call.ty.signature().1.len() => {}
-            None => check!(
-                self,
-                false,
-                INTRINSIC,
-                at,
-                "this call is `{}`, but the intrinsic is `{}`",
-                site.call.ty,
-                known.signature()
-            ),
+            None => self.wrong_signature(site, known.signature()),
             Some(form) => {
                 for (_, argument) in site
                     .arguments
