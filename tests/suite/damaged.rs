@@ -42,8 +42,10 @@ fn survives(target: fn(&[u8]) -> bool, good: &[u8]) {
 
 #[test]
 fn assembly() {
-    let hello = [&b"-g\n"[..], &file("examples/hello/print.s"), &file("examples/hello/main.s")];
-    survives(exercise::assembly, &hello.concat());
+    for flags in ["\n", "-g\n"] {
+        let hello = [flags.into(), file("examples/hello/print.s"), file("examples/hello/main.s")];
+        survives(exercise::assembly, &hello.concat());
+    }
 }
 
 #[test]

@@ -59,7 +59,10 @@ fn assemble_and_run(file: SourceFile, options: &Options) -> bool {
 pub fn assembly(data: &[u8]) -> bool {
     let (flags, text) = split(data, b'\n');
     let options = Options::parse(words(flags)).map(|parsed| parsed.0).unwrap_or_default();
-    editor::ask("input.s", text);
+    // The editor has no flags, and assembles a faulty file again for each target that it may be for.
+    if flags.is_empty() {
+        editor::ask("input.s", text);
+    }
     assemble_and_run(SourceFile::new("input.s", text.to_vec()), &options)
 }
 
