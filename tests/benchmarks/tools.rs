@@ -27,16 +27,15 @@ pub fn assembling(inputs: &Inputs) {
         );
     }
 
-    let macros = "-Icorpus/src/rav1e corpus/src/rav1e/src/arm/64/mc.S";
-    let gnu = format!("cpp -undef -D__aarch64__ -D__ELF__ {macros} | {}-as -o b.o", A64.debian);
-    let clang = format!("clang-22 {} -c {macros} -o c.o", A64.clang);
-    let ours = format!("addend as {} {macros} -o a.o", A64.clang);
-    race(
-        &inputs.folder,
-        "rav1e's `mc.S`, full of macros",
-        &ours,
-        &[("cpp and GNU as", &gnu), ("clang", &clang)],
-    );
+    let with_macros = |name| {
+        let file = format!("-Icorpus/src/rav1e corpus/src/rav1e/src/arm/64/{name}");
+        let gnu = format!("cpp -undef -D__aarch64__ -D__ELF__ {file} | {}-as -o b.o", A64.debian);
+        let clang = format!("clang-22 {} -c {file} -o c.o", A64.clang);
+        let ours = format!("addend as {} {file} -o a.o", A64.clang);
+        let work = format!("rav1e's `{name}`, full of macros");
+        race(&inputs.folder, &work, &ours, &[("cpp and GNU as", &gnu), ("clang", &clang)]);
+    };
+    ["mc.S", "itx.S", "looprestoration.S"].into_iter().for_each(with_macros);
 
     let function = |n| {
         format!(
