@@ -279,8 +279,10 @@ pub(crate) fn fetch(
     if address % unit != 0 {
         return Err(Fault::MisalignedJump { address });
     }
-    if let Some(lifted) =
-        probes.ir.as_ref().and_then(|ir| ir.lift(Place { address, context }, probes.undefined_behavior))
+    if let Some(lifted) = probes
+        .ir
+        .as_ref()
+        .and_then(|ir| ir.lift(Place { address, context }, probes.undefined_behavior, memory.has_held_poison))
     {
         return lifted;
     }

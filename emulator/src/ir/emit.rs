@@ -22,6 +22,8 @@ pub(super) struct Emitter<'a> {
     pub place: Place,
     /// Whether undefined behavior stops the program.
     pub checks: bool,
+    /// Whether memory may hold poison.
+    pub seeks_poison: bool,
     pub b: Builder,
     /// What to add to which slot to get the frame pointer.
     pub base: (Slot, u64),
@@ -32,10 +34,21 @@ pub(super) struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(routine: Routine<'a>, place: Place, checks: bool) -> Emitter<'a> {
+    pub fn new(routine: Routine<'a>, place: Place, checks: bool, seeks_poison: bool) -> Emitter<'a> {
         let (b, ops, loaded, failure) = Default::default();
         let base = (routine.program.frame_pointer(), 0);
-        Emitter { routine, frame: routine.frame(), place, checks, b, base, ops, loaded, failure }
+        Emitter {
+            routine,
+            frame: routine.frame(),
+            place,
+            checks,
+            seeks_poison,
+            b,
+            base,
+            ops,
+            loaded,
+            failure,
+        }
     }
 
     pub fn cell(mut self, cell: Cell) -> Result<Vec<Op>, Fault> {
@@ -63,7 +76,6 @@ impl<'a> Emitter<'a> {
 
     fn instruction(&mut self, id: Id<Instruction>) {
         let it = &self.routine.body[id];
-        self.variable_poison(it);
         match it.opcode {
             _ if self.routine.view.inline_assembly(it).is_some() => self.enter_assembly(id),
             _ if self.routine.view.leaves_function(it) => self.call(it),
@@ -77,8 +89,15 @@ impl<'a> Emitter<'a> {
             Opcode::Br | Opcode::Switch | Opcode::IndirectBr | Opcode::Unreachable => self.branch(id),
             opcode if opcode.is_terminator() || opcode.is_pad() => self.unsupported_unwinding(),
             Opcode::Phi => self.unstage(it),
-            Opcode::Alloca => self.alloca(it),
-            Opcode::Load | Opcode::Store | Opcode::CmpXchg | Opcode::AtomicRmw => self.access(it),
+            Opcode::Alloca => {
+                self.stored_poison(it);
+                self.alloca(it);
+            }
+            Opcode::Load | Opcode::Store => {
+                self.access(it);
+                self.stored_poison(it);
+            }
+            Opcode::CmpXchg | Opcode::AtomicRmw => self.access(it),
             Opcode::Fence => {}
             _ => self.compute(it),
         }

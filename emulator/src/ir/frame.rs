@@ -13,7 +13,7 @@ use addend_isa::uop::Slot;
 
 use super::abi::Convention;
 use super::parts::{count, is_supported};
-use super::{Routine, host, poison};
+use super::{Routine, host, poison, stored_poison};
 
 /// The room for eight general registers and eight vectors that a variadic function saves.
 pub(super) const VARIADIC_AREA: u64 = 8 * 8 + 8 * 16;
@@ -73,6 +73,7 @@ pub(super) struct Frame {
     pub staged: Vec<Option<Storage>>,
     /// By the local that points to it, the poison of a variable that needs a layer for that.
     pub variables: Vec<Option<Storage>>,
+    pub is_variable: Vec<bool>,
     /// From the frame pointer up to the caller's stack pointer.
     pub above: u64,
     /// From the frame pointer down to the stack pointer.
@@ -98,8 +99,9 @@ impl Frame {
         }
         frame.result_pointer = frame.reserve(8, 8);
 
-        let variables = poison::variables(routine);
+        let variables = stored_poison::variables(routine);
         let tracked = poison::tracked(routine, &variables);
+        frame.is_variable = variables.iter().map(Option::is_some).collect();
         let storage =
             |ty: Type, has_poison| Storage { first: Home::Frame(0), parts: count(layout, ty), has_poison };
         for ((local, variable), has_poison) in body.locals.iter().zip(variables).zip(tracked) {

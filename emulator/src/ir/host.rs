@@ -12,7 +12,7 @@ use super::frame::{Home, Layer};
 use super::numbers::{self, Number};
 use super::parts::{count, lanes, limbs, parts};
 use super::poison::Stop;
-use super::{Program, Routine, intrinsics, variadic, vectors};
+use super::{Program, Routine, intrinsics, stored_poison, variadic, vectors};
 use crate::cpu::Cpu;
 use crate::memory::Memory;
 use crate::{Access, Fault};
@@ -21,6 +21,9 @@ use crate::{Access, Fault};
 const COMPUTE: u32 = 0;
 pub(super) const COPY: u32 = 1;
 pub(super) const FILL: u32 = 2;
+/// Poison has been stored, or may have been loaded.
+pub(super) const STORED: u32 = 3;
+pub(super) const LOADED: u32 = 4;
 
 /// A stop for undefined behavior is a write to a system register, numbered past any real one.
 pub(super) const FIRST_STOP: u32 = 1 << 24;
@@ -97,7 +100,7 @@ impl Program {
     /// Gives the IR at `pc`, if there is any, the system register that it asked for. A trap ends a cell.
     pub fn deliver(&self, cpu: &mut Cpu, pc: u64, value: u64) -> Result<(), Fault> {
         match self.routine(pc).and_then(|routine| Some((routine, routine.cell(pc)?.instruction()?))) {
-            Some((routine, id)) => set_result(routine, cpu, &routine.body[id], &[value, 0]),
+            Some((routine, id)) => set_result(routine, cpu, &routine.body[id], Layer::Bits, &[value, 0]),
             None => Ok(()),
         }
     }
@@ -109,10 +112,19 @@ impl Program {
         match trap {
             Trap::Halt(COPY) => copy(&mut cpu.memory, to, source, size),
             Trap::Halt(FILL) => fill(&mut cpu.memory, to, &[source as u8], size),
-            Trap::Halt(_) => match routine()?.cell(pc) {
-                Some(Cell::Instruction(id)) => compute(routine()?, cpu, &routine()?.body[id], checks),
-                _ => Err(Fault::Undefined),
-            },
+            Trap::Halt(number) => {
+                let routine = routine()?;
+                let it =
+                    &routine.body[routine.cell(pc).and_then(Cell::instruction).ok_or(Fault::Undefined)?];
+                match number {
+                    STORED => {
+                        stored_poison::note_store(routine, cpu, it, [to, source]);
+                        Ok(())
+                    }
+                    LOADED => stored_poison::check_load(routine, cpu, it, to),
+                    _ => compute(routine, cpu, it, checks),
+                }
+            }
             Trap::WriteSystem { register, from } => {
                 Err(Stop::ALL[(register - FIRST_STOP) as usize].fault(routine()?, cpu[from]))
             }
@@ -182,16 +194,22 @@ fn compute<'a>(routine: Routine<'a>, cpu: &mut Cpu, it: &'a Instruction, checks:
         }
         _ => compute_lanes(routine, cpu, it, checks)?,
     };
-    set_result(routine, cpu, it, &words)
+    set_result(routine, cpu, it, Layer::Bits, &words)
 }
 
-fn set_result(routine: Routine<'_>, cpu: &mut Cpu, it: &Instruction, words: &[u64]) -> Result<(), Fault> {
+pub(super) fn set_result(
+    routine: Routine<'_>,
+    cpu: &mut Cpu,
+    it: &Instruction,
+    layer: Layer,
+    words: &[u64],
+) -> Result<(), Fault> {
     let Some(storage) = it.result.and_then(|result| routine.frame().values[result.index()]) else {
         return Ok(());
     };
     let fp = cpu[routine.program.frame_pointer()];
     for (index, &word) in words.iter().enumerate().take(storage.parts) {
-        match storage.home(Layer::Bits, index) {
+        match storage.home(layer, index) {
             Some(Home::Slot(slot)) => cpu[slot] = word,
             Some(Home::Frame(below)) => cpu.memory.store(fp.wrapping_sub(below), 8, word)?,
             _ => {}

@@ -20,6 +20,7 @@ mod memory;
 mod numbers;
 mod parts;
 mod poison;
+mod stored_poison;
 mod target;
 mod values;
 mod variadic;
@@ -183,11 +184,12 @@ impl Program {
         self.routine(address).is_some()
     }
 
-    /// What the IR at a place does, or `None` if there is none. `checks` is whether undefined behavior stops it.
-    pub fn lift(&self, place: Place, checks: bool) -> Option<Result<Lifted, Fault>> {
+    /// What the IR at a place does, or `None` if there is none. `checks` is whether undefined behavior stops it,
+    /// and `seeks_poison` whether memory may hold any.
+    pub fn lift(&self, place: Place, checks: bool, seeks_poison: bool) -> Option<Result<Lifted, Fault>> {
         let routine = self.routine(place.address)?;
         let cell = routine.cell(place.address).ok_or(Fault::MisalignedJump { address: place.address });
-        let ops = cell.and_then(|cell| Emitter::new(routine, place, checks).cell(cell));
+        let ops = cell.and_then(|cell| Emitter::new(routine, place, checks, seeks_poison).cell(cell));
         Some(ops.map(|ops| Lifted { size: Cells::SIZE as u8, ops, next_context: place.context }))
     }
 

@@ -1,15 +1,13 @@
 //! Poison: which values can have it, where it starts, and the stops for undefined behavior.
 //!
 //! Poison goes through instructions, and through the first arguments and the result of a direct call to IR.
-//! It goes through a *variable* too: an `alloca` that is only ever loaded and stored whole, as a compiler makes
-//! for each local before it optimizes. Other memory may be written by machine code, which knows nothing of poison,
-//! so it holds the wrapped value, as on a processor.
+//! For memory, see `stored_poison`.
 
 use addend_ir::{self as ir, Flags, Instruction, Opcode, Operand};
 use addend_isa::uop::{IntOp, Op, Slot, Trap, Value};
 
 use super::emit::{Emitter, overlapping};
-use super::frame::{Layer, Storage};
+use super::frame::Layer;
 use super::intrinsics::only_computes;
 use super::parts::{self, lanes};
 use super::values::int_op;
@@ -125,33 +123,8 @@ fn has_constant_poison(pool: &ir::Pool, operand: &Operand) -> bool {
     found
 }
 
-fn local(operand: &Operand) -> Option<usize> {
+pub(super) fn local(operand: &Operand) -> Option<usize> {
     if let ir::Value::Local(id) = operand.value { Some(id.index()) } else { None }
-}
-
-/// By local: the type of the variable that it points to, if it does.
-pub(super) fn variables(routine: Routine<'_>) -> Vec<Option<ir::Type>> {
-    let body = routine.body;
-    let mut types = vec![None; body.locals.len()];
-    for it in body[body.blocks[0].instructions].iter().filter(|it| it.opcode == Opcode::Alloca) {
-        if let (Some(result), ir::Detail::Access(access), []) = (it.result, it.detail, body.operands(it)) {
-            types[result.index()] = Some(access.ty).filter(|ty| parts::is_supported(routine.layout, *ty));
-        }
-    }
-    for it in &body.instructions {
-        let accessed = match (it.opcode, it.detail) {
-            (Opcode::Load | Opcode::Store, ir::Detail::Access(access)) => Some(access.ty),
-            _ if routine.intrinsic(it).is_some_and(|name| name.starts_with("lifetime.")) => continue,
-            _ => None,
-        };
-        // The address is the last operand of both.
-        for (from_end, operand) in body.operands(it).iter().rev().enumerate() {
-            if let Some(index) = local(operand).filter(|index| from_end > 0 || types[*index] != accessed) {
-                types[index] = None;
-            }
-        }
-    }
-    types
 }
 
 /// By local, whether it needs a layer for poison: it can be poison, and a check or a debugger can see that. The
@@ -171,7 +144,13 @@ pub(super) fn tracked(routine: Routine<'_>, variables: &[Option<ir::Type>]) -> V
             }
         }
         match (it.opcode, inputs) {
+            (Opcode::Load, [pointer]) if variable(pointer).is_none() => {
+                sources.extend(it.result.map(ir::Id::index).filter(|_| routine.stores_poison(it.ty)));
+            }
             (Opcode::Load, [pointer]) => edges.extend(variable(pointer).zip(it.result.map(ir::Id::index))),
+            (Opcode::Store, [value, pointer]) if variable(pointer).is_none() => {
+                sinks.extend(local(value).filter(|_| routine.stores_poison(value.ty)));
+            }
             (Opcode::Store, [value, pointer]) => {
                 edges.extend(local(value).zip(variable(pointer)));
                 sources.extend(variable(pointer).filter(|_| has_constant_poison(&body.pool, value)));
@@ -229,32 +208,6 @@ impl<'a> Emitter<'a> {
         if self.checks {
             let origin = self.read(operand, Layer::Poison, index);
             self.stop_if(origin, stop);
-        }
-    }
-
-    /// Where the poison is kept of the variable that a pointer names.
-    fn variable(&self, pointer: &Operand) -> Option<Storage> {
-        self.frame.variables[local(pointer)?]
-    }
-
-    /// Moves poison into or out of a variable, or starts one with none.
-    pub fn variable_poison(&mut self, it: &'a Instruction) {
-        match (it.opcode, self.inputs(it)) {
-            (Opcode::Alloca, _) => {
-                let variable = it.result.and_then(|result| self.frame.variables[result.index()]);
-                self.fill(variable, Layer::Poison, |_, _| Value::ZERO);
-            }
-            (Opcode::Load, [pointer]) if let Some(variable) = self.variable(pointer) => {
-                self.fill(self.storage(it), Layer::Poison, |this, index| {
-                    variable.home(Layer::Poison, index).map_or(Value::ZERO, |home| this.load_home(home))
-                });
-            }
-            (Opcode::Store, [value, pointer]) => {
-                self.fill(self.variable(pointer), Layer::Poison, |this, index| {
-                    this.read(value, Layer::Poison, index)
-                });
-            }
-            _ => {}
         }
     }
 

@@ -13,7 +13,7 @@ use addend_isa::uop::Slot;
 
 use super::{Machine, World};
 use crate::cortex_m::Board;
-use crate::memory::{Map, Undo};
+use crate::memory::{Map, Poison, Undo};
 use crate::{Checks, Permissions, RegionKind, Stop};
 
 /// How many instructions run between two new snapshots, at the least.
@@ -39,6 +39,7 @@ struct Snapshot {
     slots: [u64; 256],
     board: Option<Box<Board>>,
     map: Map,
+    poison: Poison,
     world: World,
     journal_position: usize,
     edits_made: usize,
@@ -198,7 +199,7 @@ impl Machine {
         }
         let Some(snapshot) = snapshots.last() else { return };
         (cpu.time, cpu.slots, cpu.board) = (snapshot.time, snapshot.slots, snapshot.board.clone());
-        cpu.memory.restore_map(snapshot.map.clone());
+        cpu.memory.restore(snapshot.map.clone(), snapshot.poison.clone());
         (self.world, self.host.position) = (snapshot.world.clone(), snapshot.journal_position);
         history.edits_made = snapshot.edits_made;
         self.keep_history();
@@ -241,6 +242,7 @@ impl Machine {
             slots: self.cpu.slots,
             board: self.cpu.board.clone(),
             map: self.cpu.memory.map().clone(),
+            poison: self.cpu.memory.poison().clone(),
             world: self.world.clone(),
             journal_position: self.host.position,
             edits_made: history.edits_made,

@@ -1,11 +1,12 @@
 //! Guest memory. A guest address is only ever an index into our own frames, so no guest can reach the host's.
 //!
 //! A page gets a frame when it is first written. An access that hits in the cache of pages skips every check.
-//! So a page that needs attention stays out of it: one that is watched, holds translated code, or has not been
+//! So a page that needs attention stays out of it: one that is watched, holds translated code or poison, or has not been
 //! saved for history yet.
 
 mod frames;
 mod map;
+mod poison;
 mod space;
 
 use std::io;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 use self::frames::Frames;
 pub(crate) use self::map::Map;
 pub use self::map::{Permissions, Region, RegionKind};
+pub(crate) use self::poison::Poison;
 pub(crate) use self::space::Space;
 use crate::{Access, Fault, WatchId};
 
@@ -63,6 +65,9 @@ pub(crate) struct Memory {
     pub code_changed: bool,
     /// Some region has been both writable and executable.
     pub has_writable_code: bool,
+    poison: Poison,
+    /// Until then, IR does not look for any.
+    pub has_held_poison: bool,
     watched: Vec<WatchedRange>,
     pub watch_hit: Option<WatchId>,
     /// Since the last snapshot, if history is kept.
@@ -79,6 +84,8 @@ impl Memory {
             code: FxHashMap::default(),
             code_changed: false,
             has_writable_code: false,
+            poison: Poison::default(),
+            has_held_poison: false,
             watched: Vec::new(),
             watch_hit: None,
             undo: None,
@@ -139,6 +146,7 @@ impl Memory {
     /// Makes whole pages hold zeros again.
     pub fn clear(&mut self, range: Range<u64>) {
         self.forget(&range);
+        self.poison.remove(&range);
         for page in self.frames.within(range) {
             self.save(page);
             self.frames.remove(page);
@@ -243,6 +251,7 @@ impl Memory {
             && self.frames.get(page).is_some()
             && is_saved
             && !self.code.contains_key(&page)
+            && self.poison.overlapping(&range).next().is_none()
         {
             self.frames.space.insert(true, page);
         }
@@ -263,6 +272,7 @@ impl Memory {
     pub fn poke(&mut self, address: u64, mut bytes: &[u8]) -> Result<(), Fault> {
         let range = self.span(address, bytes.len());
         self.code_changed |= self.holds_code(&range);
+        self.poison.remove(&range);
         for piece in pieces(range) {
             let page = page_of(piece.start);
             if self.frames.count >= self.limit / PAGE_SIZE && self.frames.get(page).is_none() {
@@ -323,6 +333,18 @@ impl Memory {
         }
     }
 
+    pub fn poison(&self) -> &Poison {
+        &self.poison
+    }
+
+    /// Notes that the value just stored at an address is poison, which was made at `origin`.
+    pub fn mark_poison(&mut self, address: u64, size: u64, origin: u64) {
+        let range = self.span(address, size as usize);
+        self.poison.add(range.start, size, origin);
+        pieces(range).for_each(|piece| self.frames.space.remove(true, page_of(piece.start)));
+        self.code_changed |= !std::mem::replace(&mut self.has_held_poison, true);
+    }
+
     pub fn forget_code(&mut self) {
         self.code.clear();
         self.code_changed = false;
@@ -357,12 +379,12 @@ impl Memory {
         self.empty_caches();
     }
 
-    pub fn restore_map(&mut self, map: Map) {
+    pub fn restore(&mut self, map: Map, poison: Poison) {
         let runs = |page: &Range<u64>| {
             map.get(page.start).is_some_and(|region| region.permissions.allow(Access::Execute))
         };
         self.code_changed |= !self.code.values().all(runs);
-        self.map = map;
+        (self.map, self.poison) = (map, poison);
         self.empty_caches();
     }
 }

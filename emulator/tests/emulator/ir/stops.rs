@@ -89,6 +89,29 @@ fn poison_goes_through_a_variable_whose_address_goes_nowhere() {
 }
 
 #[test]
+fn poison_stays_in_memory_until_anything_writes_there() {
+    let program = |more: &str| {
+        main_with(&format!(
+            "%p = call ptr @malloc(i64 8)\n%sum = add nsw i16 32767, 1\nstore i16 %sum, ptr %p\n{more}
+            %x = load i16, ptr %p\n%c = icmp slt i16 %x, 0\nbr i1 %c, label %yes, label %no"
+        )) + "declare ptr @malloc(i64)\ndeclare ptr @memset(ptr, i32, i64)"
+    };
+    let beside = "%q = getelementptr i8, ptr %p, i64 2\nstore i16 0, ptr %q";
+    let added_to = "%old = load i16, ptr %p\n%new = add i16 %old, 1\nstore i16 %new, ptr %p";
+    for more in ["", beside, added_to] {
+        assert!(cause(&program(more)).contains("a branch on poison from `%sum`"), "{more}");
+    }
+    assert_eq!(cause(&program("store i16 -32768, ptr %p")), "Exited(1)");
+    assert_eq!(cause(&program("call ptr @memset(ptr %p, i32 0, i64 2)")), "Exited(2)");
+
+    let config = Config { history_limit: Some(1 << 24), ..Config::default() };
+    let mut machine = load(A64, &[Source::Ir(&program(""))], config);
+    let stop = machine.run(100);
+    machine.travel_to(0);
+    assert_eq!(machine.run(100), stop);
+}
+
+#[test]
 fn other_stops_say_why() {
     let cases = [
         ("%q = udiv i32 1, 0", "a division by zero"),
