@@ -78,11 +78,12 @@ impl Cpu {
         (self[Slot::PC], self[Slot::CONTEXT]) = (place.address, place.context.0.into());
     }
 
-    /// Goes to an address whose lowest bit, on 32-bit Arm, picks Thumb.
+    /// Goes to an address whose lowest bit, on 32-bit Arm, picks Thumb. Data is little-endian there.
     pub fn enter(&mut self, address: u64) {
         let thumb = address & u64::from(matches!(self.processor, Processor::Arm | Processor::CortexM));
         self[Slot::PC] = address - thumb;
-        self[Slot::CONTEXT] = self[Slot::CONTEXT] & u64::from(Context::CONTROLS) | thumb;
+        self[Slot::CONTEXT] =
+            self[Slot::CONTEXT] & u64::from(Context::CONTROLS & !Context::BIG_ENDIAN) | thumb;
     }
 
     /// Makes the function that is being entered return to `address`, in the same instruction set.

@@ -1,7 +1,7 @@
 //! What the machine does for an instruction that the processor alone cannot finish.
 
 use addend_isa::custom::Service;
-use addend_isa::lift::{COUNTER_PAIR, MODE_CONTROL, Processor, slots, system_register};
+use addend_isa::lift::{COUNTER_PAIR, Context, MODE_CONTROL, Processor, slots, system_register};
 use addend_isa::uop::{Slot, Trap};
 use addend_isa::{Disassembler, Os};
 
@@ -189,11 +189,15 @@ impl Machine {
     }
 
     fn write_system(&mut self, register: u32, value: u64) -> Result<(), Fault> {
+        let is_status = self.cpu.processor == Processor::Arm && register == MODE_CONTROL;
+        if is_status {
+            let order = u64::from(Context::BIG_ENDIAN);
+            self.cpu[Slot::CONTEXT] = self.cpu[Slot::CONTEXT] & !order | ((value >> 9 & 1) * order);
+        }
         if self.cpu.processor == Processor::CortexM {
             return self.cpu.write_special(register, value);
         } else if bare::is_unprivileged(&self.cpu) {
-            let is_ignored = self.cpu.processor == Processor::Arm && register == MODE_CONTROL;
-            return is_ignored.then_some(()).ok_or(Fault::Privileged);
+            return is_status.then_some(()).ok_or(Fault::Privileged);
         } else if bare::enables_translation(register, value) {
             self.host
                 .note_once("the MMU is not emulated: addresses are not translated or checked".to_owned());

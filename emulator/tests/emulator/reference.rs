@@ -20,7 +20,10 @@ const WINDOW: u64 = 0x2000_0800;
 const ILLEGAL_INSTRUCTION: u64 = 4;
 const BUS_ERROR: u64 = 7;
 /// The forms of 32-bit Arm that need coprocessors or processor modes.
-const PRIVILEGED: &str = "coprocessor debug_state exception read_banked write_banked return_from_exception set_state store_return_state";
+const PRIVILEGED: &str = "coprocessor debug_state exception read_banked write_banked set_state";
+
+/// How the names begin of the forms of 32-bit Arm that give `pc` a meaning as an operand.
+const WITH_PC: &str = "add_subtract address branch data_ float_load high_register load_ preload table_branch";
 
 /// As `state` in stepper.c: these seven, then the general registers, the vector ones and 512 bytes of memory.
 type State = [u64; 7 + 32 + 64 + 64];
@@ -97,9 +100,10 @@ impl Bench {
         let control = if rng.bool() { rng.u64(..) & 0x07c8_0000 } else { 0 };
         let status = if rng.bool() { 0x10 } else { 0 };
         let if_then = u64::from(context.if_then());
-        let thumb = u64::from(context.is_thumb()) << 5 | (if_then & 3) << 25 | if_then >> 2 << 10;
-        let flags =
-            rng.u64(..) & if wide { 0xf000_0000 } else { 0xf80f_0000 } | if wide { 0 } else { 0x10 | thumb };
+        let execution = u64::from(context.is_thumb()) << 5 | (if_then & 3) << 25 | if_then >> 2 << 10;
+        let execution = execution | u64::from(rng.u8(..4) == 0) << 9;
+        let flags = rng.u64(..) & if wide { 0xf000_0000 } else { 0xf80f_0000 }
+            | if wide { 0 } else { 0x10 | execution };
         let status = if wide { status } else { status | control | rng.u64(..16) << 28 };
         // Reserved formats and large scales are seldom wanted.
         let mode = rng.u64(..) & [EightBitOp::MODES, 0x3f_ff7f_c049, 0x03_0303_c049][rng.usize(..3)];
@@ -244,7 +248,9 @@ fn is_unpredictable(instruction: &Instruction, text: &str) -> bool {
     match instruction.mnemonic() {
         "vtrn" | "vzip" | "vuzp" => operands[0] == operands[1],
         "ldrd" => operands.get(3).is_some_and(|offset| operands[..2].contains(offset)),
-        _ => instruction.form().starts_with("multiply") && operands.contains(&"pc"),
+        _ => {
+            operands.contains(&"pc") && !WITH_PC.split(' ').any(|start| instruction.form().starts_with(start))
+        }
     }
 }
 
@@ -323,7 +329,7 @@ fn compare(mode: Mode, lacking: &str) {
         compared += 1;
         theirs[SIGNAL] = 0;
         mend_reference(case, &mut theirs);
-        theirs[FLAGS] &= if mode == Mode::A64 { 0xf000_0000 } else { 0xfe0f_fc20 };
+        theirs[FLAGS] &= if mode == Mode::A64 { 0xf000_0000 } else { 0xfe0f_fe20 };
         let name = |place: usize| {
             let register = bench
                 .registers

@@ -72,9 +72,14 @@ impl Context {
     /// A Cortex-M faults on each unaligned access, and on dividing by zero.
     pub const TRAPS_UNALIGNED: u32 = 8;
     pub const TRAPS_DIVISION: u32 = 16;
+    /// `setend be` has made data big-endian.
+    pub const BIG_ENDIAN: u32 = 32;
     /// What a jump leaves as it is.
-    pub const CONTROLS: u32 =
-        Context::FLOAT_DISABLED | Context::LIMITS_STACK | Context::TRAPS_UNALIGNED | Context::TRAPS_DIVISION;
+    pub const CONTROLS: u32 = Context::FLOAT_DISABLED
+        | Context::LIMITS_STACK
+        | Context::TRAPS_UNALIGNED
+        | Context::TRAPS_DIVISION
+        | Context::BIG_ENDIAN;
 
     /// The context at the start of a function.
     pub fn of(mode: Mode) -> Context {
@@ -129,7 +134,7 @@ pub const fn system_register(op0: u32, op1: u32, crn: u32, crm: u32, op2: u32) -
 /// Stands for 32-bit Arm's 64-bit counter, once the number of the register for its high half is added.
 pub const COUNTER_PAIR: u32 = system_register(2, 0, 14, 0, 0);
 
-/// Stands for the mode and the masks in 32-bit Arm's CPSR, which `msr` and `cps` write.
+/// Stands for the mode, the masks and the byte order in 32-bit Arm's CPSR, which `msr` and `cps` write.
 pub const MODE_CONTROL: u32 = system_register(2, 0, 4, 0, 0);
 
 /// Lifts the instruction at the start of `bytes`, which stands at `address`.

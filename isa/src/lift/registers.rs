@@ -180,7 +180,10 @@ impl Processor {
             }
             (Arm | CortexM, "apsr") => APSR.into(),
             (Arm | CortexM, "fpscr") => [&FPCR[..], &FPSR, &[piece(slots::FLOAT_FLAGS, 0, 4, 28)]].concat(),
-            (Arm, "cpsr") => [&APSR[..], &IF_THEN, &[piece(Slot::CONTEXT, 0, 1, 5)]].concat(),
+            (Arm, "cpsr") => {
+                [&APSR[..], &IF_THEN, &[piece(Slot::CONTEXT, 0, 1, 5), piece(Slot::CONTEXT, 5, 1, 9)]]
+                    .concat()
+            }
             (CortexM, "xpsr") => {
                 [&APSR[..], &IF_THEN, &[piece(Slot::CONTEXT, 0, 1, 24)], &low(slots::EXCEPTION, 9)].concat()
             }

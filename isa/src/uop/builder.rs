@@ -8,6 +8,8 @@ use super::{FloatKind, IntOp, Op, Slot, Transfer, Trap, Value, Vector, VectorOp,
 pub struct Builder {
     ops: Vec<Op>,
     temporaries: usize,
+    /// Whether loads and stores reverse their bytes.
+    pub is_big_endian: bool,
 }
 
 /// Defines a method for each common integer operation.
@@ -164,7 +166,13 @@ impl Builder {
         base: impl Into<Value>,
         offset: impl Into<Value>,
     ) -> Value {
-        self.define(|to| Op::Load { bytes, signed, to, base: base.into(), offset: offset.into() })
+        let (base, offset) = (base.into(), offset.into());
+        if !self.is_big_endian {
+            return self.define(|to| Op::Load { bytes, signed, to, base, offset });
+        }
+        let stored = self.define(|to| Op::Load { bytes, signed: false, to, base, offset });
+        let value = self.int(IntOp::ReverseBytes, bytes * 8, stored, 0);
+        self.extend(bytes * 8, signed, value)
     }
 
     pub fn store(
@@ -174,7 +182,9 @@ impl Builder {
         base: impl Into<Value>,
         offset: impl Into<Value>,
     ) {
-        self.push(Op::Store { bytes, from: from.into(), base: base.into(), offset: offset.into() });
+        let from =
+            if self.is_big_endian { self.int(IntOp::ReverseBytes, bytes * 8, from, 0) } else { from.into() };
+        self.push(Op::Store { bytes, from, base: base.into(), offset: offset.into() });
     }
 
     pub fn branch(&mut self, test: IntOp, bits: u8, a: impl Into<Value>, b: impl Into<Value>, target: u64) {

@@ -5,7 +5,7 @@ use super::{LR, PC};
 use crate::lift::slots::{
     EXCLUSIVE, FLAGS, GREATER_OR_EQUAL, MODE, READ_ONLY_THREAD_POINTER, STICKY_OVERFLOW, THREAD_POINTER,
 };
-use crate::lift::{COUNTER_PAIR, Lifter, MODE_CONTROL, Processor, system_register};
+use crate::lift::{COUNTER_PAIR, Context, Lifter, MODE_CONTROL, Processor, system_register};
 use crate::uop::{IntOp, Slot, Transfer, Trap, Value, sign_extend};
 
 /// The numbers of a Cortex-M's PRIMASK and FAULTMASK.
@@ -132,8 +132,10 @@ pub(super) fn write_system(l: &mut Lifter, register: u32, value: Value) -> Optio
     l.trap(Trap::WriteSystem { register, from })
 }
 
-/// Every mode has this bit, so the slot can start as zero.
-const USER_MODE: u64 = 0x10;
+/// CPSR's mode, masks and byte order. Every mode has the bit of user mode, so the slot can start as zero.
+fn low_status(l: &mut Lifter) -> Value {
+    l.b.or(32, MODE, 0x10 | u64::from(l.b.is_big_endian) << 9)
+}
 
 /// Each part of APSR: its slot, its lowest bit, its width, and its bit in the mask of `msr`.
 const STATUS_PARTS: [(Slot, u8, u8, u8); 3] =
@@ -147,7 +149,7 @@ pub(super) fn read_status(l: &mut Lifter) -> Option<()> {
     if special != 0 || l.optional("R") == Some(1) {
         return l.trap(Trap::Privileged);
     }
-    let mode = l.b.or(32, MODE, USER_MODE);
+    let mode = low_status(l);
     let status =
         STATUS_PARTS.iter().fold(mode, |status, &(slot, low, bits, _)| l.b.insert(status, slot, low, bits));
     l.set_r("Rd", status)
@@ -170,13 +172,14 @@ pub(super) fn write_status(l: &mut Lifter) -> Option<()> {
     if mask & 3 == 0 {
         return Some(());
     }
-    let bits = u64::from(mask & 1) * 0xff + u64::from(mask & 2) * 0x80;
+    let bits = u64::from(mask & 1) * 0xff + u64::from(mask & 2) * 0x180;
     write_mode(l, bits, value)
 }
 
-/// Changes some of CPSR's low bits, which the machine does not let user mode do.
+/// Changes some of CPSR's low bits. The machine lets user mode change only the byte order.
 fn write_mode(l: &mut Lifter, bits: u64, value: Value) -> Option<()> {
-    let (kept, new) = (l.b.and(32, MODE, !bits), l.b.and(32, value, bits));
+    let old = low_status(l);
+    let (kept, new) = (l.b.and(32, old, !bits), l.b.and(32, value, bits));
     let both = l.b.or(32, kept, new);
     write_system(l, MODE_CONTROL, both)
 }
@@ -197,9 +200,12 @@ pub(super) fn change_state(l: &mut Lifter) -> Option<()> {
     }
 }
 
-/// `setend`, of which only the order that is already in force is supported.
 pub(super) fn set_state(l: &mut Lifter) -> Option<()> {
-    (l.mnemonic == "setend" && !l.flag("E")).then_some(())
+    (l.mnemonic == "setend" && l.processor == Processor::Arm).then_some(())?;
+    l.change_context(Context(
+        l.next_context.0 & !Context::BIG_ENDIAN | (l.number("E") * Context::BIG_ENDIAN),
+    ));
+    Some(())
 }
 
 /// `mrrc` of the physical or the virtual counter. The machine fills both registers.

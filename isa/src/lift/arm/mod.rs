@@ -24,6 +24,7 @@ const PC: u32 = 15;
 type Lift = fn(&mut Lifter) -> Option<()>;
 
 pub(super) fn lift(l: &mut Lifter) -> Option<()> {
+    l.b.is_big_endian = l.context.0 & Context::BIG_ENDIAN != 0;
     let state = l.context.if_then();
     if state != 0 {
         l.change_context(l.context.with_if_then(if state & 7 == 0 {

@@ -48,9 +48,17 @@ pub(super) fn multiple(l: &mut Lifter) -> Option<()> {
     };
     let base = aligned_base(l, if l.flag("align") { 4 << l.small("align") } else { 1 });
     let (bits, load, interleaved) = (l.size_bits(), l.flag("L"), !l.mnemonic.ends_with('1'));
+    // Whole registers are moved, and the order of bytes is that of each lane.
+    let flipped = if std::mem::take(&mut l.b.is_big_endian) { bits / 8 - 1 } else { 0 };
+    let in_order = |l: &mut Lifter, vectors: Vec<Vector>| -> Vec<Vector> {
+        let flip = |vector| l.neon(8, false).shuffle(vector, vector, |byte| Some(byte ^ flipped));
+        if flipped == 0 { vectors } else { vectors.into_iter().map(flip).collect() }
+    };
     for index in 0..lists {
         let (registers, start) = (list(l, index, count, spacing)?, u64::from(index * count * 8));
-        let loaded = l.neon(bits, false).transfer(&values(&registers), interleaved, load, base, start);
+        let stored = if load { values(&registers) } else { in_order(l, values(&registers)) };
+        let loaded = l.neon(bits, false).transfer(&stored, interleaved, load, base, start);
+        let loaded = in_order(l, loaded);
         set_all(l, &registers, loaded);
     }
     finish(l, lists * count * 8)
