@@ -11,7 +11,6 @@ use addend_ir::{Body, Detail, Id, Instruction, LocalKind, Opcode, Type, Value};
 use addend_isa::lift::{Processor, slots};
 use addend_isa::uop::Slot;
 
-use super::abi::Convention;
 use super::parts::{count, is_supported};
 use super::{Routine, host, poison, stored_poison};
 
@@ -35,6 +34,8 @@ pub(super) enum Home {
     /// The value is not kept: it is the address this far below the frame pointer.
     Address(u64),
 }
+
+const UNPLACED: Home = Home::Frame(0);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Storage {
@@ -103,7 +104,7 @@ impl Frame {
         let tracked = poison::tracked(routine, &variables);
         frame.is_variable = variables.iter().map(Option::is_some).collect();
         let storage =
-            |ty: Type, has_poison| Storage { first: Home::Frame(0), parts: count(layout, ty), has_poison };
+            |ty: Type, has_poison| Storage { first: UNPLACED, parts: count(layout, ty), has_poison };
         for ((local, variable), has_poison) in body.locals.iter().zip(variables).zip(tracked) {
             let is_value = local.ty != Type::LABEL && is_supported(layout, local.ty);
             frame.values.push(is_value.then(|| storage(local.ty, has_poison && variable.is_none())));
@@ -112,11 +113,11 @@ impl Frame {
         }
         frame.staged = vec![None; body.locals.len()];
         frame.place_allocas(routine);
-        if !program.is_debugged && program.processor != Processor::CortexM {
-            frame.place_in_slots(routine);
+        if !program.is_debugged {
+            frame.place_short_lives(routine);
         }
         for index in 0..frame.values.len() {
-            if let Some(storage @ Storage { first: Home::Frame(_), .. }) = frame.values[index] {
+            if let Some(storage @ Storage { first: UNPLACED, .. }) = frame.values[index] {
                 frame.values[index] = Some(frame.in_frame(storage));
             }
         }
@@ -161,10 +162,15 @@ impl Frame {
         }
     }
 
-    fn place_in_slots(&mut self, routine: Routine<'_>) {
+    fn place_short_lives(&mut self, routine: Routine<'_>) {
         let (body, lives) = (routine.body, short_lives(routine));
-        let (first, total) =
-            if matches!(routine.convention, Convention::Arm { .. }) { (16, 16) } else { (32, 32) };
+        // A Cortex-M may have no vector registers, and has little stack: its values share a few words of the frame.
+        let (first, total) = match routine.program.processor {
+            Processor::CortexM => (Home::Frame(self.reserve(8 * 4, 8)), 4),
+            Processor::AArch64 => (Home::Slot(slots::double(32)), 32),
+            _ => (Home::Slot(slots::double(16)), 16),
+        };
+        let shared = Storage { first, parts: total, has_poison: false };
         // For each slot, the last instruction that reads it. A result never shares a slot with an operand.
         let mut busy_until = vec![None; total];
         for (index, it) in body.instructions.iter().enumerate() {
@@ -176,7 +182,7 @@ impl Frame {
                     .position(|run| run.iter().all(|last| *last < Some(index)))
             {
                 busy_until[start..][..storage.words()].fill(Some(life.end));
-                storage.first = Home::Slot(slots::double(first + start as u32));
+                storage.first = shared.home(Layer::Bits, start).unwrap_or(UNPLACED);
             }
         }
     }
