@@ -92,6 +92,24 @@ fn a_program_may_start_at_main() {
 }
 
 #[test]
+fn a_main_in_an_object_gets_the_built_in_library() {
+    let main = ".global main\nmain:\n    neg x0, x0\n    b labs\n";
+    let project = Project::new(&[("c/a.s", main)]);
+    assert!(project.addend(&["as", "c/a.s", "-o", "a.o"]).status.success());
+    assert_eq!(status_and_errors(project.addend(&["run", "a.o", "--", "x", "y"])), (3, String::new()));
+}
+
+#[test]
+fn a_function_that_no_library_has_is_named_before_the_run() {
+    let project = Project::new(&[("a.s", ".global _main\n_main:\n    mov x0, #0\n    b _fork\n")]);
+    let (status, errors) = status_and_errors(project.addend(&["run"]));
+    assert!(
+        status != 0 && errors.contains("has no `fork`: define it, or add a static C library"),
+        "{errors}"
+    );
+}
+
+#[test]
 fn init_writes_a_configuration_that_works_and_keeps_one_that_exists() {
     let project = Project::new(&[
         ("src/main.S", &format!("#include \"empty.h\"\n{MAIN}")),

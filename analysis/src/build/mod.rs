@@ -110,6 +110,10 @@ pub enum BuildError {
         "the built-in C library has no `{0}`, and IR for another processor can use no other library: compile with `--target=aarch64-linux-gnu`"
     )]
     NotBuiltIn(String),
+    #[error(
+        "the built-in C library has no `{0}`: define it, or add a static C library and its start-up object to the program's sources. For a Linux target, an installed `libc.a` is found by itself"
+    )]
+    NotInLibrary(String),
     #[error("`llc` cannot compile `{0}`: {1}")]
     CompilerFailed(String, String),
     #[error("`{0}` looks like assembly for {1}, which addend does not assemble")]

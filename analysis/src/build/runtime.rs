@@ -55,6 +55,7 @@ pub(super) fn inputs(
         .iter()
         .map(AsRef::as_ref)
         .filter(|name| libc::may_define(libc::c_name(&target, name)))
+        .filter(|name| !program.members.iter().any(|unit| unit.exports(name_hash(name.as_bytes()))))
         .collect();
     if is_hosted && target.os == Os::Linux {
         needed.extend(only_in_installed_library(program, &target));
@@ -65,6 +66,9 @@ pub(super) fn inputs(
         needed.retain(|name| !library.symbols.iter().any(|symbol| symbol.name == *name && is_export(symbol)));
         if let Some(symbol) = needed.first().filter(|_| own.is_foreign) {
             return Err(BuildError::NotBuiltIn(addend_linker_core::display_name(symbol).into_owned()));
+        }
+        if let Some(symbol) = needed.first().filter(|_| is_hosted && target.os != Os::Linux) {
+            return Err(BuildError::NotInLibrary(libc::c_name(&target, symbol).to_owned()));
         }
         if needed.is_empty() || !is_hosted {
             inputs.push(Input::object(library.into()));

@@ -181,11 +181,13 @@ impl Program {
     }
 }
 
-/// Whether these sources have a `main` and nothing to call it.
+/// Whether these sources and objects have a `main` and nothing to call it.
 pub(crate) fn is_hosted(members: &[Arc<Unit>]) -> bool {
+    // A library may be a C library, with a start of its own.
+    let is_own = |unit: &Unit| unit.recipe.language.is_source() || unit.object().is_some();
     // A described processor has no C library.
     members.iter().all(|unit| unit.recipe.options.description.is_none())
-        && members.iter().all(|unit| unit.recipe.language.is_source() && !unit.interface().has_start)
+        && members.iter().all(|unit| is_own(unit) && !unit.interface().has_start)
         && members.iter().any(|unit| unit.has_main())
 }
 
