@@ -6,7 +6,7 @@ use addend_isa::uop::{IntOp, Slot, Trap, Value, mask};
 use super::emit::Emitter;
 use super::frame::Layer;
 use super::parts::lanes;
-use super::{host, target};
+use super::{arm, host};
 
 /// How the names begin of those that only inform the optimizer, a debugger or a profiler.
 const HINTS: &[&str] = &[
@@ -68,7 +68,7 @@ pub(super) fn is_identity(name: &str) -> bool {
 /// Whether an intrinsic's result is computed from its arguments alone.
 pub(super) fn only_computes(name: &str) -> bool {
     !is_among(name, HINTS)
-        && !target::is_particular(name)
+        && !arm::is_particular(name)
         && !is_among(name, &["masked.", "mem", "is.constant", "objectsize", "load.", "va_", "stack"])
 }
 
@@ -101,7 +101,7 @@ impl<'a> Emitter<'a> {
             {
                 self.define(it, |this, _| this.sp().into())
             }
-            _ if target::is_particular(name) => self.target_intrinsic(it, name),
+            _ if arm::is_particular(name) => self.target_intrinsic(it, name),
             (_, arguments)
                 if name.starts_with("mem")
                     && let Some(first) = arguments.first_chunk() =>

@@ -6,6 +6,7 @@
 //! micro-operations cannot say, such as a `memcpy` or dividing 128 bits, is a trap that `host` serves.
 
 mod abi;
+mod arm;
 mod assembly;
 mod calls;
 mod constrained;
@@ -21,7 +22,7 @@ mod numbers;
 mod parts;
 mod poison;
 mod stored_poison;
-mod target;
+
 mod values;
 mod variadic;
 mod vectors;
