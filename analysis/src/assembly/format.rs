@@ -52,11 +52,12 @@ const SAMPLE_LINES: u32 = 10_000;
 pub(super) fn format(context: &Context, within: Range<usize>) -> Option<Vec<Edit>> {
     let document = &*context.document;
     let (text, sample_end) = (document.bytes(), document.line(SAMPLE_LINES).0);
-    let (mut statements, mut verbatim) = (Vec::new(), Vec::new());
-    let sampled = read(context, document.source().start()..sample_end, &mut statements, &mut verbatim);
-    let (indent, gap) = style(text, &statements[..statements.partition_point(|it| it.end <= sample_end)]);
+    let mut reading = Reading::default();
+    reading.add(context, document.source().start()..sample_end);
     let near = document.line_range(within.start.saturating_sub(tree::MARGIN) as u32).start;
-    read(context, near.max(sampled)..within.end, &mut statements, &mut verbatim);
+    reading.add(context, near..within.end);
+    let Reading { statements, verbatim, .. } = reading;
+    let (indent, gap) = style(text, &statements[..statements.partition_point(|it| it.end <= sample_end)]);
     let mut edits = Vec::new();
     for statement in &statements {
         let first = edits.len();
@@ -79,20 +80,40 @@ fn is_blank(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t')
 }
 
-/// Adds the statements of `range`, and the ranges in which not even blanks at a line's end may go. Returns where it
-/// stopped, which is at the start of a line.
-fn read(
-    context: &Context,
-    range: Range<usize>,
-    statements: &mut Vec<Statement>,
-    verbatim: &mut Vec<Range<usize>>,
-) -> usize {
-    let (document, text) = (&context.document, context.document.bytes());
-    let mut encoder = Encoder::new(context.state(0).0.isa());
-    let mut start = range.start;
-    while start < range.end {
-        context.snapshot.stop_if_stale();
-        // A window ends with a line, and grows if that is within a comment or a string.
+/// What has been read of a file.
+#[derive(Default)]
+struct Reading {
+    statements: Vec<Statement>,
+    /// Where not even blanks at a line's end may go.
+    verbatim: Vec<Range<usize>>,
+    /// The start of the first line that is left.
+    end: usize,
+}
+
+impl Reading {
+    fn add(&mut self, context: &Context, range: Range<usize>) {
+        const AT_ONCE: usize = 8;
+        let next = |start: &usize| Some(window_end(context.document.bytes(), start + tree::MAX_WHOLE));
+        self.end = self.end.max(range.start);
+        while self.end < range.end {
+            context.snapshot.stop_if_stale();
+            let starts = std::iter::successors(Some(self.end), next).take_while(|start| *start < range.end);
+            let starts: Vec<usize> = starts.take(AT_ONCE).collect();
+            let windows = crate::workers::map(&starts, 2, |start| Reading::window(context, *start));
+            // A window that had to grow leaves the later ones starting in the wrong place.
+            for (start, window) in starts.into_iter().zip(windows) {
+                if start == self.end {
+                    self.statements.extend(window.statements);
+                    self.verbatim.extend(window.verbatim);
+                    self.end = window.end;
+                }
+            }
+        }
+    }
+
+    /// A window ends with a line, and grows if that is within a comment or a string.
+    fn window(context: &Context, start: usize) -> Reading {
+        let (document, text) = (&context.document, context.document.bytes());
         let mut end = window_end(text, start + tree::MAX_WHOLE);
         let tree = loop {
             let tree = tree::of_range(text, start..end);
@@ -102,19 +123,19 @@ fn read(
             }
             end = window_end(text, end + (end - start));
         };
+        let mut encoder = Encoder::new(context.state(0).0.isa());
+        let (mut statements, mut verbatim) = (Vec::new(), Vec::new());
         walk(tree.root_node(), Span::new(document.id, start..end), |node| {
-            let (name, written) = (tree::name(node), &text[node.byte_range()]);
-            statements
-                .extend(name.and_then(|name| statement(document, node, name.byte_range(), &mut encoder)));
-            let is_long = written.contains(&b'\n');
-            if node.kind() == "string" || name.is_some() && is_long {
+            let (name, written) = (tree::name(node).map(|name| name.byte_range()), &text[node.byte_range()]);
+            let (is_statement, is_long) = (name.is_some(), written.contains(&b'\n'));
+            statements.extend(name.and_then(|name| statement(document, node, name, &mut encoder)));
+            if node.kind() == "string" || is_statement && is_long {
                 verbatim.push(node.byte_range());
             }
-            name.is_none() || is_long || written.contains(&b'"')
+            !is_statement || is_long || written.contains(&b'"')
         });
-        start = end;
+        Reading { statements, verbatim, end }
     }
-    start
 }
 
 fn window_end(text: &[u8], least: usize) -> usize {
