@@ -92,7 +92,11 @@ impl<'a> Emitter<'a> {
                 33..=64 => format!("d{number}"),
                 _ => format!("q{number}"),
             },
-            ("=", _) if ty == Type::METADATA => self.register_name(argument?)?.to_owned(),
+            ("=", _) if ty == Type::METADATA => {
+                let is_word =
+                    |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+                self.register_name(argument?).filter(is_word)?.to_owned()
+            }
             ("=" | "-", _) if bits > 0 => {
                 let Value::Const(number) = self.scalar(argument?) else { return None };
                 let number = sign_extend(number, bits.into());

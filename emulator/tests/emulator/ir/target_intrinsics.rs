@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use addend_emulator::{Config, Stop};
+use addend_emulator::{Config, Fault, Stop};
 use fastrand::Rng;
 
 use super::{A64, ARM, Source, output, with_show};
@@ -185,4 +185,57 @@ fn exclusives_and_system_registers_reach_the_machine() {
         }
         !0 = !{!"cntfrq_el0"}"#;
     assert_eq!(output(A64, &[Source::Ir(&with_show(text))]), "0 1 8 1000000000 ");
+}
+
+#[test]
+fn what_cmsis_calls_works_on_arm_and_on_a_cortex_m() {
+    let text = |more: &str| {
+        with_show(&format!(
+            r#"@cell = global i8 7
+            define i32 @main() {{
+              %old = call i32 @llvm.arm.ldrex.p0(ptr elementtype(i8) @cell)
+              %status = call i32 @llvm.arm.strex.p0(i32 300, ptr elementtype(i8) @cell)
+              %new = call i32 @llvm.arm.ldrex.p0(ptr elementtype(i8) @cell)
+              %clipped = call i32 @llvm.arm.ssat(i32 -300, i32 8)
+              call void @llvm.arm.hint(i32 1)
+              call void @llvm.arm.set.fpscr(i32 u0xc00000)
+              %mode = call i32 @llvm.get.rounding()
+              {more}
+              call void @show(i32 %old)
+              call void @show(i32 %status)
+              call void @show(i32 %new)
+              call void @show(i32 %clipped)
+              call void @show(i32 %mode)
+              ret i32 0
+            }}
+            !0 = !{{!"basepri"}}"#
+        ))
+    };
+    assert_eq!(output(ARM[1], &[Source::Ir(&text(""))]), "7 0 44 -128 0 ");
+    let masked = "call void @llvm.write_register.i32(metadata !0, i32 64)
+        %mask = call i32 @llvm.read_volatile_register.i32(metadata !0)
+        call void @show(i32 %mask)";
+    assert_eq!(output("thumbv7em-none-eabihf", &[Source::Ir(&text(masked))]), "64 7 0 44 -128 0 ");
+}
+
+#[test]
+fn an_intrinsic_with_types_that_no_instruction_has_is_named() {
+    let types =
+        ["i1", "i256", "<3 x i7>", "<64 x i32>", "{}", "{ <2 x i128>, i8 }", "[2 x <4 x i8>]", "fp128"];
+    for name in ["neon.sqadd", "neon.ld2", "neon.st2lane", "neon.ld2lane", "neon.rshrn"] {
+        for (result, argument) in types.iter().flat_map(|result| types.map(|argument| (result, argument))) {
+            let text = format!(
+                "define i32 @main() {{
+                  %r = call {result} @llvm.aarch64.{name}({argument} zeroinitializer, i64 9, ptr @main)
+                  ret i32 0
+                }}"
+            );
+            match load(A64, &[Source::Ir(&text)], Config::default()).run(100) {
+                Stop::Fault(Fault::Unsupported(what)) => {
+                    assert!(what.contains(name) || what.contains("lane"), "{what}")
+                }
+                stop => assert!(name.contains('2') && matches!(stop, Stop::Exited(0)), "{text}: {stop:?}"),
+            }
+        }
+    }
 }
