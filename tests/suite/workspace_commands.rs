@@ -100,6 +100,14 @@ fn a_main_in_an_object_gets_the_built_in_library() {
 }
 
 #[test]
+fn a_program_with_its_own_start_calls_the_library_after_init_too() {
+    let project = Project::new(&[("a.s", ".global _start\n_start:\n    mov x0, #5\n    bl exit\n")]);
+    assert_eq!(status_and_errors(project.addend(&["run"])), (5, String::new()));
+    assert!(project.addend(&["init"]).status.success());
+    assert_eq!(status_and_errors(project.addend(&["run"])), (5, String::new()));
+}
+
+#[test]
 fn a_function_that_no_library_has_is_named_before_the_run() {
     let project = Project::new(&[("a.s", ".global _main\n_main:\n    mov x0, #0\n    b _fork\n")]);
     let (status, errors) = status_and_errors(project.addend(&["run"]));

@@ -181,13 +181,16 @@ impl Program {
     }
 }
 
+/// Whether the C library is left to us: any library among the members may be one, and a described processor has none.
+fn names_no_library(members: &[Arc<Unit>]) -> bool {
+    let is_own = |unit: &Unit| unit.recipe.language.is_source() || unit.object().is_some();
+    members.iter().all(|unit| is_own(unit) && unit.recipe.options.description.is_none())
+}
+
 /// Whether these sources and objects have a `main` and nothing to call it.
 pub(crate) fn is_hosted(members: &[Arc<Unit>]) -> bool {
-    // A library may be a C library, with a start of its own.
-    let is_own = |unit: &Unit| unit.recipe.language.is_source() || unit.object().is_some();
-    // A described processor has no C library.
-    members.iter().all(|unit| unit.recipe.options.description.is_none())
-        && members.iter().all(|unit| is_own(unit) && !unit.interface().has_start)
+    names_no_library(members)
+        && members.iter().all(|unit| !unit.interface().has_start)
         && members.iter().any(|unit| unit.has_main())
 }
 
@@ -197,11 +200,9 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
         let members: Vec<_> = configured.members.iter().map(|unit| Arc::clone(&model.units[*unit])).collect();
         let script = configured.script.map(|unit| Arc::clone(&model.units[unit]));
         let place = config.entry.as_ref().map_or(config.name_span, |(_, span)| *span);
-        let is_hosted = config.entry.is_none()
-            && script.is_none()
-            && config.output != Output::Shared
-            && is_hosted(&members);
-        let imports = members.iter().filter(|_| is_hosted).filter_map(|unit| {
+        let takes_library = script.is_none() && config.output != Output::Shared && names_no_library(&members);
+        let is_hosted = takes_library && config.entry.is_none() && is_hosted(&members);
+        let imports = members.iter().filter(|_| takes_library).filter_map(|unit| {
             let object = unit.object()?;
             Some(unit.interface().imports.iter().map(|(_, symbol)| &object.symbol(*symbol).name))
         });
@@ -222,7 +223,8 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
                 .filter(|name| {
                     let target = &members[0].recipe.options.target;
                     libc::may_define(libc::c_name(target, name))
-                        || !members.iter().any(|unit| unit.exports(name_hash(name.as_bytes())))
+                        || is_hosted
+                            && !members.iter().any(|unit| unit.exports(name_hash(name.as_bytes())))
                             && crate::toolchain::has_installed(target, name)
                 })
                 .cloned()
