@@ -75,6 +75,12 @@ impl Listing {
         self.folders.contains(path)
     }
 
+    /// The outermost folder around `path` that the walk left out: a new one, or one that is ignored.
+    pub fn unlisted_folder<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let outside = path.ancestors().skip(1).take_while(|folder| !self.has_folder(folder));
+        outside.last().filter(|folder| folder.parent().is_some() && folder.is_dir())
+    }
+
     pub fn contains(&self, path: &Path) -> bool {
         self.ending_with(path).next().is_some()
     }

@@ -61,6 +61,8 @@ pub struct Workspace {
     inputs: Inputs,
     cache: Arc<Cache>,
     current: OnceLock<Snapshot>,
+    /// Folders that have been walked for since news came from within them. Those that stay unlisted are ignored.
+    unlisted: FxHashSet<PathBuf>,
 }
 
 impl Workspace {
@@ -145,7 +147,13 @@ impl Workspace {
         let is_changed = |file: &FileId| file.path().ancestors().any(|path| changed.contains(path));
         let outdated: Vec<FileId> = seen.iter().copied().filter(is_changed).collect();
         let relist = match self.inputs.listing.get() {
-            Some(listing) => changed.iter().any(|path| alters_listing(listing, path)),
+            Some(listing) => {
+                self.unlisted.retain(|folder| folder.is_dir() && !listing.has_folder(folder));
+                let known = self.unlisted.len();
+                let folders = changed.iter().filter_map(|path| listing.unlisted_folder(path));
+                self.unlisted.extend(folders.map(Path::to_owned));
+                self.unlisted.len() > known || changed.iter().any(|path| alters_listing(listing, path))
+            }
             None => true,
         };
         // A glob of `addend.toml` can match a new object in a folder that is otherwise ignored.

@@ -1,6 +1,7 @@
 //! Whatever was edited on the way, a workspace answers as a fresh one does.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use addend_analysis::{Cursor, HintSettings, Stale, Workspace};
 use addend_syntax::FileId;
@@ -125,6 +126,7 @@ const LINES: &[&str] = &[
     ".space 64",
     ".data",
     "#include \"extra.h\"",
+    ".include \"spare.s\"",
     "#define OTHER 1",
     "int in_c;",
     "define void @in_ir() { ret void }",
@@ -140,7 +142,6 @@ fn any_series_of_edits_openings_and_changes_on_the_disk_leaves_the_diagnostics_o
         let names =
             ["main.S", "main.S", "helper.s", "other.s", "spare.s", "shared.h", "link.ld", "addend.toml"];
         let names = [&names[..], &["new.s", "inc/extra.h", "more.c", "more.ll"]].concat();
-        std::fs::create_dir(root.join("inc")).unwrap();
         let saved = |file: FileId| std::fs::read_to_string(file.path()).unwrap_or_default();
         let mut open = BTreeMap::from([(cursor.file, saved(cursor.file))]);
         for step in 0..40 {
@@ -166,7 +167,7 @@ fn any_series_of_edits_openings_and_changes_on_the_disk_leaves_the_diagnostics_o
                 (false, 0..=3) => workspace.open(file, None, open.entry(file).or_insert(text)),
                 (false, roll) => {
                     text.replace_range(range, &inserted);
-                    std::fs::write(file.path(), text).unwrap();
+                    write(file.path(), &text);
                     (roll == 4).then(|| std::fs::remove_file(file.path()).unwrap());
                     workspace.files_changed(&[file.path().to_owned()]);
                 }
@@ -182,7 +183,7 @@ fn any_series_of_edits_openings_and_changes_on_the_disk_leaves_the_diagnostics_o
         }
         // What was never saved counts as much as what was, once the file exists.
         for path in open.keys().map(|file| file.path()).filter(|path| !path.exists()) {
-            std::fs::write(path, "").unwrap();
+            write(path, "");
             workspace.files_changed(&[path.to_owned()]);
         }
         let unsaved = workspace.snapshot().diagnostics().clone();
@@ -191,6 +192,36 @@ fn any_series_of_edits_openings_and_changes_on_the_disk_leaves_the_diagnostics_o
         saved.change_folders(std::slice::from_ref(root), &[]);
         open.iter().for_each(|(file, text)| saved.open(*file, None, text));
         assert_eq!(unsaved, *saved.snapshot().diagnostics(), "seed {seed}: {open:#?}");
+    }
+}
+
+fn write(path: &Path, text: &str) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, text).unwrap();
+}
+
+#[test]
+fn a_file_that_is_no_longer_included_stands_alone() {
+    let include = ".include \"f.s\"\n";
+    let files =
+        format!("//- m.s\n{include}.global _start\n_start: mov x0, #1\nb f\n//- f.s\n.global f\nf: ret\n");
+    let mut fixture = Fixture::new(&files);
+    for (removed, typed) in [(0, "\n"), (1, ""), (include.len(), "")] {
+        assert_eq!(fixture.answer(Query::Diagnostics), "");
+        fixture.workspace.edit(fixture.cursor.file, 0..removed, typed);
+    }
+    assert_eq!(fixture.answer(Query::Diagnostics), "");
+}
+
+#[test]
+fn a_header_in_a_new_folder_is_found_and_an_ignored_folder_is_walked_for_once() {
+    let mut fixture = Fixture::new("//- m.S\n#include \"n.h\"\nmov x0, #N\n//- .gitignore\nout\n");
+    assert_eq!(fixture.answer(Query::Diagnostics), "m.S:1 warning[missing-header]\n");
+    for (name, matters) in [("new/inc/n.h", true), ("out/a.txt", true), ("out/b.txt", false)] {
+        let path = fixture.root.join(name);
+        write(&path, "#define N 1\n");
+        assert_eq!(fixture.workspace.files_changed(&[path]), matters, "{name}");
+        assert_eq!(fixture.answer(Query::Diagnostics), "");
     }
 }
 

@@ -55,10 +55,9 @@ impl Assembler<'_> {
     /// Takes up the work of `draft` for the new `text`, and returns how many edits it now holds. After `None` the
     /// assembler is of no further use.
     pub fn resume(&mut self, draft: Draft, text: &Text) -> Option<u32> {
-        let is_unchanged = |(path, file): &(std::path::PathBuf, _)| self.files.read(path).ok() == *file;
         let is_same_file =
             draft.made.sources.root().id == self.sources.root().id && draft.options == *self.options;
-        if !is_same_file || draft.edits >= MOST_EDITS || !draft.history.reads.iter().all(is_unchanged) {
+        if !is_same_file || draft.edits >= MOST_EDITS {
             return None;
         }
         let index = draft.edited_run(&text.bytes)?;
@@ -92,7 +91,9 @@ impl Assembler<'_> {
             after.text.start = statements.end;
         }
         history.replaying = None;
-        Some(draft.edits + 1)
+        // This comes last, since the caller takes each file that is asked for as one that the new text includes.
+        let is_unchanged = |(path, file): &(std::path::PathBuf, _)| self.files.read(path).ok() == *file;
+        history.reads.iter().all(is_unchanged).then_some(draft.edits + 1)
     }
 
     /// Makes the assembler as it was at the start of a run, as far as a plain statement can tell.
