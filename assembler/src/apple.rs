@@ -10,7 +10,7 @@ use crate::directives::symbol::make_global;
 use crate::directives::{Directive, directive, ignored};
 use crate::problem::Result;
 use crate::sections::{Attributes, SectionId, SectionKey};
-use crate::text::{Cursor, show};
+use crate::text::{Cursor, lowercase, show};
 
 pub const DIRECTIVES: &[Directive] = &[
     directive(".const", "", "Switches to the section for constants.", |a, c| {
@@ -42,6 +42,18 @@ pub const DIRECTIVES: &[Directive] = &[
     }),
     directive(".mod_term_func", "", "Switches to the list of destructors.", |a, c| {
         a.apple_shorthand(c, DESTRUCTORS)
+    }),
+    directive(".constructor .destructor", "", "Switches to the section of that name in `__TEXT`.", |a, c| {
+        a.apple_shorthand(c, &format!("__TEXT,__{}", show(&lowercase(&c.head()[1..]))))
+    }),
+    directive(".tlv", "", "Switches to the descriptors of thread-local variables.", |a, c| {
+        a.apple_shorthand(c, "__DATA,__thread_vars")
+    }),
+    directive(".thread_init_func", "", "Switches to the list of a thread's constructors.", |a, c| {
+        a.apple_shorthand(c, "__DATA,__thread_init")
+    }),
+    directive(".dyld", "", "Switches to the section for the dynamic linker.", |a, c| {
+        a.apple_shorthand(c, "__DATA,__dyld")
     }),
     directive(
         ".zerofill",

@@ -249,6 +249,11 @@ impl Assembler<'_> {
         let name = |term: &Term| self.symbols[term.symbol].shown();
         let message = match (value.terms.iter().find(|term| term.factor != 1), &*value.terms) {
             (Some(term), _) if term.place.is_none() => return self.not_defined(term.symbol, loc),
+            (Some(Term { factor: -1, .. }), [_, _]) if self.format == Format::MachO => {
+                let message =
+                    "a distance from a label of another section is not supported: measure from this one";
+                return Problem::error(codes::UNSUPPORTED, loc, message);
+            }
             (Some(Term { factor: -1, .. }), [first, second]) => {
                 format!(
                     "{} and {} are not in one section, so only a linker could know their distance",

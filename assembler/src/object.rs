@@ -55,6 +55,9 @@ impl Assembler<'_> {
             object.blocks.push(self.build_block(section));
         }
         self.relate_blocks(&mut object, &ids);
+        if self.format == Format::Coff {
+            object.fallbacks = self.list_fallbacks();
+        }
         object.symbols = self.build_symbols(&object.blocks, &ids);
         object
     }

@@ -105,7 +105,12 @@ impl Assembler<'_> {
         };
         let is_plain = match kind {
             Kind::Instruction | Kind::Unknown | Kind::Directive(Action::Values(_)) | Kind::Macro(_) => true,
-            Kind::Label => !cursor.peek().is_ascii_digit(),
+            // One that is spelled like a register changes how other statements are read.
+            Kind::Label => {
+                let is_register = || self.environment.mode.isa().is_register(cursor.text);
+                !cursor.text.first().is_some_and(u8::is_ascii_digit)
+                    && (self.history.is_none() || !is_register())
+            }
             _ => false,
         };
         if !is_plain && self.history.as_mut().is_some_and(|history| history.note_other()) {

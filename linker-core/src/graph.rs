@@ -34,13 +34,16 @@ pub struct Object {
     pub blocks: Vec<Block>,
     pub symbols: Vec<Symbol>,
     pub groups: Vec<Group>,
+    /// COFF's weak aliases: an undefined symbol, and another that stands in for it if nothing defines it.
+    pub fallbacks: Vec<(SymbolId, SymbolId)>,
     /// Gives meaning to every [`Loc`] in the object. It has no text for a binary input.
     pub sources: SourceMap,
 }
 
 impl Object {
     pub fn new(name: String, target: Target, sources: SourceMap) -> Object {
-        Object { name, target, blocks: Vec::new(), symbols: Vec::new(), groups: Vec::new(), sources }
+        let (blocks, symbols, groups, fallbacks) = Default::default();
+        Object { name, target, blocks, symbols, groups, fallbacks, sources }
     }
 
     #[inline]

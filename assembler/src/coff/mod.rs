@@ -6,7 +6,7 @@ mod unwind_table;
 
 use addend_isa::RelocKind;
 use addend_isa::reloc::aarch64;
-use addend_linker_core::graph::{Binding, BlockFlags, Selection, SymbolKind};
+use addend_linker_core::graph::{Binding, BlockFlags, Selection, SymbolId, SymbolKind};
 use addend_syntax::Loc;
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,7 @@ use crate::directives::{Directive, directive, for_each, ignored, section};
 use crate::fixup::FixupKind;
 use crate::problem::{Problem, Result};
 use crate::sections::{Attributes, SectionId, SectionKey};
-use crate::symbols::{Sym, Symbol};
+use crate::symbols::{Meaning, Sym, Symbol};
 use crate::text::Cursor;
 
 const EXTERNAL_CLASS: i64 = 2;
@@ -58,7 +58,9 @@ pub const DIRECTIVES: &[Directive] = &[
         a.mark(c, |symbol| symbol.binding = Some(Binding::Weak))
     }),
     ignored(".dim .tag .val", "Adds debugging information to a `.def`. It has no effect here."),
-    directive(".symidx", "symbol", "Not supported.", |_, c| Err(crate::directives::unsupported(c))),
+    directive(".symidx .secnum .secoffset", "symbol", "Not supported.", |_, c| {
+        Err(crate::directives::unsupported(c))
+    }),
     ignored(".safeseh", "Lists an exception handler for x86. It has no effect here."),
     directive(
         ".cv_file .cv_func_id .cv_loc .cv_linetable .cv_inline_site_id .cv_inline_linetable .cv_def_range \
@@ -196,5 +198,22 @@ impl Assembler<'_> {
         for &symbol in &self.coff.statics {
             self.symbols[symbol].binding = Some(Binding::Local);
         }
+    }
+
+    /// Leaves each weak name for another file's symbol to the linker. This file's own uses have been resolved.
+    pub fn list_fallbacks(&mut self) -> Vec<(SymbolId, SymbolId)> {
+        let fallback = |alias: Sym| {
+            let entry = Some(&self.symbols[alias]).filter(|it| it.is_weak() && !it.is_transparent)?;
+            let Meaning::Value(expr) = entry.meaning else { return None };
+            let term = self.evaluate(expr, entry.loc).ok().filter(|it| it.number == 0)?.as_address()?;
+            (!self.symbols[term.symbol].is_defined()).then_some((alias, term.symbol))
+        };
+        let found: Vec<_> = self.symbols.ids().filter_map(fallback).collect();
+        let list = |(alias, fallback)| {
+            let entry: &mut Symbol = &mut self.symbols[alias];
+            (entry.meaning, entry.binding) = (Meaning::Undefined, Some(Binding::Global));
+            (self.symbol_in_object(alias), self.symbol_in_object(fallback))
+        };
+        found.into_iter().map(list).collect()
     }
 }

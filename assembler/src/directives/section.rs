@@ -149,9 +149,13 @@ impl Assembler<'_> {
     }
 
     fn switch_to_subsection(&mut self, cursor: &mut Cursor, section: SectionId) -> Result {
-        let number = if cursor.at_end() { Ok(0) } else { self.number_in(cursor, "the subsection", 0..=8192) };
-        self.sections.switch(section, *number.as_ref().unwrap_or(&0) as u32);
+        let number = if cursor.at_end() { Ok(0) } else { self.subsection_number(cursor) };
+        self.sections.switch(section, *number.as_ref().unwrap_or(&0));
         number.map(drop)
+    }
+
+    fn subsection_number(&mut self, cursor: &mut Cursor) -> Result<u32> {
+        Ok(self.number_in(cursor, "the subsection", 0..=u16::MAX.into())? as u32)
     }
 
     /// Switches to the section that a directive names. `is_explicit` says that the directive gave attributes.
@@ -195,7 +199,7 @@ impl Assembler<'_> {
             if cursor.peek().is_ascii_alphabetic() || cursor.peek() == b'_' {
                 return Err(cursor.expected("flags in quotes, such as `\"ax\"`"));
             }
-            subsection = self.number_in(cursor, "the subsection", 0..=8192)? as u32;
+            subsection = self.subsection_number(cursor)?;
             cursor.eat(b',');
         }
         let is_explicit = !cursor.at_end();

@@ -12,6 +12,9 @@ use crate::symbols::Meaning;
 use crate::text::{Cursor, Dialect, is_name_byte, name_end, show};
 use crate::{codes, limits};
 
+/// GNU as 2.40, as `.gasversion.` gives it. `.ifdef` does not find that name, as in LLVM.
+const GNU_VERSION: i64 = 24000;
+
 /// What one expression has gathered so far.
 #[derive(Default)]
 struct Reading {
@@ -234,6 +237,9 @@ impl Assembler<'_> {
             let message = format!("`{}` needs more than 64 bits", show(&cursor.text[start..cursor.at]));
             Problem::error(codes::OUT_OF_RANGE, cursor.since(start), message)
         })?;
+        if self.dialect == Dialect::Apple {
+            self.modifier_suffix(cursor, reading);
+        }
         Ok(Expr::Number(number as i64))
     }
 
@@ -241,6 +247,9 @@ impl Assembler<'_> {
         let (name, loc) = cursor.name("an expression")?;
         if *name == *b"." {
             return Ok(self.structure_offset().unwrap_or_else(|| Expr::Symbol(self.label_here(loc), 0)));
+        }
+        if *name == *b".gasversion." {
+            return Ok(Expr::Number(GNU_VERSION));
         }
         let symbol = self.symbols.named(&name, loc);
         self.mention(symbol, loc);

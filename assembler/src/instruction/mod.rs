@@ -10,10 +10,12 @@ mod operands;
 mod repairs;
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use addend_isa::{Effort, Encoder, Encoding, Fixup, Mode, Operands, Rejection, Request, Value};
 use addend_syntax::Loc;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
@@ -62,6 +64,7 @@ pub struct Encoders {
     by_mode: [Option<Box<Encoder<'static>>>; 2],
     /// Whether nobody will read a rejection.
     is_trying: bool,
+    register_labels: OnceCell<FxHashSet<Box<[u8]>>>,
     /// Whether a described processor's instructions can change size in layout.
     pub can_grow: bool,
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use addend_isa::{Format, Operands, Value};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
@@ -11,7 +12,7 @@ use crate::assembler::Assembler;
 use crate::expression::Expr;
 use crate::problem::{Problem, Result};
 use crate::symbols::Meaning;
-use crate::text::{Cursor, lowercase};
+use crate::text::{Cursor, is_name_byte, lowercase};
 use crate::{apple, codes};
 
 pub struct Reading<'r, 'a> {
@@ -30,9 +31,11 @@ impl Operands for Reading<'_, '_> {
     }
 
     fn is_symbol(&mut self, range: Range<usize>) -> bool {
-        let Some(symbol) = self.assembler.symbols.find(&self.text[range]) else { return false };
-        self.assembler.history.iter_mut().for_each(|history| history.note_look());
-        self.assembler.symbols[symbol].is_defined()
+        let (this, name) = (&mut *self.assembler, &self.text[range]);
+        let symbol = this.symbols.find(name);
+        this.history.iter_mut().filter(|_| symbol.is_some()).for_each(|history| history.note_look());
+        symbol.is_some_and(|symbol| this.symbols[symbol].is_defined())
+            || !this.encoders.is_trying && this.register_labels().contains(name)
     }
 
     fn expression(&mut self, at: usize) -> Option<(Value, usize)> {
@@ -54,6 +57,19 @@ impl Operands for Reading<'_, '_> {
 }
 
 impl Assembler<'_> {
+    /// The names of registers that start a line of this file as labels, which may be used before that line.
+    fn register_labels(&self) -> &FxHashSet<Box<[u8]>> {
+        self.encoders.register_labels.get_or_init(|| {
+            let (text, isa) = (&self.sources.root().text, self.environment.mode.isa());
+            let labels = memchr::memchr_iter(b':', text).filter_map(|end| {
+                let start = end - text[..end].iter().rev().take_while(|byte| is_name_byte(**byte)).count();
+                let before = text[..start].iter().rfind(|byte| !b" \t".contains(byte));
+                before.is_none_or(|byte| b"\r\n".contains(byte)).then(|| &text[start..end])
+            });
+            labels.filter(|name| isa.is_register(name)).map(Box::from).collect()
+        })
+    }
+
     /// An expression, with a modifier before it as in `:lo12:name`, or after its symbol as in `name@PAGE`.
     fn operand(&mut self, cursor: &mut Cursor) -> Result<Operand> {
         let start = cursor.at;

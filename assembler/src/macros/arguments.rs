@@ -112,7 +112,7 @@ impl Assembler<'_> {
             }
             cursor.at = start;
         }
-        let text = bare(cursor, self.dialect)?;
+        let text = bare(cursor, self.dialect, self.macros.joins_hash)?;
         Ok(Argument { text, loc: cursor.since(start) })
     }
 }
@@ -157,7 +157,7 @@ fn bracketed(cursor: &mut Cursor) -> Option<Vec<u8>> {
 }
 
 /// An argument with no quotes around it. The spaces next to its operators are dropped.
-fn bare<'t>(cursor: &mut Cursor<'t>, dialect: Dialect) -> Result<Cow<'t, [u8]>> {
+fn bare<'t>(cursor: &mut Cursor<'t>, dialect: Dialect, joins_hash: bool) -> Result<Cow<'t, [u8]>> {
     let is_operator = |byte: u8| b"+-~/*=|^&!<>".contains(&byte);
     let (mut joined, mut run) = (Vec::new(), cursor.at);
     let (mut parentheses, mut brackets) = (0_usize, 0_usize);
@@ -181,7 +181,7 @@ fn bare<'t>(cursor: &mut Cursor<'t>, dialect: Dialect) -> Result<Cow<'t, [u8]>> 
                 let (before, after) = (cursor.text[end - 1], cursor.peek());
                 let is_remainder = after == b'%' && is_space(cursor.byte(1)) || before == b'%';
                 let joins = is_operator(before) || is_operator(after) || is_remainder || before == b'#';
-                if after == b',' || !joins && dialect != Dialect::Apple {
+                if after == b',' || !joins && dialect != Dialect::Apple && !(joins_hash && after == b'#') {
                     cursor.at = end;
                     break;
                 }

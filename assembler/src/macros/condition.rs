@@ -1,5 +1,6 @@
 //! `.if` and its kin.
 
+use addend_isa::Format;
 use addend_syntax::Loc;
 
 use super::unopened;
@@ -146,7 +147,10 @@ impl Assembler<'_> {
         let (name, loc) = cursor.name("a symbol")?;
         let symbol = self.symbols.named(&name, loc);
         self.mention(symbol, loc);
-        Ok(self.symbols[symbol].is_defined())
+        let is_section = || {
+            self.format == Format::Elf && self.sections.all.iter().any(|it| *it.key.name.as_bytes() == *name)
+        };
+        Ok(self.symbols[symbol].is_defined() || is_section())
     }
 
     fn open_condition(

@@ -74,6 +74,8 @@ pub struct Macros {
     by_lowercase: FxHashMap<Box<[u8]>, Rc<Macro>>,
     pseudos: FxHashMap<Box<[u8]>, Rc<Macro>>,
     pub is_alternate: bool,
+    /// Whether a space before `#` is part of an argument.
+    joins_hash: bool,
     /// Whether any name has had a capital letter.
     has_capitals: bool,
     /// How many macros and repeats are running.
@@ -293,7 +295,13 @@ impl Assembler<'_> {
             let message = format!("these arguments are past the limit of {} MiB", limits::CALL_BYTES >> 20);
             return Err(Problem::error(codes::LIMIT, cursor.statement(), message));
         }
-        let arguments = self.bind_arguments(called, &mut cursor.clone())?;
+        // Where there are too many for LLVM, they may be GNU's, to which `lsl #2` is one.
+        let arguments = self.bind_arguments(called, &mut cursor.clone()).or_else(|problem| {
+            self.macros.joins_hash = true;
+            let arguments = self.bind_arguments(called, &mut cursor.clone());
+            self.macros.joins_hash = false;
+            arguments.map_err(|_| problem)
+        })?;
         let counters = Counters { all: self.macros.calls, own: called.calls.replace(called.calls.get() + 1) };
         self.macros.calls += 1;
         let via = Via::Macro(called.name.clone());

@@ -46,7 +46,8 @@ impl Assembler<'_> {
     pub(super) fn repeat_for_values(&mut self, cursor: &mut Cursor, reader: &mut Reader) -> Result {
         let body = self.body_with_parameter(cursor, reader)?;
         let mut values = self.argument_list(cursor)?;
-        if values.is_empty() {
+        // After a comma, LLVM takes an empty list for no rounds, which `.irp x, \rest` relies on.
+        if values.is_empty() && !cursor.text.trim_ascii_end().ends_with(b",") {
             values.push(Argument::default());
         }
         self.expand_rounds(&body, values.into_iter(), cursor.statement())

@@ -16,6 +16,16 @@ fn a_numeric_label_takes_a_modifier() {
 }
 
 #[test]
+fn a_modifier_may_follow_the_offset() {
+    let object = |text| {
+        let assembly = assemble("--target arm64-apple-macos", text);
+        assert_eq!(problems(&assembly), "");
+        summary(&assembly.object)
+    };
+    assert_eq!(object("adrp x0, _d+8@PAGE"), object("adrp x0, _d@PAGE+8"));
+}
+
+#[test]
 fn a_program_for_macos() {
     let text = r#"
         .section __TEXT,__text,regular,pure_instructions

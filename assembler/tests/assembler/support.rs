@@ -61,6 +61,8 @@ pub fn summary(object: &Object) -> String {
             symbol.binding, symbol.kind, symbol.visibility
         ));
     }
+    let name = |symbol| &object.symbol(symbol).name;
+    lines.extend(object.fallbacks.iter().map(|it| format!("{} or else {}", name(it.0), name(it.1))));
     lines.sort();
     lines.join("\n")
 }

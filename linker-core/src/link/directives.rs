@@ -22,7 +22,7 @@ const IGNORED: [&str; 8] = [
 
 #[derive(Default)]
 pub(super) struct Directives {
-    /// `/alternatename`: a name, and the one that stands in for it if nothing defines it.
+    /// `/alternatename`, or a weak alias: a name, and the one that stands in for it if nothing defines it.
     pub fallbacks: Vec<(Name, Name)>,
     /// `-aligncomm`: a common symbol, and the logarithm of its alignment.
     alignments: Vec<(Name, u8)>,
@@ -33,6 +33,8 @@ pub(super) struct Directives {
 impl Link {
     pub(super) fn read_directives(&mut self, file: u32) {
         let unit = self.files[file as usize].unit.clone();
+        let name = |symbol| Name::new(&unit.object.symbol(symbol).name);
+        self.directives.fallbacks.extend(unit.object.fallbacks.iter().map(|it| (name(it.0), name(it.1))));
         for block in unit.object.blocks.iter().filter(|block| block.name == ".drectve") {
             for word in words(&String::from_utf8_lossy(block.bytes())) {
                 if let Some((severity, message)) = self.obey(&word).filter(|_| !self.options.lower_bounds) {

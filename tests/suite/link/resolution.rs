@@ -153,6 +153,16 @@ fn a_windows_object_gives_the_linker_directives() {
 }
 
 #[test]
+fn a_weak_alias_on_windows_stands_for_another_files_symbol_until_it_is_defined() {
+    let alias = ("a.s", ".weak fancy\n.set fancy, plain\n");
+    let plain = ("b.s", ".global mainCRTStartup, plain\nmainCRTStartup: b fancy\nplain: ret\n");
+    let program = link(super::WINDOWS, "", &[alias, plain]);
+    assert_eq!((&*program.report(), program.address("fancy")), ("", program.address("plain")));
+    let program = link(super::WINDOWS, "", &[alias, plain, ("c.s", ".global fancy\nfancy: ret\n")]);
+    assert!(program.address("fancy") > program.address("plain"));
+}
+
+#[test]
 fn an_import_of_the_programs_own_function_is_a_pointer_to_it() {
     let source = ".global mainCRTStartup, f\nmainCRTStartup: adrp x0, __imp_f\nf: ret\n";
     let program = link(super::WINDOWS, "", &[("a.s", source)]);

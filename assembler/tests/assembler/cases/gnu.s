@@ -167,3 +167,26 @@ tile .req za1
 zero {tile.d}
 //- the arrangement that ends a range does not count
 ld4 {v8.s-v11.16b}[3], [x0], 16
+//- a later label that is spelled like a register
+adr x0, s1
+ldr x1, d2
+b b3
+b3: nop
+  s1: nop
+d2: nop
+//- a shift as one argument
+.macro sum shift, to
+add \to, x0, x1, \shift
+.endm
+sum lsl #2, x3
+//- the version
+.if .gasversion. > 23000
+nop
+.endif
+//- extensions that GNU as takes for granted
+.arch armv8-a+sve
+fcmla v0.4s, v1.4s, v2.4s, #0
+.arch armv8.4-a
+fcmla v0.4h, v1.4h, v2.h[1], #0
+.arch armv8-a+nofp
+stp d8, d9, [sp]

@@ -139,3 +139,11 @@ adrp x0, :got_auth:a
 ldr x0, [x0, :got_auth_lo12:a]
 add x0, x0, :got_auth_lo12:a
 adrp x0, :tlsdesc_auth:t
+//- no rounds for an empty list
+.macro save registers:vararg
+.irp register, \registers
+str \register, [sp, #-16]!
+.endr
+.endm
+save
+save x0, x1

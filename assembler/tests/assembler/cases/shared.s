@@ -416,3 +416,16 @@ subs x3, sp, w3, lsl #2
 
 two", "three"
 .byte 4
+//- a section is a symbol
+.section .mine, "a"
+.ifdef .mine
+.byte 1
+.endif
+.ifdef .other
+.byte 2
+.endif
+//- a far subsection
+.subsection 10000
+.byte 2
+.subsection 3
+.byte 1

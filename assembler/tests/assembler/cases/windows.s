@@ -188,3 +188,7 @@ ldp x29, x30, [sp], #32
 .seh_endepilogue
 ret
 .seh_endproc
+//- a weak alias of another file's symbol
+.weak alias
+.set alias, elsewhere
+bl alias

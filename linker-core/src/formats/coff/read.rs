@@ -182,8 +182,10 @@ fn make_weak(object: &mut Object, id: SymbolId, fallback: SymbolId) {
     (symbol.binding, symbol.kind) = (Binding::Weak, kind);
     match definition {
         Definition::Absolute(0) => {}
-        // An alias of a name defined elsewhere has no form in the graph, so it has to be defined itself.
-        Definition::Undefined => symbol.binding = Binding::Global,
+        Definition::Undefined => {
+            symbol.binding = Binding::Global;
+            object.fallbacks.push((id, fallback));
+        }
         _ => symbol.definition = definition,
     }
 }

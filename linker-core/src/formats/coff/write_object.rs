@@ -118,6 +118,10 @@ impl Writer<'_> {
                 self.symbol(object.groups[group.0 as usize].signature);
             }
         }
+        for &(alias, fallback) in &object.fallbacks {
+            let fallback = self.symbol(fallback);
+            self.symbols[alias.0 as usize] = Some(self.weak(object.symbol(alias), fallback));
+        }
         for (id, symbol) in object.symbols.iter().enumerate() {
             if !is_anonymous(symbol) {
                 self.symbol(SymbolId(id as u32));
@@ -149,12 +153,16 @@ impl Writer<'_> {
                 let place = if symbol.definition == Definition::Undefined { (ABSOLUTE, 0) } else { place };
                 let fallback =
                     self.record(&self.fallback_name(symbol), place, kind, pe::IMAGE_SYM_CLASS_EXTERNAL, &[]);
-                let extra = [fallback, pe::IMAGE_WEAK_EXTERN_SEARCH_ALIAS.0].map(u32::to_le_bytes);
-                self.record(&symbol.name, (0, 0), 0, pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL, extra.as_flattened())
+                self.weak(symbol, fallback)
             }
         };
         self.symbols[id.0 as usize] = Some(index);
         index
+    }
+
+    fn weak(&mut self, symbol: &Symbol, fallback: u32) -> u32 {
+        let extra = [fallback, pe::IMAGE_WEAK_EXTERN_SEARCH_ALIAS.0].map(u32::to_le_bytes);
+        self.record(&symbol.name, (0, 0), 0, pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL, extra.as_flattened())
     }
 
     /// Borrows a name that only this object defines, so that two objects' fallbacks do not clash.
