@@ -14,7 +14,7 @@ pub(crate) struct Suggestions<'a>(FxHashMap<(u32, Missing), Option<&'a str>>);
 
 impl<'a> Suggestions<'a> {
     pub fn add_to(&mut self, problem: &Problem, module: &'a Module) -> Problem {
-        let Some(missing) = &problem.missing else { return problem.clone() };
+        let Some(missing) = problem.missing.as_deref() else { return problem.clone() };
         let key = (module.range.start, missing.clone());
         let nearest = match self.0.len() < MAX_SEARCHES {
             true => *self.0.entry(key).or_insert_with(|| search(missing, module)),

@@ -268,7 +268,7 @@ impl<'a> View<'a> {
         let mut diagnostic =
             Diagnostic::error(problem.code, span, &problem.message).with_severity(problem.severity);
         diagnostic.related.extend(problem.related.map(|(at, what)| (self.span(at), what.to_owned())));
-        match &problem.replacement {
+        match problem.replacement.as_deref() {
             Some(text) => diagnostic.with_fix(format!("Change to `{text}`"), span, text),
             None => diagnostic,
         }

@@ -182,9 +182,9 @@ pub(crate) struct Problem {
     pub at: Extent,
     pub related: Option<(Extent, &'static str)>,
     /// Text to put in place of `at`.
-    pub replacement: Option<String>,
+    pub replacement: Option<Box<str>>,
     /// Every function may lack the same name, so the search for a near one waits until all have been read.
-    pub missing: Option<Missing>,
+    pub missing: Option<Box<Missing>>,
 }
 
 /// A name that the top level of the module should have had.
@@ -224,7 +224,7 @@ impl Problem {
         if let Some(nearest) = nearest {
             let spelled = format!("{sigil}{}", Name::Text(nearest.into()));
             self.message += &format!("; did you mean `{spelled}`?");
-            self.replacement = Some(spelled);
+            self.replacement = Some(spelled.into());
         }
         self
     }

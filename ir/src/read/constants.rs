@@ -76,7 +76,7 @@ impl Parser<'_> {
                 _ => None,
             };
             if let (Some(problem), Some(_)) = (self.pool.problems.last_mut(), &replacement) {
-                problem.replacement = replacement;
+                problem.replacement = replacement.map(Into::into);
             }
             return Ok(Value::Error);
         };
@@ -110,9 +110,10 @@ impl Parser<'_> {
         match float_bits(text, kind) {
             Ok(bits) => self.constant(Constant::Float(bits)),
             Err((message, replacement)) => {
-                self.pool
-                    .problems
-                    .push(Problem { replacement, ..Problem::error(codes::CONSTANT, at, message) });
+                self.pool.problems.push(Problem {
+                    replacement: replacement.map(Into::into),
+                    ..Problem::error(codes::CONSTANT, at, message)
+                });
                 Value::Error
             }
         }

@@ -236,7 +236,7 @@ impl Parser<'_> {
         let (name, at) = (self.name(token)?, self.extent(token));
         let Some(id) = self.find_type(&name) else {
             let problem = Problem::error(codes::UNDEFINED, at, format!("there is no type `%{name}`"));
-            self.pool.problems.push(Problem { missing: Some(Missing::Type(name)), ..problem });
+            self.pool.problems.push(Problem { missing: Some(Missing::Type(name).into()), ..problem });
             return Ok(Type::ERROR);
         };
         self.pool.mentions.push((at, Mention::Type(id)));

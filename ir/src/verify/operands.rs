@@ -125,7 +125,8 @@ impl Verifier<'_> {
             Constant::Undeclared(name) => {
                 let message = format!("`@{name}` is neither defined nor declared");
                 let problem = Problem::error(codes::UNDEFINED, operand.at, message);
-                self.problems.push(Problem { missing: Some(Missing::Global(name.clone())), ..problem });
+                self.problems
+                    .push(Problem { missing: Some(Missing::Global(name.clone()).into()), ..problem });
             }
             Constant::Expression(expression) => self.instruction(expression),
             Constant::DsoLocalEquivalent(id) => {
