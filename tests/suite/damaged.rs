@@ -103,4 +103,8 @@ fn what_fuzzing_found() {
     for (target, bytes) in findings {
         assert!(!target(bytes), "{}", bytes.escape_ascii());
     }
+    // Compiled code that leaves after a join has counted more instructions than have run.
+    assert!(exercise::machine_code(
+        b"\xf4\x24\x01\0\0\0\0\0\0\0\xb1\xb1\xb1\xb1\xb1\xb1\xb1\xb1\x03\x76\x01\x11\x39\xea\x04"
+    ));
 }

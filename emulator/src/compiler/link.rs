@@ -50,8 +50,8 @@ pub(crate) struct Exit {
     pub trap: Option<Trap>,
     pub place: Place,
     pub next: Place,
-    /// How many instructions have run that the time does not count yet.
-    pub uncounted: u64,
+    /// How many instructions have run that the time does not count yet. Negative where it has counted ahead.
+    pub uncounted: i64,
     /// The first and the last byte that were not found in the cache of pages, from [`Link::missed_base`].
     pub missed: Option<[i64; 2]>,
 }

@@ -107,7 +107,7 @@ impl Machine {
                     let Some(exit) = compiler.runner.run(entry, cpu, calls, horizon, returns.depth) else {
                         continue;
                     };
-                    cpu.time += exit.uncounted;
+                    cpu.time = cpu.time.wrapping_add_signed(exit.uncounted);
                     cpu.trap = exit.trap.unwrap_or(cpu.trap);
                     match exit.ending {
                         Some(ending) => conclude(ending, || [exit.place, exit.next], cpu, calls, returns),

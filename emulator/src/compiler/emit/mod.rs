@@ -233,7 +233,7 @@ impl<'a> Emitter<'a> {
         trap: Option<Trap>,
         place: Place,
     ) -> (Value, &'a mut Exit) {
-        let (next, uncounted) = (self.instruction.next, self.state.uncounted as u64);
+        let (next, uncounted) = (self.instruction.next, self.state.uncounted);
         let exit = self.exits.alloc(Exit { ending, done: 0, trap, place, next, uncounted, missed: None });
         (self.address_of(&raw const *exit), exit)
     }
