@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, FileType, Metadata, OpenOptions};
 use rustc_hash::FxHashMap;
 
 use super::descriptors::OpenFile;
@@ -42,25 +42,45 @@ pub(crate) struct Status {
     pub size: u64,
     /// In seconds since 1970.
     pub modified: u64,
+    /// Tells one file from another. A larger number would overflow the `stat` of a 32-bit program.
+    pub inode: u32,
 }
 
 impl Status {
     pub const FOLDER: u32 = 0o040_755;
+    pub const LINK: u32 = 0o120_777;
+
+    fn mode(kind: FileType) -> u32 {
+        match () {
+            _ if kind.is_dir() => Status::FOLDER,
+            _ if kind.is_symlink() => Status::LINK,
+            _ => 0o100_644,
+        }
+    }
 
     fn of(metadata: &Metadata) -> Status {
         let modified = metadata
             .modified()
             .ok()
             .and_then(|time| time.into_std().duration_since(std::time::UNIX_EPOCH).ok());
-        let mode = if metadata.is_dir() { Status::FOLDER } else { 0o100_644 };
-        Status { mode, size: metadata.len(), modified: modified.unwrap_or_default().as_secs() }
+        #[cfg(unix)]
+        let inode = cap_std::fs::MetadataExt::ino(metadata);
+        #[cfg(windows)]
+        let inode = cap_std::fs::MetadataExt::creation_time(metadata);
+        Status {
+            mode: Status::mode(metadata.file_type()),
+            size: metadata.len(),
+            modified: modified.unwrap_or_default().as_secs(),
+            inode: (inode ^ inode >> 32) as u32,
+        }
     }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub name: Vec<u8>,
-    pub is_folder: bool,
+    /// As [`Status::mode`].
+    pub mode: u32,
 }
 
 pub(super) struct Folders {
@@ -91,6 +111,8 @@ impl Folders {
     /// The allowed folder that a path starts in, and the rest of the path.
     fn locate(&self, path: &[u8]) -> Outcome<(&Dir, PathBuf)> {
         let path = str::from_utf8(path).ok().filter(|path| !path.is_empty()).ok_or(Errno::NOT_FOUND)?;
+        // That ending asks for a folder, and follows a link to one.
+        let ends_in_slash = path.ends_with('/') || path.ends_with("/.");
         let (mut base, mut rest) = (self.working_folder(), Path::new(path));
         while let (Ok(below), Some(parent)) = (rest.strip_prefix(".."), base.parent()) {
             (base, rest) = (parent, below);
@@ -99,12 +121,26 @@ impl Folders {
         let inside =
             self.allowed.iter().filter_map(|(root, folder)| Some((folder, path.strip_prefix(root).ok()?)));
         let (folder, rest) = inside.max_by_key(|(_, rest)| rest.as_os_str().len()).ok_or(Errno::DENIED)?;
-        Ok((folder, Path::new(".").join(rest)))
+        let rest = Path::new(".").join(rest);
+        Ok((folder, if ends_in_slash { rest.join("") } else { rest }))
     }
 
-    pub fn status(&self, path: &[u8]) -> Outcome<Status> {
+    pub fn status(&self, path: &[u8], follows: bool) -> Outcome<Status> {
         let (folder, path) = self.locate(path)?;
-        Ok(Status::of(&folder.metadata(path)?))
+        Ok(Status::of(&if follows { folder.metadata(path) } else { folder.symlink_metadata(path) }?))
+    }
+
+    pub fn read_link(&self, path: &[u8]) -> Outcome<Vec<u8>> {
+        let (folder, path) = self.locate(path)?;
+        Ok(folder.read_link_contents(path)?.into_os_string().into_encoded_bytes())
+    }
+
+    /// The absolute path with no link, `.` or `..` in it.
+    pub fn real_path(&self, path: &[u8]) -> Outcome<Vec<u8>> {
+        let (folder, path) = self.locate(path)?;
+        let (root, _) = self.allowed.iter().find(|it| std::ptr::eq(&it.1, folder)).ok_or(Errno::DENIED)?;
+        let real: PathBuf = root.join(folder.canonicalize(path)?).components().collect();
+        Ok(real.into_os_string().into_encoded_bytes())
     }
 
     pub fn remove(&self, path: &[u8], is_folder: bool) -> Outcome<()> {
@@ -124,12 +160,12 @@ impl Folders {
 
     pub fn list(&self, path: &[u8]) -> Outcome<Vec<Entry>> {
         let (folder, path) = self.locate(path)?;
-        let mut entries = [".", ".."].map(|name| Entry { name: name.into(), is_folder: true }).to_vec();
+        let mut entries = [".", ".."].map(|name| Entry { name: name.into(), mode: Status::FOLDER }).to_vec();
         for entry in folder.read_dir(path)? {
             let entry = entry?;
             entries.push(Entry {
                 name: entry.file_name().into_encoded_bytes(),
-                is_folder: entry.file_type()?.is_dir(),
+                mode: Status::mode(entry.file_type()?),
             });
         }
         Ok(entries)

@@ -48,6 +48,7 @@ impl Errno {
     pub const DOMAIN: Errno = Errno(33);
     pub const RANGE: Errno = Errno(34);
     pub const NO_CALL: Errno = Errno(38);
+    pub const LINK_LOOP: Errno = Errno(40);
     pub const TOO_LARGE: Errno = Errno(75);
     pub const BAD_CHARACTER: Errno = Errno(84);
     pub const TIMED_OUT: Errno = Errno(110);
@@ -242,7 +243,20 @@ impl Host {
     }
 
     pub fn status(&mut self, path: &[u8]) -> Outcome<Status> {
-        self.ask(|host| host.folders.status(path))
+        self.ask(|host| host.folders.status(path, true))
+    }
+
+    /// That of a symbolic link itself, if the path names one.
+    pub fn link_status(&mut self, path: &[u8]) -> Outcome<Status> {
+        self.ask(|host| host.folders.status(path, false))
+    }
+
+    pub fn read_link(&mut self, path: &[u8]) -> Outcome<Vec<u8>> {
+        self.ask(|host| host.folders.read_link(path))
+    }
+
+    pub fn real_path(&mut self, path: &[u8]) -> Outcome<Vec<u8>> {
+        self.ask(|host| host.folders.real_path(path))
     }
 
     pub fn remove(&mut self, path: &[u8], folder: bool) -> Outcome<()> {

@@ -123,5 +123,14 @@ pub(super) fn check_load(
         cpu[FILTER] = 0;
     }
     let origin = cpu.memory.poison().origin(address, routine.layout.store_size(it.ty));
-    origin.map_or(Ok(()), |origin| host::set_result(routine, cpu, it, Layer::Poison, &[origin]))
+    // Setting a bit field loads bits that nothing has set yet, where freed memory may have left its poison.
+    let is_masked = || {
+        let mut masks =
+            routine.body.instructions.iter().filter(|it| matches!(it.opcode, Opcode::And | Opcode::Or));
+        let result = it.result.map(|result| result.index());
+        masks.any(|mask| routine.body.operands(mask).iter().any(|operand| local(operand) == result))
+    };
+    origin
+        .filter(|_| !is_masked())
+        .map_or(Ok(()), |origin| host::set_result(routine, cpu, it, Layer::Poison, &[origin]))
 }

@@ -14,6 +14,7 @@ use crate::host::Outcome;
 use crate::memory::Memory;
 
 /// The arguments that have not been read yet.
+#[derive(Clone)]
 pub(super) struct Arguments {
     /// The values of the remaining general registers.
     words: VecDeque<u64>,

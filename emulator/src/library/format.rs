@@ -1,10 +1,13 @@
 //! The conversions of `printf`.
 
+use std::collections::BTreeMap;
+
 use addend_isa::Os;
 use addend_isa::uop::{mask, sign_extend};
 use rustc_apfloat::ieee::Quad;
 use rustc_apfloat::{Float, Round};
 
+use super::arguments::Arguments;
 use super::digits::{Digits, trimmed};
 use super::{Call, misuse};
 use crate::floats::Format;
@@ -13,7 +16,33 @@ use crate::host::{Errno, Outcome};
 /// One call may not make more text than this.
 const LONGEST: usize = 64 << 20;
 
-#[derive(Default)]
+/// As glibc's `NL_ARGMAX`.
+const MOST_NUMBERED: usize = 4096;
+
+/// A conversion as it is written.
+struct Request<'a> {
+    /// Of its argument, from 0, where it has a number as in `%2$s`.
+    position: Option<usize>,
+    flags: &'a [u8],
+    width: Amount,
+    precision: Option<Amount>,
+    length: &'a [u8],
+    size: usize,
+    letter: u8,
+}
+
+#[derive(Clone, Copy)]
+enum Amount {
+    Written(i32),
+    /// `*`, with the position of its argument.
+    Passed(Option<usize>),
+}
+
+/// Passes over one argument.
+type Reader = fn(&mut Call) -> Outcome<()>;
+const SKIP_WORD: Reader = |call| call.word().map(drop);
+
+/// How a value is padded and rounded.
 struct Conversion {
     flags: Vec<u8>,
     width: usize,
@@ -111,6 +140,18 @@ pub(super) fn take_number(rest: &mut &[u8]) -> usize {
     super::numbers::integer(take(rest, u8::is_ascii_digit), 10).0.min(i32::MAX.into()) as usize
 }
 
+/// Takes the text up to the next `%` and that sign. Says whether the format ended first.
+fn take_to_conversion<'a>(rest: &mut &'a [u8]) -> (&'a [u8], bool) {
+    (take(rest, |&byte| byte != b'%'), rest.split_off_first().is_none())
+}
+
+fn take_position(rest: &mut &[u8]) -> Option<usize> {
+    let mut after = *rest;
+    let position = take_number(&mut after).checked_sub(1).filter(|it| *it < MOST_NUMBERED)?;
+    *rest = after.strip_prefix(b"$")?;
+    Some(position)
+}
+
 impl Call<'_> {
     /// Takes a length such as `ll` and the letter after it. Gives the size of an integer of that length.
     pub(super) fn take_letter<'a>(&self, rest: &mut &'a [u8]) -> Outcome<(&'a [u8], usize, u8)> {
@@ -128,44 +169,85 @@ impl Call<'_> {
         Ok((length, size, letter))
     }
 
+    /// Takes a conversion, from after its `%`.
+    fn take_request<'a>(&self, rest: &mut &'a [u8]) -> Outcome<Request<'a>> {
+        let (position, flags) = (take_position(rest), take(rest, |byte| b"-+ #0'".contains(byte)));
+        let amount = |rest: &mut &[u8]| match take(rest, |&byte| byte == b'*') {
+            [] => Amount::Written(take_number(rest) as i32),
+            _ => Amount::Passed(take_position(rest)),
+        };
+        let width = amount(rest);
+        let precision = (!take(rest, |&byte| byte == b'.').is_empty()).then(|| amount(rest));
+        let (length, size, letter) = self.take_letter(rest)?;
+        Ok(Request { position, flags, width, precision, length, size, letter })
+    }
+
+    /// Where each argument starts, for a format that numbers them. That depends on the types of those before it.
+    fn numbered_arguments(&mut self, mut rest: &[u8]) -> Outcome<Vec<Arguments>> {
+        let mut readers: BTreeMap<usize, Reader> = BTreeMap::new();
+        while !take_to_conversion(&mut rest).1 {
+            let request = self.take_request(&mut rest)?;
+            let reader: Reader = match request.letter.to_ascii_lowercase() {
+                b'a' | b'e' | b'f' | b'g' if request.length == b"L" => {
+                    |c| c.real_bits(c.library.long_double).map(drop)
+                }
+                b'a' | b'e' | b'f' | b'g' => |c| c.double().map(drop),
+                b'b' | b'd' | b'i' | b'o' | b'u' | b'x' if request.size == 8 => |c| c.wide().map(drop),
+                _ => SKIP_WORD,
+            };
+            readers.extend(request.position.map(|position| (position, reader)));
+            for amount in [Some(request.width), request.precision] {
+                if let Some(Amount::Passed(Some(position))) = amount {
+                    readers.insert(position, SKIP_WORD);
+                }
+            }
+        }
+        let count = readers.last_key_value().map_or(0, |(last, _)| last + 1);
+        let start = |position| {
+            let start = self.arguments.clone();
+            readers.get(&position).unwrap_or(&SKIP_WORD)(self).map(|()| start)
+        };
+        (0..count).map(start).collect()
+    }
+
     /// Formats the arguments that are left.
     pub(super) fn format(&mut self, mut rest: &[u8]) -> Outcome<Vec<u8>> {
+        let numbered = if rest.contains(&b'$') { self.numbered_arguments(rest)? } else { Vec::new() };
+        let seek = |this: &mut Self, position: Option<usize>| {
+            position.into_iter().for_each(|position| this.arguments = numbered[position].clone());
+        };
         let mut text = Vec::new();
         loop {
-            text.extend(take(&mut rest, |&byte| byte != b'%'));
-            if rest.split_off_first().is_none() {
+            let (plain, is_end) = take_to_conversion(&mut rest);
+            text.extend(plain);
+            if is_end {
                 return Ok(text);
             }
-            let conversion = self.conversion(&mut rest)?;
+            let request = self.take_request(&mut rest)?;
+            let mut amount = |amount| match amount {
+                Amount::Written(number) => Ok(number),
+                Amount::Passed(position) => {
+                    seek(self, position);
+                    self.int()
+                }
+            };
+            let (width, precision) = (amount(request.width)?, request.precision.map(amount).transpose()?);
+            let conversion = Conversion {
+                flags: request.flags.iter().copied().chain((width < 0).then_some(b'-')).collect(),
+                width: width.unsigned_abs() as usize,
+                precision: precision.and_then(|it| usize::try_from(it).ok()).map(|it| it.min(LONGEST)),
+            };
             if text.len() + conversion.width.max(conversion.precision.unwrap_or(0).min(LONGEST / 2)) > LONGEST
             {
                 return Err(Errno::NO_MEMORY.into());
             }
-            text.extend(self.convert(&conversion, &mut rest, text.len())?);
+            seek(self, request.position);
+            text.extend(self.convert(&conversion, &request, text.len())?);
         }
     }
 
-    fn conversion(&mut self, rest: &mut &[u8]) -> Outcome<Conversion> {
-        let mut conversion = Conversion {
-            flags: take(rest, |byte| b"-+ #0'".contains(byte)).to_vec(),
-            ..Conversion::default()
-        };
-        let mut number = |rest: &mut &[u8]| match take(rest, |&byte| byte == b'*') {
-            [] => Ok(take_number(rest) as i32),
-            _ => self.int(),
-        };
-        let width = number(rest)?;
-        conversion.width = width.unsigned_abs() as usize;
-        conversion.flags.extend((width < 0).then_some(b'-'));
-        if !take(rest, |&byte| byte == b'.').is_empty() {
-            conversion.precision =
-                usize::try_from(number(rest)?).ok().map(|precision| precision.min(LONGEST));
-        }
-        Ok(conversion)
-    }
-
-    fn convert(&mut self, conversion: &Conversion, rest: &mut &[u8], written: usize) -> Outcome<Vec<u8>> {
-        let (length, size, letter) = self.take_letter(rest)?;
+    fn convert(&mut self, conversion: &Conversion, request: &Request, written: usize) -> Outcome<Vec<u8>> {
+        let Request { length, size, letter, .. } = *request;
         Ok(match letter {
             b'%' => vec![b'%'],
             b'd' | b'i' | b'u' | b'o' | b'x' | b'X' | b'b' => conversion.integer(

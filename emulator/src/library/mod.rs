@@ -11,6 +11,7 @@ mod characters;
 mod complex;
 mod control;
 mod cpp;
+mod date_text;
 mod digits;
 mod environment;
 mod fenv;

@@ -7,7 +7,7 @@ use super::Returned::{Int, Word};
 use super::{Call, Function, Returned, misuse};
 use crate::Fault;
 use crate::host::{Errno, Failure, Outcome, Whence};
-use crate::linux::{Call as SystemCall, FileCall, PROCESS_ID, PathCall, StatusLayout, apple, without_dots};
+use crate::linux::{Call as SystemCall, FileCall, PROCESS_ID, PathCall, StatusLayout, apple};
 use crate::memory::PAGE_SIZE;
 
 const MOST_KEYS: usize = 1024;
@@ -41,10 +41,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
             .map(Returned::Wide)
             .or_else(|failure| c.fail(failure, Returned::Wide(u64::MAX)).map_err(Failure::Stop))
     }),
-    ("stat lstat", |c| status(c, false, false)),
-    ("stat64 lstat64", |c| status(c, false, true)),
-    ("fstat", |c| status(c, true, false)),
-    ("fstat64", |c| status(c, true, true)),
+    ("stat", |c| status(c, Subject::File, false)),
+    ("stat64", |c| status(c, Subject::File, true)),
+    ("lstat", |c| status(c, Subject::Link, false)),
+    ("lstat64", |c| status(c, Subject::Link, true)),
+    ("fstat", |c| status(c, Subject::Descriptor, false)),
+    ("fstat64", |c| status(c, Subject::Descriptor, true)),
     ("statx", |c| forward(c, SystemCall::File(FileCall::At(PathCall::ExtendedStatus)))),
     ("realpath", |c| {
         let outcome = real_path(c);
@@ -52,8 +54,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("syscall", system_call),
     ("sysconf", |c| {
-        let [page, processors @ ..] = if c.library.os == Os::Apple { [29, 57, 58] } else { [30, 83, 84] };
+        let [ticks, page, processors @ ..] =
+            if c.library.os == Os::Apple { [3, 29, 57, 58] } else { [2, 30, 83, 84] };
         match c.int()? {
+            name if name == ticks => Ok(Word(100)),
             name if name == page => Ok(Word(PAGE_SIZE)),
             name if processors.contains(&name) => Ok(Word(1)),
             _ => Err(Errno::INVALID.into()),
@@ -116,7 +120,13 @@ fn map(call: &mut Call, is_wide: bool) -> Outcome<Returned> {
     call.kernel.call(SystemCall::Map, [address, size, protection, flags, descriptor, offset]).map(Word)
 }
 
-fn status(call: &mut Call, by_descriptor: bool, is_wide: bool) -> Outcome<Returned> {
+enum Subject {
+    File,
+    Link,
+    Descriptor,
+}
+
+fn status(call: &mut Call, subject: Subject, is_wide: bool) -> Outcome<Returned> {
     let [file, to] = call.words()?;
     let layout = match call.library.os {
         Os::Apple => StatusLayout::Apple,
@@ -124,18 +134,17 @@ fn status(call: &mut Call, by_descriptor: bool, is_wide: bool) -> Outcome<Return
         _ if call.word_size() == 4 && !is_wide => linux_only(call).map(|()| StatusLayout::Short)?,
         _ => linux_only(call).map(|()| StatusLayout::Native)?,
     };
-    let status = match by_descriptor {
-        true => call.kernel.process.descriptors.status(call.kernel.host, file as u32)?,
-        false => call.kernel.absolute_path(file).and_then(|path| call.kernel.host.status(&path))?,
+    let status = match subject {
+        Subject::File => call.kernel.path_at(file).and_then(|path| call.kernel.host.status(&path))?,
+        Subject::Link => call.kernel.path_at(file).and_then(|path| call.kernel.host.link_status(&path))?,
+        Subject::Descriptor => call.kernel.process.descriptors.status(call.kernel.host, file as u32)?,
     };
     call.kernel.write_status(to, status, layout).map(Word)
 }
 
 fn real_path(call: &mut Call) -> Outcome<u64> {
     let [path, to] = call.words()?;
-    let path = call.kernel.absolute_path(path)?;
-    call.kernel.host.status(&path)?;
-    let path = without_dots(&path);
+    let path = call.kernel.path_at(path).and_then(|path| call.kernel.host.real_path(&path))?;
     let to = if to == 0 { call.allocate(path.len() as u64 + 1, 1)? } else { to };
     call.write_string(to, &path).map(|()| to)
 }

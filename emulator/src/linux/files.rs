@@ -9,6 +9,8 @@ use crate::host::{Errno, OpenMode, Outcome, Status, Whence};
 
 /// `AT_FDCWD`: a path is relative to the working folder.
 pub(super) const WORKING_FOLDER: u64 = -100i64 as u64;
+/// `AT_SYMLINK_NOFOLLOW`.
+const NO_FOLLOW: u64 = 0x100;
 const NON_BLOCKING: u64 = 0o4000;
 
 impl Kernel<'_> {
@@ -79,6 +81,9 @@ impl Kernel<'_> {
             FileCall::Path(PathCall::Unlink) => {
                 self.path_call(PathCall::Unlink, [WORKING_FOLDER, a, 0, 0, 0])
             }
+            FileCall::Path(PathCall::ReadLink) => {
+                self.path_call(PathCall::ReadLink, [WORKING_FOLDER, a, b, c, 0])
+            }
             FileCall::Path(call) => self.path_call(call, [WORKING_FOLDER, a, b, 0, 0]),
             FileCall::At(call) => self.path_call(call, [a, b, c, d, e]),
         }
@@ -138,7 +143,7 @@ impl Kernel<'_> {
             let (next, length) = ((index + 1).to_le_bytes(), (entry.name.len() + 20).next_multiple_of(8));
             let end = records.len() + length;
             if end as u64 <= size {
-                let kind = [if entry.is_folder { 4 } else { 8 }];
+                let kind = [(entry.mode >> 12) as u8];
                 records
                     .extend([&next, &next, &(length as u16).to_le_bytes()[..], &kind, &entry.name].concat());
                 records.resize(end, 0);
@@ -165,22 +170,13 @@ impl Kernel<'_> {
         if self.host.status(path)?.mode != Status::FOLDER {
             return Err(Errno::NOT_FOLDER.into());
         }
-        self.process.folder = Some(without_dots(&self.anchor(path)));
+        self.process.folder = Some(self.host.real_path(path)?);
         Ok(0)
     }
 
-    fn anchor(&self, path: &[u8]) -> Vec<u8> {
-        if path.starts_with(b"/") {
-            path.to_vec()
-        } else {
-            [&self.host.working_folder()[..], path].join(&b'/')
-        }
-    }
-
     /// The path that a string of the program's stands for.
-    pub fn absolute_path(&mut self, address: u64) -> Outcome<Vec<u8>> {
-        let path = Some(self.path(WORKING_FOLDER, address)?).filter(|path| !path.is_empty());
-        Ok(self.anchor(&path.ok_or(Errno::NOT_FOUND)?))
+    pub fn path_at(&mut self, address: u64) -> Outcome<Vec<u8>> {
+        self.path(WORKING_FOLDER, address)
     }
 
     fn path_call(&mut self, call: PathCall, [folder, address, a, b, c]: [u64; 5]) -> Outcome<u64> {
@@ -192,6 +188,11 @@ impl Kernel<'_> {
                 // O_TMPFILE. A file with no name can be anywhere, so any folder will do.
                 if has(0o20_000_000) {
                     return self.process.descriptors.open_unnamed(self.host).map(u64::from);
+                } else if has(0o100_000)
+                    && self.host.link_status(&path).is_ok_and(|it| it.mode == Status::LINK)
+                {
+                    // O_NOFOLLOW, which O_DIRECTORY outranks.
+                    return Err(if has(0o40000) { Errno::NOT_FOLDER } else { Errno::LINK_LOOP }.into());
                 } else if has(0o40000) && self.host.status(&path)?.mode != Status::FOLDER {
                     return Err(Errno::NOT_FOLDER.into());
                 }
@@ -201,18 +202,24 @@ impl Kernel<'_> {
                 self.process.descriptors.open(self.host, &path, mode).map(u64::from)
             }
             PathCall::Access => self.host.status(&path).map(|_| 0),
-            PathCall::Status | PathCall::ExtendedStatus => {
+            PathCall::Status | PathCall::LinkStatus | PathCall::ExtendedStatus => {
+                let (to, flags, layout) = match call {
+                    PathCall::Status => (a, b, StatusLayout::Native),
+                    PathCall::LinkStatus => (a, NO_FOLLOW, StatusLayout::Native),
+                    _ => (c, a, StatusLayout::Extended),
+                };
                 let status = match path[..] {
                     [] => self.process.descriptors.status(self.host, folder as u32)?,
+                    _ if flags & NO_FOLLOW != 0 => self.host.link_status(&path)?,
                     _ => self.host.status(&path)?,
                 };
-                match call {
-                    PathCall::Status => self.write_status(a, status, StatusLayout::Native),
-                    _ => self.write_status(c, status, StatusLayout::Extended),
-                }
+                self.write_status(to, status, layout)
             }
-            // Links are followed, so the guest never sees one.
-            PathCall::ReadLink => self.host.status(&path).and(Err(Errno::INVALID.into())),
+            PathCall::ReadLink => {
+                let mut target = self.host.read_link(&path)?;
+                target.truncate(b as usize);
+                Ok(self.cpu.memory.write(a, &target).map(|()| target.len() as u64)?)
+            }
             PathCall::Unlink => self.host.remove(&path, a & 0x200 != 0).map(|()| 0),
             PathCall::RemoveFolder => self.host.remove(&path, true).map(|()| 0),
             PathCall::MakeFolder => self.host.make_folder(&path).map(|()| 0),
@@ -229,17 +236,4 @@ impl Kernel<'_> {
             }
         }
     }
-}
-
-/// An absolute path with no `.` or `..` in it.
-pub(crate) fn without_dots(path: &[u8]) -> Vec<u8> {
-    let mut parts = Vec::new();
-    for part in path.split(|&byte| byte == b'/') {
-        match part {
-            b"" | b"." => {}
-            b".." => _ = parts.pop(),
-            _ => parts.push(part),
-        }
-    }
-    [&b"/"[..], &parts.join(&b'/')].concat()
 }

@@ -20,7 +20,7 @@ use crate::host::{Descriptors, Errno, Failure, Host, Outcome};
 use crate::interpreter::Place;
 use crate::{Fault, Stop};
 pub(crate) use calls::{Call, FileCall, PathCall};
-pub(crate) use files::without_dots;
+
 pub(crate) use mappings::Mappings;
 use signals::Cause;
 pub(crate) use signals::{Action, Signals};

@@ -40,6 +40,13 @@ impl Kernel<'_> {
             .into_iter()
             .zip([status.size, status.size.div_ceil(512)])
             .for_each(|(at, value)| put(at, size, value));
+        let inodes: &[usize] = match (layout, total) {
+            (StatusLayout::Extended, _) => &[32],
+            (StatusLayout::Native, 104) => &[12, 96],
+            (StatusLayout::Short, _) => &[12],
+            _ => &[8],
+        };
+        inodes.iter().for_each(|at| put(*at, 4, status.inode.into()));
         times.into_iter().for_each(|at| put(at, 4, status.modified));
         Ok(self.cpu.memory.write(address, &bytes).map(|()| 0)?)
     }

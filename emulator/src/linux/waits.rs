@@ -16,6 +16,10 @@ impl Kernel<'_> {
     /// Reads seconds and a count of `unit` nanoseconds, of `size` bytes each.
     pub(super) fn read_time(&mut self, address: u64, size: usize, unit: u32) -> Outcome<Duration> {
         let [seconds, fraction] = self.read_numbers(address, size)?;
+        let is_negative = seconds >> (8 * size - 1) != 0 || (fraction as i32) < 0;
+        if is_negative || unit == 1 && fraction as u32 >= 1_000_000_000 {
+            return Err(Errno::INVALID.into());
+        }
         let fraction = Duration::from_nanos(u64::from(fraction as u32) * u64::from(unit));
         Ok(Duration::from_secs(seconds).saturating_add(fraction))
     }

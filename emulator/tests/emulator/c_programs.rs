@@ -97,6 +97,27 @@ fn signal_handlers_run_as_they_do_under_qemu() {
     }
 }
 
+#[test]
+#[cfg(unix)]
+#[ignore = "needs clang-22, glibc for Arm and qemu-user"]
+fn symbolic_links_and_inodes_are_seen_as_under_qemu() {
+    for target in &TARGETS[..2] {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["tree/a", "kept"] {
+            fs::create_dir_all(folder.path().join(name)).unwrap();
+            fs::write(folder.path().join(name).join("file"), "").unwrap();
+        }
+        for (to, link) in [("../kept", "tree/out"), ("nothing", "tree/lost")] {
+            std::os::unix::fs::symlink(to, folder.path().join(link)).unwrap();
+        }
+        let (image, mut expected) = reference(folder.path(), *target, "links.c");
+        check(folder.path(), &expected, |config| Machine::new(&image, config).unwrap());
+        expected.1 = expected.1.strip_suffix("1 2 2\n").expect("the walk stays in its tree").to_owned();
+        let object = compile(folder.path(), target.0, "links.c", "-c -DBUILT_IN");
+        check(folder.path(), &expected, |config| load(target.0, &[Source::Object(&object)], config));
+    }
+}
+
 /// A console on which nothing is ever typed.
 struct Idle;
 

@@ -112,6 +112,14 @@ fn poison_stays_in_memory_until_anything_writes_there() {
 }
 
 #[test]
+fn poison_in_freed_memory_does_not_spoil_a_bit_field() {
+    let body = "%old = call ptr @malloc(i64 4)\nstore i32 poison, ptr %old\ncall void @free(ptr %old)
+        %p = call ptr @malloc(i64 4)\n%bits = load i32, ptr %p\n%set = or i32 %bits, 1
+        %c = trunc i32 %set to i1\nbr i1 %c, label %yes, label %no";
+    assert_eq!(cause(&(main_with(body) + "declare ptr @malloc(i64)\ndeclare void @free(ptr)")), "Exited(1)");
+}
+
+#[test]
 fn other_stops_say_why() {
     let cases = [
         ("%q = udiv i32 1, 0", "a division by zero"),

@@ -215,6 +215,22 @@ static void signals(void) {
     sigprocmask(SIG_UNBLOCK, &set, 0);
 }
 
+static void numbered_arguments(void) {
+    printf("%3$s %1$d %2$.1f %4$lld $%% %1$*5$d\n", 7, 2.5, "third", 1LL << 40, 4);
+    say("%2$s %1$c\n", 'a', "b");
+}
+
+// The fields need not make a date.
+static void date_fields(void) {
+    char text[200];
+    struct tm dates[] = {{.tm_mon = 4, .tm_wday = 3}, {60, 59, 23, 31, 11, 124, 2, 365}, {0, 0, 0, 1, 0, 121, 5, 0}};
+    for (int index = 0; index < 3; index++) {
+        strftime(text, sizeof text, "%B %A %F %T %Ey %Od %G-%V %g %U %W %u %-d %_m %^a %5Y %k %l %P %Q", &dates[index]);
+        printf("%s %s", text, asctime(&dates[index]));
+    }
+    printf("%d %d\n", nanosleep(&(struct timespec){-1, 0}, 0), nanosleep(&(struct timespec){0, 2000000000}, 0));
+}
+
 static jmp_buf place;
 static void leave(int depth) { depth ? leave(depth - 1) : longjmp(place, 5); }
 static void last(void) { puts("at exit"); }
@@ -223,6 +239,7 @@ int main(int argc, char **argv) {
     printf("%d %s\n", argc, argv[1]);
     formats(), input(), numbers(), strings(), files(), streams(), helpers();
     more_strings(), dates(), environment(), system_services(), signals();
+    numbered_arguments(), date_fields();
     int code = setjmp(place);
     if (!code) leave(3);
     atexit(last);
