@@ -52,8 +52,10 @@ pub fn table(inputs: &Inputs) {
 fn column(Program { project, file, text, .. }: &Program) -> Column {
     let defined = defined_names(text);
     let after_use = |(line, text): (u32, &str)| {
-        let start =
-            text.find("\tbl\t").map(|at| at + 4).or(text.find('@').filter(|_| text.contains(" call ")))?;
+        let start = text
+            .find("\tbl\t")
+            .map(|at| at + 4)
+            .or(text.find('@').filter(|_| text.starts_with(' ') && text.contains(" call ")))?;
         (defined.contains(first_name(&text[start..])) || defined.len() < 100)
             .then_some((line, start as u32 + 1))
     };
