@@ -81,6 +81,24 @@ fn rename_has_options_only_for_an_editor_that_prepares() {
 }
 
 #[test]
+fn an_editor_that_cannot_take_them_gets_no_action_literals_or_related_places() {
+    let project = Project::new(&[("main.s", "mvo x0, x1\ntwice: nop\ntwice: nop\n")]);
+    let gets = |capabilities: Value| {
+        let mut editor = Editor::with_capabilities(project.root(), json!({ "textDocument": capabilities }));
+        editor.open("main.s");
+        let params = json!({ "range": range((0, 1), (0, 1)), "context": { "diagnostics": [] } });
+        let actions = editor.about("codeAction", "main.s", params);
+        let report = editor.about("diagnostic", "main.s", json!({}));
+        [!actions[0].is_null(), report.to_string().contains("relatedInformation")]
+    };
+    assert_eq!(gets(json!({})), [true, true]);
+    assert_eq!(
+        gets(json!({ "codeAction": {}, "publishDiagnostics": { "relatedInformation": false } })),
+        [false, false]
+    );
+}
+
+#[test]
 fn only_the_kinds_of_action_that_are_asked_for_are_offered() {
     let project = Project::new(&[("main.s", &MAIN.replace("bl work", "bl wrok"))]);
     let mut editor = Editor::start(project.root());

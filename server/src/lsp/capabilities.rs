@@ -15,6 +15,9 @@ pub struct Editor {
     pub nests_symbols: bool,
     /// It has said which formats a hover may have, and Markdown is not one.
     pub lacks_markdown: bool,
+    /// It has said what it can do with code actions, and taking them as literals is not part of that.
+    pub lacks_action_literals: bool,
+    pub refuses_related: bool,
     pub takes_label_offsets: bool,
     pub prepares_renames: bool,
     pub refreshes_hints: bool,
@@ -48,6 +51,12 @@ impl Editor {
                 .hover
                 .and_then(|it| it.content_format)
                 .is_some_and(|formats| !formats.contains(&MarkupKind::Markdown)),
+            lacks_action_literals: document
+                .code_action
+                .is_some_and(|it| it.code_action_literal_support.is_none()),
+            refuses_related: document
+                .publish_diagnostics
+                .is_some_and(|it| it.related_information == Some(false)),
             takes_label_offsets: yes(document
                 .signature_help
                 .and_then(|it| it.signature_information?.parameter_information?.label_offset_support)),

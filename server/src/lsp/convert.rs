@@ -117,7 +117,8 @@ impl View<'_> {
             code: Some(lsp::NumberOrString::String(diagnostic.code.name.to_owned())),
             source: Some("addend".to_owned()),
             message: diagnostic.message.clone(),
-            related_information: (!diagnostic.related.is_empty()).then(|| related.collect()),
+            related_information: (!diagnostic.related.is_empty() && !self.session.editor().refuses_related)
+                .then(|| related.collect()),
             ..Default::default()
         }
     }

@@ -61,7 +61,9 @@ pub fn signature_help(view: &View, params: &SignatureHelpParams) -> Option<Signa
 }
 
 pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionResponse> {
-    let span = view.span(&params.text_document.uri, params.range)?;
+    let span = view
+        .span(&params.text_document.uri, params.range)
+        .filter(|_| !view.session.editor().lacks_action_literals)?;
     let actions = view.snapshot.fixes(span).into_iter().map(|(diagnostic, fix)| CodeAction {
         is_preferred: Some(diagnostic.fixes.first() == Some(&fix)),
         kind: Some(CodeActionKind::QUICKFIX),
