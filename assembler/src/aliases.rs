@@ -135,7 +135,7 @@ impl Assembler<'_> {
 
     fn set_alias(&mut self, name: &[u8], alias: Option<Alias>) {
         let name = lowercase(name);
-        self.note_change(|| Change::Alias(name.as_slice().into(), alias.clone()));
+        self.note_change(|| Change::Alias(name[..].into(), alias.clone()));
         self.aliases.set(&name, alias);
         self.memo.forget();
     }

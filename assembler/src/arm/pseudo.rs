@@ -24,7 +24,7 @@ impl Assembler<'_> {
         cursor.at = name.len();
         let (written, written_at) = cursor.register();
         let register = self.aliases.get(written).map_or(written, |alias| alias.register.as_bytes());
-        let register = lowercase(register);
+        let register = register.to_ascii_lowercase();
         let (value, loc) =
             self.literal_value(cursor, sign).inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?;
         if let (Expr::Number(number @ -0x8000_0000..=0xffff_ffff), None) = value

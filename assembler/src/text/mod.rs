@@ -7,7 +7,6 @@ mod reader;
 use std::borrow::Cow;
 
 use addend_isa::{Arch, Format, Target};
-use smallvec::SmallVec;
 
 pub use cursor::Cursor;
 pub use literal::FloatFormat;
@@ -65,8 +64,9 @@ pub fn name_end(text: &[u8], start: usize) -> usize {
     start + text[start..].iter().take_while(|&&byte| is_name_byte(byte)).count()
 }
 
-pub fn lowercase(word: &[u8]) -> SmallVec<[u8; 32]> {
-    word.iter().map(u8::to_ascii_lowercase).collect()
+#[inline]
+pub fn lowercase(word: &[u8]) -> Cow<'_, [u8]> {
+    if word.iter().any(u8::is_ascii_uppercase) { word.to_ascii_lowercase().into() } else { word.into() }
 }
 
 /// Source text for a message, cut to a length that can be read.

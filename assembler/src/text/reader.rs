@@ -14,7 +14,7 @@ fn is_special(byte: u8) -> bool {
     b"\n\r;/\"'@%\\".iter().fold(false, |any, special| any | (byte == *special))
 }
 
-/// Compilers line their comments up with long runs of these.
+/// People line their operands up with long runs of these, and compilers their comments.
 const SPACES: u64 = u64::from_ne_bytes([b' '; 8]);
 
 /// How many bytes come before the first special one. A chunk compiles to a few vector comparisons.
@@ -98,7 +98,7 @@ impl<'t> Reader<'t> {
     pub fn next_statement(&mut self) -> Option<Statement> {
         let start = self.skip_to_statement()?;
         let word_end = self.word_end(start);
-        let colon = word_end + self.text[word_end..].iter().take_while(|&&byte| is_space(byte)).count();
+        let colon = self.past_spaces(word_end);
         let colon = if self.byte(colon) == b'/' { self.past_comments(colon) } else { colon };
         if self.byte(colon) == b':' && word_end > start && !self.starts_modifier(word_end, colon) {
             self.at = colon + 1;
@@ -148,15 +148,32 @@ impl<'t> Reader<'t> {
     }
 
     #[inline]
-    fn trim_end(&self, start: usize, mut end: usize) -> usize {
-        while let Some(last) = self.text[start..end].last_chunk() {
-            let spaces = (u64::from_le_bytes(*last) ^ SPACES).leading_zeros() as usize / 8;
-            end -= spaces;
-            if spaces < last.len() {
-                break;
-            }
+    fn past_spaces(&self, mut at: usize) -> usize {
+        while is_space(self.byte(at)) {
+            at = self.past_run(at);
         }
-        end - self.text[start..end].iter().rev().take_while(|&&byte| is_space(byte)).count()
+        at
+    }
+
+    /// Passes the byte at `at`, and up to eight spaces after it.
+    #[inline]
+    fn past_run(&self, at: usize) -> usize {
+        let spaces = |next: &[u8; 8]| (u64::from_le_bytes(*next) ^ SPACES).trailing_zeros() as usize / 8;
+        at + 1 + self.text[at + 1..].first_chunk().map_or(0, spaces)
+    }
+
+    #[inline]
+    fn trim_end(&self, start: usize, end: usize) -> usize {
+        let mut text = &self.text[start..end];
+        while let Some((before, last)) = text.split_last_chunk()
+            && u64::from_le_bytes(*last) == SPACES
+        {
+            text = before;
+        }
+        if let Some(last) = text.last_chunk() {
+            text = &text[..text.len() - (u64::from_le_bytes(*last) ^ SPACES).leading_zeros() as usize / 8];
+        }
+        start + text.len() - text.iter().rev().take_while(|&&byte| is_space(byte)).count()
     }
 
     /// `end`, or just past it if the text ends with an opening quote: in `.byte ' ` the space is the character.
@@ -176,7 +193,7 @@ impl<'t> Reader<'t> {
     fn past_comments(&mut self, mut at: usize) -> usize {
         while self.text[at..].starts_with(b"/*") {
             at = self.comment_end(at);
-            at += self.text[at..].iter().take_while(|&&byte| is_space(byte)).count();
+            at = self.past_spaces(at);
         }
         at
     }
@@ -211,7 +228,7 @@ impl<'t> Reader<'t> {
                 return None;
             };
             at = match byte {
-                b' ' | b'\t' | b'\n' | b'\r' | 0x0b | 0x0c | 0x1a => at + 1,
+                b' ' | b'\t' | b'\n' | b'\r' | 0x0b | 0x0c | 0x1a => self.past_run(at),
                 b'#' => self.line_end(at),
                 b'/' if self.byte(at + 1) == b'/' => self.line_end(at),
                 b'/' if self.byte(at + 1) == b'*' => self.comment_end(at),

@@ -46,7 +46,7 @@ impl Names {
         Names { description, all, by_key, unspoken, initials }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key, word: &[u8]) -> Option<&Name> {
         let name = &self.all[*self.by_key.get(&key)? as usize];
         (key.is_exact() || name.text.as_bytes().eq_ignore_ascii_case(word)).then_some(name)

@@ -26,6 +26,20 @@ impl Key {
         Key(hasher.finish() | HASHED)
     }
 
+    /// The key and length of the token that `text` starts with: a word, a word after a dot (`.4s`), or one byte.
+    #[inline]
+    pub fn of_token(text: &[u8]) -> (Key, usize) {
+        let first = text[0];
+        if first != b'.' && !is_word_byte(first) {
+            return (Key::punctuation(first), 1);
+        }
+        let (mut key, mut length) = (u64::from(first.to_ascii_lowercase()), 1);
+        while let Some(lower @ 1..) = text.get(length).map(|byte| IN_WORD[usize::from(*byte)]) {
+            (key, length) = (key << 8 | u64::from(lower), length + 1);
+        }
+        (if length <= 8 { Key(key) } else { Key::new(&text[..length]) }, length)
+    }
+
     pub const fn punctuation(byte: u8) -> Key {
         Key(byte as u64)
     }
@@ -49,19 +63,19 @@ impl Key {
     }
 }
 
+/// Each byte that a word can have, in lower case, and 0 for the others.
+const IN_WORD: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0_u8);
+    while byte < 128 {
+        if byte.is_ascii_alphanumeric() || byte == b'_' {
+            table[byte as usize] = byte.to_ascii_lowercase();
+        }
+        byte += 1;
+    }
+    table
+};
+
 #[inline]
 pub fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
-}
-
-/// The length of the token that `text` starts with: a word, a word after a dot (`.4s`), or one byte.
-#[inline]
-pub fn token_length(text: &[u8]) -> usize {
-    match text.first() {
-        Some(&first) if first == b'.' || is_word_byte(first) => {
-            1 + text[1..].iter().take_while(|byte| is_word_byte(**byte)).count()
-        }
-        Some(_) => 1,
-        None => 0,
-    }
+    IN_WORD[usize::from(byte)] != 0
 }

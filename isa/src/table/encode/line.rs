@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::{Fixup, Operands, Value};
 use crate::table::Isa;
-use crate::table::word::{Key, is_word_byte, token_length};
+use crate::table::names::{Name, Names};
+use crate::table::word::{Key, is_word_byte};
 use crate::{Arch, RelocKind};
 
 #[derive(Clone, Copy)]
@@ -57,8 +58,9 @@ impl<'a> Line<'a> {
                 at += 1;
                 continue;
             }
-            let end = at + token_length(&text[at..]);
-            let mut token = Token { key: Key::new(&text[at..end]), start: at, end, is_register: false };
+            let (key, length) = Key::of_token(&text[at..]);
+            let end = at + length;
+            let mut token = Token { key, start: at, end, is_register: false };
             if first.is_ascii_alphabetic() || first == b'_' {
                 token.is_register = registers.contains(&token.key);
                 if !token.is_register
@@ -127,6 +129,13 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn token(&self, index: usize) -> Token {
         self.scratch.tokens[index]
+    }
+
+    /// The entry of `names` that a token spells.
+    #[inline(always)]
+    pub fn find<'n>(&self, index: usize, names: &'n Names) -> Option<&'n Name> {
+        let key = self.token(index).key;
+        names.find(key, if key.is_exact() { b"" } else { self.word(index) })
     }
 
     /// The index of the token that stands for the end.

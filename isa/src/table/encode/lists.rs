@@ -52,8 +52,7 @@ impl<'i> Matcher<'_, '_, 'i> {
 
     /// GNU as does not look at the arrangement that ends a range, as in `{v0.s - v3.16b}[0]`.
     fn other_arrangement(&self, at: Progress) -> Option<Progress> {
-        let arrangement = self.isa.shared_suffix_table(1)?.find(self.line.token(at.token).key, b"");
-        arrangement.map(|_| at.at(at.token + 1))
+        self.line.find(at.token, self.isa.shared_suffix_table(1)?).map(|_| at.at(at.token + 1))
     }
 
     fn closes_with(&self, word: &str, token: usize) -> bool {
@@ -77,7 +76,7 @@ impl<'i> Matcher<'_, '_, 'i> {
         while members.len() <= MAX_MEMBERS {
             let is_range = self.line.is(at.token, b'-');
             at.token += 1;
-            let Some(name) = names.find(self.line.token(at.token).key, self.line.word(at.token)) else {
+            let Some(name) = self.line.find(at.token, names) else {
                 return self.miss(op, at).map(|at| (members, at));
             };
             if let Some(need) = &name.need {
@@ -96,7 +95,7 @@ impl<'i> Matcher<'_, '_, 'i> {
             let after = at.at(at.token + 1);
             at = self
                 .steps(suffix, 0, after, false)
-                .or_else(|| self.other_arrangement(after).filter(|_| is_range))?;
+                .or_else(|| is_range.then(|| self.other_arrangement(after))?)?;
             match self.line.word(at.token) {
                 b"}" if last.is_none() => return Some((members, at.at(at.token + 1))),
                 b"," if last.is_some_and(|last| self.closes_with(last, at.token + 1)) => {

@@ -164,40 +164,49 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
     ) -> Option<Progress> {
         while let Some(op) = ops.get(step) {
             step += 1;
-            at = match op {
-                Op::Space => continue,
+            match op {
+                Op::Space => {}
                 Op::Text(key, text) => {
                     let same =
                         || key.is_exact() || text.as_bytes().eq_ignore_ascii_case(self.line.word(at.token));
                     if self.line.token(at.token).key != *key || !same() {
                         return self.miss(op, at);
                     }
-                    at.at(at.token + 1)
+                    at.token += 1;
                 }
-                Op::Name(names, slot) => self.name(op, names, slot, at)?,
-                Op::Assign(more) if whole => Progress { bits: at.bits.merge(*more)?, ..at },
+                Op::Name(names, slot) => self.name(op, names, slot, &mut at)?,
+                Op::Assign(more) if whole => at.bits = at.bits.merge(*more)?,
                 // An item's choices are not taken back later, so what the row excludes counts at once.
-                Op::Assign(more) => Progress { bits: self.allowed(at.bits.merge(*more))?, ..at },
+                Op::Assign(more) => at.bits = self.allowed(at.bits.merge(*more))?,
                 Op::Fork { to, .. } => {
-                    if let Some(done) = self.steps(ops, step, at, whole) {
+                    if !self.fails_at_once(&ops[step], &at)
+                        && let Some(done) = self.steps(ops, step, at, whole)
+                    {
                         return Some(done);
                     }
                     step = *to;
-                    continue;
                 }
-                Op::Jump(to) => {
-                    step = *to;
-                    continue;
-                }
-                Op::Number(number) => self.number(op, number, at)?,
-                Op::End if self.line.token(at.token).key == Key::END => continue,
+                Op::Jump(to) => step = *to,
+                Op::Number(number) => at = self.number(op, number, at)?,
+                Op::End if self.line.token(at.token).key == Key::END => {}
                 Op::End => return self.miss(op, at),
-                _ => self.rare_step(op, at)?,
-            };
+                _ => at = self.rare_step(op, at)?,
+            }
         }
         if whole { self.finish(at) } else { Some(at) }
     }
 
+    /// Most wrong choices show in their first step, and are not worth a call.
+    #[inline]
+    fn fails_at_once(&self, first: &Op, at: &Progress) -> bool {
+        match first {
+            Op::Assign(more) => !at.bits.agrees(*more),
+            Op::Text(key, _) => self.trace.is_none() && self.line.token(at.token).key != *key,
+            _ => false,
+        }
+    }
+
+    #[inline(never)]
     fn rare_step(&mut self, op: &'i Op, at: Progress) -> Option<Progress> {
         let unsure = at.is_postponed() || self.has_wrong_operand(at);
         match op {
@@ -242,21 +251,26 @@ impl<'m, 'a, 'i> Matcher<'m, 'a, 'i> {
     }
 
     #[inline]
-    fn name(&mut self, op: &'i Op, names: &'i Names, slot: &'i Slot, at: Progress) -> Option<Progress> {
-        let (name, next) = match names.find(self.line.token(at.token).key, self.line.word(at.token)) {
+    fn name(&mut self, op: &'i Op, names: &'i Names, slot: &'i Slot, at: &mut Progress) -> Option<()> {
+        let (name, next) = match self.line.find(at.token, names) {
             Some(name) => (name, at.token + 1),
             None => {
-                self.miss(op, at);
+                self.miss(op, *at);
                 (names.unspoken()?, at.token)
             }
         };
         let Some(bits) = self.allowed(name.put(slot, at.bits)) else {
-            return self.fault(at, next, || Problem::Name(names, slot));
+            *at = self.fault(*at, next, || Problem::Name(names, slot))?;
+            return Some(());
         };
-        let at = Progress { bits, token: next, ..at };
-        name.need.as_ref().map_or(Some(at), |need| self.needs(need, at))
+        (at.bits, at.token) = (bits, next);
+        if let Some(need) = &name.need {
+            *at = self.needs(need, *at)?;
+        }
+        Some(())
     }
 
+    #[inline(never)]
     fn number(&mut self, op: &'i Op, number: &'i Number, at: Progress) -> Option<Progress> {
         let label = if let Style::Label(label) = &number.style { Some(label) } else { None };
         let Some(found) = self.line.expression(at.token, label.is_some_and(|label| label.any_name)) else {

@@ -11,7 +11,7 @@ use crate::table::bits::Bits;
 use crate::table::formula::{Formula, Operation};
 use crate::table::names::Names;
 use crate::table::program::{Condition, Label, List, Number, Op, Relocations, Style};
-use crate::table::word::{Key, token_length};
+use crate::table::word::Key;
 
 /// The longest program for one row, which bounds what operands that use each other can grow to.
 const MAX_OPS: usize = 4096;
@@ -98,8 +98,9 @@ impl<'t> Compiler<'t> {
 
     /// Printing puts a space after every comma, so the program needs none.
     fn literal(&mut self, text: &str) -> usize {
-        let token = &text[..token_length(text.as_bytes())];
-        self.ops.push(Op::Text(Key::new(token.as_bytes()), token.into()));
+        let (key, length) = Key::of_token(text.as_bytes());
+        let token = &text[..length];
+        self.ops.push(Op::Text(key, token.into()));
         if token == "," { text.len() - text[1..].trim_ascii_start().len() } else { token.len() }
     }
 
