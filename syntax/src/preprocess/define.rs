@@ -9,6 +9,7 @@ use super::builtin::Builtin;
 use super::codes;
 use super::lexer::{Kind, Lexer, Token};
 use super::reader::Preprocessor;
+use super::skim::Skimmer;
 use crate::{Loc, Severity};
 
 pub const VA_ARGS: &[u8] = b"__VA_ARGS__";
@@ -35,14 +36,16 @@ pub struct Macros<'a> {
     by_name: FxHashMap<&'a [u8], MacroId>,
     /// By first byte, a bit for each length that a macro's name has had. Most names stop here, unhashed.
     lengths: [u64; 256],
+    /// It knows every name that has been a macro's.
+    pub skimmer: Skimmer,
     /// What `#pragma push_macro` saved.
     saved: FxHashMap<&'a [u8], Vec<Option<MacroId>>>,
 }
 
 impl Default for Macros<'_> {
     fn default() -> Self {
-        let (all, active, by_name, saved) = Default::default();
-        Macros { all, active, by_name, lengths: [0; 256], saved }
+        let (all, active, by_name, skimmer, saved) = Default::default();
+        Macros { all, active, by_name, lengths: [0; 256], skimmer, saved }
     }
 }
 
@@ -62,6 +65,7 @@ impl<'a> Macros<'a> {
     /// Returns the definition that this one replaces.
     pub fn define(&mut self, name: &'a [u8], definition: Macro<'a>) -> Option<MacroId> {
         self.lengths[name[0] as usize] |= 1 << (name.len() % 64);
+        self.skimmer.stop_at(name);
         self.all.push(Rc::new(definition));
         self.active.push(false);
         self.by_name.insert(name, self.all.len() as MacroId - 1)

@@ -21,6 +21,7 @@ mod lexer;
 mod output;
 mod reader;
 mod settings;
+mod skim;
 mod splice;
 mod substitute;
 

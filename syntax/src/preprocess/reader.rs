@@ -150,6 +150,9 @@ impl<'a> Preprocessor<'a> {
             self.output.space(token.at);
         }
         while is_plain(&token, at_line_start) {
+            if at_line_start && token.kind != Kind::Newline {
+                lexer.position += self.macros.skimmer.plain_length(&lexer.text[lexer.position..]);
+            }
             at_line_start = token.kind == Kind::Newline;
             (after_stop, last) = (last.is("."), token);
             token = lexer.next_raw();

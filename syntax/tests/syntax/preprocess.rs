@@ -50,6 +50,14 @@ fn a_failed_paste_keeps_both_halves() {
 }
 
 #[test]
+fn a_macro_is_found_anywhere_in_its_line() {
+    check(
+        "#define r 1\n#define _q 2\nadd x, r\nadd x, y\n  #define y 3\nadd _q, y\radd rr, r2, 4r, \"r\" /* r */\nb r",
+        "add x, 1\nadd x, y\nadd 2, 3 add rr, r2, 4r, \"r\"\nb 1",
+    );
+}
+
+#[test]
 fn a_space_appears_only_where_tokens_would_merge() {
     check("#define V v0\n#define N 4\n#define M -\nV.s[N] .N -M N+1 x-1", "v0.s[4] . 4 - - 4 +1 x-1");
 }
