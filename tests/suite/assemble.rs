@@ -34,6 +34,15 @@ fn an_error_leaves_no_object() {
 }
 
 #[test]
+fn a_hard_link_to_the_old_object_is_left_alone() {
+    let project = Project::new(&[("main.s", "ret"), ("cached.o", "old")]);
+    std::fs::hard_link(project.root().join("cached.o"), project.root().join("main.o")).unwrap();
+    assert!(project.addend(&["as", "main.s"]).status.success());
+    assert!(project.read("main.o").starts_with(b"\x7fELF"));
+    assert_eq!(project.read("cached.o"), b"old");
+}
+
+#[test]
 fn wrong_usage_is_refused() {
     let project = Project::new(&[("a.s", "nop\n")]);
     let cases: [(&[&str], &str); 4] = [

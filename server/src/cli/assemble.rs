@@ -11,11 +11,6 @@ use anyhow::Context;
 
 use super::{Usage, report};
 
-/// Compiling the table's rows is a quarter of the work on a small file, so a second thread does it, going by this
-/// much of the text. For a tiny file, the thread would cost more.
-const READ_AHEAD: usize = 1 << 20;
-const TINY_SOURCE: usize = 4 << 10;
-
 #[derive(clap::Args)]
 pub struct Args {
     /// The source file
@@ -42,15 +37,12 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
     let source = super::mapped::read(&args.file, MAX_FILE_SIZE)
         .with_context(|| format!("cannot read {}", args.file.display()))?;
     super::keep_input(&args.file, &output)?;
-    if options.target.custom().is_none() && source.text.len() > TINY_SOURCE {
-        let (mode, start) = (options.target.mode(), source.text.slice(..source.text.len().min(READ_AHEAD)));
-        std::thread::spawn(move || mode.isa().prepare_for(&start));
-    }
     let mut assembly = assemble(source, &options, &Disk);
     if !assembly.diagnostics.iter().any(|it| it.is_error()) {
         match write_object(&assembly.object) {
-            Ok(bytes) => std::fs::write(&output, bytes)
-                .with_context(|| format!("cannot write {}", output.display()))?,
+            Ok(bytes) => {
+                write(&output, &bytes).with_context(|| format!("cannot write {}", output.display()))?
+            }
             Err(error) => {
                 assembly.diagnostics.push(assembly.object.sources.error(
                     codes::UNSUPPORTED,
@@ -64,4 +56,13 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
     // The process is about to end, which frees it faster.
     std::mem::forget(assembly);
     Ok(status)
+}
+
+/// Writing over a file makes ext4 go to the disk at once, and changes its hard links, as in a compiler cache.
+fn write(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    if path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+        // A file that cannot be removed may still be writable.
+        let _ = std::fs::remove_file(path);
+    }
+    std::fs::write(path, bytes)
 }

@@ -3,12 +3,10 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
-
 use crate::table::bits::Bits;
 use crate::table::features::Need;
 use crate::table::program::Op;
-use crate::table::word::{Key, is_word_byte};
+use crate::table::word::Key;
 use crate::table::{Features, Head, Isa, Row, RowId};
 
 /// A row that has the mnemonic.
@@ -95,20 +93,6 @@ impl Isa {
             });
         }
         candidates
-    }
-
-    /// Compiles the rows of the mnemonics that start lines of `source`, for a thread that will soon need them.
-    pub fn prepare_for(&self, source: &[u8]) {
-        let mut seen = FxHashSet::default();
-        for line in source.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_start) {
-            let word = &line[..line.iter().take_while(|&&byte| is_word_byte(byte) || byte == b'.').count()];
-            let is_mnemonic =
-                word.first().is_some_and(u8::is_ascii_alphabetic) && line.get(word.len()) != Some(&b':');
-            if is_mnemonic && seen.insert(Key::new(word)) {
-                let candidates = self.candidates(&String::from_utf8_lossy(word).to_ascii_lowercase());
-                candidates.iter().for_each(|candidate| _ = self.operand_ops(self.row(candidate.row)));
-            }
-        }
     }
 
     /// Every mnemonic that these features allow outside any block, each with its first row.
