@@ -102,6 +102,16 @@ fn definitions_and_raw_files_become_symbols() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_output_can_be_a_redirected_stream() {
+    let project = project();
+    let file = std::fs::File::create(project.root().join("stream")).unwrap();
+    let arguments = ["link", "main.o", "lib/libparts.a", "-o", "/dev/fd/1"];
+    assert!(project.command(addend_tests::binary()).args(arguments).stdout(file).status().unwrap().success());
+    assert_eq!(status(&project, "stream"), Some(9));
+}
+
+#[test]
 fn a_failed_link_still_reports_its_memory_and_keeps_the_old_output() {
     let project = project();
     project.write(

@@ -16,8 +16,9 @@ pub fn replace_file(
     executable: bool,
     write: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
-    // Renaming would replace a device such as /dev/null with a file.
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+    // Renaming would replace a device such as /dev/null, or a link to an open file such as /dev/stdout.
+    let names_open_file = path.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc"));
+    if names_open_file || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return write(&File::create(path)?);
     }
     #[cfg_attr(not(unix), expect(unused_mut))]
