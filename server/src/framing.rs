@@ -49,7 +49,9 @@ fn without_lone_surrogates(body: &[u8]) -> String {
 }
 
 pub fn write(output: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let body = serde_json::to_vec(message)?;
+    let mut body = serde_json::to_vec(message)?;
+    // Standard output is buffered by lines, so without this the header would wake the client before the body comes.
+    body.push(b'\n');
     write!(output, "Content-Length: {}\r\n\r\n", body.len())?;
     output.write_all(&body)?;
     output.flush()
