@@ -77,7 +77,7 @@ pub(crate) enum Suits {
 type Row = (&'static str, &'static str, Argument, Suits, &'static str);
 
 #[rustfmt::skip]
-const ROWS: &[Row] = {
+static ROWS: &[Row] = {
     use Argument::*;
     use Suits::*;
     const fn function(name: &'static str, summary: &'static str) -> Row {

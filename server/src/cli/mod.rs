@@ -37,6 +37,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Verb {
     /// Run a program in the emulator
     #[command(after_help = CLANG_FLAGS)]
