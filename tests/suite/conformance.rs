@@ -166,3 +166,91 @@ fn the_adapter_takes_what_editors_really_send() {
     it.ask("restart", json!({ "arguments": { "program": "main.s", "args": null, "env": [] } }));
     assert_eq!(it.event("exited")["exitCode"], 0);
 }
+
+#[test]
+fn a_request_outlives_edits_to_other_files() {
+    let long = format!("{MAIN}{}", "    add x0,x0,#1\n".repeat(20_000));
+    let project = Project::new(&[("main.s", &long), ("other.s", "nop\n")]);
+    let mut editor = Editor::start(project.root());
+    editor.open("main.s");
+    let params = json!({ "textDocument": { "uri": editor.uri("main.s") }, "position": { "line": 2, "character": 8 }, "newName": "toil" });
+    for method in ["textDocument/diagnostic", "textDocument/rename"] {
+        editor.edit("main.s", (0, 0), (0, 0), " ");
+        editor
+            .connection
+            .send(&json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params }));
+        editor.open("other.s");
+        editor.edit("other.s", (0, 0), (0, 0), "nop\n");
+        let answer = editor.connection.wait(method, |message| message["id"] == method);
+        assert!(answer["result"].is_object(), "{answer}");
+    }
+}
+
+#[test]
+fn values_that_the_library_lacks_cost_an_editor_nothing() {
+    let project = project();
+    let server = &mut Connection::start("lsp", project.root());
+    let capabilities = json!({ "textDocument": { "hover": { "contentFormat": ["hologram", "plaintext"] } } });
+    request(
+        server,
+        "initialize",
+        json!({ "rootPath": project.root(), "trace": "compact", "capabilities": capabilities }),
+    );
+    let uri = format!("file://{}/main.s", project.root().display());
+    let at = json!({ "textDocument": { "uri": uri }, "position": { "line": 2, "character": 8 } });
+    assert_eq!(request(server, "textDocument/hover", at)["result"]["contents"]["kind"], "plaintext");
+}
+
+#[test]
+fn a_shutdown_that_was_refused_does_not_count() {
+    let project = project();
+    let server = &mut Connection::start("lsp", project.root());
+    assert_eq!(request(server, "shutdown", Value::Null)["error"]["code"], -32002);
+    server.send(&json!({ "jsonrpc": "2.0", "method": "exit" }));
+    assert_eq!(server.exit_status().code(), Some(1));
+}
+
+#[test]
+fn a_token_that_a_range_starts_in_is_whole() {
+    let project = project();
+    let mut editor = Editor::start(project.root());
+    let tokens = editor.about("semanticTokens/range", "main.s", json!({ "range": range((2, 9), (3, 0)) }));
+    assert_eq!(tokens["data"].as_array().unwrap()[..3], [2, 7, 4]);
+}
+
+#[test]
+fn a_handle_from_an_earlier_stop_is_refused() {
+    let project = project();
+    let mut it = Debugger::launch(project.root(), json!({ "program": "main.s", "stopOnEntry": true }));
+    let handles = |it: &mut Debugger, motion: &str, line: u32| {
+        it.go(motion);
+        let targets = it.ask("gotoTargets", json!({ "source": it.source("main.s"), "line": line }));
+        let scopes = it.ask("scopes", json!({ "frameId": 1 }));
+        json!({ "variablesReference": scopes["scopes"][0]["variablesReference"], "targetId": targets["targets"][0]["id"] })
+    };
+    let (old, new) = (handles(&mut it, "configurationDone", 4), handles(&mut it, "next", 5));
+    assert_eq!(it.refusal("variables", old.clone()), "these variables are from an earlier stop");
+    assert_eq!(it.refusal("goto", old), "there is no such target");
+    it.ask("variables", new.clone());
+    it.ask("goto", new);
+}
+
+#[test]
+fn a_write_is_announced_by_the_reference_that_it_came_with() {
+    let project = Project::new(&[("main.s", &format!("{MAIN}.data\nbuffer: .skip 20000\n"))]);
+    let mut it = Debugger::start(project.root(), json!({ "supportsMemoryEvent": true }));
+    it.ask("launch", json!({ "program": "main.s", "stopOnEntry": true }));
+    it.go("configurationDone");
+    it.ask("writeMemory", json!({ "memoryReference": "buffer", "offset": 3, "data": "AQI=" }));
+    assert_eq!(it.event("memory"), json!({ "memoryReference": "buffer", "offset": 3, "count": 2 }));
+}
+
+#[test]
+fn a_list_that_is_cut_short_says_so() {
+    let project = Project::new(&[("main.s", &format!("{MAIN}.data\nbuffer: .skip 20000\n"))]);
+    let mut it = Debugger::launch(project.root(), json!({ "program": "main.s", "stopOnEntry": true }));
+    it.go("configurationDone");
+    let array = it.ask("evaluate", json!({ "expression": "u8[buffer; 20000]" }));
+    let listed = it.ask("variables", json!({ "variablesReference": array["variablesReference"] }));
+    assert_eq!(listed["variables"][10_000]["value"], "only 10000 entries are shown at once");
+}

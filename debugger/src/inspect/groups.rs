@@ -13,7 +13,7 @@ use crate::{Result, Session};
 
 /// How many words of the stack are shown at the least, and at the most.
 const STACK_WORDS: Range<u64> = 8..256;
-/// How many entries one request gives.
+/// How many entries one request gives. A client asks for a longer array in parts.
 const MOST_ENTRIES: u64 = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,16 +100,21 @@ impl Session {
     /// The entries of a group whose positions are in `range`.
     pub fn variables(&self, frame: usize, group: &Group, range: Range<u64>) -> Result<Vec<Variable>> {
         let viewer = self.viewer(frame)?;
-        let count = range.end.saturating_sub(range.start).min(MOST_ENTRIES) as usize;
-        let entries = self.entries(&viewer, group).skip(range.start as usize).take(count);
+        let count = range.end.saturating_sub(range.start) as usize;
+        let mut entries = self.entries(&viewer, group).skip(range.start as usize).take(count);
+        let shown = entries.by_ref().take(MOST_ENTRIES as usize);
         let mut variables: Vec<_> =
-            entries.map(|(name, expression)| viewer.variable(&name, &expression)).collect();
+            shown.map(|(name, expression)| viewer.variable(&name, &expression)).collect();
         if *group == Group::CHANGED {
             let before = Viewer { slots: self.previous.clone(), ..viewer };
             for variable in &mut variables {
                 let was = before.variable("", &variable.expression).value;
                 variable.value += &format!(", was {}", was.split(' ').next().unwrap_or_default());
             }
+        }
+        if entries.next().is_some() {
+            let value = format!("only {MOST_ENTRIES} entries are shown at once");
+            variables.push(Variable { name: "...".to_owned(), value, ..Variable::default() });
         }
         Ok(variables)
     }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Mailbox;
 use super::client::Client;
+use super::handles::Handles;
 use super::lifecycle::Configuration;
 
 /// A program has one thread.
@@ -36,9 +37,9 @@ pub struct Run {
     /// Why it is stopped, if that is a mistake.
     pub explanation: Option<Explanation>,
     /// What each `variablesReference` stands for, until the program moves: a frame, and a group in it.
-    pub handles: Vec<(usize, Group)>,
-    /// The addresses that `gotoTargets` last offered.
-    pub targets: Vec<u64>,
+    pub handles: Handles<(usize, Group)>,
+    /// The addresses that `gotoTargets` has offered.
+    pub targets: Handles<u64>,
 }
 
 pub struct Adapter {

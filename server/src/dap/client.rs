@@ -119,11 +119,14 @@ impl Client {
         Ok(paths::file_id(folder.join(self.path(path))))
     }
 
-    pub fn source(&self, file: FileId) -> Value {
+    pub fn spell(&self, path: &Path) -> String {
         let wants_uri = self.abilities.path_format.as_deref() == Some("uri");
-        let uri = Url::from_file_path(file.path()).ok().filter(|_| wants_uri);
-        let path = uri.map_or_else(|| file.path().to_string_lossy().into_owned(), String::from);
-        json!({ "name": file.name(), "path": path })
+        let uri = Url::from_file_path(path).ok().filter(|_| wants_uri);
+        uri.map_or_else(|| path.to_string_lossy().into_owned(), String::from)
+    }
+
+    pub fn source(&self, file: FileId) -> Value {
+        json!({ "name": file.name(), "path": self.spell(file.path()) })
     }
 
     /// Adds `source`, `line` and `column` to an object.

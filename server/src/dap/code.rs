@@ -81,9 +81,12 @@ impl Adapter {
         run.session.write_memory(address, &bytes)?;
         client.invalidate();
         if client.abilities.supports_memory_event {
+            // A client knows a view of memory by the reference that it opened it with.
+            let Address { memory_reference, offset } = request.address;
+            let (offset, count) = (offset.unwrap_or_default(), bytes.len());
             client.event(
                 "memory",
-                json!({ "memoryReference": reference(address), "offset": 0, "count": bytes.len() }),
+                json!({ "memoryReference": memory_reference, "offset": offset, "count": count }),
             );
         }
         let offset = request.allow_partial.then_some(0);

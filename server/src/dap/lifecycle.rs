@@ -137,7 +137,11 @@ impl Adapter {
     }
 
     fn install(&mut self, session: Session, configuration: Configuration) {
-        let (step_reason, explanation, handles, targets) = Default::default();
+        let (step_reason, explanation) = Default::default();
+        let (mut handles, mut targets) =
+            self.run.take().map(|old| (old.handles, old.targets)).unwrap_or_default();
+        handles.expire();
+        targets.expire();
         let phase = Phase::Configuring;
         self.run = Some(Run { session, configuration, phase, step_reason, explanation, handles, targets });
     }

@@ -7,6 +7,7 @@ mod adapter;
 mod breakpoints;
 mod client;
 mod code;
+mod handles;
 mod lifecycle;
 mod running;
 mod terminal;

@@ -50,7 +50,8 @@ impl Run {
     /// Tells the client that the program is at rest. `more` has any further members of the event.
     pub fn stop(&mut self, client: &mut Client, reason: &str, mut more: Value) {
         (self.phase, self.explanation) = (Phase::Stopped, None);
-        self.handles.clear();
+        self.handles.expire();
+        self.targets.expire();
         more["reason"] = reason.into();
         more["threadId"] = THREAD.into();
         more["allThreadsStopped"] = true.into();
@@ -164,19 +165,18 @@ impl Adapter {
         let (run, client) = self.stopped()?;
         let file = client.file(&request.source, &run.session.program().folder)?;
         let found = run.session.jump_targets(file, client.line(request.line));
-        run.targets = found.iter().map(|(address, _)| *address).collect();
-        let targets = found.iter().enumerate().map(|(index, (address, place))| {
+        let targets = found.iter().map(|(address, place)| {
+            let id = run.targets.add(*address);
             let (label, address) = (format!("{place} at {address:#x}"), reference(*address));
             let line = client.placed(json!({}), Some(*place))["line"].take();
-            json!({ "id": index + 1, "label": label, "line": line, "instructionPointerReference": address })
+            json!({ "id": id, "label": label, "line": line, "instructionPointerReference": address })
         });
         Ok(json!({ "targets": targets.collect::<Vec<_>>() }))
     }
 
     pub fn goto(&mut self, request: Goto) -> Result<Value> {
         let (run, client) = self.stopped()?;
-        let address =
-            run.targets.get(request.target_id.wrapping_sub(1)).context("there is no such target")?;
+        let address = run.targets.get(request.target_id).context("there is no such target")?;
         run.session.jump(*address)?;
         run.stop(client, "goto", json!({}));
         Ok(Value::Null)

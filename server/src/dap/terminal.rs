@@ -44,7 +44,7 @@ impl Adapter {
             json!({
                 "kind": kind,
                 "title": program.name,
-                "cwd": program.folder.to_string_lossy(),
+                "cwd": self.client.spell(&program.folder),
                 "args": [binary.to_string_lossy(), "dap", "--relay", port],
                 "env": { SECRET_VARIABLE: secret },
             }),

@@ -62,13 +62,8 @@ pub struct Completions {
 }
 
 impl Run {
-    fn handle(&mut self, frame: usize, group: Group) -> usize {
-        self.handles.push((frame, group));
-        self.handles.len()
-    }
-
     fn group(&self, handle: usize) -> Result<(usize, Group)> {
-        self.handles.get(handle.wrapping_sub(1)).cloned().context("these variables are from an earlier stop")
+        self.handles.get(handle).cloned().context("these variables are from an earlier stop")
     }
 
     /// The frame and the expression of a variable.
@@ -83,7 +78,7 @@ impl Run {
         json!({
             key: variable.value,
             "type": variable.type_name.filter(|_| client.abilities.supports_variable_type),
-            "variablesReference": variable.parts.map_or(0, |parts| self.handle(frame, parts)),
+            "variablesReference": variable.parts.map_or(0, |parts| self.handles.add((frame, parts))),
             "indexedVariables": variable.count.map(|count| count.min(i32::MAX as u64)),
             "memoryReference": variable.address.map(reference),
         })
@@ -118,7 +113,7 @@ impl Adapter {
         let (run, frame) = (self.launched()?.0, frame_index(request.frame_id));
         let scopes = run.session.groups(frame)?.into_iter().map(|(name, group)| {
             let hint = group.holds_registers().then_some("registers");
-            json!({ "name": name, "presentationHint": hint, "expensive": false, "variablesReference": run.handle(frame, group) })
+            json!({ "name": name, "presentationHint": hint, "expensive": false, "variablesReference": run.handles.add((frame, group)) })
         });
         Ok(json!({ "scopes": scopes.collect::<Vec<_>>() }))
     }

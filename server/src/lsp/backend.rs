@@ -39,7 +39,7 @@ impl Backend {
     fn edit(&self, file: addend_syntax::FileId, version: Option<i32>, change: impl FnOnce(&mut Workspace)) {
         let mut workspace = self.session.workspace();
         change(&mut workspace);
-        self.session.note_edit();
+        self.session.note_edit(file);
         match version {
             Some(version) => drop(self.session.versions.insert(file, version)),
             None => drop(self.session.versions.remove(&file)),

@@ -1,9 +1,10 @@
 //! Between byte offsets and the protocol's positions, and between the two kinds of small value.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use addend_analysis::{Cursor, Document, Kind, Snapshot};
-use addend_syntax::{Diagnostic, Edit, Severity, Span};
+use addend_syntax::{Diagnostic, Edit, FileId, Severity, Span};
 use tower_lsp::lsp_types as lsp;
 
 use super::session::Session;
@@ -58,9 +59,25 @@ impl Encoding {
 pub struct View<'a> {
     pub snapshot: Snapshot,
     pub session: &'a Session,
+    subject: Cell<Option<FileId>>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    pub fn new(snapshot: Snapshot, session: &'a Session) -> View<'a> {
+        View { snapshot, session, subject: Cell::new(None) }
+    }
+
+    /// The file that a request is about. The answer holds only for the version that was asked about.
+    pub fn file(&self, url: &lsp::Url) -> FileId {
+        let file = self.session.file(url);
+        self.subject.set(Some(file));
+        file
+    }
+
+    pub fn subject(&self) -> Option<FileId> {
+        self.subject.get()
+    }
+
     pub fn encoding(&self) -> Encoding {
         self.session.editor().encoding
     }
@@ -70,7 +87,7 @@ impl View<'_> {
     }
 
     pub fn span(&self, url: &lsp::Url, range: lsp::Range) -> Option<Span> {
-        let document = self.snapshot.document(self.session.file(url))?;
+        let document = self.snapshot.document(self.file(url))?;
         let [start, end] = [range.start, range.end].map(|at| self.encoding().offset(&document, at));
         Some(Span::new(document.id, start..end.max(start)))
     }

@@ -52,7 +52,7 @@ pub fn hover(view: &View, params: &HoverParams) -> Option<Hover> {
 }
 
 pub fn folds(view: &View, params: &FoldingRangeParams) -> Option<Vec<FoldingRange>> {
-    let document = view.snapshot.document(view.session.file(&params.text_document.uri))?;
+    let document = view.snapshot.document(view.file(&params.text_document.uri))?;
     let line = |offset: usize| document.position(offset as u32).line;
     let folds = view.snapshot.folds(document.id).into_iter().map(|fold| FoldingRange {
         start_line: line(fold.range.start),
@@ -83,8 +83,10 @@ pub fn tokens(
     document: &TextDocumentIdentifier,
     range: Option<Range>,
 ) -> Option<SemanticTokens> {
-    let everything = Range::new(Position::new(0, 0), Position::new(u32::MAX, 0));
-    let within = view.span(&document.uri, range.unwrap_or(everything))?;
+    // Whole lines, so that no token is cut off.
+    let (first, last) = range.map_or((0, u32::MAX), |range| (range.start.line, range.end.line));
+    let end = if range.is_some_and(|range| range.end.character == 0) { 0 } else { u32::MAX };
+    let within = view.span(&document.uri, Range::new(Position::new(first, 0), Position::new(last, end)))?;
     let (document, encoding) = (view.snapshot.document(within.file)?, view.encoding());
     let (mut data, mut last) = (Vec::new(), Position::default());
     for token in view.snapshot.tokens(within) {
@@ -129,7 +131,7 @@ pub fn hints(view: &View, params: &InlayHintParams) -> Option<Vec<InlayHint>> {
 
 /// The editor's plugin provides the two commands.
 pub fn lenses(view: &View, params: &CodeLensParams) -> Vec<CodeLens> {
-    let runnables = view.snapshot.runnables(view.session.file(&params.text_document.uri));
+    let runnables = view.snapshot.runnables(view.file(&params.text_document.uri));
     let lenses = runnables.iter().flat_map(|runnable| {
         [("Run", "addend.run"), ("Debug", "addend.debug")].map(|(title, command)| {
             let arguments =

@@ -40,6 +40,8 @@ pub fn completions(view: &View, params: &CompletionParams) -> Option<CompletionR
 
 pub fn signature_help(view: &View, params: &SignatureHelpParams) -> Option<SignatureHelp> {
     let help = view.snapshot.signature_help(view.cursor(&params.text_document_position_params)?)?;
+    // An editor takes a number past the end for the first parameter.
+    let last = help.signatures.first()?.parameters.len().saturating_sub(1);
     let signatures = help.signatures.into_iter().map(|signature| {
         let column = |offset: usize| view.encoding().width(&signature.label.as_bytes()[..offset]);
         let parameters = signature.parameters.iter().map(|range| ParameterInformation {
@@ -56,7 +58,7 @@ pub fn signature_help(view: &View, params: &SignatureHelpParams) -> Option<Signa
             active_parameter: None,
         }
     });
-    let active_parameter = Some(help.active_parameter as u32);
+    let active_parameter = Some(help.active_parameter.min(last) as u32);
     Some(SignatureHelp { signatures: signatures.collect(), active_signature: Some(0), active_parameter })
 }
 
@@ -89,7 +91,7 @@ pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionRespo
 pub fn format(view: &View, document: &TextDocumentIdentifier, lines: Option<Range>) -> Option<Vec<TextEdit>> {
     let edits = match lines {
         Some(lines) => view.snapshot.format_within(view.span(&document.uri, lines)?),
-        None => view.snapshot.format(view.session.file(&document.uri)),
+        None => view.snapshot.format(view.file(&document.uri)),
     };
     Some(edits?.iter().map(|edit| view.text_edit(edit)).collect())
 }

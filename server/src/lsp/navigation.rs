@@ -36,7 +36,7 @@ pub fn highlights(view: &View, params: &DocumentHighlightParams) -> Option<Vec<D
 }
 
 pub fn outline(view: &View, params: &DocumentSymbolParams) -> DocumentSymbolResponse {
-    let outline = view.snapshot.outline(view.session.file(&params.text_document.uri));
+    let outline = view.snapshot.outline(view.file(&params.text_document.uri));
     if view.session.editor().nests_symbols {
         return DocumentSymbolResponse::Nested(outline.iter().map(|symbol| nested(view, symbol)).collect());
     }
@@ -126,7 +126,7 @@ fn item(view: &View, function: &Symbol) -> Option<CallHierarchyItem> {
 }
 
 pub fn links(view: &View, params: &DocumentLinkParams) -> Vec<DocumentLink> {
-    let links = view.snapshot.links(view.session.file(&params.text_document.uri));
+    let links = view.snapshot.links(view.file(&params.text_document.uri));
     let convert = |link: addend_analysis::Link| DocumentLink {
         range: view.range(link.span),
         target: view.session.url(link.target),

@@ -92,7 +92,7 @@ impl Publisher {
                 session.versions.iter().map(|it| (*it.key(), *it.value())).collect();
             (workspace.snapshot(), versions)
         };
-        let view = View { snapshot, session: &session };
+        let view = View::new(snapshot, &session);
         self.update(&view, &view.snapshot.first_diagnostics(), &versions, changes, true);
         self.update(&view, view.snapshot.diagnostics(), &versions, changes, false);
         let affects_others =

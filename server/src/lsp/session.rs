@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use addend_analysis::{HintSettings, Snapshot, Stale, Workspace, paths};
+use addend_analysis::{HintSettings, Stale, Workspace, paths};
 use addend_syntax::FileId;
 use dashmap::DashMap;
 use tokio::task::JoinSet;
@@ -17,8 +17,10 @@ use super::convert::View;
 #[derive(Default)]
 pub struct Session {
     workspace: Mutex<Workspace>,
-    /// Counts edits, to tell a snapshot that typing made stale from one that the disk did.
-    edits: AtomicU64,
+    /// Counts edits.
+    clock: AtomicU64,
+    /// When each file was last edited, by that clock.
+    edited: DashMap<FileId, u64>,
     pub editor: OnceLock<Editor>,
     pub hints: Mutex<HintSettings>,
     /// Each file as the editor spelled it, so that it gets the same spelling back.
@@ -37,8 +39,8 @@ impl Session {
         self.workspace.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn note_edit(&self) {
-        self.edits.fetch_add(1, Ordering::Relaxed);
+    pub fn note_edit(&self, file: FileId) {
+        self.edited.insert(file, self.clock.fetch_add(1, Ordering::Relaxed) + 1);
     }
 
     /// A buffer that is not on the disk gets a path that no file has.
@@ -66,22 +68,24 @@ impl Session {
         self.urls.get(&file).map(|url| url.clone()).or_else(|| Url::from_file_path(file.path()).ok())
     }
 
-    /// Answers a request on a worker, from the snapshot of the moment that this is first polled.
+    /// Answers a request on a worker, from the snapshot of the moment that this is first polled. If that goes stale
+    /// it starts again, unless the file that the request is about has changed under its positions.
     pub async fn query<T: Send + 'static>(
         self: &Arc<Self>,
         answer: impl Fn(&View) -> T + Send + 'static,
     ) -> jsonrpc::Result<T> {
         let session = Arc::clone(self);
-        let (mut snapshot, edits) = session.snapshot();
+        let (mut snapshot, asked_at) = (self.workspace().snapshot(), self.clock.load(Ordering::Relaxed));
         let work = move || {
             loop {
-                let view = View { snapshot, session: &session };
+                let view = View::new(snapshot, &session);
                 match Stale::catch(AssertUnwindSafe(|| answer(&view))) {
                     Ok(value) => return Ok(value),
-                    Err(Stale) => match session.snapshot() {
-                        (fresh, now) if now == edits => snapshot = fresh,
-                        _ => return Err(Error::content_modified()),
-                    },
+                    Err(Stale) => snapshot = session.workspace().snapshot(),
+                }
+                if view.subject().and_then(|file| session.edited.get(&file)).is_some_and(|at| *at > asked_at)
+                {
+                    return Err(Error::content_modified());
                 }
             }
         };
@@ -89,11 +93,6 @@ impl Session {
         let mut task = JoinSet::new();
         task.spawn_blocking(work);
         task.join_next().await.and_then(Result::ok).unwrap_or_else(|| Err(Error::internal_error()))
-    }
-
-    fn snapshot(&self) -> (Snapshot, u64) {
-        let workspace = self.workspace();
-        (workspace.snapshot(), self.edits.load(Ordering::Relaxed))
     }
 }
 

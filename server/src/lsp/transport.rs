@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tower_lsp::jsonrpc::{Error, Id, Request, Response};
-use tower_lsp::lsp_types::{ClientCapabilities, Url};
+use tower_lsp::lsp_types::{ClientCapabilities, MarkupKind, Url};
 use tower_lsp::{ClientSocket, LspService};
 use tower_service::Service;
 
@@ -36,28 +36,30 @@ pub fn run(mut service: LspService<Backend>, socket: ClientSocket) -> anyhow::Re
     let runtime = builder.enable_time().build()?;
     let context = runtime.enter();
     let (to_client, mut from_client) = socket.split();
-    runtime.spawn(to_client.for_each(async |request| send(&request)));
+    runtime.spawn(to_client.for_each(async |request| send(&without_null_params(json!(request)))));
 
     let mut answers = JoinSet::new();
-    let mut was_shut_down = false;
+    let (mut was_initialized, mut was_shut_down) = (false, false);
     let mut input = io::stdin().lock();
     while let Some(body) = framing::read(&mut input)? {
         while answers.try_join_next().is_some() {}
         match parse(body) {
             Incoming::Request(request) if request.method() == "exit" => break,
             Incoming::Request(request) => {
-                was_shut_down |= request.method() == "shutdown";
+                was_shut_down |= was_initialized && request.method() == "shutdown";
+                let initializes = request.method() == "initialize";
                 let id = request.id().cloned();
                 // The library leaves an unknown request unanswered if its name starts with `$/`.
                 let unknown = id.clone().map(|id| Response::from_error(id, Error::method_not_found()));
                 let failure = |_| Ok(id.map(|id| Response::from_error(id, Error::internal_error())));
-                let is_in_order = request.id().is_none() || request.method() == "initialize";
+                let is_in_order = request.id().is_none() || initializes;
                 let call = AssertUnwindSafe(service.call(request)).catch_unwind();
                 let mut call =
                     call.map(|result| result.unwrap_or_else(failure).ok().flatten().or(unknown)).boxed();
                 // The first poll of a request takes its snapshot, before any later edit.
                 let done =
                     if is_in_order { Some(runtime.block_on(&mut call)) } else { (&mut call).now_or_never() };
+                was_initialized |= initializes && matches!(&done, Some(Some(response)) if response.is_ok());
                 match done {
                     Some(None) => {}
                     Some(Some(response)) => drop(answers.spawn(async move { send(&response) })),
@@ -98,18 +100,25 @@ fn parse(body: Vec<u8>) -> Incoming {
         return serde_json::from_value(message).map_or(Incoming::Nothing, Incoming::Response);
     }
     mend(&mut message);
+    let message = without_null_params(message);
     let invalid = |_| Incoming::Invalid(Response::from_error(id, Error::invalid_request()));
     serde_json::from_value(message).map_or_else(invalid, Incoming::Request)
+}
+
+/// JSON-RPC has no such thing, but editors and the library send it.
+fn without_null_params(mut message: Value) -> Value {
+    if let Some(members) = message.as_object_mut() {
+        members.retain(|name, member| name != "params" || !member.is_null());
+    }
+    message
 }
 
 /// Respells what editors really send as the library wants it.
 fn mend(message: &mut Value) {
     if message["method"] == "initialized" {
         message["params"] = json!({});
-    } else if (message["params"].is_null() || message["method"] == "shutdown")
-        && let Some(message) = message.as_object_mut()
-    {
-        message.remove("params");
+    } else if message["method"] == "shutdown" {
+        message["params"] = Value::Null;
     } else if message["method"] == "initialize" && message["params"].is_object() {
         mend_initialize(&mut message["params"]);
     }
@@ -123,7 +132,12 @@ fn mend_initialize(params: &mut Value) {
     if !params["capabilities"].is_object() {
         params["capabilities"] = json!({});
     }
+    // The library knows fewer levels than the protocol, and we send no traces.
+    params["trace"] = Value::Null;
     let capabilities = &mut params["capabilities"];
+    if let Some(Value::Array(formats)) = capabilities.pointer_mut("/textDocument/hover/contentFormat") {
+        formats.retain(|format| MarkupKind::deserialize(format).is_ok());
+    }
     if let Some(Value::Object(workspace)) = capabilities.get_mut("workspace")
         && let Some(diagnostics) = workspace.remove("diagnostics")
     {

@@ -137,7 +137,7 @@ async fn configure(backend: &Backend, params: ConfigureParams) -> Result<Workspa
     let ConfigureParams { text_document, program, target } = params;
     let choice = Choice { program, target };
     let edit = move |view: &View| {
-        let new = view.snapshot.configure(view.session.file(&text_document.uri), &choice)?;
+        let new = view.snapshot.configure(view.file(&text_document.uri), &choice)?;
         let uri = view.session.url(new.file).ok_or("save this file first")?;
         let create = new.replaces.is_none().then(|| {
             let create = CreateFile { uri: uri.clone(), options: None, annotation_id: None };
@@ -177,7 +177,6 @@ async fn disassembly(backend: &Backend, document: TextDocumentIdentifier) -> Res
     };
     let (binary, name) =
         named().ok_or_else(|| Error::invalid_params("that is not the URI of a disassembly"))?;
-    let text =
-        backend.session.query(move |view| view.snapshot.disassembly(view.session.file(&binary), &name));
+    let text = backend.session.query(move |view| view.snapshot.disassembly(view.file(&binary), &name));
     Ok(json!({ "text": text.await?.map_err(Error::invalid_params)? }))
 }
