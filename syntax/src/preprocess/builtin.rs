@@ -76,9 +76,16 @@ impl<'a> Preprocessor<'a> {
         let path = |file: FileId| quoted(&file.path().to_string_lossy());
         let number = |value: i64| value.to_string().into_bytes();
         let value = match builtin {
-            Builtin::Line => number(self.physical_line() + self.input.line_shift),
+            // Among a macro's arguments, the reader is already past it.
+            Builtin::Line if name.typed => number(self.line_of(name.loc()) + self.input.line_shift),
+            Builtin::Line => number(self.current_line() + self.input.line_shift),
             Builtin::File => self.input.presumed_name.map_or_else(|| path(self.input.file), <[u8]>::to_vec),
-            Builtin::FileName => quoted(&self.input.file.name()),
+            Builtin::FileName => match self.input.presumed_name {
+                Some(path) => {
+                    [b"\"", path[1..].rsplit(|byte| *byte == b'/').next().unwrap_or_default()].concat()
+                }
+                None => quoted(&self.input.file.name()),
+            },
             Builtin::BaseFile => path(self.map.root().id),
             Builtin::Counter => {
                 self.builtins.counter += 1;
@@ -101,9 +108,13 @@ impl<'a> Preprocessor<'a> {
     }
 
     /// The line of the current file that is being read, from 1.
-    pub fn physical_line(&mut self) -> i64 {
+    pub fn current_line(&mut self) -> i64 {
         let lexer = self.input.lexer;
-        let span = self.map.spelling(Loc::at(lexer.base, lexer.position.saturating_sub(1)..lexer.position));
+        self.line_of(Loc::at(lexer.base, lexer.position.saturating_sub(1)..lexer.position))
+    }
+
+    fn line_of(&mut self, loc: Loc) -> i64 {
+        let span = self.map.spelling(loc);
         let index_lines = || {
             let file = self.map.files().find(|file| file.id == span.file);
             LineIndex::new(&file.map(|file| file.text.clone()).unwrap_or_default())

@@ -19,14 +19,17 @@ const LIMITS: &[(&str, &str)] = &[
     ("ULLONG_MAX", "(__LONG_LONG_MAX__ * 2ULL + 1)"),
 ];
 
+const SIGNED_CHAR: &[(&str, &str)] = &[("CHAR_MIN", "SCHAR_MIN"), ("CHAR_MAX", "__SCHAR_MAX__")];
+const UNSIGNED_CHAR: &[(&str, &str)] = &[("CHAR_MIN", "0"), ("CHAR_MAX", "UCHAR_MAX")];
+
 const BOOLEANS: &[(&str, &str)] =
     &[("bool", "_Bool"), ("true", "1"), ("false", "0"), ("__bool_true_false_are_defined", "1")];
 
 /// The name and value of each macro of `header`.
-pub fn macros_of(header: &str) -> Option<&'static [(&'static str, &'static str)]> {
+pub fn macros_of(header: &str, is_char_unsigned: bool) -> Option<Vec<(&'static str, &'static str)>> {
     match header {
-        "limits.h" => Some(LIMITS),
-        "stdbool.h" => Some(BOOLEANS),
+        "limits.h" => Some([LIMITS, if is_char_unsigned { UNSIGNED_CHAR } else { SIGNED_CHAR }].concat()),
+        "stdbool.h" => Some(BOOLEANS.to_vec()),
         _ => None,
     }
 }

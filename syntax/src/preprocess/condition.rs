@@ -11,7 +11,8 @@ type Fault = (Loc, String);
 impl<'a> Preprocessor<'a> {
     pub fn condition(&mut self, line: &Line<'a>) -> bool {
         let tokens = self.read_list(&line.operands, Self::next_in_condition);
-        let mut parser = Parser { tokens: &tokens, line: line.loc, depth: 0 };
+        let mut parser =
+            Parser { tokens: &tokens, line: line.loc, depth: 0, is_char_unsigned: self.is_char_unsigned() };
         let value = parser.expression(0, true).and_then(|value| match parser.tokens.first() {
             Some(token) => Err((token.loc(), format!("expected an operator, found `{}`", token.show()))),
             None => Ok(value),
@@ -25,6 +26,10 @@ impl<'a> Preprocessor<'a> {
             Err((loc, message)) => self.error(codes::BAD_CONDITION, loc, message),
         }
         false
+    }
+
+    pub fn is_char_unsigned(&self) -> bool {
+        self.macros.find(b"__CHAR_UNSIGNED__").is_some()
     }
 
     /// The next token after expansion, with `defined NAME` turned into a number.
@@ -68,6 +73,7 @@ struct Parser<'t, 'a> {
     tokens: &'t [Token<'a>],
     line: Loc,
     depth: usize,
+    is_char_unsigned: bool,
 }
 
 impl<'a> Parser<'_, 'a> {
@@ -93,10 +99,17 @@ impl<'a> Parser<'_, 'a> {
                 b"||" => Value::signed(
                     self.expression(rank + 1, live && !left.is_true())?.is_true() || left.is_true(),
                 ),
-                _ => match apply(operator.text, left, self.expression(rank + 1, live)?) {
-                    None if live => return Err((operator.loc(), "the condition divides by zero".to_owned())),
-                    value => value.unwrap_or(left),
-                },
+                _ => {
+                    let right = self.expression(rank + 1, live)?;
+                    match apply(operator.text, left, right) {
+                        None if live => {
+                            return Err((operator.loc(), "the condition divides by zero".to_owned()));
+                        }
+                        value => {
+                            value.unwrap_or(Value { bits: 0, unsigned: left.unsigned || right.unsigned })
+                        }
+                    }
+                }
             };
         }
         self.depth -= 1;
@@ -115,7 +128,9 @@ impl<'a> Parser<'_, 'a> {
         let fault = |fault: &str| (token.loc(), format!("`{}` {fault}", token.show()));
         match (token.kind, token.text) {
             (Kind::Number, _) => integer(&token.show()).ok_or_else(|| fault("is not an integer of 64 bits")),
-            (Kind::Character, text) => character(text).ok_or_else(|| fault("is not a character constant")),
+            (Kind::Character, text) => {
+                character(text, self.is_char_unsigned).ok_or_else(|| fault("is not a character constant"))
+            }
             (Kind::Name, _) if self.tokens.first().is_some_and(|next| next.is("(")) => {
                 Err(fault("is called, but no such macro is defined"))
             }
@@ -201,16 +216,40 @@ fn integer(text: &str) -> Option<Value> {
     Some(Value { bits, unsigned: bits < 0 || text[digits.len()..].contains('u') })
 }
 
-fn character(text: &[u8]) -> Option<Value> {
+fn character(text: &[u8], is_char_unsigned: bool) -> Option<Value> {
     let open = text.iter().position(|&byte| byte == b'\'')?;
-    let number = |digits, radix| i64::from_str_radix(str::from_utf8(digits).ok()?, radix).ok();
-    let bits = match &text[open + 1..text.len() - 1] {
-        [b'\\', b'x', digits @ ..] => number(digits, 16)?,
-        [b'\\', digits @ ..] if digits[0].is_ascii_digit() => number(digits, 8)?,
-        [b'\\', letter] => {
-            b"abtnvfr".iter().position(|known| known == letter).map_or((*letter).into(), |at| at as i64 + 7)
+    let (prefix, mut rest, mut units) = (&text[..open], &text[open + 1..text.len() - 1], Vec::new());
+    while !rest.is_empty() {
+        let (unit, len) = first_unit(rest, !prefix.is_empty())?;
+        units.push(unit);
+        rest = &rest[len..];
+    }
+    Some(match units[..] {
+        [unit] if !prefix.is_empty() => {
+            Value { bits: unit.into(), unsigned: prefix != b"L" || is_char_unsigned }
         }
-        bytes => bytes.iter().fold(0i32, |value, &byte| value << 8 | i32::from(byte)).into(),
+        [unit] if is_char_unsigned => Value { bits: u8::try_from(unit).ok()?.into(), unsigned: true },
+        [unit] => Value::signed(u8::try_from(unit).ok()? as i8),
+        _ => Value::signed(units.into_iter().fold(0, |value: i32, unit| value << 8 | i32::from(unit as u8))),
+    })
+}
+
+/// The value of the byte, wide character or escape that `text` starts with, and its length.
+fn first_unit(text: &[u8], is_wide: bool) -> Option<(u32, usize)> {
+    let number = |start: usize, most: usize, radix: u32| {
+        let len =
+            text[start..].iter().take(most).take_while(|byte| char::from(**byte).is_digit(radix)).count();
+        Some((u32::from_str_radix(str::from_utf8(&text[start..][..len]).ok()?, radix).ok()?, start + len))
     };
-    Some(Value::signed(bits))
+    match *text {
+        [b'\\', b'x', ..] => number(2, usize::MAX, 16),
+        [b'\\', b'0'..=b'7', ..] => number(1, 3, 8),
+        [b'\\', b'e' | b'E', ..] => Some((27, 2)),
+        [b'\\', letter, ..] => {
+            let control = b"abtnvfr".iter().position(|known| *known == letter);
+            Some((control.map_or(letter.into(), |at| at as u32 + 7), 2))
+        }
+        _ if is_wide => str::from_utf8(text).ok()?.chars().next().map(|it| (it.into(), it.len_utf8())),
+        _ => Some(((*text.first()?).into(), 1)),
+    }
 }

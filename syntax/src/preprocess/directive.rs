@@ -1,7 +1,7 @@
 //! Runs the lines that start with `#`, and skips the groups that conditionals leave out.
 
 use super::codes;
-use super::lexer::{Kind, Token, spell};
+use super::lexer::{Kind, Lexer, Token, spell};
 use super::reader::Preprocessor;
 use crate::{Loc, Severity};
 
@@ -69,7 +69,9 @@ impl<'a> Preprocessor<'a> {
 
     fn read_line(&mut self, hash: Token<'a>) -> Line<'a> {
         let name = self.next_in_file();
-        let operands = self.rest_of_line();
+        let header = (role(name.text) == Some(Role::Includes)).then(|| self.input.lexer.angled_name());
+        let mut operands = Vec::from_iter(header.flatten());
+        self.each_to_line_end(|token| operands.push(token));
         let loc = Loc { start: hash.at, end: operands.last().unwrap_or(&name).loc().end };
         Line { name, operands, loc }
     }
@@ -113,7 +115,7 @@ impl<'a> Preprocessor<'a> {
         let Some(number) = operands.first().and_then(|number| number.show().parse::<u32>().ok()) else {
             return self.malformed(line, "needs a line number");
         };
-        self.input.line_shift = i64::from(number) - self.physical_line() - 1;
+        self.input.line_shift = i64::from(number) - self.current_line() - 1;
         if let Some(name) = operands.get(1).filter(|name| name.kind == Kind::String) {
             self.input.presumed_name = Some(name.text);
         }
@@ -217,4 +219,28 @@ impl<'a> Preprocessor<'a> {
             self.error(codes::BAD_DIRECTIVE, conditional.opening, "this conditional has no `#endif`");
         }
     }
+}
+
+/// The first line of `text` that is plainly a preprocessor directive, and not a `#` comment.
+pub fn first_directive(text: &[u8]) -> Option<std::ops::Range<usize>> {
+    let starts_line = |hash: &usize| {
+        text[..*hash]
+            .iter()
+            .rev()
+            .find(|byte| !matches!(byte, b' ' | b'\t'))
+            .is_none_or(|&byte| byte == b'\n')
+    };
+    memchr::memchr_iter(b'#', text).filter(starts_line).find_map(|hash| {
+        let end = memchr::memchr2(b'\n', b'\r', &text[hash..]).map_or(text.len(), |len| hash + len);
+        let mut lexer = Lexer { text: &text[..end], base: 0, position: hash + 1 };
+        let (name, operand, next) = (lexer.next(), lexer.next(), lexer.next());
+        let plain = match name.text {
+            b"include" => operand.kind == Kind::String || operand.is("<"),
+            b"ifdef" | b"ifndef" => operand.kind == Kind::Name && next.ends_line(),
+            b"define" => !name.space && operand.kind == Kind::Name,
+            b"if" => operand.is("defined") || operand.is("!") && next.is("defined"),
+            _ => false,
+        };
+        plain.then_some(hash..end)
+    })
 }

@@ -18,6 +18,7 @@ pub struct Headers {
     tried: FxHashMap<PathBuf, Result<SourceFile, Option<String>>>,
     /// The files with `#pragma once`, each by its real path.
     once: FxHashSet<PathBuf>,
+    entered: FxHashSet<FileId>,
     pub depth: usize,
     count: usize,
     size: usize,
@@ -50,11 +51,11 @@ impl<'a> Preprocessor<'a> {
         let loc = Loc { start: line.operands[0].at, end: line.loc.end };
         let found = self.find_header(&header, line.name.is("include_next"));
         self.index.includes.push(Include { loc, file: found.as_ref().ok().map(|(file, _)| file.id) });
-        let file = found.as_ref().ok().map(|(file, _)| file.id);
-        self.enter(&header.name, found, loc);
-        if let Some(file) = file.filter(|_| line.name.is("import")) {
-            self.headers.read_once(file);
+        let imported = found.as_ref().ok().map(|(file, _)| file.id).filter(|_| line.name.is("import"));
+        if !imported.is_some_and(|file| self.headers.entered.contains(&file)) {
+            self.enter(&header.name, found, loc);
         }
+        imported.into_iter().for_each(|file| self.headers.read_once(file));
     }
 
     /// Runs `-include`, which looks in the working folder and then in the search folders.
@@ -88,7 +89,7 @@ impl<'a> Preprocessor<'a> {
 
     /// For `__has_include`.
     pub fn has_header(&mut self, header: &HeaderName, next: bool) -> bool {
-        self.find_header(header, next).is_ok() || compiler_headers::macros_of(&header.name).is_some()
+        self.find_header(header, next).is_ok() || compiler_headers::macros_of(&header.name, false).is_some()
     }
 
     fn search(&mut self, name: &str, beside: Option<&Path>, first: usize) -> Result<Found, Option<String>> {
@@ -115,7 +116,7 @@ impl<'a> Preprocessor<'a> {
     fn enter(&mut self, name: &str, found: Result<Found, Option<String>>, loc: Loc) {
         let (file, found_in) = match found {
             Ok(found) => found,
-            Err(None) if let Some(macros) = compiler_headers::macros_of(name) => {
+            Err(None) if let Some(macros) = compiler_headers::macros_of(name, self.is_char_unsigned()) => {
                 return macros.iter().for_each(|(name, value)| self.predefine(name, value));
             }
             Err(reason) => return self.report_missing(name, reason, loc),
@@ -124,6 +125,7 @@ impl<'a> Preprocessor<'a> {
         if !headers.once.is_empty() && headers.once.contains(&real_path(file.id)) {
             return;
         }
+        headers.entered.insert(file.id);
         headers.count += 1;
         headers.size += file.text.len();
         if headers.depth == MAX_DEPTH {

@@ -1,6 +1,6 @@
 //! Splits text into C's preprocessing tokens. Lines were already joined, by `splice`.
 
-use memchr::{memchr2, memmem};
+use memchr::{memchr2, memchr3, memmem};
 
 use crate::Loc;
 
@@ -123,6 +123,7 @@ impl<'a> Lexer<'a> {
             Some(b'\n' | b'\r') => (Kind::Newline, start + 1),
             Some(b',' | b'(' | b')' | b'[' | b']' | b'\\') => (Kind::Other, start + 1),
             Some(b'"' | b'\'') => self.literal(start),
+            Some(0x80..) if self.foreign_letter(start).is_some() => self.name(start),
             Some(_) => self.punctuation(start),
         };
         let space = start > self.position;
@@ -158,13 +159,38 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     fn name(&self, start: usize) -> (Kind, usize) {
-        let end = self.skip(start + 1, is_name_byte);
+        let end = self.skip(start, is_name_byte);
         match self.text.get(end) {
+            Some(0x80..) => (Kind::Name, self.foreign_name_end(end)),
             Some(&quote @ (b'"' | b'\'')) if is_literal_prefix(&self.text[start..end], quote) => {
                 self.literal(end)
             }
             _ => (Kind::Name, end),
         }
+    }
+
+    /// The length of the letter outside ASCII that is at `at`.
+    #[cold]
+    fn foreign_letter(&self, at: usize) -> Option<usize> {
+        let start = &self.text[at..self.text.len().min(at + 4)];
+        let letter = start.utf8_chunks().next()?.valid().chars().next()?;
+        letter.is_alphanumeric().then_some(letter.len_utf8())
+    }
+
+    #[cold]
+    fn foreign_name_end(&self, mut end: usize) -> usize {
+        while let Some(len) = self.foreign_letter(end) {
+            end = self.skip(end + len, is_name_byte);
+        }
+        end
+    }
+
+    /// Takes `<...>` whole if that comes next, since a `//` in a header's name starts no comment.
+    pub fn angled_name(&mut self) -> Option<Token<'a>> {
+        let start = self.skip(self.position, is_blank);
+        let rest = self.text[start..].strip_prefix(b"<")?;
+        self.position = start + 2 + memchr3(b'>', b'\n', b'\r', rest).filter(|end| rest[*end] == b'>')?;
+        Some(Token::new(Kind::Other, &self.text[start..self.position], self.base + start as u32))
     }
 
     fn number_end(&self, start: usize) -> usize {

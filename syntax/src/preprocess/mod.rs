@@ -25,8 +25,8 @@ mod skim;
 mod splice;
 mod substitute;
 
+pub use directive::first_directive;
 pub use index::{Include, MacroDefinition, MacroUse};
-pub use reader::first_directive;
 pub use settings::{Define, Settings};
 
 use crate::{Diagnostic, Files, SourceMap, Span};

@@ -1,7 +1,5 @@
 //! The preprocessor's state, and its main loop: copy text until a comment, a directive or a macro.
 
-use std::ops::Range;
-
 use bytes::Bytes;
 use typed_arena::Arena;
 
@@ -61,7 +59,7 @@ pub struct Preprocessor<'a> {
     pub builtins: Builtins,
     pub index: Index,
     diagnostics: Vec<Diagnostic>,
-    /// A header is missing, so later errors may be its consequences.
+    /// A header is missing or a limit was reached, so later errors may be its consequences.
     pub incomplete: bool,
     /// A limit was reached, and everything is unwinding.
     pub stopped: bool,
@@ -178,13 +176,7 @@ impl<'a> Preprocessor<'a> {
         self.input.lexer.next()
     }
 
-    /// The tokens up to the end of the line, which is left unread.
-    pub fn rest_of_line(&mut self) -> Vec<Token<'a>> {
-        let mut tokens = Vec::new();
-        self.each_to_line_end(|token| tokens.push(token));
-        tokens
-    }
-
+    /// Visits the tokens up to the end of the line, which is left unread.
     pub fn each_to_line_end(&mut self, mut visit: impl FnMut(Token<'a>)) {
         loop {
             let token = self.next_in_file();
@@ -255,28 +247,4 @@ impl<'a> Preprocessor<'a> {
         self.error(codes::LIMIT, loc, message);
         (self.stopped, self.incomplete) = (true, true);
     }
-}
-
-/// The first line of `text` that is plainly a preprocessor directive, and not a `#` comment.
-pub fn first_directive(text: &[u8]) -> Option<Range<usize>> {
-    let starts_line = |hash: &usize| {
-        text[..*hash]
-            .iter()
-            .rev()
-            .find(|byte| !matches!(byte, b' ' | b'\t'))
-            .is_none_or(|&byte| byte == b'\n')
-    };
-    memchr::memchr_iter(b'#', text).filter(starts_line).find_map(|hash| {
-        let end = memchr::memchr2(b'\n', b'\r', &text[hash..]).map_or(text.len(), |len| hash + len);
-        let mut lexer = Lexer { text: &text[..end], base: 0, position: hash + 1 };
-        let (name, operand, next) = (lexer.next(), lexer.next(), lexer.next());
-        let plain = match name.text {
-            b"include" => operand.kind == Kind::String || operand.is("<"),
-            b"ifdef" | b"ifndef" => operand.kind == Kind::Name && next.ends_line(),
-            b"define" => !name.space && operand.kind == Kind::Name,
-            b"if" => operand.is("defined") || operand.is("!") && next.is("defined"),
-            _ => false,
-        };
-        plain.then_some(hash..end)
-    })
 }

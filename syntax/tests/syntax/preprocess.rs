@@ -192,3 +192,36 @@ fn no_text_panics_and_every_byte_maps_back() {
         }
     }
 }
+
+#[test]
+fn a_name_may_have_letters_outside_ascii() {
+    check("#define caf 1\n#define t 2\n#define größe 3\ncafé été größe caf\u{a0}t", "café été 3 1\u{a0}2");
+}
+
+#[test]
+fn a_line_number_among_arguments_is_that_of_its_own_line() {
+    check("#define F(a, b) a b __LINE__\nF(__LINE__,\n__LINE__\n)", "2 3 4");
+    check("#line 9 \"dir/b.S\"\n__FILE_NAME__ __LINE__", "\"b.S\" 9");
+}
+
+#[test]
+fn character_constants_have_their_values_in_c() {
+    let holds =
+        |before: &str, condition: &str| check(&format!("{before}#if {condition}\nyes\n#endif"), "yes");
+    holds("", r"'\e' == 27 && '\1\x2' == 0x102 && 'a\n' == 0x610a && L'é' == 0xe9 && '\377' == -1");
+    holds("#include <limits.h>\n", "CHAR_MAX == __SCHAR_MAX__ && (1 ? -1 : 1 / 0u) > 0");
+    holds(
+        "#define __CHAR_UNSIGNED__\n#define __SCHAR_MAX__ 127\n#include <limits.h>\n",
+        r"'\xff' == 255 && 'a' - 'b' > 0 && CHAR_MAX == 255",
+    );
+}
+
+#[test]
+fn a_header_name_is_not_read_as_tokens_and_an_import_adds_nothing_to_an_include() {
+    let settings = Settings { include_dirs: vec!["inc".into()], ..Settings::default() };
+    check_files(
+        &[("a.S", "#include <a//b.h> // why\n#import <a/b.h>"), ("inc/a/b.h", "once")],
+        &settings,
+        "once",
+    );
+}
