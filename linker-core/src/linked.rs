@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use addend_isa::FloatAbi;
 use addend_syntax::Diagnostic;
 use smol_str::SmolStr;
 
@@ -234,6 +235,9 @@ impl Linked {
         let image =
             Image::read_for(&output::write_elf(&self.link)?.into(), self.link.options.target.custom())
                 .map_err(|error| OutputError(error.0))?;
-        Ok(Image { target: self.link.options.target.clone(), ..image })
+        // What the objects say of themselves holds for the code in them, whatever the link was told.
+        let abi =
+            self.link.platform.hard_float.map(|hard| if hard { FloatAbi::Hard } else { FloatAbi::SoftFp });
+        Ok(Image { target: self.link.options.target.clone().with_float_abi(abi), ..image })
     }
 }

@@ -41,8 +41,8 @@ rows! { ROWS "R_AARCH64_":
     ABS32 = 258, ABSOLUTE, Field::DATA32, "32-bit address";
     ABS16 = 259, ABSOLUTE, Field::DATA16, "16-bit address";
     PREL64 = 260, FROM_PC, Field::DATA64, "64-bit distance";
-    PREL32 = 261, FROM_PC, Field::DATA32, "32-bit distance";
-    PREL16 = 262, FROM_PC, Field::DATA16, "16-bit distance";
+    PREL32 = 261, FROM_PC, SIGNED32, "32-bit distance";
+    PREL16 = 262, FROM_PC, Field::DATA16.checked(Check::Signed), "16-bit distance";
     PLT32 = 314, FROM_PC, SIGNED32, "32-bit distance to a function";
 
     // Branches and PC-relative addresses

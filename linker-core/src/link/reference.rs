@@ -388,12 +388,8 @@ impl Link {
             }
             Operand::Slot(slot) => {
                 reference.route = Route::Got;
-                // AArch64 adds the addend to what the slot holds, and Arm to the slot's address.
-                let addend = if self.options.target.arch == Arch::AArch64 {
-                    std::mem::take(&mut terms.addend)
-                } else {
-                    0
-                };
+                let addend = self.slot_addend(row, terms.addend);
+                terms.addend -= addend;
                 self.slot_address(SlotKey { slot, target: target.key, addend })
             }
             Operand::Got => self.table_address(Table::Got),
@@ -404,6 +400,11 @@ impl Link {
                 .map_or(0, |section| self.layout.sections[section as usize].number.into()),
             Operand::None | Operand::Dynamic => 0,
         };
+    }
+
+    /// How much of an addend goes to what a GOT slot holds. The rest goes to the slot's address.
+    pub fn slot_addend(&self, row: &Reloc, addend: i64) -> i64 {
+        if self.options.target.arch == Arch::AArch64 && row.kind != aarch64::GOTPCREL32 { addend } else { 0 }
     }
 
     /// Makes a call a `bl` or a `blx`. Only a function's state is known: a branch to a label stays as written.

@@ -100,7 +100,7 @@ impl Link {
                 self.add_slot(SlotKey {
                     slot,
                     target: target.key,
-                    addend: if self.options.target.arch == Arch::AArch64 { edge.addend } else { 0 },
+                    addend: self.slot_addend(row, edge.addend),
                 });
                 self.not_pic(row, &target, true, false)
             }

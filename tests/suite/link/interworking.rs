@@ -155,3 +155,11 @@ fn an_arm_jump_reaches_a_thumb_function_between_two_words() {
     let program = link(ARM, "", &[("a.s", &main), ("b.s", &other)]);
     assert_eq!((program.address("seven") % 4, program.run()), (2, 7));
 }
+
+#[test]
+fn an_object_runs_with_the_convention_that_it_names() {
+    let main = ".eabi_attribute Tag_ABI_VFP_args, 1\n.global main\n.type main, %function\nmain: push {r4, lr}
+vmov.f64 d0, #2.0\n vmov.f64 d1, #5.0\n bl pow\n vcvt.s32.f64 s0, d0\n vmov r0, s0\n pop {r4, pc}\n";
+    let project = super::with_objects(ARM, &[("main.s", main)]);
+    assert_eq!(project.addend(&["run", "main.o"]).status.code(), Some(32));
+}

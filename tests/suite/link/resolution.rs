@@ -176,3 +176,16 @@ fn the_last_word_on_undefined_symbols_holds() {
     let fails = |flags| link(A64, flags, &[("a.s", &start("bl nothing"))]).linked.has_errors();
     assert_eq!(["", "-z undefs", "-shared -z undefs --no-undefined"].map(fails), [true, false, true]);
 }
+
+#[test]
+fn the_addend_of_a_distance_to_a_slot_stays_out_of_the_slot() {
+    let body = "adr x1, 1f\n ldrsw x2, [x1]\n add x1, x1, x2\n ldur x0, [x1, #-16]\n ldr x0, [x0]\n b 2f
+1: .word value@GOTPCREL + 16\n2:";
+    assert_eq!(status("", body, &[".data\n.global value\nvalue: .quad 42, 0, 7"]), 42);
+}
+
+#[test]
+fn a_distance_in_a_word_is_signed() {
+    let far = link(A64, "", &[("a.s", &start(".word far - .")), ("b.s", ".global far\nfar = 0x90000000")]);
+    assert!(far.report().contains("relocation-out-of-range"), "{}", far.report());
+}
