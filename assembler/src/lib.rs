@@ -41,9 +41,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use addend_isa::Options;
-use addend_linker_core::graph::Object;
+use addend_linker_core::graph::{Object, Symbol};
 use addend_syntax::preprocess::Preprocessed;
 use addend_syntax::{Diagnostic, Files, SourceFile};
+use smol_str::SmolStr;
 
 pub use crate::directives::{Directive, Directives};
 use crate::incremental::DraftSlot;
@@ -61,13 +62,31 @@ pub struct Assembly {
     pub preprocessed: Option<Arc<Preprocessed>>,
     /// Whether [`reassemble`] read only the statements around an edit.
     pub was_spliced: bool,
+    /// An object has no place for these, but they matter where the file is only a part of one.
+    pub outside_aliases: Vec<OutsideAlias>,
     draft: DraftSlot,
+}
+
+/// Another name for a symbol that the file does not define, or for a place near one.
+#[derive(Clone, Debug)]
+pub struct OutsideAlias {
+    pub symbol: Symbol,
+    pub base: SmolStr,
+    pub offset: i64,
 }
 
 impl Assembly {
     fn new(object: Object, diagnostics: Vec<Diagnostic>, index: Index) -> Assembly {
-        let (preprocessed, was_spliced, draft) = Default::default();
-        Assembly { object: Arc::new(object), diagnostics, index, preprocessed, was_spliced, draft }
+        let (preprocessed, was_spliced, outside_aliases, draft) = Default::default();
+        Assembly {
+            object: Arc::new(object),
+            diagnostics,
+            index,
+            preprocessed,
+            was_spliced,
+            outside_aliases,
+            draft,
+        }
     }
 }
 

@@ -9,13 +9,13 @@ use addend_syntax::SourceMap;
 use rustc_hash::FxHashMap;
 
 use crate::assembler::Assembler;
-use crate::codes;
 use crate::directives::section::STRUCTURE;
 use crate::emit::instruction_alignment;
 use crate::expression::Expr;
 use crate::problem::{Problem, Result};
 use crate::sections::SectionId;
 use crate::symbols::{Meaning, Sym, Symbol};
+use crate::{OutsideAlias, codes};
 
 /// Each section's block. Those of `.struct` have none.
 type BlockIds = [Option<BlockId>];
@@ -283,6 +283,20 @@ impl Assembler<'_> {
         let kind = if is_thread_local && is_plain { SymbolKind::ThreadLocal } else { symbol.kind };
         let (name, visibility, loc) = (symbol.name.clone(), symbol.visibility, symbol.loc);
         graph::Symbol { name, definition, size: 0, binding, visibility, kind, flags, loc }
+    }
+
+    pub fn outside_aliases(&self) -> Vec<OutsideAlias> {
+        let alias = |entry: &Symbol| {
+            let Meaning::Value(expr @ (Expr::Symbol(..) | Expr::Node(_))) = entry.meaning else {
+                return None;
+            };
+            let value = self.evaluate(expr, entry.loc).ok()?;
+            let base = value.as_address().filter(|term| term.place.is_none())?.symbol;
+            let binding = entry.binding.unwrap_or_default();
+            let symbol = graph::Symbol { binding, ..self.describe(entry, Definition::Undefined, &[]) };
+            Some(OutsideAlias { symbol, base: self.symbols[base].name.clone(), offset: value.number })
+        };
+        self.symbols.ids().filter_map(|symbol| alias(&self.symbols[symbol])).collect()
     }
 
     /// Gives an alias the type and size that it lacks, from the symbols that it stands for.

@@ -131,10 +131,10 @@ impl Assembler<'_> {
         self.after_layout();
         self.write_debug_sections();
         let mut object = self.build_object();
-        let index = self.finish_index();
+        let (outside_aliases, index) = (self.outside_aliases(), self.finish_index());
         self.problems.truncate(reliable.unwrap_or(usize::MAX));
         let diagnostics = problem::into_diagnostics(self.problems, &self.sources);
         object.sources = self.sources;
-        Assembly::new(object, diagnostics, index)
+        Assembly { outside_aliases, ..Assembly::new(object, diagnostics, index) }
     }
 }

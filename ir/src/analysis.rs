@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use addend_syntax::{Diagnostic, SourceFile, Span};
-use memchr::memmem;
 use rayon::prelude::*;
 use smol_str::SmolStr;
 
+use crate::compiler_test::{is_split, parts};
 use crate::model::*;
 use crate::read::lexer::closing_brace;
 use crate::read::{read_body, read_top_level};
@@ -74,7 +74,7 @@ impl Analysis {
         let assembled = modules
             .iter()
             .filter_map(|module| object::assemble(module, &module.target()?, object::Purpose::Check));
-        diagnostics.extend(assembled.flat_map(|(_, found)| found));
+        diagnostics.extend(assembled.flat_map(|found| found.diagnostics));
         diagnostics.sort_by_key(|diagnostic| diagnostic.span);
         diagnostics.dedup();
         Analysis { modules, diagnostics }
@@ -141,39 +141,4 @@ fn common_prefix(first: &[u8], second: &[u8]) -> usize {
     let whole =
         first.chunks_exact(CHUNK).zip(second.chunks_exact(CHUNK)).take_while(|(a, b)| a == b).count() * CHUNK;
     whole + first[whole..].iter().zip(&second[whole..]).take_while(|(a, b)| a == b).count()
-}
-
-/// The commands of a compiler test, as far as they are near the top.
-pub(crate) fn run_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let head = &text[..text.len().min(64 << 10)];
-    memmem::find_iter(head, b"RUN:").filter_map(|start| head[start..].split(|byte| *byte == b'\n').next())
-}
-
-fn is_split(text: &[u8]) -> bool {
-    run_lines(text).any(|line| memmem::find(line, b"split-file").is_some())
-}
-
-/// The name and range of each module. In a `split-file` test, those are the parts named `*.ll`, and any
-/// part with no extension.
-fn parts(file: &SourceFile) -> Vec<(Option<SmolStr>, Range<u32>)> {
-    let (mut offset, end) = (file.start() as u32, file.text.len() as u32);
-    let mut parts = vec![(None, offset..end)];
-    if !is_split(&file.text) {
-        return parts;
-    }
-    for line in file.text[file.start()..].split_inclusive(|byte| *byte == b'\n') {
-        let next = offset + line.len() as u32;
-        if let [b'/', b'/', b'-', b'-', b'-', b' ', name @ ..] | [_, b'-', b'-', b'-', b' ', name @ ..] = line
-        {
-            parts.last_mut().expect("there is a first part").1.end = offset;
-            parts.push((Some(to_text(name.trim_ascii())), next..end));
-        }
-        offset = next;
-    }
-    if parts.len() > 1 {
-        parts.retain(|(name, _)| {
-            name.as_ref().is_some_and(|name| name.ends_with(".ll") || !name.contains('.'))
-        });
-    }
-    parts
 }

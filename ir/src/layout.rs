@@ -32,8 +32,6 @@ pub struct StructLayout {
 #[derive(Clone, Debug, PartialEq)]
 pub struct DataLayout {
     pub big_endian: bool,
-    /// The letter after `m:`.
-    pub mangling: Option<char>,
     pub program_space: u32,
     pub alloca_space: u32,
     pub global_space: u32,
@@ -64,10 +62,9 @@ impl Default for DataLayout {
 impl DataLayout {
     /// On an error, gives the offending part and what is wrong with it.
     pub fn parse(text: &str) -> Result<DataLayout, (&str, &'static str)> {
-        let (big_endian, mangling, pointers, aligns, structs) = Default::default();
+        let (big_endian, pointers, aligns, structs) = Default::default();
         let mut layout = DataLayout {
             big_endian,
-            mangling,
             program_space: 0,
             alloca_space: 0,
             global_space: 0,
@@ -113,9 +110,7 @@ impl DataLayout {
         let fields: Vec<&str> = str::from_utf8(rest).unwrap_or("?").split(':').collect();
         match (letter, &fields[..]) {
             (b'e' | b'E', [""]) => self.big_endian = letter == b'E',
-            (b'm', ["", style @ ("e" | "l" | "m" | "o" | "x" | "w" | "a")]) => {
-                self.mangling = style.chars().next()
-            }
+            (b'm', ["", "e" | "l" | "m" | "o" | "x" | "w" | "a"]) => {}
             (b'P', [space]) => self.program_space = number(space)?,
             (b'A', [space]) => self.alloca_space = number(space)?,
             (b'G', [space]) => self.global_space = number(space)?,
@@ -262,8 +257,10 @@ impl DataLayout {
             let constant = pool.uniform_int(index).map(|index| index as i64);
             let step = match ty.kind() {
                 TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
+                    // A vector's lanes have no padding between them.
+                    let stride =
+                        if ty.is_vector() { self.store_size(element) } else { self.size(element) } as i64;
                     ty = element;
-                    let stride = self.size(element) as i64;
                     offset.scaled.extend(constant.is_none().then_some((position, stride)));
                     constant.unwrap_or(0).wrapping_mul(stride)
                 }

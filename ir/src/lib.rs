@@ -6,6 +6,7 @@
 
 mod analysis;
 pub mod codes;
+mod compiler_test;
 mod constraints;
 mod flow;
 pub mod intrinsics;

@@ -28,6 +28,9 @@ pub struct Options {
     pub mode_is_for_assembler: bool,
     /// `-mimplicit-it=always` or `thumb`: a conditional Thumb instruction gets the `it` that it lacks.
     pub implicit_it: bool,
+    /// Every extension assembles, whatever the flags and directives say. For inline assembly, where each function
+    /// has features of its own.
+    pub any_extension: bool,
     pub branch_protection: BranchProtection,
     /// From `-fpic`, `-fPIE`, `-fno-pic` and the like. `None` is the target's default.
     pub position_independence: Option<PositionIndependence>,

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use addend_isa::{Effort, Encoder, Encoding, Fixup, Mode, Operands, Rejection, Request, Value};
+use addend_isa::{Effort, Encoder, Encoding, Features, Fixup, Mode, Operands, Rejection, Request, Value};
 use addend_syntax::Loc;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -80,7 +80,8 @@ impl Assembler<'_> {
     /// The statement as an instruction of the current set.
     #[inline]
     pub fn instruction_at<'t>(&self, cursor: &Cursor<'t>) -> Instruction<'t> {
-        let request = Request { features: self.environment.features, ..Request::default() };
+        let features = if self.options.any_extension { Features::ALL } else { self.environment.features };
+        let request = Request { features, ..Request::default() };
         let (text, loc, mode) = (cursor.text.into(), cursor.statement(), self.environment.mode);
         Instruction { text, loc, is_rewritten: false, mode, request, operands: SmallVec::new() }
     }

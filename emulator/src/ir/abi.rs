@@ -54,7 +54,7 @@ impl Convention {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Spot {
     General(Slot),
-    /// From this bit up in a slot of a vector register.
+    /// From this bit up in a slot: of a vector register, or of any register that holds several lanes.
     Float(Slot, u8),
     /// This many bytes, at an offset from the stack pointer. For a result, the offset is in its buffer.
     Stack(u64, u8),
@@ -78,17 +78,20 @@ pub(super) struct Described {
     is_result_pointer: bool,
     pub by_value: Option<Type>,
     align: u64,
+    stack_align: Option<u64>,
 }
 
 impl Described {
     pub fn new<'a>(ty: Type, attributes: impl Iterator<Item = &'a addend_ir::Attribute>) -> Described {
-        let mut this = Described { ty, signed: false, is_result_pointer: false, by_value: None, align: 0 };
+        let (signed, is_result_pointer, by_value, align, stack_align) = Default::default();
+        let mut this = Described { ty, signed, is_result_pointer, by_value, align, stack_align };
         for attribute in attributes {
             match (attribute.name(), &attribute.value) {
                 ("signext", _) => this.signed = true,
                 ("sret", _) => this.is_result_pointer = true,
                 ("byval", AttributeValue::Type(ty)) => this.by_value = Some(*ty),
                 ("align", AttributeValue::Numbers(bytes, _)) => this.align = (*bytes).into(),
+                ("alignstack", AttributeValue::Numbers(bytes, _)) => this.stack_align = Some((*bytes).into()),
                 _ => {}
             }
         }
@@ -164,6 +167,13 @@ impl Signature {
     }
 }
 
+/// The width that a vector's lanes are passed with, if they are integers too narrow to fill a register.
+fn widened_lane(ty: Type) -> Option<u8> {
+    let (lanes, width) = (ty.lanes()?.0, ty.scalar().width()?);
+    let wide = (64 / lanes.max(1)).max(8);
+    (matches!(lanes, 2 | 4 | 8 | 16) && width < wide).then_some(wide as u8)
+}
+
 struct Placer<'a> {
     convention: Convention,
     layout: &'a DataLayout,
@@ -192,15 +202,48 @@ impl Placer<'_> {
         } else {
             let mut found = Vec::new();
             leaves(self.layout, value.ty, 0, &mut |leaf, offset| found.push((leaf, offset)));
-            // An array of one type that fills its registers goes wholly in them or wholly on the stack.
-            let is_narrow = |ty: Type| ty.width().is_some_and(|width| width < self.convention.bits().into());
-            let is_block = matches!(value.ty.kind(), TypeKind::Array { .. })
-                && found.iter().all(|it| it.0 == found[0].0 && !is_narrow(it.0));
-            for group in found.chunks(if is_block { found.len().max(1) } else { 1 }) {
-                self.place_group(&mut passed.pieces, group);
+            if !found.is_empty() && self.is_block(value.ty, &found) {
+                self.place_group(&mut passed.pieces, &found, value.stack_align);
+            } else {
+                found
+                    .into_iter()
+                    .for_each(|(leaf, offset)| self.place_leaf(&mut passed.pieces, leaf, offset));
             }
         }
         passed
+    }
+
+    /// Whether an aggregate goes wholly in consecutive registers, or else wholly on the stack.
+    fn is_block(&self, ty: Type, leaves: &[(Type, u64)]) -> bool {
+        let (first, bits) = (leaves[0].0, |ty| self.layout.bits(ty));
+        let is_alike =
+            |ty: Type| ty == first || ty.is_vector() && first.is_vector() && bits(ty) == bits(first);
+        let is_narrow = first.width().is_some_and(|width| width < self.convention.bits().into());
+        if !leaves.iter().all(|(leaf, _)| is_alike(*leaf) && widened_lane(*leaf).is_none()) || is_narrow {
+            return false;
+        }
+        match self.convention {
+            Convention::Arm { hard_float: true } if first.is_float() || first.is_vector() => {
+                leaves.len() <= 4
+            }
+            _ => matches!(ty.kind(), TypeKind::Array { .. }) && leaves.iter().all(|it| it.0 == first),
+        }
+    }
+
+    fn place_leaf(&mut self, pieces: &mut Vec<(Part, Spot)>, ty: Type, offset: u64) {
+        let Some(wide) = widened_lane(ty) else { return self.place_group(pieces, &[(ty, offset)], None) };
+        let (mut whole, bits) = (Vec::new(), self.layout.bits(ty.scalar()));
+        self.place_group(&mut whole, &[(ty.with_scalar(Type::int(wide.into())), 0)], None);
+        for (part, spot) in whole {
+            pieces.extend((0..part.bits).step_by(wide.into()).map(|low| {
+                let lane = (part.offset + u64::from(low)) / u64::from(wide);
+                let spot = match spot {
+                    Spot::General(slot) | Spot::Float(slot, _) => Spot::Float(slot, low),
+                    Spot::Stack(at, _) => Spot::Stack(at + u64::from(low / 8), wide / 8),
+                };
+                (Part { offset: offset + lane * bits, bits: bits as u8 }, spot)
+            }));
+        }
     }
 
     fn place_copy(&mut self, passed: &mut Passed, ty: Type, align: u64) {
@@ -227,7 +270,7 @@ impl Placer<'_> {
         }
     }
 
-    fn place_group(&mut self, pieces: &mut Vec<(Part, Spot)>, group: &[(Type, u64)]) {
+    fn place_group(&mut self, pieces: &mut Vec<(Part, Spot)>, group: &[(Type, u64)], align: Option<u64>) {
         let (ty, convention) = (group[0].0, self.convention);
         let is_float = (ty.is_float() || ty.is_vector())
             && convention != Convention::Arm { hard_float: false }
@@ -251,8 +294,8 @@ impl Placer<'_> {
         if placed == usize::MAX || rest.is_empty() {
             return;
         }
-        self.used.stack =
-            self.used.stack.next_multiple_of(if is_packed { natural } else { natural.max(word) });
+        let align = align.map_or(natural, |align| align.clamp(1, 2 * word));
+        self.used.stack = self.used.stack.next_multiple_of(if is_packed { align } else { align.max(word) });
         for part in rest {
             pieces.push((part, Spot::Stack(self.used.stack, unit as u8)));
             self.used.stack += unit;

@@ -93,9 +93,9 @@ impl<'a> Emitter<'a> {
                 bits = self.b.truncate(self.word(), bits);
             }
             match spot {
-                // Two `float`s share a slot on 32-bit Arm.
-                Spot::Float(slot, low) if self.word() == 32 && piece.bits <= 32 => {
-                    let both = self.b.insert(slot, bits, low, 32);
+                // Lanes share a slot, from the lowest up, and so do two `float`s on 32-bit Arm.
+                Spot::Float(slot, low) if low > 0 || self.word() == 32 && piece.bits <= 32 => {
+                    let both = self.b.insert(slot, bits, low, 32 - low % 32);
                     self.b.set(slot, both);
                 }
                 Spot::General(slot) | Spot::Float(slot, _) => self.b.set(slot, bits),

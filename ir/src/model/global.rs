@@ -7,7 +7,7 @@ use super::{Attachment, Attribute, Convention, Extent, Id, List, Name, Operand, 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Global {
     pub name: Name,
-    /// Empty for an unnamed variable whose number goes unwritten.
+    /// Empty for an unnamed global whose number goes unwritten.
     pub name_at: Extent,
     /// The whole definition, with a function's body.
     pub at: Extent,
@@ -33,7 +33,6 @@ pub enum GlobalKind {
     Variable {
         initializer: Option<Id<Operand>>,
         constant: bool,
-        externally_initialized: bool,
     },
     Function(Function),
     Alias(Id<Operand>),
@@ -48,8 +47,6 @@ pub struct Function {
     pub convention: Convention,
     pub parameters: Vec<Parameter>,
     pub collector: Option<SmolStr>,
-    pub prefix: Option<Id<Operand>>,
-    pub prologue: Option<Id<Operand>>,
     pub personality: Option<Id<Operand>>,
     /// An index into [`crate::Module::bodies`].
     pub body: Option<usize>,
@@ -99,6 +96,11 @@ impl Global {
     /// Whether it only tells the compiler something, as the text of an annotation does.
     pub(crate) fn is_note(&self) -> bool {
         self.section.as_deref() == Some("llvm.metadata")
+    }
+
+    /// Whether it is the compiler's own, and so has no symbol. An ordinary variable may be named `llvm.` too.
+    pub(crate) fn is_intrinsic(&self) -> bool {
+        self.name.is_intrinsic() && (self.function().is_some() || self.linkage == Linkage::Appending)
     }
 
     /// Whether the object file gets a definition.

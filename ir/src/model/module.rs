@@ -235,6 +235,24 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    /// The name of the intrinsic that an instruction calls, without `llvm.`.
+    pub fn intrinsic(self, it: &Instruction) -> Option<&'a str> {
+        let callee = self.body()?.call(it)?.1;
+        let name = match (callee.value, self.pool().constant(callee)) {
+            (Value::Global(id), _) => &self.module[id].name,
+            (_, Some(Constant::Undeclared(name))) => name,
+            _ => return None,
+        };
+        name.text()?.strip_prefix("llvm.")
+    }
+
+    pub fn inline_assembly(self, it: &Instruction) -> Option<&'a InlineAssembly> {
+        match self.pool().constant(self.body()?.call(it)?.1)? {
+            Constant::Assembly(assembly) => Some(assembly),
+            _ => None,
+        }
+    }
+
     pub fn body(self) -> Option<&'a Body> {
         Some(&self.module.bodies[self.body?].0)
     }

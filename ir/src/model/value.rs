@@ -73,10 +73,6 @@ pub struct Quoted {
 pub struct InlineAssembly {
     pub template: Quoted,
     pub constraints: Quoted,
-    pub side_effects: bool,
-    pub align_stack: bool,
-    pub intel_dialect: bool,
-    pub unwinds: bool,
 }
 
 impl Pool {

@@ -5,9 +5,10 @@
 //! ends with a branch back to its function.
 
 use addend_isa::{Mode, Options, Target};
-use addend_linker_core::graph::Object;
+use addend_linker_core::graph::{Object, SymbolId};
 use addend_syntax::{Diagnostic, Loc, MemoryFiles, Severity, SourceFile, Span};
 use memchr::memmem;
+use rustc_hash::FxHashSet;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::Purpose;
@@ -43,80 +44,112 @@ impl Text {
         self.push("\n", Span { start: whole.end, ..whole });
     }
 
+    fn push_statement(
+        &mut self,
+        statement: &Statement,
+        filled: Vec<(u8, usize)>,
+        purpose: Purpose,
+    ) -> Option<()> {
+        let (view, template) = (statement.view, &statement.assembly.template);
+        let mode = match view.module.mode(&view.module[view.function()?], statement.target) {
+            Mode::A64 | Mode::Custom(_) => "",
+            Mode::A32 => ".syntax unified\n.arm\n",
+            Mode::T32 => ".syntax unified\n.thumb\n",
+        };
+        let (place, is_run) = (view.span(template.at), purpose == Purpose::Run);
+        self.push(&format!(".text\n{mode}.p2align 2\n"), place);
+        if is_run {
+            self.push(&format!("{}:\n", statement_name(view, statement.it)), place);
+        }
+        self.push_string(view, template, filled.into_iter());
+        for exit in 0..view.body()?.labels(statement.it).count().max(1) {
+            self.push(&format!("{}:\n", label(exit)), place);
+            if is_run {
+                self.push(&format!("b {}\n", exit_name(view, statement.it, exit)), place);
+            }
+        }
+        Some(())
+    }
+
     fn place(&self, span: Span) -> Span {
         let at = |offset: u32| self.places[(offset as usize).min(self.places.len() - 1)];
         let first = at(span.start);
         Span { end: at(span.end.saturating_sub(1)).end.max(first.end), ..first }
     }
 
-    fn has(&self, word: &str) -> bool {
-        memmem::find(&self.bytes, word.as_bytes()).is_some()
+    /// Everything in it that could be a symbol's name.
+    fn words(&self) -> FxHashSet<&[u8]> {
+        let plain =
+            self.bytes.split(|byte| !(byte.is_ascii_alphanumeric() || b"_.$".contains(byte) || *byte > 127));
+        plain.chain(self.bytes.split(|byte| *byte == b'"')).collect()
     }
 }
 
-/// The module's assembly as an object, whose locations are offsets in the module's file. `None` if it has none.
-pub(crate) fn assemble(
-    module: &Module,
-    target: &Target,
-    purpose: Purpose,
-) -> Option<(Object, Vec<Diagnostic>)> {
+fn has(text: &[u8], word: &str) -> bool {
+    memmem::find(text, word.as_bytes()).is_some()
+}
+
+/// A module's assembly as an object, whose locations are offsets in the module's file.
+pub(crate) struct Assembled {
+    pub object: Object,
+    /// Each is a symbol of the object that is yet to be defined, with its base's name and its offset from that.
+    pub aliases: Vec<(SymbolId, SmolStr, i64)>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// `None` if the module has no assembly.
+pub(crate) fn assemble(module: &Module, target: &Target, purpose: Purpose) -> Option<Assembled> {
     let (mut text, mut diagnostics, mut is_whole) = (Text::default(), Vec::new(), true);
     let start = Span { file: module.file.id, start: module.range.start, end: module.range.start };
     for line in &module.assembly {
         text.push_string(module.top_view(), line, line.bytes.iter().copied().zip(0..));
     }
-    for statement in module.views().flat_map(|view| statements(view, target)) {
-        let (view, template) = (statement.view, &statement.assembly.template);
-        match statement.fill() {
-            Ok(Some(filled)) => {
-                let mode = match module.mode(&module[view.function()?], target) {
-                    Mode::A64 | Mode::Custom(_) => "",
-                    Mode::A32 => ".syntax unified\n.arm\n",
-                    Mode::T32 => ".syntax unified\n.thumb\n",
-                };
-                let (place, is_run) = (view.span(template.at), purpose == Purpose::Run);
-                text.push(&format!(".text\n{mode}.p2align 2\n"), place);
-                if is_run {
-                    text.push(&format!("{}:\n", statement_name(view, statement.it)), place);
-                }
-                text.push_string(view, template, filled.into_iter());
-                let labels = view.body()?.labels(statement.it);
-                for exit in 0..labels.count().max(1) {
-                    text.push(&format!("{}:\n", label(exit)), place);
-                    if is_run {
-                        text.push(&format!("b {}\n", exit_name(view, statement.it, exit)), place);
-                    }
-                }
+    let mut options = Options::for_target(target.clone());
+    for view in module.views() {
+        let statements: Vec<_> = statements(view, target).collect();
+        let any_has = |word: &str| statements.iter().any(|it| has(&it.assembly.template.bytes, word));
+        // A compiler opens the frame that such directives describe.
+        let needs_frame = any_has(".cfi_") && !any_has(".cfi_startproc") && !any_has(".cfi_endproc");
+        text.push(if needs_frame { ".text\n.cfi_startproc\n" } else { "" }, start);
+        for statement in &statements {
+            match statement.fill() {
+                Ok(Some(filled)) => text.push_statement(statement, filled, purpose)?,
+                // Other statements may need a label or a macro that this one defines.
+                Ok(None) => is_whole &= !defines_name(&statement.assembly.template.bytes),
+                Err(problem) => diagnostics.push(view.diagnostic(&problem)),
             }
-            // Other statements may need a label or a macro that this one defines.
-            Ok(None) => is_whole &= !defines_name(&template.bytes),
-            Err(problem) => diagnostics.push(view.diagnostic(&problem)),
         }
+        text.push(if needs_frame { ".text\n.cfi_endproc\n" } else { "" }, start);
+        options.any_extension |= !statements.is_empty();
     }
     if text.bytes.is_empty() && diagnostics.is_empty() {
         return None;
     }
     text.push("\n", start);
-    let privates =
-        module.globals.iter().filter(|global| global.linkage == Linkage::Private && text.has(".L"));
+    let (words, privates) = (text.words(), module.globals.iter().filter(|it| it.linkage == Linkage::Private));
     let privates: Vec<_> = privates
         .map(|global| module.symbol_name(global, target.format()))
-        .filter(|name| text.has(name))
+        .filter(|name| name.starts_with(".L") && words.contains(name.as_bytes()))
         .collect();
     privates.iter().for_each(|name| text.push(&format!(".weak \"{name}\"\n"), start));
     let source = SourceFile { id: module.file.id, text: text.bytes.clone().into() };
-    let assembly =
-        addend_assembler::assemble(source, &Options::for_target(target.clone()), &MemoryFiles::default());
+    let assembly = addend_assembler::assemble(source, &options, &MemoryFiles::default());
     if is_whole && !assembly.diagnostics.iter().any(|it| it.code == addend_assembler::codes::MISSING_FILE) {
         diagnostics.extend(assembly.diagnostics.into_iter().map(|diagnostic| moved(diagnostic, &text)));
     }
     // A compiler test may never be assembled, and its assembly is often made up.
-    if crate::analysis::run_lines(&module.file.text).next().is_some() {
+    if crate::compiler_test::run_lines(&module.file.text).next().is_some() {
         diagnostics
             .iter_mut()
             .for_each(|diagnostic| diagnostic.severity = diagnostic.severity.max(Severity::Warning));
     }
-    Some((relocated(&assembly.object, &text), diagnostics))
+    let mut object = Object::clone(&assembly.object);
+    let aliases = assembly.outside_aliases.into_iter().map(|alias| {
+        object.symbols.push(alias.symbol);
+        (SymbolId(object.symbols.len() as u32 - 1), alias.base, alias.offset)
+    });
+    let aliases = aliases.collect();
+    Some(Assembled { object: relocated(object, &text), aliases, diagnostics })
 }
 
 /// The symbol at the start of a statement's machine code.
@@ -133,9 +166,7 @@ fn defines_name(template: &[u8]) -> bool {
     let ends_label = |pair: &[u8]| pair[0] == b':' && pair[1].is_ascii_whitespace();
     template.ends_with(b":")
         || template.windows(2).any(ends_label)
-        || [".macro", ".set", ".equ", ".req"]
-            .iter()
-            .any(|word| memmem::find(template, word.as_bytes()).is_some())
+        || [".macro", ".set", ".equ", ".req"].iter().any(|word| has(template, word))
 }
 
 fn statements<'a>(view: View<'a>, target: &'a Target) -> impl Iterator<Item = Statement<'a>> {
@@ -155,9 +186,8 @@ fn moved(diagnostic: Diagnostic, text: &Text) -> Diagnostic {
     Diagnostic { span: text.place(diagnostic.span), related, fixes: Vec::new(), ..diagnostic }
 }
 
-fn relocated(assembled: &Object, text: &Text) -> Object {
-    let mut object = assembled.clone();
-    let relocate = |at: &mut Loc| *at = loc(text.place(assembled.sources.site(*at)));
+fn relocated(mut object: Object, text: &Text) -> Object {
+    let relocate = |at: &mut Loc| *at = loc(text.place(object.sources.site(*at)));
     for block in &mut object.blocks {
         relocate(&mut block.loc);
         block.edges.iter_mut().for_each(|edge| relocate(&mut edge.loc));

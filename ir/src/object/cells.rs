@@ -111,17 +111,6 @@ impl Module {
 }
 
 impl<'a> View<'a> {
-    /// The name of the intrinsic that an instruction calls, without `llvm.`.
-    pub fn intrinsic(self, it: &Instruction) -> Option<&'a str> {
-        let callee = self.body()?.call(it)?.1;
-        let name = match (callee.value, self.pool().constant(callee)) {
-            (Value::Global(id), _) => &self.module[id].name,
-            (_, Some(Constant::Undeclared(name))) => name,
-            _ => return None,
-        };
-        name.text()?.strip_prefix("llvm.")
-    }
-
     /// Whether an instruction calls a function or inline assembly, and so goes to machine code and back.
     pub fn leaves_function(self, it: &Instruction) -> bool {
         matches!(it.detail, Detail::Call(_)) && self.intrinsic(it).is_none()
@@ -137,13 +126,6 @@ impl<'a> View<'a> {
             }
             _ => None,
         })
-    }
-
-    pub fn inline_assembly(self, it: &Instruction) -> Option<&'a InlineAssembly> {
-        match self.pool().constant(self.body()?.call(it)?.1)? {
-            Constant::Assembly(assembly) => Some(assembly),
-            _ => None,
-        }
     }
 
     /// Each value that a `switch` or an `indirectbr` tests for, with the block that it leads to. An address
@@ -180,7 +162,7 @@ impl Cells {
         let mut seen = FxHashSet::default();
         for operand in view.emitted_operands() {
             if let Value::Global(id) = operand.value
-                && !view.module[id].name.is_intrinsic()
+                && !view.module[id].is_intrinsic()
                 && seen.insert(id)
             {
                 this.linked.push(Linked::Global(id));

@@ -93,7 +93,7 @@ impl Builder<'_> {
         );
     }
 
-    /// `@llvm.global_ctors` and `@llvm.global_dtors`. Other variables named `llvm.` leave nothing in an object.
+    /// `@llvm.global_ctors` and `@llvm.global_dtors`. Other lists named `llvm.` leave nothing in an object.
     pub(super) fn constructors(&mut self, global: &Global, list: &Operand) {
         let (section, kind) = match global.name.text() {
             Some("llvm.global_ctors") => (".init_array", BlockKind::InitArray),
@@ -103,6 +103,10 @@ impl Builder<'_> {
         let pool = &self.module.top.pool;
         for entry in pool.parts(list) {
             let [priority, function, ..] = pool.parts(entry) else { continue };
+            // As in LLVM, a null function ends the list.
+            if pool.is_zero(function) {
+                break;
+            }
             let align = self.layout.size(function.ty);
             let mut data = Data { owner: None, bytes: vec![0; align as usize], edges: Vec::new() };
             self.write(&mut data, function, 0);

@@ -55,7 +55,7 @@ impl Module {
         }
     }
 
-    /// The module's data layout or, if it has neither one nor a triple, that of `target`.
+    /// The module's data layout or, if that is only LLVM's default, that of `target`.
     pub fn layout_on(&self, target: &Target) -> DataLayout {
         match self.layout == DataLayout::default() {
             true => DataLayout::for_triple(&target.to_string()),
@@ -71,7 +71,10 @@ impl Module {
         let name = self.file.id.path().display().to_string();
         let mut object = Object::new(name, target, SourceMap::new(self.file.clone()));
         let is_foreign = self.triple().is_some() && self.target().is_none();
-        if !is_foreign && let Some((assembled, _)) = assemble(self, &object.target, purpose) {
+        let mut aliases = Vec::new();
+        if !is_foreign && let Some(found) = assemble(self, &object.target, purpose) {
+            let assembled = found.object;
+            aliases = found.aliases;
             (object.blocks, object.symbols, object.groups) =
                 (assembled.blocks, assembled.symbols, assembled.groups);
         }
@@ -91,6 +94,7 @@ impl Module {
             diagnostics: Vec::new(),
         };
         builder.globals();
+        builder.assembly_aliases(&aliases);
         (builder.object, builder.diagnostics)
     }
 
@@ -140,7 +144,7 @@ impl Builder<'_> {
         for id in module.global_ids().filter(|id| module[*id].is_emitted()) {
             let global = &module[id];
             match &global.kind {
-                GlobalKind::Variable { initializer: Some(list), .. } if global.name.is_intrinsic() => {
+                GlobalKind::Variable { initializer: Some(list), .. } if global.is_intrinsic() => {
                     self.constructors(global, &module.pool[*list])
                 }
                 _ if global.is_note() => {}
@@ -153,6 +157,25 @@ impl Builder<'_> {
             }
         }
         self.aliases();
+    }
+
+    /// Defines the names that the module's assembly gives to its globals, or to outside symbols.
+    fn assembly_aliases(&mut self, aliases: &[(SymbolId, SmolStr, i64)]) {
+        let symbols = self.object.symbols.iter().filter(|_| !aliases.is_empty());
+        let defined = symbols.filter(|symbol| symbol.definition != Definition::Undefined);
+        let defined: FxHashMap<_, _> = defined.map(|symbol| (symbol.name.clone(), symbol.clone())).collect();
+        for (id, base, distance) in aliases {
+            let alias = &mut self.object.symbols[id.0 as usize];
+            match defined.get(base) {
+                Some(&Symbol { definition: Definition::InBlock { block, offset }, kind, flags, .. }) => {
+                    alias.definition =
+                        Definition::InBlock { block, offset: offset.wrapping_add_signed(*distance) };
+                    (alias.kind, alias.flags) = (kind, alias.flags | flags & SymbolFlags::THUMB);
+                }
+                _ if *distance == 0 => (alias.name, alias.binding) = (base.clone(), Binding::Global),
+                _ => alias.binding = Binding::Global,
+            }
+        }
     }
 
     fn symbol(&mut self, id: Id<Global>, used_at: Span) -> SymbolId {
@@ -293,7 +316,7 @@ impl Builder<'_> {
         let mut edges = Vec::new();
         for operand in view.emitted_operands().chain(&module.pool[function.personality]) {
             if let Value::Global(used) = operand.value
-                && !module[used].name.is_intrinsic()
+                && !module[used].is_intrinsic()
             {
                 let span = view.span(operand.at);
                 edges.push(Edge {

@@ -216,12 +216,15 @@ impl<'a> Statement<'a> {
             _ if constraint.indirect => Filling::Unknown,
             _ if self.condition(constraint).is_some() => Filling::General(next(0, 1), bits),
             (code, ..) if code.starts_with('{') => named_register(code.trim_matches(['{', '}']), bits),
+            (_, Some(number), _) if has("in") => Filling::Number(immediate(number, bits, bits == 1)),
             // With a register to fall back on, whether the constant suits is the compiler's choice.
             _ if has("rlp") => Filling::General(
                 next(0, if bits > u64::from(self.target.pointer_size()) * 8 { 2 } else { 1 }),
                 bits,
             ),
-            (_, Some(number), _) if has(immediates) => Filling::Number(number),
+            (_, Some(number), _) if has(immediates) => {
+                Filling::Number(immediate(number, bits, bits == 1 || is_a64 && has("IKLMN")))
+            }
             (_, _, Some(Value::Global(id))) if has("iSsX") => {
                 let name = module.symbol_name(&module[id], self.target.format());
                 if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
@@ -249,6 +252,11 @@ impl<'a> Statement<'a> {
             _ => Filling::Unknown,
         })
     }
+}
+
+/// A constant of `bits` bits as its constraint has it printed.
+fn immediate(signed: i128, bits: u64, is_unsigned: bool) -> i128 {
+    if is_unsigned && bits < 64 { signed & ((1 << bits) - 1) } else { signed }
 }
 
 /// The `s` registers that a register of 32-bit Arm covers, as a set of bits.

@@ -63,11 +63,11 @@ impl Parser<'_> {
         if !self.eat_word("asm") {
             return self.operand_of(ty).map(drop);
         }
-        let [side_effects, align_stack, intel_dialect, unwinds] =
-            ["sideeffect", "alignstack", "inteldialect", "unwind"].map(|word| self.eat_word(word));
+        for word in ["sideeffect", "alignstack", "inteldialect", "unwind"] {
+            self.eat_word(word);
+        }
         let (template, _, constraints) = (self.quoted()?, self.expect(b',')?, self.quoted()?);
-        let assembly =
-            InlineAssembly { template, constraints, side_effects, align_stack, intel_dialect, unwinds };
+        let assembly = InlineAssembly { template, constraints };
         let value = self.constant(Constant::Assembly(Box::new(assembly)));
         self.operands.push(Operand { value, ty, at: self.since(first) });
         Ok(())

@@ -96,7 +96,7 @@ impl Parser<'_> {
 
     fn variable(&mut self, global: &mut Global, is_declaration: bool) -> Read<GlobalKind> {
         global.address_space = self.address_space()?.unwrap_or(0);
-        let externally_initialized = self.eat_word("externally_initialized");
+        self.eat_word("externally_initialized");
         let constant = self.eat_word("constant");
         if !constant && !self.eat_word("global") {
             return self.expected("`global`, `constant`, `alias` or `ifunc`");
@@ -111,11 +111,7 @@ impl Parser<'_> {
         }
         global.ty = ty;
         let initializer = (!is_declaration).then(|| self.value(ty)).transpose()?;
-        Ok(GlobalKind::Variable {
-            initializer: initializer.map(|value| self.keep(value)),
-            constant,
-            externally_initialized,
-        })
+        Ok(GlobalKind::Variable { initializer: initializer.map(|value| self.keep(value)), constant })
     }
 
     fn aliasee(&mut self, global: &mut Global) -> Read<Id<Operand>> {
@@ -200,8 +196,8 @@ impl Parser<'_> {
         global.address_space = self.address_space()?.unwrap_or(self.top.layout.program_space);
         while self.placement(global)? || self.attribute(Slot::Function, false)? {}
         function.collector = self.eat_word("gc").then(|| self.string()).transpose()?;
-        function.prefix = self.constant_after("prefix")?;
-        function.prologue = self.constant_after("prologue")?;
+        self.constant_after("prefix")?;
+        self.constant_after("prologue")?;
         function.personality = self.constant_after("personality")?;
         while is_definition && self.token.kind == TokenKind::MetadataName {
             self.attachment()?;

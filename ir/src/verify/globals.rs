@@ -55,7 +55,9 @@ impl<'a> Verifier<'a> {
         let is_key = global.comdat.is_some_and(|id| self.top[id].name == global.name);
         if is_key && global.linkage == Linkage::Private {
             let is_coff = self.top.triple().is_some_and(|triple| {
-                triple.contains("win") && !triple.contains("darwin") && !triple.ends_with("elf")
+                let is_windows =
+                    |part: &str| ["win", "mingw", "cygwin", "uefi"].iter().any(|os| part.starts_with(os));
+                triple.split('-').skip(1).any(is_windows) && !triple.ends_with("elf")
             });
             check!(
                 self,

@@ -9,7 +9,7 @@ use super::{A64, ARM, Source, output};
 use crate::support::succeed;
 
 /// Each with how many of its bytes are not padding, which come first.
-const TYPES: [(&str, usize); 20] = [
+const TYPES: [(&str, usize); 28] = [
     ("i8", 1),
     ("i16", 2),
     ("i32", 4),
@@ -30,6 +30,14 @@ const TYPES: [(&str, usize); 20] = [
     ("{ double, float }", 12),
     ("{ i32, float }", 8),
     ("[10 x i64]", 80),
+    ("{ float, float, float }", 12),
+    ("{ [2 x double], double }", 24),
+    ("{ <2 x i32>, <2 x float> }", 16),
+    ("[5 x float]", 20),
+    ("<4 x i8>", 4),
+    ("<2 x i16>", 4),
+    ("<2 x i8>", 2),
+    ("<8 x i8>", 8),
 ];
 
 /// A module whose `@main` calls `@callee` with pieces of `@source`, and one whose `@callee` copies its
@@ -72,8 +80,9 @@ fn modules(rng: &mut Rng, is_a64: bool) -> [String; 2] {
             .unwrap();
         } else {
             writeln!(loads, "  %a{index} = load {ty}, ptr {source}").unwrap();
-            arguments.push(format!("{ty} %a{index}"));
-            parameters.push(format!("{ty} %p{index}"));
+            let align = if is_a64 && ty.starts_with('[') && rng.bool() { "alignstack(16) " } else { "" };
+            arguments.push(format!("{ty} {align}%a{index}"));
+            parameters.push(format!("{ty} {align}%p{index}"));
             writeln!(stores, "  store {ty} %p{index}, ptr {sink}").unwrap();
         }
     }
@@ -109,7 +118,7 @@ define i32 @main() nounwind {{
 #[ignore = "needs llc-22"]
 fn arguments_and_results_go_where_llc_puts_them() {
     let folder = tempfile::tempdir().unwrap();
-    let seeds = std::env::var("ADDEND_SEEDS").map_or(24, |count| count.parse().unwrap());
+    let seeds = std::env::var("ADDEND_SEEDS").map_or(48, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let triple = [A64, ARM[0], A64, ARM[1], A64, ARM[2]][seed as usize % 6];
         let texts = modules(&mut Rng::with_seed(seed), triple == A64);

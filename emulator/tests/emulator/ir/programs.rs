@@ -373,3 +373,57 @@ fn inline_assembly_gives_its_flags() {
 }"#;
     assert_eq!(output(A64, &[Source::Ir(&with_show(text))]), "0 1 ");
 }
+
+#[test]
+fn inline_assembly_gets_its_constants_and_its_frame_as_from_a_compiler() {
+    let text = r#"define i32 @main() {
+  %masked = call i32 asm "and ${0:w}, ${1:w}, $2", "=r,r,K"(i32 43, i32 -2)
+  call void @show(i32 %masked)
+  %sum = call i32 asm ".arch armv8-a; mov ${0:w}, #($1 + $2 + $3)", "=r,i,I,ir"(i1 true, i8 -1, i32 4)
+  call void @show(i32 %sum)
+  %crc = call i32 asm ".cfi_undefined x30; crc32b ${0:w}, wzr, wzr", "=r"()
+  ret i32 %crc
+}"#;
+    assert_eq!(output(A64, &[Source::Ir(&with_show(text))]), "42 260 ");
+}
+
+#[test]
+fn module_assembly_can_give_a_global_another_name() {
+    check(
+        r#"module asm ".globl other; .set other, first; .set second, pair + 4; .set outside, abs"
+@pair = global [2 x i32] [i32 1, i32 2]
+@second = external global i32
+declare i32 @other()
+declare i32 @outside(i32)
+define i32 @first() { ret i32 7 }
+define i32 @main() {
+  %a = call i32 @other()
+  call void @show(i32 %a)
+  %b = load i32, ptr @second
+  call void @show(i32 %b)
+  %c = call i32 @outside(i32 -3)
+  call void @show(i32 %c)
+  ret i32 0
+}"#,
+        "7 2 3",
+    );
+}
+
+#[test]
+fn only_the_compilers_own_lists_are_special() {
+    check(
+        r#"@llvm.mine = global i32 5
+@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr null, ptr null }]
+@lanes = global <2 x i24> <i24 1, i24 9>
+define i32 @main() {
+  %a = load i32, ptr @llvm.mine
+  call void @show(i32 %a)
+  %lane = getelementptr <2 x i24>, ptr @lanes, i32 0, i32 1
+  %b = load i24, ptr %lane, align 1
+  %c = zext i24 %b to i32
+  call void @show(i32 %c)
+  ret i32 0
+}"#,
+        "5 9",
+    );
+}
