@@ -167,6 +167,8 @@ pub(crate) struct State {
     token: u64,
     /// By key, for `pthread_getspecific`.
     thread_values: Vec<u64>,
+    /// Where each text that `strerror` has given is.
+    error_texts: std::collections::BTreeMap<i32, u64>,
 }
 
 /// One call of a library function.

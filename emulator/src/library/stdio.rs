@@ -158,11 +158,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let (stream, offset, whence) = (c.stream()?, c.long()?, Whence::from_number(c.word()?)?);
         c.seek(stream, offset, whence).map(|_| Int(0))
     }),
-    ("ftell ftello", |c| c.stream().and_then(|stream| c.seek(stream, 0, Whence::Here)).map(Word)),
+    ("ftell ftello", |c| c.stream().and_then(|stream| c.tell(stream)).map(Word)),
     ("rewind", |c| c.stream().and_then(|stream| c.seek(stream, 0, Whence::Start)).map(|_| Nothing)),
     ("fgetpos", |c| {
         let (stream, pointer, word) = (c.stream()?, c.word()?, c.word_size());
-        let position = c.seek(stream, 0, Whence::Here)?;
+        let position = c.tell(stream)?;
         Ok(c.memory().store(pointer, word, position).map(|()| Int(0))?)
     }),
     ("fsetpos", |c| {
@@ -254,6 +254,14 @@ impl Call<'_> {
         written.map(|count| Int(count as i32))
     }
 
+    /// Unlike a seek, this keeps the mark of the file's end and what `ungetc` put back.
+    fn tell(&mut self, index: usize) -> Outcome<u64> {
+        let unread = self.state.streams.get(index)?.input.len() as u64;
+        let position =
+            self.kernel.process.descriptors.seek(self.kernel.host, index as u32, 0, Whence::Here)?;
+        Ok(position.saturating_sub(unread))
+    }
+
     fn seek(&mut self, index: usize, offset: i64, whence: Whence) -> Outcome<u64> {
         let stream = self.state.streams.get(index)?;
         let unread = if matches!(whence, Whence::Here) { stream.input.len() as i64 } else { 0 };
@@ -318,7 +326,8 @@ fn get_until(call: &mut Call, [pointer, capacity]: [u64; 2], end: u8) -> Outcome
 }
 
 fn open_file(call: &mut Call) -> Outcome<u32> {
-    let (path, mode) = (call.string()?, OpenMode::from_letters(&call.string()?).ok_or(Errno::INVALID)?);
+    let path = call.word().and_then(|path| call.kernel.path_at(path))?;
+    let mode = OpenMode::from_letters(&call.string()?).ok_or(Errno::INVALID)?;
     call.kernel.process.descriptors.open(call.kernel.host, &path, mode)
 }
 

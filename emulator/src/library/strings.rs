@@ -88,18 +88,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         };
         Ok(found(start, offset))
     }),
-    ("strstr", |c| {
-        let (start, needle) = (c.word()?, c.string()?);
-        let offset = memchr::memmem::find(&c.memory().read_string(start, u64::MAX)?, &needle);
-        Ok(found(start, offset))
-    }),
-    ("strcasestr", |c| {
-        let (start, needle) = (c.word()?, c.string()?.to_ascii_lowercase());
-        Ok(found(
-            start,
-            memchr::memmem::find(&c.memory().read_string(start, u64::MAX)?.to_ascii_lowercase(), &needle),
-        ))
-    }),
+    ("strstr", |c| search(c, |_| {})),
+    ("strcasestr", |c| search(c, <[u8]>::make_ascii_lowercase)),
     ("strspn", |c| {
         c.word().and_then(|start| c.string().and_then(|set| run_of(c, start, &set, true))).map(Word)
     }),
@@ -135,8 +125,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("strdup __strdup _strdup", |c| c.word().and_then(|from| duplicate(c, from, u64::MAX))),
     ("strndup", |c| c.words().and_then(|[from, most]| duplicate(c, from, most))),
     ("strerror", |c| {
-        let (text, address) = (describe(c.int()?), c.library.data + stubs::TEXT);
-        c.write_string(address, text.as_bytes()).map(|()| Word(address))
+        // Programs keep these pointers, so each text has a place of its own.
+        let errno = c.int()?;
+        if !c.state.error_texts.contains_key(&errno) {
+            let text = describe(errno);
+            let address = c.allocate(text.len() as u64 + 1, 1)?;
+            c.write_string(address, text.as_bytes())?;
+            c.state.error_texts.insert(errno, address);
+        }
+        Ok(Word(c.state.error_texts[&errno]))
     }),
     ("strerror_r", |c| {
         let (text, buffer) = (describe(c.int()?), c.words()?);
@@ -191,6 +188,20 @@ impl Call<'_> {
 
 fn found(start: u64, offset: Option<usize>) -> Returned {
     Word(offset.map_or(0, |offset| start + offset as u64))
+}
+
+/// Reads little more than up to the match, or a loop over one long string would read all of it each time.
+fn search(call: &mut Call, fold: fn(&mut [u8])) -> Outcome<Returned> {
+    let (start, mut needle, mut most) = (call.word()?, call.string()?, 64);
+    fold(&mut needle);
+    loop {
+        let mut text = call.memory().read_string(start, most)?;
+        fold(&mut text);
+        match memchr::memmem::find(&text, &needle) {
+            None if text.len() as u64 == most => most *= 4,
+            offset => return Ok(found(start, offset)),
+        }
+    }
 }
 
 fn transfer(call: &mut Call, to: u64, from: u64, size: u64) -> Outcome<u64> {

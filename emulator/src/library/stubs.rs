@@ -21,10 +21,12 @@ pub(super) const TABLE_POINTERS: u64 = ERRNO + 8;
 /// For the `struct tm` that `gmtime` gives, and the name of its time zone.
 pub(super) const DATE: u64 = TABLE_POINTERS + 24;
 pub(super) const ZONE: u64 = DATE + 56;
-/// For the text that `strerror` and `ctime` give.
-pub(super) const TEXT: u64 = ZONE + 8;
+/// For the name that `setlocale` gives.
+pub(super) const LOCALE: u64 = ZONE + 4;
+/// For the text that `ctime` gives.
+pub(super) const TEXT: u64 = LOCALE + 4;
 /// Three tables of 384 entries of four bytes or less, which are filled when they are first asked for.
-pub(super) const TABLES: u64 = TEXT + 64;
+pub(super) const TABLES: u64 = TEXT + 32;
 const DATA_SIZE: u64 = TABLES + 3 * 384 * 4;
 
 /// A `FILE *` points nowhere: it is this number, plus 16 for each stream before it.

@@ -70,7 +70,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(Int(c.kernel.process.descriptors.is_terminal(c.kernel.host, descriptor).unwrap_or(false).into()))
     }),
     ("setlocale", |c| {
-        let ([_, name], address) = (c.words()?, c.library.data + stubs::TEXT);
+        let ([_, name], address) = (c.words()?, c.library.data + stubs::LOCALE);
         let is_known = name == 0 || matches!(&c.memory().read_string(name, 6)?[..], b"" | b"C" | b"POSIX");
         c.write_string(address, b"C").map(|()| Word(if is_known { address } else { 0 }))
     }),

@@ -10,6 +10,8 @@ use crate::Fault;
 use crate::host::{Errno, Events, Failure, Outcome};
 
 const PIPE_SIGNAL: u64 = 13;
+/// A sleep until then never ends. It leaves the clock room for any timer's period.
+const FOREVER: Duration = Duration::from_secs(1 << 62);
 const MOST_POLLED: u64 = 1024;
 
 impl Kernel<'_> {
@@ -38,10 +40,8 @@ impl Kernel<'_> {
     /// Moves the clock on by `length`, or only until a signal in the set is pending. Gives the time that is left.
     pub(super) fn wait_for(&mut self, set: u64, length: Duration) -> Outcome<Duration> {
         let slept = length.min(self.time_to_any(set));
-        if slept == Duration::MAX {
-            return Err(Fault::Stuck.into());
-        }
-        self.process.slept = self.process.slept.saturating_add(slept);
+        let total = self.process.slept.checked_add(slept).filter(|total| *total < FOREVER);
+        self.process.slept = total.ok_or(Fault::Stuck)?;
         self.ring_timers();
         Ok(length - slept)
     }

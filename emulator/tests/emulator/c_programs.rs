@@ -219,3 +219,10 @@ fn a_call_s_number_may_be_in_the_instruction_as_in_old_tutorials() {
     let text = ".global _start\n_start: mov r0, #3; swi #0x900001";
     assert_eq!(run("armv7a-linux-gnueabihf", &[Source::Assembly(text)]).0, Stop::Exited(3));
 }
+
+#[test]
+fn a_sleep_to_the_end_of_time_stops_the_program() {
+    let text = ".global _start\n_start: adr x0, length; mov x1, #0; mov x8, #101; svc #0; b _start
+        .balign 8\nlength: .quad 0x7fffffffffffffff, 0";
+    assert_eq!(load(A64, &[Source::Assembly(text)], Config::default()).run(100), Stop::Fault(Fault::Stuck));
+}

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <ctype.h>
 #include <errno.h>
+#include <locale.h>
 #include <math.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -115,6 +116,28 @@ static void files(void) {
     printf("%d ", remove("scratch"));
     printf("%d ", fopen("scratch", "r") == 0);
     printf("%d\n", errno);
+}
+
+static void things_that_last(void) {
+    time_t start = 0;
+    char *missing = strerror(ENOENT), *locale = setlocale(LC_ALL, 0), *date = ctime(&start), text[400];
+    printf("%s, %s, %s, %s", missing, strerror(EACCES), locale, date);
+    memset(text, 'a', sizeof text);
+    for (int at = 60; at < 390; at += 97) {
+        strcpy(text + at, "needle");
+        printf("%d %d ", (int)(strstr(text, "aneedle") - text), strstr(text, "needles") == 0);
+        memset(text, 'a', sizeof text);
+    }
+    mkdir("inner", 0777), chdir("inner");
+    FILE *file = fopen("scratch", "w+");
+    fputs("ab", file), rewind(file), fgetc(file), ungetc('z', file);
+    printf("%ld ", ftell(file));
+    printf("%c ", fgetc(file));
+    while (fgetc(file) != EOF) {}
+    printf("%ld ", ftell(file));
+    printf("%d ", feof(file) != 0);
+    fclose(file), chdir("..");
+    printf("%d\n", remove("inner/scratch"));
 }
 
 static void streams(void) {
@@ -237,7 +260,7 @@ static void last(void) { puts("at exit"); }
 
 int main(int argc, char **argv) {
     printf("%d %s\n", argc, argv[1]);
-    formats(), input(), numbers(), strings(), files(), streams(), helpers();
+    formats(), input(), numbers(), strings(), files(), streams(), things_that_last(), helpers();
     more_strings(), dates(), environment(), system_services(), signals();
     numbered_arguments(), date_fields();
     int code = setjmp(place);
