@@ -1,6 +1,7 @@
 //! The guest's standard streams.
 
-use std::io::{self, BufRead, Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -30,9 +31,15 @@ pub trait Console: Send {
         let _ = self.write(Stream::Error, format!("addend: {text}\n").as_bytes());
     }
 
-    /// A C library writes each line at once to a terminal, and collects whole blocks for anything else.
-    fn is_terminal(&self) -> bool {
-        true
+    /// Which of input, output and error are terminals. A C library writes each line at once to one, and collects
+    /// whole blocks for anything else.
+    fn terminals(&self) -> [bool; 3] {
+        [true; 3]
+    }
+
+    /// The input, if it is a regular file. The guest then reads that itself, and can seek in it.
+    fn input_file(&self) -> Option<File> {
+        None
     }
 }
 
@@ -101,7 +108,15 @@ impl Console for Stdio {
         }
     }
 
-    fn is_terminal(&self) -> bool {
-        io::IsTerminal::is_terminal(&io::stdout())
+    fn terminals(&self) -> [bool; 3] {
+        [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()]
+    }
+
+    fn input_file(&self) -> Option<File> {
+        #[cfg(unix)]
+        let input = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+        #[cfg(windows)]
+        let input = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+        input.ok().map(File::from).filter(|file| file.metadata().is_ok_and(|it| it.is_file()))
     }
 }

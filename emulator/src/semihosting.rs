@@ -54,9 +54,14 @@ impl Semihosting {
     }
 
     pub fn call(&mut self, kernel: &mut Kernel) -> Result<(), Stop> {
-        let outcome = self.operate(kernel, kernel.cpu.general(0) as u32, kernel.cpu.general(1));
-        let result = settle(outcome)?.inspect_err(|errno| self.errno = errno.0);
-        kernel.cpu.set_general(0, result.unwrap_or(u64::MAX));
+        let (operation, block, word) =
+            (kernel.cpu.general(0) as u32, kernel.cpu.general(1), kernel.cpu.word_size());
+        let result =
+            settle(self.operate(kernel, operation, block))?.inspect_err(|errno| self.errno = errno.0);
+        // A write or a read gives the count of bytes that it did not transfer, whatever the cause.
+        let left = matches!(operation, 0x05 | 0x06)
+            .then(|| kernel.cpu.memory.load(block.wrapping_add(2 * word as u64), word));
+        kernel.cpu.set_general(0, result.ok().or(left.and_then(Result::ok)).unwrap_or(u64::MAX));
         Ok(())
     }
 
@@ -81,14 +86,14 @@ impl Semihosting {
                 memory.write(address, &bytes)?;
                 Ok(wanted - bytes.len() as u64)
             }
-            0x07 => Ok(host.read_console(1)?.first().map_or(u64::MAX, |&byte| byte.into())),
+            0x07 => Ok(descriptors.read(host, 0, 1)?.first().map_or(u64::MAX, |&byte| byte.into())),
             0x08 => Ok(a? >> (word * 8 - 1)),
             0x09 => descriptors.is_terminal(host, a? as u32).map(u64::from),
             0x0a => descriptors.seek(host, a? as u32, b? as i64, Whence::Start).map(|_| 0),
             0x0c => Ok(descriptors.status(host, a? as u32)?.size),
             0x0e => host.remove(&memory.read_vec(a?, b?)?, false).map(|()| 0),
             0x0f => host.rename(&memory.read_vec(a?, b?)?, &memory.read_vec(c?, d?)?).map(|()| 0),
-            0x10 => Ok(kernel.processor_time().as_millis() as u64 / 10),
+            0x10 => Ok(kernel.process.elapsed(kernel.cpu) / 10_000_000),
             0x11 => Ok(kernel.clock(0).as_secs()),
             0x13 => Ok(self.errno.into()),
             0x15 => {
@@ -103,7 +108,7 @@ impl Semihosting {
             0x16 => Ok(kernel.write_numbers(a?, word, &[0; 4]).map(|()| 0)?),
             0x18 if kernel.cpu.processor != Processor::AArch64 => Err(exit(block, 0)),
             0x18 | 0x20 => Err(exit(a?, b?)),
-            0x30 => Ok(memory.store(block, 8, kernel.cpu.time).map(|()| 0)?),
+            0x30 => Ok(kernel.write_numbers(block, 8, &[kernel.process.elapsed(kernel.cpu)]).map(|()| 0)?),
             0x31 => Ok(1_000_000_000),
             _ => {
                 host.note_once(format!(

@@ -98,3 +98,13 @@ fn patched_code_reads_a_result_that_the_old_code_ignored() {
         patch: mov x0, x5"#;
     assert_eq!(Project::new(&[("a.s", source)]).addend(&["run", "a.s"]).status.code(), Some(42));
 }
+
+#[test]
+fn a_program_can_seek_in_a_file_that_is_its_input() {
+    let size = ".global _start\n_start: mov x0, #0; mov x1, #0; mov x2, #2; mov x8, #62; svc #0; mov x8, #93; svc #0\n";
+    let project = Project::new(&[("main.s", size), ("input", "sixteen bytes...")]);
+    let input = std::fs::File::open(project.root().join("input")).unwrap();
+    let status =
+        project.command(addend_tests::binary()).args(["run", "main.s"]).stdin(input).status().unwrap();
+    assert_eq!(status.code(), Some(16));
+}

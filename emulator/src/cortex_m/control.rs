@@ -91,7 +91,7 @@ pub(crate) struct Board {
     priority_group: u32,
     tick: SysTick,
     /// The cycles that were slept, which count no instructions.
-    slept: u64,
+    pub slept: u64,
     cycle_count_origin: u64,
     configuration: u32,
     /// Says that the firmware has just switched on something that we do not have.

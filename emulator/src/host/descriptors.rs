@@ -1,6 +1,8 @@
 //! The guest's open files. Positions are kept here and not by the host, so they go back with history.
 
 use std::collections::BTreeMap;
+use std::io::Seek;
+use std::sync::Arc;
 
 use super::pipe::{End, Events, Pipe};
 use super::{Entry, Errno, Host, OpenMode, Outcome, Status};
@@ -16,6 +18,8 @@ pub(super) struct OpenFile {
     pub path: Vec<u8>,
     pub mode: OpenMode,
     position: u64,
+    /// A folder's entries as they were when reading began, since a program may remove them as it goes.
+    entries: Arc<[Entry]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,12 +91,31 @@ impl Descriptors {
             b"/dev/stderr" => self.target(2)?,
             _ => {
                 let handle = host.ask(|host| host.folders.open_file(path, mode))?;
-                self.files.insert(handle, OpenFile { handle, path: path.to_vec(), mode, position: 0 });
-                Target::File(handle)
+                self.add_file(handle, path, mode, 0)
             }
         };
         self.targets.insert(descriptor, target);
         Ok(descriptor)
+    }
+
+    fn add_file(&mut self, handle: usize, path: &[u8], mode: OpenMode, position: u64) -> Target {
+        self.files.insert(
+            handle,
+            OpenFile { handle, path: path.to_vec(), mode, position, entries: Arc::default() },
+        );
+        Target::File(handle)
+    }
+
+    /// Makes standard input a file like any other, if it is one for the host.
+    pub fn adopt_input(&mut self, host: &mut Host) {
+        if let Some(mut file) = host.console.input_file()
+            && let Ok(position) = file.stream_position()
+        {
+            let mode = OpenMode { read: true, ..OpenMode::default() };
+            let target =
+                self.add_file(host.folders.keep(cap_std::fs::File::from_std(file)), b"", mode, position);
+            self.targets.insert(0, target);
+        }
     }
 
     /// Opens a new file in the working folder, and removes its name at once.
@@ -176,7 +199,11 @@ impl Descriptors {
     }
 
     pub fn is_terminal(&self, host: &Host, descriptor: u32) -> Outcome<bool> {
-        Ok(matches!(self.target(descriptor)?, Target::Input | Target::Console(_)) && host.is_terminal)
+        Ok(match self.target(descriptor)? {
+            Target::Input => host.terminals[0],
+            Target::Console(stream) => host.terminals[1 + stream as usize],
+            _ => false,
+        })
     }
 
     pub fn mode(&mut self, descriptor: u32) -> Outcome<OpenMode> {
@@ -253,6 +280,9 @@ impl Descriptors {
     }
 
     pub fn seek(&mut self, host: &mut Host, descriptor: u32, offset: i64, whence: Whence) -> Outcome<u64> {
+        if matches!(self.target(descriptor)?, Target::Null | Target::Zero | Target::Random) {
+            return Ok(0);
+        }
         let base = match whence {
             Whence::Start => 0,
             Whence::Here => self.file(descriptor)?.position,
@@ -275,7 +305,7 @@ impl Descriptors {
                 let file = self.file(descriptor)?;
                 return host.ask(|host| host.folders.file_status(file));
             }
-            Target::Input | Target::Console(_) if !host.is_terminal => 0o010_600,
+            Target::Input | Target::Console(_) if !self.is_terminal(host, descriptor)? => 0o010_600,
             Target::Pipe(..) => 0o010_600,
             _ => 0o020_620,
         };
@@ -290,8 +320,10 @@ impl Descriptors {
         mut take: impl FnMut(u64, &Entry) -> bool,
     ) -> Outcome<()> {
         let file = self.file(descriptor)?;
-        let entries = host.ask(|host| host.folders.list(&file.path))?;
-        while entries.get(file.position as usize).is_some_and(|entry| take(file.position, entry)) {
+        if file.position == 0 || file.entries.is_empty() {
+            file.entries = host.ask(|host| host.folders.list(&file.path))?.into();
+        }
+        while file.entries.get(file.position as usize).is_some_and(|entry| take(file.position, entry)) {
             file.position += 1;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The host's files, through `cap-std`, which keeps every path and symbolic link inside its folder.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, File, FileType, Metadata, OpenOptions};
 use rustc_hash::FxHashMap;
@@ -83,8 +83,19 @@ pub(crate) struct Entry {
     pub mode: u32,
 }
 
+fn host_path(bytes: &[u8]) -> Option<&Path> {
+    #[cfg(unix)]
+    let path = Some(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes));
+    #[cfg(windows)]
+    let path = str::from_utf8(bytes).ok();
+    path.map(Path::new)
+}
+
 pub(super) struct Folders {
+    /// Each with its real path.
     allowed: Vec<(PathBuf, Dir)>,
+    /// Their paths as they were given, which may go through links.
+    spellings: Vec<PathBuf>,
     files: FxHashMap<usize, File>,
     opened: usize,
 }
@@ -99,6 +110,7 @@ impl Folders {
         };
         Ok(Folders {
             allowed: paths.iter().map(open).collect::<io::Result<_>>()?,
+            spellings: paths.iter().map(std::path::absolute).collect::<io::Result<_>>()?,
             files: FxHashMap::default(),
             opened: 0,
         })
@@ -110,19 +122,30 @@ impl Folders {
 
     /// The allowed folder that a path starts in, and the rest of the path.
     fn locate(&self, path: &[u8]) -> Outcome<(&Dir, PathBuf)> {
-        let path = str::from_utf8(path).ok().filter(|path| !path.is_empty()).ok_or(Errno::NOT_FOUND)?;
         // That ending asks for a folder, and follows a link to one.
-        let ends_in_slash = path.ends_with('/') || path.ends_with("/.");
-        let (mut base, mut rest) = (self.working_folder(), Path::new(path));
-        while let (Ok(below), Some(parent)) = (rest.strip_prefix(".."), base.parent()) {
-            (base, rest) = (parent, below);
+        let ends_in_slash = path.ends_with(b"/") || path.ends_with(b"/.");
+        let mut whole = self.working_folder().to_owned();
+        for part in host_path(path).filter(|_| !path.is_empty()).ok_or(Errno::NOT_FOUND)?.components() {
+            // A `..` may lead from one allowed folder to another, so it is not left to either.
+            if part != Component::ParentDir {
+                whole.push(part);
+                continue;
+            } else if let Some((root, folder, rest)) = self.split(&whole) {
+                whole = root.join(folder.canonicalize(rest.join(""))?).components().collect();
+            }
+            whole.pop();
         }
-        let path = base.join(rest);
-        let inside =
-            self.allowed.iter().filter_map(|(root, folder)| Some((folder, path.strip_prefix(root).ok()?)));
-        let (folder, rest) = inside.max_by_key(|(_, rest)| rest.as_os_str().len()).ok_or(Errno::DENIED)?;
-        let rest = Path::new(".").join(rest);
+        let (_, folder, rest) = self.split(&whole).ok_or(Errno::DENIED)?;
         Ok((folder, if ends_in_slash { rest.join("") } else { rest }))
+    }
+
+    /// The outermost allowed folder that an absolute path is in, with its real path, and the rest of the path.
+    fn split(&self, path: &Path) -> Option<(&Path, &Dir, PathBuf)> {
+        let inside = self.allowed.iter().zip(&self.spellings).filter_map(|((root, folder), spelling)| {
+            Some((root, folder, path.strip_prefix(root).or_else(|_| path.strip_prefix(spelling)).ok()?))
+        });
+        let (root, folder, rest) = inside.max_by_key(|(.., rest)| rest.as_os_str().len())?;
+        Some((root, folder, Path::new(".").join(rest)))
     }
 
     pub fn status(&self, path: &[u8], follows: bool) -> Outcome<Status> {
@@ -171,7 +194,6 @@ impl Folders {
         Ok(entries)
     }
 
-    /// Opens a file, and gives a handle that no other file will have.
     pub fn open_file(&mut self, path: &[u8], mode: OpenMode) -> Outcome<usize> {
         let (folder, path) = self.locate(path)?;
         // A pipe, a socket or a device would lead out of the folder, or block for ever.
@@ -182,9 +204,14 @@ impl Folders {
         options.read(mode.read).write(mode.write || mode.create).truncate(mode.truncate && mode.write);
         options.create(mode.create).create_new(mode.create && mode.exclusive);
         let file = folder.open_with(path, &options)?;
+        Ok(self.keep(file))
+    }
+
+    /// Gives a handle that no other file will have.
+    pub fn keep(&mut self, file: File) -> usize {
         self.opened += 1;
         self.files.insert(self.opened, file);
-        Ok(self.opened)
+        self.opened
     }
 
     /// Opens the file again if it was closed in a future that has since been dropped.

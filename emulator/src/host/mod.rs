@@ -121,7 +121,7 @@ impl<T: Clone + Send + 'static> Answer for Vec<T> {
 pub(crate) struct Host {
     console: Box<dyn Console>,
     folders: Folders,
-    pub is_terminal: bool,
+    terminals: [bool; 3],
     noted: FxHashSet<String>,
     /// Each answer with its size, or `None` if no history is kept.
     journal: Option<VecDeque<(Box<dyn std::any::Any + Send>, usize)>>,
@@ -135,7 +135,7 @@ pub(crate) struct Host {
 impl Host {
     pub fn new(console: Box<dyn Console>, folders: &[PathBuf], keep_journal: bool) -> io::Result<Host> {
         Ok(Host {
-            is_terminal: console.is_terminal(),
+            terminals: console.terminals(),
             console,
             folders: Folders::open(folders)?,
             noted: FxHashSet::default(),

@@ -6,7 +6,7 @@ use addend_isa::lift::slots;
 use addend_isa::uop::Transfer;
 
 use super::abi::{Passed, Spot};
-use super::emit::Emitter;
+use super::emit::{Emitter, WORK};
 use super::parts::split;
 
 impl<'a> Emitter<'a> {
@@ -51,20 +51,64 @@ impl<'a> Emitter<'a> {
         } else if !is_empty && view.module.triple().is_some() && view.module.target().is_none() {
             return self.refuse("inline assembly for another processor");
         }
+        let mut inputs = Vec::new();
         for operand in self.assembly_operands(it) {
-            if let Some(argument) = operand.argument {
-                let passed = self.registers(&operand.filling, 0);
-                self.send(argument, &passed, |this| (this.sp().into(), 0));
-            }
+            let pieces = self.registers(&operand.filling, 0).pieces;
+            inputs.extend(
+                operand.argument.into_iter().flat_map(|value| pieces.iter().map(move |it| (value, *it))),
+            );
+        }
+        if self.takes_frame_pointer(it) {
+            self.b.store(self.word() / 8, self.base.0, self.sp(), 0);
+            // The others are read through it.
+            inputs.sort_by_key(|(_, (_, spot))| self.is_frame_pointer(*spot));
+        }
+        for (argument, piece) in inputs {
+            let passed = Passed { pieces: vec![piece], ..Passed::default() };
+            self.send(argument, &passed, |this| (this.sp().into(), 0));
         }
         match self.routine.address_of(Linked::Assembly(id)).map(|address| address & !1) {
             _ if is_empty => {}
-            Some(address) => self.b.jump(address, Transfer::Jump),
+            Some(address @ 1..) => self.b.jump(address, Transfer::Jump),
             _ => self.refuse("the constraints of this inline assembly"),
         }
     }
 
+    fn is_frame_pointer(&self, spot: Spot) -> bool {
+        matches!(spot, Spot::General(slot) if slot == self.routine.program.frame_pointer())
+    }
+
+    /// Whether a statement has the frame pointer as an operand or changes it. It is then kept at the stack pointer.
+    fn takes_frame_pointer(&mut self, it: &'a Instruction) -> bool {
+        let Some(assembly) = self.routine.view.inline_assembly(it) else { return false };
+        if self.routine.attributes(addend_ir::Slot::Function).any(|attribute| attribute.is("naked"))
+            || it.ty == Type::VOID && assembly.template.bytes.trim_ascii().is_empty()
+        {
+            return false;
+        }
+        let names: &[&[u8]] =
+            if self.word() == 64 { &[b"~{x29}", b"~{w29}", b"~{fp}"] } else { &[b"~{r11}", b"~{fp}"] };
+        let operands = self.assembly_operands(it);
+        let pieces: Vec<_> = operands.iter().flat_map(|it| self.registers(&it.filling, 0).pieces).collect();
+        assembly.constraints.bytes.split(|byte| *byte == b',').any(|name| names.contains(&name))
+            || pieces.into_iter().any(|(_, spot)| self.is_frame_pointer(spot))
+    }
+
     pub fn leave_assembly(&mut self, it: &'a Instruction) {
+        if !self.takes_frame_pointer(it) {
+            return self.take_outputs(it);
+        }
+        let (own, kept) = (self.base, self.b.load(self.word() / 8, false, self.sp(), 0));
+        self.b.set(WORK[2], kept);
+        self.flush();
+        self.base = (WORK[2], 0);
+        self.take_outputs(it);
+        self.b.set(own.0, WORK[2]);
+        self.flush();
+        self.base = own;
+    }
+
+    fn take_outputs(&mut self, it: &'a Instruction) {
         if it.ty == Type::VOID {
             return;
         }

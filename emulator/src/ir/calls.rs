@@ -1,6 +1,6 @@
 //! Calls, and the two ends of a function.
 
-use addend_ir::{self as ir, Cells, Flags, Id, Instruction, Operand};
+use addend_ir::{self as ir, Cells, Id, Instruction, Operand};
 use addend_isa::lift::{Context, Processor, slots};
 use addend_isa::uop::{Slot, Transfer, Value};
 
@@ -81,6 +81,9 @@ impl<'a> Emitter<'a> {
         mut stack: impl FnMut(&mut Self) -> (Value, u64),
     ) {
         for &(piece, spot) in &passed.pieces {
+            if matches!(spot, Spot::Float(slot, _) if slot.0 >= slots::double(0).0) {
+                self.use_floats();
+            }
             let mut bits = match passed.copy {
                 Some(_) => {
                     let pointer = self.scalar(value);
@@ -147,9 +150,9 @@ impl<'a> Emitter<'a> {
     }
 
     /// The base and the offset of a call's arguments on the stack. A tail call's take the place of the function's
-    /// own, which have been copied to its frame.
-    fn argument_area(&self, it: &Instruction) -> (Value, u64) {
-        if it.flags.contains(Flags::MUSTTAIL) {
+    /// own, which have been copied to its frame unless they are `byval`.
+    fn argument_area(&self, id: Id<Instruction>) -> (Value, u64) {
+        if self.routine.is_tail_call(id) {
             (self.base.0.into(), self.frame.above)
         } else {
             (self.sp().into(), 0)
@@ -157,7 +160,8 @@ impl<'a> Emitter<'a> {
     }
 
     /// Has the host copy the part of a `byval` argument that goes on the stack.
-    pub fn copy_argument(&mut self, it: &'a Instruction, index: usize) {
+    pub fn copy_argument(&mut self, id: Id<Instruction>, index: usize) {
+        let it = &self.routine.body[id];
         let Some(signature) = self.routine.call_signature(it) else { return };
         let mut on_stack = signature.arguments[index].pieces.iter().filter_map(|(part, spot)| match spot {
             Spot::Stack(offset, _) => Some((*part, *offset)),
@@ -165,7 +169,7 @@ impl<'a> Emitter<'a> {
         });
         let Some((first, offset)) = on_stack.next() else { return };
         let last = on_stack.next_back().map_or(first, |(part, _)| part);
-        let ((base, start), pointer) = (self.argument_area(it), self.scalar(&self.inputs(it)[index]));
+        let ((base, start), pointer) = (self.argument_area(id), self.scalar(&self.inputs(it)[index]));
         let to = self.b.add(self.word(), base, start + offset);
         let from = self.b.add(self.word(), pointer, first.offset / 8);
         self.ask_for_block(
@@ -174,7 +178,8 @@ impl<'a> Emitter<'a> {
         );
     }
 
-    pub fn call(&mut self, it: &'a Instruction) {
+    pub fn call(&mut self, id: Id<Instruction>) {
+        let it = &self.routine.body[id];
         let (Some((_, callee, arguments)), Some(signature)) =
             (self.routine.body.call(it), self.routine.call_signature(it))
         else {
@@ -188,7 +193,7 @@ impl<'a> Emitter<'a> {
         if signature.is_overaligned {
             self.refuse("a variadic argument that is aligned to more than 16 bytes");
         }
-        let is_tail = it.flags.contains(Flags::MUSTTAIL);
+        let is_tail = self.routine.is_tail_call(id);
         if is_tail
             && (self.routine.global.ty.signature().2
                 || signature.used.stack > self.own_signature().used.stack)
@@ -197,7 +202,10 @@ impl<'a> Emitter<'a> {
                 "a `musttail` call that passes on variadic arguments, or more than its caller was given",
             );
         }
-        let (stack, known) = (self.argument_area(it), self.routine.callee(it));
+        if is_tail && self.moves_own_copy(arguments, &signature) {
+            self.refuse("a tail call that moves one of its function's `byval` parameters");
+        }
+        let (stack, known) = (self.argument_area(id), self.routine.callee(it));
         for (index, (argument, mut passed)) in arguments.iter().zip(signature.arguments.clone()).enumerate() {
             if self.routine.view.long_copies(it).any(|copied| copied as usize == index) {
                 passed.pieces.retain(|(_, spot)| !matches!(spot, Spot::Stack(..)));
@@ -226,6 +234,30 @@ impl<'a> Emitter<'a> {
         let link = (self.place.address + Cells::SIZE) | u64::from(self.place.context.is_thumb());
         self.b.set(self.processor().link_register(), link);
         self.exchange(target, Transfer::Call);
+    }
+
+    /// Whether a `byval` argument may come from the place that a tail call puts another in.
+    fn moves_own_copy(&mut self, arguments: &[Operand], signature: &Signature) -> bool {
+        let (body, own) = (self.routine.body, self.own_signature());
+        let is_safe = |(argument, passed): (&Operand, &Passed)| match argument.value {
+            ir::Value::Local(id) if passed.copy.is_some() => match body[id].kind {
+                ir::LocalKind::Result(source) => body[source].opcode == ir::Opcode::Alloca,
+                _ => own
+                    .arguments
+                    .get(id.index())
+                    .is_some_and(|own| own.copy.is_none_or(|_| own.copy == passed.copy)),
+            },
+            _ => true,
+        };
+        own.arguments.iter().any(|own| own.copy.is_some())
+            && !arguments.iter().zip(&signature.arguments).all(is_safe)
+    }
+
+    /// To be done before the floating-point unit's state is changed.
+    pub fn use_floats(&mut self) {
+        if self.processor() == Processor::CortexM {
+            slots::activate_floats(&mut self.b);
+        }
     }
 
     /// Takes the result of a call that has come back.

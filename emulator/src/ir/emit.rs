@@ -60,7 +60,7 @@ impl<'a> Emitter<'a> {
             {
                 self.unsupported_type(ty);
             }
-            Cell::Copy(id, index) => self.copy_argument(&body[id], index as usize),
+            Cell::Copy(id, index) => self.copy_argument(id, index as usize),
             Cell::Instruction(id) => self.instruction(id),
             Cell::Result(id) => self.call_result(id),
             Cell::Edge(id, block) => {
@@ -78,7 +78,7 @@ impl<'a> Emitter<'a> {
         let it = &self.routine.body[id];
         match it.opcode {
             _ if self.routine.view.inline_assembly(it).is_some() => self.enter_assembly(id),
-            _ if self.routine.view.leaves_function(it) => self.call(it),
+            _ if self.routine.view.leaves_function(it) => self.call(id),
             _ if let Some(name) = self.routine.intrinsic(it) => {
                 self.intrinsic(it, name);
                 if it.opcode.is_terminator() {

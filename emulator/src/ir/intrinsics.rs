@@ -120,6 +120,7 @@ impl<'a> Emitter<'a> {
                 self.b.set(self.sp(), saved);
             }
             ("set.rounding", [mode]) => {
+                self.use_floats();
                 let mode = self.scalar(mode);
                 let field = self.b.sub(64, mode, 1);
                 let control = self.b.insert(Slot::FLOAT_CONTROL, field, 22, 2);

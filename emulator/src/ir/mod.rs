@@ -31,7 +31,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use addend_ir::{
-    Access, Body, Cell, Cells, DataLayout, Global, Header, Id, Instruction, Linked, Module, View,
+    Access, Body, Cell, Cells, DataLayout, Flags, Global, Header, Id, Instruction, Linked, Module, View,
 };
 use addend_isa::lift::{Lifted, Processor, slots};
 use addend_isa::uop::Slot;
@@ -241,14 +241,11 @@ impl<'a> Routine<'a> {
 
     /// The first type of an instruction that no value can have here.
     fn unsupported_type(self, it: &Instruction) -> Option<addend_ir::Type> {
-        let call = self
-            .body
-            .call(it)
-            .map(|(call, ..)| self.view.module.attributes(&self.body.pool, call.attributes));
-        let mut copied = call.into_iter().flatten().filter_map(|attribute| match attribute.value {
-            addend_ir::AttributeValue::Type(ty) if attribute.is("byval") => Some(ty),
-            _ => None,
-        });
+        let mut copied =
+            self.view.call_attributes(it).into_iter().filter_map(|attribute| match attribute.value {
+                addend_ir::AttributeValue::Type(ty) if attribute.is("byval") => Some(ty),
+                _ => None,
+            });
         let mut values = self.body.operands(it).iter().map(|operand| operand.ty).chain([it.ty]);
         (values.find(|ty| !parts::is_supported(self.layout, *ty)))
             .or_else(|| copied.find(|ty| !parts::can_copy(self.layout, *ty)))
@@ -294,9 +291,10 @@ impl<'a> Routine<'a> {
 
     fn call_signature(self, it: &Instruction) -> Option<Signature> {
         let (call, _, arguments) = self.body.call(it)?;
-        let attributes = self.view.module.attributes(&self.body.pool, call.attributes);
-        let describe =
-            |ty, slot| Described::new(ty, attributes.clone().filter(|attribute| attribute.slot == slot));
+        let attributes = self.view.call_attributes(it);
+        let describe = |ty, slot| {
+            Described::new(ty, attributes.iter().copied().filter(|attribute| attribute.slot == slot))
+        };
         let arguments: Vec<_> = (0..)
             .zip(arguments)
             .map(|(index, argument)| describe(argument.ty, addend_ir::Slot::Parameter(index)))
@@ -311,6 +309,31 @@ impl<'a> Routine<'a> {
             result,
             variadic.then_some(parameters.len()),
         ))
+    }
+
+    /// Whether a call has to reuse the function's place on the stack.
+    fn is_tail_call(self, id: Id<Instruction>) -> bool {
+        let it = &self.body[id];
+        let guarantees =
+            |convention: addend_ir::Convention| matches!(convention.name(), "tailcc" | "swifttailcc");
+        let is_guaranteed = || {
+            let next = self.body.instructions.get(id.index() + 1)?;
+            let is_last = next.opcode == addend_ir::Opcode::Ret
+                && self
+                    .body
+                    .operands(next)
+                    .iter()
+                    .all(|value| it.result.map(addend_ir::Value::Local) == Some(value.value));
+            let conventions = [self.body.call(it)?.0.convention, self.global.function()?.convention];
+            let fits = || Some(self.call_signature(it)?.used.stack <= self.signature()?.used.stack);
+            Some(
+                is_last
+                    && conventions.into_iter().all(guarantees)
+                    && it.ty == self.global.ty.signature().0
+                    && fits()?,
+            )
+        };
+        it.flags.contains(Flags::MUSTTAIL) || it.flags.contains(Flags::TAIL) && is_guaranteed() == Some(true)
     }
 
     /// How many bytes of general registers the function puts just below its arguments on the stack, to make

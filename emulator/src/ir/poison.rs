@@ -73,9 +73,8 @@ impl Routine<'_> {
     /// Whether the function always sets [`RESULT`].
     pub fn gives_poison(self) -> bool {
         *self.function.gives_poison.get_or_init(|| {
-            let leaves_early = |it: &Instruction| it.flags.contains(Flags::MUSTTAIL);
             self.carries_poison(self.global.ty.signature().0, ir::Slot::Result)
-                && !self.body.instructions.iter().any(leaves_early)
+                && !(0..self.body.instructions.len()).any(|index| self.is_tail_call(ir::Id::new(index)))
                 && !self.attributes(ir::Slot::Function).any(|attribute| attribute.is("naked"))
         })
     }

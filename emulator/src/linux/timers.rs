@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::signals::{self, Cause};
 use super::{Kernel, Process};
+use crate::cpu::Cpu;
 use crate::host::{Errno, Outcome};
 
 /// The signals of `ITIMER_REAL`, `ITIMER_VIRTUAL` and `ITIMER_PROF`, which have the first three numbers.
@@ -36,6 +37,15 @@ impl Process {
     fn due_instruction(&self, timer: &Timer) -> u64 {
         let nanoseconds = |due: Duration| due.saturating_sub(self.lead(timer)).as_nanos().try_into().ok();
         timer.due.and_then(nanoseconds).unwrap_or(u64::MAX)
+    }
+
+    /// The nanoseconds since the start: one for each instruction, and the time spent asleep.
+    pub fn elapsed(&self, cpu: &Cpu) -> u64 {
+        let slept = cpu
+            .board
+            .as_ref()
+            .map_or(self.slept.saturating_add(self.waited).as_nanos() as u64, |it| it.slept);
+        cpu.time.wrapping_add(slept)
     }
 
     /// The count of instructions at which a timer is next due.

@@ -91,6 +91,7 @@ impl Machine {
             checks: config.checks,
             interrupt: config.interrupt,
         };
+        machine.world.process.descriptors.adopt_input(&mut machine.host);
         machine.code.probes_mut().idle_loops = machine.os == Os::None;
         machine.code.probes_mut().drops_dead_values =
             config.drops_dead_values && !machine.cpu.memory.has_writable_code;

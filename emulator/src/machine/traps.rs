@@ -169,7 +169,8 @@ impl Machine {
 
     fn read_system(&mut self, register: u32, to: Slot) -> Result<(), Fault> {
         const ARM_FREQUENCY: u32 = system_register(0, 0, 14, 0, 0);
-        self.cpu[to] = match (self.cpu.processor, fixed_register(register, self.cpu.time)) {
+        let time = self.world.process.elapsed(&self.cpu);
+        self.cpu[to] = match (self.cpu.processor, fixed_register(register, time)) {
             (Processor::CortexM, _) => self.cpu.read_special(register)?,
             (Processor::AArch64, Some(value)) => value,
             (Processor::AArch64, _) if RANDOM.contains(&register) => {
@@ -179,8 +180,8 @@ impl Machine {
             }
             (Processor::Arm, _) if register == ARM_FREQUENCY => FREQUENCY,
             (Processor::Arm, _) if register & !15 == COUNTER_PAIR => {
-                self.cpu.set_general(register & 15, self.cpu.time >> 32);
-                self.cpu.time & 0xffff_ffff
+                self.cpu.set_general(register & 15, time >> 32);
+                time & 0xffff_ffff
             }
             _ if bare::is_unprivileged(&self.cpu) => return Err(Fault::Privileged),
             _ => self.world.system.read(&self.cpu, register),

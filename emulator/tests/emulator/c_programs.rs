@@ -226,3 +226,9 @@ fn a_sleep_to_the_end_of_time_stops_the_program() {
         .balign 8\nlength: .quad 0x7fffffffffffffff, 0";
     assert_eq!(load(A64, &[Source::Assembly(text)], Config::default()).run(100), Stop::Fault(Fault::Stuck));
 }
+
+#[test]
+fn the_counter_runs_during_a_sleep() {
+    let text = ".global main\nmain: mov w0, #3; bl sleep; mrs x0, cntvct_el0; mrs x1, cntfrq_el0; udiv x0, x0, x1; b exit";
+    assert_eq!(run(A64, &[Source::Assembly(text)]).0, Stop::Exited(3));
+}

@@ -111,10 +111,23 @@ fn files_are_only_those_under_the_allowed_folders() {
     assert_eq!(error(other.join("file").to_str().unwrap(), &[&work]), denied);
     assert_eq!(error("../other/file", &[&work, &other]), opened);
     assert_eq!(error("file", &[]), denied);
+    fs::create_dir(work.join("inner")).unwrap();
+    for path in ["./../other/file", "inner/../../other/file", work.join("../other/file").to_str().unwrap()] {
+        assert_eq!(
+            [error(path, &[&work]), error(path, &[&work, &other])],
+            [denied.clone(), opened.clone()],
+            "{path}"
+        );
+    }
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink("../other/file", work.join("link")).unwrap();
         assert_eq!(error("link", &[&work]), denied);
+        let alias = root.path().join("alias");
+        std::os::unix::fs::symlink(&other, &alias).unwrap();
+        assert_eq!(error(alias.join("file").to_str().unwrap(), &[&work, &alias]), opened);
+        std::os::unix::fs::symlink("../other", work.join("out")).unwrap();
+        assert_eq!(error("out/../work/file", &[&work]), denied);
     }
 }
 

@@ -181,3 +181,24 @@ fn bare_application_processors_have_semihosting() {
         assert_eq!((machine.run(100), printed.text().as_str()), (Stop::Exited(3), "hello"));
     }
 }
+
+#[test]
+fn ir_that_passes_a_float_has_it_saved_by_exceptions() {
+    let start_up =
+        ".syntax unified\n.section .vectors, \"a\"\n.word 0x20001000, reset\n.text\n.global reset, report
+        .thumb_func\nreset: bl work\n.thumb_func\nreport: mrs r2, control; movs r0, #0x20; ldr r1, =0x20026
+        push {r1, r2}; mov r1, sp; bkpt 0xab";
+    let module =
+        "declare void @report(float)\ndefine void @work() {\n  call void @report(float 1.0)\n  ret void\n}";
+    let sources = [Source::Assembly(start_up), Source::Ir(module)];
+    let (linked, modules) = link_sources(M4, &sources, Some(include_str!("programs/board.ld")));
+    // That is CONTROL.FPCA.
+    assert_eq!(start(&linked, Config { modules, ..Config::default() }).0.run(1000), Stop::Exited(4));
+}
+
+#[test]
+fn a_semihosting_write_that_fails_gives_its_whole_length() {
+    let body = "movs r1, #99; movs r2, #0; movs r3, #5; push {r1-r3}; mov r1, sp; movs r0, #5; bkpt 0xab
+        mov r2, r0; ldr r1, =0x20026; push {r1, r2}; mov r1, sp; movs r0, #0x20; bkpt 0xab";
+    assert_eq!(run_handler(M4, body, Config::default()).0, Stop::Exited(5));
+}

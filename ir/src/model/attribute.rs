@@ -16,7 +16,7 @@ pub struct Attribute {
 }
 
 /// What an attribute describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
     Function,
     Result,

@@ -4,7 +4,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use addend_syntax::{Diagnostic, SourceFile, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use super::pool::holds;
@@ -244,6 +244,23 @@ impl<'a> View<'a> {
             _ => return None,
         };
         name.text()?.strip_prefix("llvm.")
+    }
+
+    /// A call's attributes, and those of its callee's parameters that it leaves out: a compiler goes by both.
+    pub fn call_attributes(self, it: &Instruction) -> Vec<&'a Attribute> {
+        let Some((call, callee, _)) = self.body().and_then(|body| body.call(it)) else { return Vec::new() };
+        let (module, mut found) =
+            (self.module, Vec::from_iter(self.module.attributes(self.pool(), call.attributes)));
+        if let Value::Global(id) = callee.value
+            && module[id].ty == call.ty
+        {
+            let given: FxHashSet<_> = found.iter().map(|it| (it.slot, it.name())).collect();
+            let declared = module.attributes(&module.pool, module[id].attributes);
+            found.extend(
+                declared.filter(|it| it.slot != Slot::Function && !given.contains(&(it.slot, it.name()))),
+            );
+        }
+        found
     }
 
     pub fn inline_assembly(self, it: &Instruction) -> Option<&'a InlineAssembly> {

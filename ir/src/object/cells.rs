@@ -118,9 +118,8 @@ impl<'a> View<'a> {
 
     /// The positions of a call's arguments that each get a [`Cell::Copy`].
     pub fn long_copies(self, it: &Instruction) -> impl Iterator<Item = u32> + use<'a> {
-        let call = self.body().and_then(|body| body.call(it)).filter(|_| self.leaves_function(it));
-        let attributes = call.map_or(&[][..], |(call, ..)| &self.pool()[call.attributes]);
-        attributes.iter().filter_map(move |attribute| match (attribute.slot, &attribute.value) {
+        let attributes = if self.leaves_function(it) { self.call_attributes(it) } else { Vec::new() };
+        attributes.into_iter().filter_map(move |attribute| match (attribute.slot, &attribute.value) {
             (Slot::Parameter(index), AttributeValue::Type(ty)) if attribute.is("byval") => {
                 (self.module.layout.size(*ty) > SHORT_COPY).then_some(index)
             }

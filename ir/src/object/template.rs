@@ -3,7 +3,7 @@
 //! Which registers a compiler picks is unknown. Each operand gets the first free one of its class, which
 //! suits the instructions that need distinct or consecutive registers.
 
-use addend_isa::{Arch, Format, Target};
+use addend_isa::{Arch, Format, Mode, Target};
 
 use crate::model::*;
 use crate::{Constraint, Role, codes};
@@ -183,6 +183,16 @@ impl<'a> Statement<'a> {
         Ok(Some(operands))
     }
 
+    /// Thumb-1 could refuse an instruction for our choice of register, and not the compiler's.
+    fn reaches_high_registers(&self) -> bool {
+        let (module, version) = (self.view.module, self.target.version());
+        let is_arm =
+            self.view.function().is_some_and(|id| module.mode(&module[id], self.target) == Mode::A32);
+        is_arm
+            || ["v6t2", "v7", "v8", "v9"].iter().any(|it| version.starts_with(it))
+                && !version.ends_with("base")
+    }
+
     fn condition<'c>(&self, constraint: &Constraint<'c>) -> Option<&'c str> {
         constraint.codes[0]
             .strip_prefix("{@cc")?
@@ -218,10 +228,13 @@ impl<'a> Statement<'a> {
             (code, ..) if code.starts_with('{') => named_register(code.trim_matches(['{', '}']), bits),
             (_, Some(number), _) if has("in") => Filling::Number(immediate(number, bits, bits == 1)),
             // With a register to fall back on, whether the constant suits is the compiler's choice.
-            _ if has("rlp") => Filling::General(
-                next(0, if bits > u64::from(self.target.pointer_size()) * 8 { 2 } else { 1 }),
-                bits,
-            ),
+            _ if has("rlp") => {
+                let count = if bits > u64::from(self.target.pointer_size()) * 8 { 2 } else { 1 };
+                let first = next(0, count);
+                let is_ours =
+                    is_a64 || first + count <= if has("r") && self.reaches_high_registers() { 13 } else { 8 };
+                if is_ours { Filling::General(first, bits) } else { Filling::Unknown }
+            }
             (_, Some(number), _) if has(immediates) => {
                 Filling::Number(immediate(number, bits, bits == 1 || is_a64 && has("IKLMN")))
             }
@@ -299,8 +312,8 @@ fn spell_a64(filling: &Filling, modifier: &str) -> Option<String> {
 
 fn spell_arm(filling: &Filling, modifier: &str) -> Option<String> {
     Some(match (filling, modifier) {
-        // Past the low registers, a Thumb instruction could be refused for our choice and not the compiler's.
-        (Filling::General(8.., _) | Filling::Memory(8..) | Filling::Vector(8.., _), _) => return None,
+        // Past the low registers, an instruction could be refused for our choice and not the compiler's.
+        (Filling::General(16.., _) | Filling::Memory(8..) | Filling::Vector(8.., _), _) => return None,
         (Filling::General(number, _), "" | "Q") | (Filling::Memory(number), "m") => format!("r{number}"),
         (Filling::General(number, 64), "R" | "H") => format!("r{}", number + 1),
         (Filling::General(number, _), "a") | (Filling::Memory(number), "") => format!("[r{number}]"),

@@ -1,7 +1,7 @@
 //! Where Arm's registers live among the slots. Both architectures share one layout.
 
 use super::Processor;
-use crate::uop::Slot;
+use crate::uop::{Builder, Slot};
 
 /// `x0` to `x30` and `sp`, or `r0` to `r14`.
 pub const fn general(number: u32) -> Slot {
@@ -90,4 +90,12 @@ impl Processor {
         let doubles = doubles.map(move |number| double(number * stride));
         numbers.map(general).chain(doubles).chain(described.iter().copied())
     }
+}
+
+/// Has a Cortex-M's exceptions save its floating-point state. The first use in a task or a handler starts with
+/// default controls.
+pub fn activate_floats(b: &mut Builder) {
+    let control = b.select(FLOAT_ACTIVE.into(), Slot::FLOAT_CONTROL, 0);
+    b.set(Slot::FLOAT_CONTROL, control);
+    b.set(FLOAT_ACTIVE, 1);
 }

@@ -115,8 +115,12 @@ impl Console for Terminal {
         Stdio.write(stream, bytes)
     }
 
-    fn is_terminal(&self) -> bool {
-        Stdio.is_terminal()
+    fn terminals(&self) -> [bool; 3] {
+        Stdio.terminals()
+    }
+
+    fn input_file(&self) -> Option<std::fs::File> {
+        Stdio.input_file()
     }
 }
 

@@ -243,6 +243,8 @@ fn first_unit(text: &[u8], is_wide: bool) -> Option<(u32, usize)> {
     };
     match *text {
         [b'\\', b'x', ..] => number(2, usize::MAX, 16),
+        [b'\\', b'u', ..] => number(2, 4, 16),
+        [b'\\', b'U', ..] => number(2, 8, 16),
         [b'\\', b'0'..=b'7', ..] => number(1, 3, 8),
         [b'\\', b'e' | b'E', ..] => Some((27, 2)),
         [b'\\', letter, ..] => {

@@ -208,7 +208,10 @@ fn a_line_number_among_arguments_is_that_of_its_own_line() {
 fn character_constants_have_their_values_in_c() {
     let holds =
         |before: &str, condition: &str| check(&format!("{before}#if {condition}\nyes\n#endif"), "yes");
-    holds("", r"'\e' == 27 && '\1\x2' == 0x102 && 'a\n' == 0x610a && L'é' == 0xe9 && '\377' == -1");
+    holds(
+        "",
+        r"'\e' == 27 && '\1\x2' == 0x102 && 'a\n' == 0x610a && L'é' == 0xe9 && L'\u00e9' == 0xe9 && '\377' == -1",
+    );
     holds("#include <limits.h>\n", "CHAR_MAX == __SCHAR_MAX__ && (1 ? -1 : 1 / 0u) > 0");
     holds(
         "#define __CHAR_UNSIGNED__\n#define __SCHAR_MAX__ 127\n#include <limits.h>\n",

@@ -427,3 +427,93 @@ define i32 @main() {
         "5 9",
     );
 }
+
+#[test]
+fn inline_assembly_may_have_the_frame_pointer() {
+    for (triple, register) in [(A64, "x29"), (ARM[1], "r11")] {
+        let text = format!(
+            r#"define i32 @main() {{
+  %kept = alloca [64 x i32]
+  store i32 5, ptr %kept
+  call void asm sideeffect "mov {register}, #0", "~{{{register}}}"()
+  %a = load ptr, ptr %kept
+  %b = getelementptr i8, ptr %a, i32 1
+  %both = call {{ ptr, ptr }} asm "add $0, $0, $1", "={{{register}}},=r,0,1"(ptr %a, ptr %b)
+  %sum = extractvalue {{ ptr, ptr }} %both, 0
+  %n = ptrtoint ptr %sum to i32
+  call void @show(i32 %n)
+  ret i32 0
+}}"#
+        );
+        assert_eq!(output(triple, &[Source::Ir(&with_show(&text))]), "11 ");
+    }
+}
+
+#[test]
+fn a_call_goes_by_the_attributes_of_its_callee() {
+    check(
+        "define void @copy(ptr sret([2 x i32]) %to, ptr byval([80 x i32]) %from) {
+  %n = load i32, ptr %from
+  store i32 %n, ptr %to
+  store i32 0, ptr %from
+  ret void
+}
+define i32 @main() {
+  %to = alloca [2 x i32]
+  %from = alloca [80 x i32]
+  store i32 7, ptr %from
+  call void @copy(ptr %to, ptr %from)
+  %a = load i32, ptr %to
+  call void @show(i32 %a)
+  %b = load i32, ptr %from
+  call void @show(i32 %b)
+  ret i32 0
+}",
+        "7 7",
+    );
+}
+
+#[test]
+fn a_tail_call_by_the_tail_convention_takes_no_stack() {
+    check(
+        "define tailcc i32 @down(i32 %n) {
+  %room = alloca [1000000 x i8]
+  %done = icmp eq i32 %n, 0
+  br i1 %done, label %end, label %more
+end:
+  ret i32 7
+more:
+  %m = sub i32 %n, 1
+  %r = tail call tailcc i32 @down(i32 %m)
+  ret i32 %r
+}
+define i32 @main() {
+  %n = call tailcc i32 @down(i32 1000)
+  call void @show(i32 %n)
+  ret i32 0
+}",
+        "7",
+    );
+}
+
+#[test]
+fn a_tail_call_that_swaps_copies_is_refused() {
+    let stop = |order: [&str; 2]| {
+        let [first, second] = order.map(|name| format!("ptr byval([9 x i64]) %{name}"));
+        let text = format!(
+            "@v = global [9 x i64] zeroinitializer
+define i32 @g({first}, {second}) {{ ret i32 0 }}
+define i32 @f(ptr byval([9 x i64]) %a, ptr byval([9 x i64]) %b) {{
+  %r = musttail call i32 @g({first}, {second})
+  ret i32 %r
+}}
+define i32 @main() {{
+  %r = call i32 @f(ptr @v, ptr @v)
+  ret i32 %r
+}}"
+        );
+        crate::support::run(A64, &[Source::Ir(&text)]).0
+    };
+    assert_eq!(stop(["a", "b"]), addend_emulator::Stop::Exited(0));
+    assert!(format!("{:?}", stop(["b", "a"])).contains("moves one of its function's `byval` parameters"));
+}

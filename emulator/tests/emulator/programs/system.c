@@ -48,6 +48,11 @@ static void files(void) {
     puts(strrchr(getcwd(0, 0), '/'));
     SHOW(chdir(".."));
     SHOW(unlink("folder/b"));
+    char name[300];
+    for (int i = 0; i < 400; i++) sprintf(name, "folder/%0200d", i), close(creat(name, 0644));
+    DIR *folder = opendir("folder");
+    for (struct dirent *entry; (entry = readdir(folder));) unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
     SHOW(rmdir("folder"));
     puts(text);
 }

@@ -4,7 +4,7 @@ use super::PC;
 use super::control::{read_system, write_system};
 use super::memory::Address;
 use crate::lift::simd::{Simd, conversion, low};
-use crate::lift::slots::{FLOAT_ACTIVE, FLOAT_FLAGS, double};
+use crate::lift::slots::{FLOAT_FLAGS, activate_floats, double};
 use crate::lift::{Context, Lifter, Processor, system_register};
 use crate::uop::{FloatEnv, FloatFormat, FloatKind, FloatOp, Rounding, Shape, Slot, Trap, Value};
 
@@ -59,14 +59,12 @@ impl Lifter<'_> {
     }
 }
 
-/// A Cortex-M faults while its unit is off. The first use in a task or a handler starts with default controls.
+/// A Cortex-M faults while its unit is off.
 pub(super) fn enter_unit(l: &mut Lifter) {
     if l.context.0 & Context::FLOAT_DISABLED != 0 {
         l.b.trap(Trap::FloatDisabled);
     } else if l.processor == Processor::CortexM {
-        let control = l.b.select(FLOAT_ACTIVE.into(), Slot::FLOAT_CONTROL, 0);
-        l.b.set(Slot::FLOAT_CONTROL, control);
-        l.b.set(FLOAT_ACTIVE, 1);
+        activate_floats(&mut l.b);
     }
 }
 
