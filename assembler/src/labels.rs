@@ -136,6 +136,13 @@ impl Assembler<'_> {
                 let (text, base) = (cursor.text[start..cursor.at].into(), cursor.since(start).start);
                 Meaning::Formula(Arc::new(Formula { text, base }))
             }
+            // A pointer that is stepped many times would otherwise make a chain as long as that.
+            Ok(Expr::Symbol(own, step))
+                if own == symbol
+                    && let Meaning::Value(Expr::Symbol(base, offset)) = self.symbols[own].meaning =>
+            {
+                Meaning::Value(Expr::Symbol(base, offset.wrapping_add(step)))
+            }
             Ok(expr) => Meaning::Value(expr),
             // The name still gets a value, so that its uses are not errors too.
             Err(_) => Meaning::Value(Expr::Number(0)),
@@ -143,6 +150,25 @@ impl Assembler<'_> {
         let symbol = self.define(symbol, meaning, loc)?;
         self.symbols[symbol].is_fixed = how == Assignment::Once;
         expr.map(|_| Some(symbol))
+    }
+
+    /// Gives its last value to each name from `.eqv` that was used before it was defined, or is exported.
+    pub fn settle_formulas(&mut self) {
+        let mut values = Vec::new();
+        for symbol in self.symbols.ids() {
+            let entry = &self.symbols[symbol];
+            if let Meaning::Formula(formula) = &entry.meaning
+                && (entry.is_captured || !entry.is_local())
+            {
+                let formula = formula.clone();
+                values.push((symbol, self.expression(&mut Cursor::new(&formula.text, formula.base))));
+                self.mentions.clear();
+            }
+        }
+        for (symbol, value) in values {
+            self.symbols[symbol].meaning = Meaning::Value(*value.as_ref().unwrap_or(&Expr::Number(0)));
+            self.report_any(value.map(drop));
+        }
     }
 
     /// The label that `1f`, `1b` or `1$` stands for.

@@ -31,7 +31,7 @@ impl Assembler<'_> {
         self.refuse_oversized_gaps();
     }
 
-    /// Gives each stream and gap its address. Returns an `.org` that changed size, since it may look ahead.
+    /// Gives each stream and gap its address. Returns an `.org` or `.space` that changed size, since it may look ahead.
     fn place_section(&mut self, section: SectionId) -> Option<Loc> {
         let (mut start, mut moved) = (0, None);
         for index in 0..self.sections.all[section].streams.len() {
@@ -44,12 +44,16 @@ impl Assembler<'_> {
                 let size = match gap.kind {
                     GapKind::Align { align, most, .. } => padding(address, align, most),
                     GapKind::Origin { target, .. } => {
-                        let size = self.origin_padding(target, section, address, gap.loc).unwrap_or(0);
-                        moved = (size != gap.size).then_some(gap.loc).or(moved);
-                        size
+                        self.origin_padding(target, section, address, gap.loc).unwrap_or(0)
+                    }
+                    GapKind::Repeat { count, fill } => {
+                        self.repeat_size(count, fill.size, gap.loc).unwrap_or(0)
                     }
                     _ => gap.size,
                 };
+                if size != gap.size && !matches!(gap.kind, GapKind::Align { .. }) {
+                    moved = Some(gap.loc);
+                }
                 total = total.saturating_add(size).min(2 * limits::ZERO_FILL_BYTES);
                 let gap = &mut self.sections.streams[id].gaps[index];
                 (gap.size, gap.total) = (size, total);
@@ -67,8 +71,7 @@ impl Assembler<'_> {
             let gap = &self.sections.streams[stream].gaps[index];
             let (old, loc) = (gap.size, gap.loc);
             let size = match gap.kind {
-                GapKind::Align { .. } | GapKind::Origin { .. } => continue,
-                GapKind::Repeat { count, fill } => self.repeat_size(count, fill.size, loc).unwrap_or(0),
+                GapKind::Align { .. } | GapKind::Origin { .. } | GapKind::Repeat { .. } => continue,
                 GapKind::Leb128 { value, is_signed } => {
                     let number = self.evaluate_number(value, loc).unwrap_or(0);
                     leb128::encode(number, is_signed, old as usize).len() as u64

@@ -122,6 +122,7 @@ impl Assembler<'_> {
 
     fn finish(mut self) -> Assembly {
         let reliable = (self.stop == Some(Stop::Abandon)).then_some(self.problems.len());
+        self.settle_formulas();
         self.before_layout();
         self.write_all_pools();
         self.name_sections();

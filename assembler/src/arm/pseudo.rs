@@ -27,11 +27,12 @@ impl Assembler<'_> {
         let register = register.to_ascii_lowercase();
         let (value, loc) =
             self.literal_value(cursor, sign).inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?;
-        if let (Expr::Number(number @ -0x8000_0000..=0xffff_ffff), None) = value
+        if let (Expr::Number(number @ -0x1_0000_0000..=0xffff_ffff), None) = value
             && let Some(condition) = condition_after(name.strip_suffix(b".w").unwrap_or(&name), b"ldr")
             && self.can_move(&register, number as u32)
         {
             self.record_alias_use(written, written_at);
+            self.check_datum(number, 4, loc)?;
             let text =
                 [b"mov", condition, b".w ", written, format!(", #{}", number as u32).as_bytes()].concat();
             return self.assemble_arm(self.rewritten_instruction(cursor, &text));

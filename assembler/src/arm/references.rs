@@ -15,7 +15,7 @@ use crate::labels::Assignment;
 use crate::limits;
 use crate::problem::{Problem, Result};
 use crate::symbols::{Meaning, Sym, Symbol};
-use crate::text::Cursor;
+use crate::text::{Cursor, lowercase};
 
 pub const DIRECTIVES: &[Directive] = &[
     directive(
@@ -212,9 +212,16 @@ impl Assembler<'_> {
     /// Whether this is a branch whose operand starts with a number, or a name for one, and has no `#`.
     #[inline]
     pub(super) fn may_branch_to_number(&self, cursor: &Cursor) -> bool {
+        let takes_register = || {
+            let name = lowercase(cursor.head());
+            name.starts_with(b"bx") || name.starts_with(b"blx")
+        };
+        let is_register =
+            |word| self.environment.mode.isa().is_register(word) || self.aliases.get(word).is_some();
         let is_number = |word| {
             let symbol = self.symbols.find(word);
             symbol.is_some_and(|symbol| matches!(self.symbols[symbol].meaning, Meaning::Value(_)))
+                && !(takes_register() && is_register(word))
         };
         let mut ahead = cursor.clone();
         let first = ahead.peek();

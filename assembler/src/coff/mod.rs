@@ -177,6 +177,19 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    /// COFF aligns a common symbol by its size, to at most 32 bytes. More than that takes an option for the linker.
+    pub fn align_common(&mut self, symbol: Sym, align: u64, loc: Loc) -> Result {
+        if align > 32 {
+            let section = self.sections.open(SectionKey::named(".drectve"), attributes(b"yni", loc)?, loc);
+            let option = format!(" -aligncomm:\"{}\",{}", self.symbols[symbol].name, align.ilog2());
+            self.at_end_of(section, |this| {
+                this.begin(None, loc);
+                this.emit(option.as_bytes());
+            });
+        }
+        Ok(())
+    }
+
     fn described(&mut self, cursor: &Cursor) -> Result<&mut Symbol> {
         let outside =
             || Problem::error(codes::UNBALANCED, cursor.statement(), "this needs a `.def` before it");

@@ -33,15 +33,21 @@ pub const DIRECTIVES: &[Directive] = &[
         a.procedure(c)?.end = Some(a.sections.here());
         Ok(())
     }),
-    directive(".seh_endprologue", "", "Ends the prologue.", |a, c| a.procedure(c).map(|it| it.has_prologue = true)),
+    directive(".seh_endprologue", "", "Ends the prologue.", |a, c| {
+        a.procedure(c)?.prologue_end = Some(a.sections.here());
+        Ok(())
+    }),
     directive(".seh_startepilogue", "", "Starts an epilogue.", |a, c| {
         let here = a.sections.here();
         let procedure = a.procedure(c)?;
-        procedure.epilogues.push((here, Vec::new()));
-        procedure.is_in_epilogue = true;
+        procedure.epilogues.push(Epilogue { start: here, end: None, codes: Vec::new() });
         Ok(())
     }),
-    directive(".seh_endepilogue", "", "Ends an epilogue, before its return.", |a, c| a.procedure(c).map(|it| it.is_in_epilogue = false)),
+    directive(".seh_endepilogue", "", "Ends an epilogue, before its return.", |a, c| {
+        let here = a.sections.here();
+        a.procedure(c)?.epilogues.last_mut().into_iter().for_each(|it| it.end = it.end.or(Some(here)));
+        Ok(())
+    }),
     directive(".seh_handler", "symbol, @except, @unwind", "Names the function's exception handler.", |a, c| a.handler(c)),
     directive(".seh_handlerdata", "", "Switches to the data that the handler reads.", |a, c| a.handler_data(c)),
     directive(".seh_stackalloc", "bytes", "The stack pointer moves by so many bytes.", |a, c| {
@@ -101,21 +107,28 @@ pub struct Procedure {
     start: Position,
     end: Option<Position>,
     prologue: Vec<Code>,
-    /// Where each starts, and its codes in the order of a prologue.
-    epilogues: Vec<(Position, Vec<Code>)>,
+    prologue_end: Option<Position>,
+    epilogues: Vec<Epilogue>,
     handler: Option<(Expr, Loc)>,
     /// Its place in `.xdata`.
     record: Option<Position>,
-    has_prologue: bool,
-    is_in_epilogue: bool,
     is_closed: bool,
+}
+
+#[derive(Clone)]
+struct Epilogue {
+    start: Position,
+    end: Option<Position>,
+    /// In the order of a prologue.
+    codes: Vec<Code>,
 }
 
 impl Procedure {
     pub fn shift(&mut self, shift: &Shift) {
         shift.locs(self.handler.iter_mut().map(|handler| &mut handler.1).chain([&mut self.loc]));
-        let epilogues = self.epilogues.iter_mut().map(|epilogue| &mut epilogue.0);
-        shift.positions(epilogues.chain([&mut self.start]).chain(&mut self.end).chain(&mut self.record));
+        let epilogues = self.epilogues.iter_mut().flat_map(|it| it.end.iter_mut().chain([&mut it.start]));
+        let marks = [&mut self.end, &mut self.prologue_end, &mut self.record];
+        shift.positions(epilogues.chain([&mut self.start]).chain(marks.into_iter().flatten()));
     }
 }
 
@@ -166,8 +179,9 @@ impl Assembler<'_> {
         let here = self.sections.here();
         let procedure = self.procedure(cursor)?;
         let end = *procedure.end.get_or_insert(here);
-        let Procedure { start, handler, record, loc, has_prologue, .. } = *procedure;
-        let is_empty = !has_prologue && procedure.prologue.is_empty() && procedure.epilogues.is_empty();
+        let Procedure { start, handler, record, loc, prologue_end, .. } = *procedure;
+        let is_empty =
+            prologue_end.is_none() && procedure.prologue.is_empty() && procedure.epilogues.is_empty();
         if self.sections.section_of(end) != self.sections.section_of(start) {
             return Err(Problem::error(codes::UNBALANCED, loc, "this function ends in another section"));
         }
@@ -212,7 +226,7 @@ impl Assembler<'_> {
     fn add_code(&mut self, cursor: &Cursor, code: Code) -> Result {
         let procedure = self.procedure(cursor)?;
         match procedure.epilogues.last_mut() {
-            Some((_, codes)) if procedure.is_in_epilogue => codes.insert(0, code),
+            Some(Epilogue { end: None, codes, .. }) => codes.insert(0, code),
             _ => procedure.prologue.push(code),
         }
         Ok(())
@@ -308,7 +322,7 @@ impl Assembler<'_> {
         let layout = Layout {
             length: procedure.end.map_or(0, index),
             prologue: &procedure.prologue,
-            epilogues: procedure.epilogues.iter().map(|(start, codes)| (index(*start), &codes[..])).collect(),
+            epilogues: procedure.epilogues.iter().map(|it| (index(it.start), &it.codes[..])).collect(),
             has_handler: procedure.handler.is_some(),
             part: Part::Whole,
         };
@@ -336,9 +350,29 @@ impl Assembler<'_> {
                 self.report(Problem::error(codes::UNBALANCED, loc, "this `.seh_proc` has no `.seh_endproc`"));
             }
             let Some(record) = procedure.record else { continue };
+            self.check_code_counts(&procedure);
             let section = self.unwind_section(".pdata", self.sections.section_of(procedure.start), loc);
             let written = self.at_end_of(section, |this| this.write_entries(&procedure, record));
             self.report_any(written);
+        }
+    }
+
+    /// An unwinder finds how much of a prologue or an epilogue has run by counting one code for each instruction.
+    fn check_code_counts(&mut self, procedure: &Procedure) {
+        let prologue = ("the prologue", procedure.start, procedure.prologue_end, &procedure.prologue);
+        let epilogues = procedure.epilogues.iter().map(|it| ("an epilogue", it.start, it.end, &it.codes));
+        for (part, start, end, codes) in epilogues.chain([prologue]) {
+            let Some(end) = end else { continue };
+            let instructions = self.sections.address(end).saturating_sub(self.sections.address(start)) / 4;
+            // The codes for special frames stand for no one instruction.
+            let is_special = codes.iter().any(|code| matches!(code, Code::Plain([0xe8..=0xec])));
+            if !is_special && codes.len() as u64 != instructions {
+                let message = format!(
+                    "each instruction of {part} needs one `.seh_` code, but the counts are {instructions} and {}; `.seh_nop` is for one that saves nothing",
+                    codes.len()
+                );
+                self.report(Problem::warning(codes::UNBALANCED, procedure.loc, message));
+            }
         }
     }
 

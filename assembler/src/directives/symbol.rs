@@ -104,6 +104,9 @@ pub struct Version {
     name: SmolStr,
     /// Whether the versioned name takes the symbol's place.
     removes: bool,
+    /// What becomes of the symbol itself, if it stays.
+    is_local: bool,
+    is_hidden: bool,
     pub loc: Loc,
 }
 
@@ -184,7 +187,7 @@ impl Assembler<'_> {
         let symbol = self.define(symbol, Meaning::Common { align }, loc)?;
         make_global(&mut self.symbols[symbol]);
         self.describe_storage(symbol, size, loc);
-        Ok(())
+        if self.format == Format::Coff { self.align_common(symbol, align, loc) } else { Ok(()) }
     }
 
     /// Reads `symbol, size`.
@@ -236,8 +239,8 @@ impl Assembler<'_> {
             ));
         }
         let removes = name.contains("@@@") | (cursor.eat(b',') && cursor.eat_keyword("remove"));
-        _ = cursor.eat_keyword("local") || cursor.eat_keyword("hidden");
-        self.versions.push(Version { symbol, name, removes, loc });
+        let (is_local, is_hidden) = (cursor.eat_keyword("local"), cursor.eat_keyword("hidden"));
+        self.versions.push(Version { symbol, name, removes, is_local, is_hidden, loc });
         Ok(())
     }
 
@@ -249,7 +252,8 @@ impl Assembler<'_> {
                 entry.binding = Some(Binding::Weak);
             }
         }
-        for Version { symbol, name, removes, loc } in std::mem::take(&mut self.versions) {
+        for Version { symbol, name, removes, is_local, is_hidden, loc } in std::mem::take(&mut self.versions)
+        {
             let original = self.symbols[symbol].clone();
             let name = name.replace("@@@", if original.is_defined() { "@@" } else { "@" });
             let versioned = self.symbols.named(name.as_bytes(), loc);
@@ -258,7 +262,14 @@ impl Assembler<'_> {
                 (original.binding, original.visibility, original.kind);
             if original.is_defined() {
                 entry.meaning = Meaning::Value(Expr::Symbol(symbol, 0));
-                self.symbols[symbol].is_transparent = removes;
+                let entry = &mut self.symbols[symbol];
+                entry.is_transparent = removes;
+                if is_local {
+                    entry.binding = Some(Binding::Local);
+                }
+                if is_hidden {
+                    entry.visibility = Visibility::Hidden;
+                }
             } else {
                 let entry = &mut self.symbols[symbol];
                 (entry.meaning, entry.is_transparent) = (Meaning::Value(Expr::Symbol(versioned, 0)), true);

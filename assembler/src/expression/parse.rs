@@ -71,6 +71,7 @@ impl Assembler<'_> {
     }
 
     /// As [`Self::number`], but names that have no value may be compared, as in `.if \register == x0`.
+    /// Such a name, or a label, equals no number.
     pub fn condition(&mut self, cursor: &mut Cursor) -> Result<i64> {
         let start = cursor.token_start();
         let mut reading = Reading { is_condition: true, ..Reading::default() };
@@ -141,6 +142,14 @@ impl Assembler<'_> {
                         && ![one, other].iter().any(|name| self.symbols[*name].is_defined()) =>
                 {
                     self.combine(operator, Expr::Number(0), Expr::Number((one != other).into()))
+                }
+                (Expr::Symbol(name, 0), Operator::Equal | Operator::NotEqual, Expr::Number(_))
+                | (Expr::Number(_), Operator::Equal | Operator::NotEqual, Expr::Symbol(name, 0))
+                    if reading.is_condition
+                        && !self.symbols[name].name.is_empty()
+                        && matches!(self.symbols[name].meaning, Meaning::Undefined | Meaning::Label(_)) =>
+                {
+                    self.combine(operator, Expr::Number(0), Expr::Number(1))
                 }
                 _ => self.combine(operator, left, right),
             };
@@ -278,11 +287,16 @@ impl Assembler<'_> {
     }
 
     fn modifier_suffix(&self, cursor: &mut Cursor, reading: &mut Reading) {
-        let opener = cursor.byte(0);
+        let mut ahead = cursor.clone();
+        let opener = ahead.peek();
         if opener != b'@' && (opener != b'(' || self.dialect != Dialect::Arm) {
             return;
         }
-        let range = cursor.at + 1..name_end(cursor.text, cursor.at + 1);
+        // Elsewhere, a space and `@` are most likely a comment that was meant for 32-bit Arm.
+        if opener == b'@' && ahead.at > cursor.at && self.dialect != Dialect::Apple {
+            return;
+        }
+        let range = ahead.at + 1..name_end(cursor.text, ahead.at + 1);
         if range.is_empty() || opener == b'(' && cursor.text.get(range.end) != Some(&b')') {
             return;
         }

@@ -49,9 +49,11 @@ impl Assembler<'_> {
             let takes_rest = parameters.get(next).is_some_and(|it| it.takes_rest);
             let start = cursor.at;
             if let Some((name, loc)) = keyword(cursor) {
+                // In `ldr =value`, as an argument, the sign belongs to the value.
+                let leans_right = is_space(cursor.text[cursor.at - 2]) && !is_space(cursor.byte(0));
                 match parameters.iter().position(|it| it.name.as_bytes() == name) {
                     Some(index) => next = index,
-                    None if takes_rest => cursor.at = start,
+                    None if takes_rest || leans_right => cursor.at = start,
                     None => {
                         let nearest = nearest_name(&show(name), parameters.iter().map(|it| it.name.as_str()));
                         let message = format!("`{}` has no parameter called `{}`", called.name, show(name));
@@ -112,7 +114,7 @@ impl Assembler<'_> {
             }
             cursor.at = start;
         }
-        let text = bare(cursor, self.dialect, self.macros.joins_hash)?;
+        let text = bare(cursor, self.dialect, self.macros.joins_signs)?;
         Ok(Argument { text, loc: cursor.since(start) })
     }
 }
@@ -123,10 +125,7 @@ fn keyword<'t>(cursor: &mut Cursor<'t>) -> Option<(&'t [u8], Loc)> {
     let (name, loc) = cursor.word();
     if name.first().is_some_and(|first| !first.is_ascii_digit()) && cursor.eat(b'=') && cursor.byte(0) != b'='
     {
-        // In `ldr =value`, as an argument, the sign belongs to the value.
-        if !is_space(cursor.text[cursor.at - 2]) || is_space(cursor.byte(0)) {
-            return Some((name, loc));
-        }
+        return Some((name, loc));
     }
     cursor.at = start;
     None
@@ -157,7 +156,7 @@ fn bracketed(cursor: &mut Cursor) -> Option<Vec<u8>> {
 }
 
 /// An argument with no quotes around it. The spaces next to its operators are dropped.
-fn bare<'t>(cursor: &mut Cursor<'t>, dialect: Dialect, joins_hash: bool) -> Result<Cow<'t, [u8]>> {
+fn bare<'t>(cursor: &mut Cursor<'t>, dialect: Dialect, joins_signs: bool) -> Result<Cow<'t, [u8]>> {
     let is_operator = |byte: u8| b"+-~/*=|^&!<>".contains(&byte);
     let (mut joined, mut run) = (Vec::new(), cursor.at);
     let (mut parentheses, mut brackets) = (0_usize, 0_usize);
@@ -181,7 +180,8 @@ fn bare<'t>(cursor: &mut Cursor<'t>, dialect: Dialect, joins_hash: bool) -> Resu
                 let (before, after) = (cursor.text[end - 1], cursor.peek());
                 let is_remainder = after == b'%' && is_space(cursor.byte(1)) || before == b'%';
                 let joins = is_operator(before) || is_operator(after) || is_remainder || before == b'#';
-                if after == b',' || !joins && dialect != Dialect::Apple && !(joins_hash && after == b'#') {
+                let is_by_sign = b"#{}:".contains(&after) || b"{:".contains(&before);
+                if after == b',' || !joins && dialect != Dialect::Apple && !(joins_signs && is_by_sign) {
                     cursor.at = end;
                     break;
                 }

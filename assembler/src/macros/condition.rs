@@ -229,10 +229,9 @@ fn same_text(cursor: &mut Cursor) -> Result<bool> {
     Ok(significant(first).eq(significant(cursor.rest())))
 }
 
-/// The bytes of a text without the single quotes around it, or the spaces that part no names.
+/// The bytes of a text without the spaces that are in no quotes and part no names.
 fn significant(text: &[u8]) -> impl Iterator<Item = u8> {
-    let quoted = text.strip_prefix(b"'").and_then(|rest| rest.strip_suffix(b"'"));
-    let (keeps_spaces, text) = (quoted.is_some() || text.starts_with(b"\""), quoted.unwrap_or(text));
+    let keeps_spaces = matches!(text, [b'\'', .., b'\''] | [b'"', ..]);
     let mut last = b' ';
     text.iter().enumerate().filter_map(move |(at, &byte)| {
         if is_space(byte) && !keeps_spaces {

@@ -74,8 +74,8 @@ pub struct Macros {
     by_lowercase: FxHashMap<Box<[u8]>, Rc<Macro>>,
     pseudos: FxHashMap<Box<[u8]>, Rc<Macro>>,
     pub is_alternate: bool,
-    /// Whether a space before `#` is part of an argument.
-    joins_hash: bool,
+    /// Whether a space by `#`, `:` or a brace is part of an argument.
+    joins_signs: bool,
     /// Whether any name has had a capital letter.
     has_capitals: bool,
     /// How many macros and repeats are running.
@@ -297,9 +297,9 @@ impl Assembler<'_> {
         }
         // Where there are too many for LLVM, they may be GNU's, to which `lsl #2` is one.
         let arguments = self.bind_arguments(called, &mut cursor.clone()).or_else(|problem| {
-            self.macros.joins_hash = true;
+            self.macros.joins_signs = true;
             let arguments = self.bind_arguments(called, &mut cursor.clone());
-            self.macros.joins_hash = false;
+            self.macros.joins_signs = false;
             arguments.map_err(|_| problem)
         })?;
         let counters = Counters { all: self.macros.calls, own: called.calls.replace(called.calls.get() + 1) };

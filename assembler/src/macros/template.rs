@@ -64,8 +64,8 @@ impl Template {
                 [b'\\', b'(', b')', ..] => (at, at + 3, None),
                 [b'\\', b'@', ..] => (at, at + 2, Some(Part::AllCalls)),
                 [b'\\', b'+', ..] => (at, at + 2, Some(Part::OwnCalls)),
-                [b'\\', ..] if let Some(part) = named(&text[at + 1..name_end(text, at + 1)]) => {
-                    (at, name_end(text, at + 1), Some(part))
+                [b'\\', ..] if let Some(part) = named(&text[at + 1..parameter_end(text, at + 1)]) => {
+                    (at, parameter_end(text, at + 1), Some(part))
                 }
                 [b'$', b'n', ..] if is_numbered => (at, at + 2, Some(Part::ArgumentCount)),
                 [b'$', b'$', ..] if is_numbered => (at + 1, at + 2, None),
@@ -74,9 +74,9 @@ impl Template {
                 }
                 [b'&', ..]
                     if starts_operand(&text[..at])
-                        && let Some(part) = named(&text[at + 1..name_end(text, at + 1)]) =>
+                        && let Some(part) = named(&text[at + 1..parameter_end(text, at + 1)]) =>
                 {
-                    let end = name_end(text, at + 1);
+                    let end = parameter_end(text, at + 1);
                     (at, end + usize::from(text.get(end) == Some(&b'&')), Some(part))
                 }
                 [first, ..] if is_alternate && is_name_byte(first) => {
@@ -126,7 +126,7 @@ impl Template {
         self.parts.iter().filter_map(|(range, part)| {
             let Part::Argument(index) = *part else { return None };
             let start = range.start + usize::from(!is_name_byte(body.text[range.start]));
-            Some((index, Loc::at(body.base, start..name_end(&body.text, start))))
+            Some((index, Loc::at(body.base, start..parameter_end(&body.text, start))))
         })
     }
 
@@ -171,6 +171,11 @@ impl Template {
             pieces.push(piece);
         }
     }
+}
+
+/// A symbol may have a `?` in its name, but `\name?` is a parameter and a question mark.
+fn parameter_end(text: &[u8], start: usize) -> usize {
+    start + text[start..].iter().take_while(|&&byte| is_name_byte(byte) && byte != b'?').count()
 }
 
 /// Whether an `&` after this text cannot be an operator, so that `&name&` is GNU's way to write `\name\()`.

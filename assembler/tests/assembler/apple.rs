@@ -85,3 +85,11 @@ fn a_thread_local_variable_is_plain_data_behind_its_descriptor() {
     let assembly = assemble("--target arm64-apple-macos", ".tbss _count$tlv$init, 4, 2");
     assert_eq!(summary(&assembly.object), "__DATA,__thread_bss Plain [\"WRITE\", \"ALLOC\"]\n  4 zeros");
 }
+
+#[test]
+fn a_space_may_come_before_a_modifier() {
+    let object = |text| summary(&assemble("--target arm64-apple-macos", text).object);
+    let spaced = object("adrp x0, _a @PAGE\nadd x0, x0, _a @PAGEOFF");
+    assert!(spaced.contains("R_AARCH64_ADD_ABS_LO12_NC _a+0"), "{spaced}");
+    assert_eq!(spaced, object("adrp x0, _a@PAGE\nadd x0, x0, _a@PAGEOFF"));
+}

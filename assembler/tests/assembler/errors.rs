@@ -241,3 +241,26 @@ fn a_bad_line_keeps_its_room() {
         "{end:?}"
     );
 }
+
+#[test]
+fn a_number_that_loses_its_sign() {
+    check(
+        ".byte -128, -200, ~0x80\n.byte -257\n.hword later\nlater = -40000",
+        expect![[r#"
+            1 `-200` error[out-of-range]: -200 does not fit in 1 byte: the range is -128 to 255
+            2 `-257` error[out-of-range]: -257 does not fit in 1 byte: the range is -128 to 255
+            3 `later` warning[out-of-range]: -40000 loses its sign in 16 bits, and is stored as 0x63c0
+        "#]],
+    );
+}
+
+#[test]
+fn unwind_codes_that_do_not_match_the_instructions() {
+    let text = ".seh_proc f\nf: sub sp, sp, #16\n.seh_stackalloc 16\nnop\n.seh_endprologue\nret\n.seh_endproc\n\
+                .seh_proc g\ng: .seh_endprologue\n.seh_startepilogue\n\
+                .seh_stackalloc 16\n.seh_endepilogue\nret\n.seh_endproc";
+    expect![[r#"
+        1 `.seh_proc f` warning[unbalanced]: each instruction of the prologue needs one `.seh_` code, but the counts are 2 and 1; `.seh_nop` is for one that saves nothing
+        8 `.seh_proc g` warning[unbalanced]: each instruction of an epilogue needs one `.seh_` code, but the counts are 0 and 1; `.seh_nop` is for one that saves nothing
+    "#]].assert_eq(&problems(&assemble("--target aarch64-windows-gnu", text)));
+}

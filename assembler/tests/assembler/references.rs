@@ -90,3 +90,10 @@ fn elf_objects_match_gnu_as() {
 fn coff_objects_match_llvm() {
     compare(WINDOWS, &[COFF], &["llvm-mc-22", "-filetype=obj", "-mattr=+all", "-triple", WINDOWS]);
 }
+
+#[test]
+fn a_common_symbol_on_windows_asks_the_linker_for_a_large_alignment() {
+    const MINGW: &str = "aarch64-w64-mingw32";
+    let option = ".section .drectve\n.ascii \" -aligncomm:\\\"e\\\",7\"";
+    assert_eq!(ours(MINGW, ".comm e, 128, 7"), ours(MINGW, &format!(".comm e, 128, 5\n{option}")));
+}

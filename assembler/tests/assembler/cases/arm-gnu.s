@@ -98,3 +98,12 @@ ldc p1, c0, [r0, #:pc_g1:(x + 4)]
 bl x(tlscall)
 .thumb
 bl x(tlscall)
+//- literals that are masks
+ldr r0, =~(1 << 31)
+ldr r1, =~0x80001234
+//- a symbol that is named like a register
+.equ lr, 14
+.equ r3, 3
+blx lr
+bx lr
+blx r3

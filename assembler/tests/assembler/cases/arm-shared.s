@@ -162,3 +162,6 @@ sub sp, #-1
 vaddq.i8 q0, q1, q2
 vceqq.i8 q0, q1, q2
 vmoveq s0, s1
+//- a space before a modifier
+bl f (PLT)
+.word g (GOT)

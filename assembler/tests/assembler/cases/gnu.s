@@ -190,3 +190,37 @@ fcmla v0.4s, v1.4s, v2.4s, #0
 fcmla v0.4h, v1.4h, v2.h[1], #0
 .arch armv8-a+nofp
 stp d8, d9, [sp]
+//- masks with ones above their field
+.data
+.byte ~0x80, ~0xff
+.hword ~0x8000
+.word ~(1 << 31), ~later
+later = 0xf0000000
+//- a formula that is used early or exported
+.data
+.word early
+.globl exported
+base = 4
+.eqv early, base + 1
+.eqv exported, base * 2
+//- names that equal no number
+.data
+.globl missing
+here:
+.if missing == 3
+.byte 1
+.endif
+.if 0 != here
+.byte 2
+.endif
+//- a version of a hidden symbol
+.globl one, two
+one: nop
+two: nop
+.symver one, f@V1, local
+.symver two, g@V1, hidden
+//- spaces within the braces of an argument
+.macro load list, base
+ld1 \list, [\base]
+.endm
+load { v0.16b }, x0

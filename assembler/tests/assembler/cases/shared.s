@@ -429,3 +429,39 @@ two", "three"
 .byte 2
 .subsection 3
 .byte 1
+//- a pointer that is stepped many times
+.data
+table:
+.set p, table
+.rept 512
+.quad p
+.set p, p + 4096
+.endr
+//- a question mark after a parameter
+.macro ask what
+.ascii "\what?"
+.endm
+.data
+ask why
+//- quotes count in a comparison of texts
+.data
+.ifc 'a',a
+.byte 1
+.endif
+.ifc 'a','a'
+.byte 2
+.endif
+//- a space before the sign of a keyword
+.macro two a, b
+.byte \a, \b
+.endm
+.data
+two 1, b =2
+//- many records that are padded to a size
+.data
+.rept 300
+1: .byte 1
+.balign 4
+.byte 2
+2: .space 16 - (2b - 1b)
+.endr
