@@ -147,8 +147,16 @@ impl Assembler<'_> {
         let Some(reloc) = self.target.arch.reloc(kind) else {
             return self.reference(kind, &value, fixup.loc).map(Some);
         };
-        value.number = value.number.wrapping_sub(reloc.bias.into());
         let (here, formula) = (self.sections.place(fixup.position), reloc.formula);
+        // `cbz` cannot reach the very next instruction, and would do nothing if it could: it becomes `nop`.
+        if (self.target.arch, kind) == (Arch::Arm, arm::THM_JUMP6)
+            && value.as_address().and_then(|term| here.distance_to(term.place?.plus(value.number))) == Some(2)
+            && let Some(instruction) = place.first_chunk_mut()
+        {
+            *instruction = [0x00, 0xbf];
+            return Ok(None);
+        }
+        value.number = value.number.wrapping_sub(reloc.bias.into());
         let terms = match (value.as_address(), value.as_number()) {
             (Some(Term { symbol, place: Some(target), .. }), _)
                 if target.section() == here.section() && self.resolves_in_place(reloc, symbol) =>

@@ -96,20 +96,6 @@ impl Assembler<'_> {
         if entry.is_in_thumb {
             // `.type` may come later, so every label has the flag until the file ends.
             entry.flags |= SymbolFlags::THUMB;
-            self.drop_empty_skip(symbol);
-        }
-    }
-
-    /// `cbz` cannot reach the very next instruction, and would do nothing if it could.
-    fn drop_empty_skip(&mut self, label: Sym) {
-        let (here, stream) = (self.sections.here(), self.sections.stream());
-        let dropped = stream.fixups.pop_if(|fixup| {
-            matches!(fixup.kind, FixupKind::Relocation(arm::THM_JUMP6))
-                && fixup.expr == Expr::Symbol(label, 0)
-                && (fixup.position.gaps, fixup.position.offset + 2) == (here.gaps, here.offset)
-        });
-        if let (Some(_), Some(place)) = (dropped, stream.bytes.last_chunk_mut()) {
-            *place = [0x00, 0xbf];
         }
     }
 

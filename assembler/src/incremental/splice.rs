@@ -4,7 +4,6 @@ use std::mem::take;
 use std::ops::Range;
 
 use addend_isa::Arch;
-use addend_isa::reloc::arm::THM_JUMP6;
 use addend_syntax::Loc;
 
 use super::facts::{Fact, Retracted};
@@ -13,7 +12,7 @@ use super::shift::Shift;
 use super::{Draft, Text};
 use crate::assembler::{Assembler, Environment};
 use crate::expression::Expr;
-use crate::fixup::{Fixup, FixupKind};
+use crate::fixup::Fixup;
 use crate::symbols::Sym;
 use crate::text::Reader;
 use crate::{codes, limits};
@@ -182,15 +181,6 @@ impl Assembler<'_> {
         };
         let changes_a_number = (shift.growth.offset != 0 || self.has_moved_label(&outside.retracted))
             && history.measured.iter().any(moves);
-        // Thumb's `cbz` depends on whether its label comes next.
-        let is_skip_to = |fixup: Option<&Fixup>, offset: u32| {
-            fixup.is_some_and(|it| {
-                matches!(it.kind, FixupKind::Relocation(THM_JUMP6)) && it.position.offset + 2 == offset
-            })
-        };
-        let borders_on_skip = self.target.arch == Arch::Arm
-            && (is_skip_to(stream.fixups.last(), stream.len)
-                || is_skip_to(outside.fixups[..start.fixups as usize].last(), start.offset));
         // The allowances are not given back what the run had spent.
         let meets_limit = self.problems.iter().chain(&outside.problems).any(|it| it.code() == codes::LIMIT);
         // How much advice a problem gets depends on how many came before it.
@@ -204,12 +194,7 @@ impl Assembler<'_> {
         let precedes_problem = outside.problems.iter().any(|it| it.loc().start == shift.text_end);
         let changes_counter = history.counts_calls && shift.growth.calls != 0;
         (has_bytes || is_only_words)
-            && !(changes_a_number
-                || changes_advice
-                || changes_counter
-                || borders_on_skip
-                || meets_limit
-                || precedes_problem)
+            && !(changes_a_number || changes_advice || changes_counter || meets_limit || precedes_problem)
             && most < limits::PROBLEMS
             && self.is_unnoticed(history, &outside.retracted, &history.facts)
     }

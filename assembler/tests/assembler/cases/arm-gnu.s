@@ -107,3 +107,7 @@ ldr r1, =~0x80001234
 blx lr
 bx lr
 blx r3
+//- an empty skip, by its distance
+.thumb
+cbz r0, . + 2
+nop

@@ -144,6 +144,11 @@ push {count, lr}
 .thumb
 cbz r0, 1f
 1: nop
+nop
+cbnz r0, 2f
+.p2align 2
+2: nop
+nop
 
 //- a version, whose sign starts no comment
 .global old, new
