@@ -57,9 +57,8 @@ impl Assembler<'_> {
     #[inline]
     pub fn check_datum(&mut self, value: i64, size: u8, loc: Loc) -> Result {
         check_fits(value, size, loc).or_else(|problem| {
-            let (bits, written) = (8 * u32::from(size), self.sources.spelling(loc));
-            let file = self.sources.files().find(|file| file.id == written.file);
-            let text = file.and_then(|file| file.text.get(written.range())).unwrap_or_default();
+            let bits = 8 * u32::from(size);
+            let text = self.sources.text(self.sources.spelling(loc)).unwrap_or_default();
             let is_mask = text.contains(&b'~');
             if value >> bits != -1 || !is_mask && text.contains(&b'-') {
                 return Err(problem);

@@ -108,6 +108,15 @@ impl SourceMap {
         })
     }
 
+    pub fn file(&self, id: FileId) -> Option<&SourceFile> {
+        self.files().find(|file| file.id == id)
+    }
+
+    /// The bytes of a span, if it is in one of these files.
+    pub fn text(&self, span: Span) -> Option<&[u8]> {
+        self.file(span.file)?.text.get(span.range())
+    }
+
     /// How much text the map covers. Callers keep it within their own limit, well under 4 GiB.
     pub fn size(&self) -> u32 {
         self.regions.last().map_or(0, |last| last.base + last.len + 1)

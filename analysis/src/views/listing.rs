@@ -104,9 +104,6 @@ pub(super) fn statement_text(assembly: &Assembly, loc: Loc) -> String {
     let expansion = expansions[..expansions.partition_point(|it| it.base <= loc.start)].last();
     let expanded =
         expansion.and_then(|it| it.text.get((loc.start - it.base) as usize..(loc.end - it.base) as usize));
-    let typed = || {
-        let span = sources.spelling(loc);
-        sources.files().find(|file| file.id == span.file)?.text.get(span.range())
-    };
+    let typed = || sources.text(sources.spelling(loc));
     excerpt(expanded.or_else(typed).unwrap_or_default())
 }

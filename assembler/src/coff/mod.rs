@@ -141,6 +141,11 @@ fn attributes(letters: &[u8], loc: Loc) -> Result<Attributes> {
     Ok(attributes)
 }
 
+/// `.drectve` holds options for the linker, whatever its flags say.
+fn linker_options() -> Attributes {
+    Attributes::of(BlockFlags::EXCLUDE | BlockFlags::COFF_INFO)
+}
+
 impl Assembler<'_> {
     pub fn coff_section(&mut self, cursor: &mut Cursor) -> Result {
         let (name, loc) = section::section_name(cursor)?;
@@ -156,11 +161,8 @@ impl Assembler<'_> {
             (letters, letters_at) = (cursor.string()?, cursor.since(start));
         }
         letters.extend(name.starts_with(".debug").then_some(b'D'));
-        if name == ".drectve" {
-            // It holds options for the linker, whatever its flags say.
-            letters = b"yni".to_vec();
-        }
-        let mut attributes = attributes(&letters, letters_at)?;
+        let mut attributes =
+            if name == ".drectve" { linker_options() } else { attributes(&letters, letters_at)? };
         let mut key = SectionKey::named(name);
         if cursor.eat(b',') && !cursor.clone().eat_keyword("unique") {
             attributes.selection = selection(cursor)?;
@@ -178,16 +180,15 @@ impl Assembler<'_> {
     }
 
     /// COFF aligns a common symbol by its size, to at most 32 bytes. More than that takes an option for the linker.
-    pub fn align_common(&mut self, symbol: Sym, align: u64, loc: Loc) -> Result {
+    pub fn align_common(&mut self, symbol: Sym, align: u64, loc: Loc) {
         if align > 32 {
-            let section = self.sections.open(SectionKey::named(".drectve"), attributes(b"yni", loc)?, loc);
+            let section = self.sections.open(SectionKey::named(".drectve"), linker_options(), loc);
             let option = format!(" -aligncomm:\"{}\",{}", self.symbols[symbol].name, align.ilog2());
             self.at_end_of(section, |this| {
                 this.begin(None, loc);
                 this.emit(option.as_bytes());
             });
         }
-        Ok(())
     }
 
     fn described(&mut self, cursor: &Cursor) -> Result<&mut Symbol> {

@@ -187,7 +187,10 @@ impl Assembler<'_> {
         let symbol = self.define(symbol, Meaning::Common { align }, loc)?;
         make_global(&mut self.symbols[symbol]);
         self.describe_storage(symbol, size, loc);
-        if self.format == Format::Coff { self.align_common(symbol, align, loc) } else { Ok(()) }
+        if self.format == Format::Coff {
+            self.align_common(symbol, align, loc);
+        }
+        Ok(())
     }
 
     /// Reads `symbol, size`.

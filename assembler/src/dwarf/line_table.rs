@@ -75,7 +75,7 @@ impl Assembler<'_> {
                 let number = self.lines.files.len() as u32 + 1;
                 let name = span.file.path().as_os_str().as_encoded_bytes().to_vec();
                 self.lines.files.insert(number, File { name, ..File::default() });
-                let text = self.sources.files().find(|file| file.id == span.file).map(|file| &file.text[..]);
+                let text = self.sources.file(span.file).map(|file| &file.text[..]);
                 (number, LineIndex::new(text.unwrap_or_default()))
             });
             let line = lines.position(span.start).line + 1;

@@ -81,7 +81,7 @@ impl Assembler<'_> {
             )
         } else if rejection.kind == RejectionKind::UnknownMnemonic && is_prose {
             let span = self.sources.spelling(instruction.loc);
-            let before = &self.sources.files().find(|file| file.id == span.file)?.text[..span.start as usize];
+            let before = &self.sources.file(span.file)?.text[..span.start as usize];
             let gap = before
                 .iter()
                 .rev()

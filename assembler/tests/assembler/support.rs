@@ -88,8 +88,7 @@ pub fn hex(bytes: &[u8]) -> String {
 /// Each diagnostic as `line: code: the text that it covers: message`, with its related places under it.
 pub fn problems(assembly: &Assembly) -> String {
     let place = |span: Span| {
-        let file =
-            assembly.object.sources.files().find(|file| file.id == span.file).expect("a file of the unit");
+        let file = assembly.object.sources.file(span.file).expect("a file of the unit");
         let line = file.text[..span.start as usize].iter().filter(|&&byte| byte == b'\n').count() + 1;
         format!("{line} `{}`", String::from_utf8_lossy(&file.text[span.range()]))
     };

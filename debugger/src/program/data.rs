@@ -100,8 +100,7 @@ impl Program {
     /// The text of a statement, where it was typed.
     fn spelling(&self, placed: &PlacedBlock, index: usize) -> Option<&[u8]> {
         let sources = &self.units[placed.unit].object.sources;
-        let span = sources.spelling(self.block(placed).statements[index].loc);
-        sources.files().find(|file| file.id == span.file)?.text.get(span.range())
+        sources.text(sources.spelling(self.block(placed).statements[index].loc))
     }
 
     /// The first line of the statement that made the byte at an address.

@@ -158,7 +158,7 @@ impl Program {
     fn place_of(&self, sources: &SourceMap, file: FileId, offset: u32) -> Place {
         let mut texts = self.caches.texts.borrow_mut();
         let (source, lines) = texts.entry(file).or_insert_with(|| {
-            let source = sources.files().find(|source| source.id == file).unwrap_or(sources.root());
+            let source = sources.file(file).unwrap_or(sources.root());
             (source.clone(), LineIndex::new(&source.text))
         });
         Place::in_text(file, &source.text, lines, offset)

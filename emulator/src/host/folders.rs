@@ -91,11 +91,22 @@ fn host_path(bytes: &[u8]) -> Option<&Path> {
     path.map(Path::new)
 }
 
+struct Allowed {
+    folder: Dir,
+    real: PathBuf,
+    /// Its path as it was given, which may go through links.
+    spelling: PathBuf,
+}
+
+impl Allowed {
+    /// The absolute path of something inside, with no link, `.` or `..` in it.
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(self.real.join(self.folder.canonicalize(path)?).components().collect())
+    }
+}
+
 pub(super) struct Folders {
-    /// Each with its real path.
-    allowed: Vec<(PathBuf, Dir)>,
-    /// Their paths as they were given, which may go through links.
-    spellings: Vec<PathBuf>,
+    allowed: Vec<Allowed>,
     files: FxHashMap<usize, File>,
     opened: usize,
 }
@@ -106,46 +117,50 @@ impl Folders {
             let named =
                 |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
             let folder = Dir::open_ambient_dir(path, cap_std::ambient_authority()).map_err(named)?;
-            Ok((path.canonicalize()?, folder))
+            Ok(Allowed { folder, real: path.canonicalize()?, spelling: std::path::absolute(path)? })
         };
         Ok(Folders {
             allowed: paths.iter().map(open).collect::<io::Result<_>>()?,
-            spellings: paths.iter().map(std::path::absolute).collect::<io::Result<_>>()?,
             files: FxHashMap::default(),
             opened: 0,
         })
     }
 
     pub fn working_folder(&self) -> &Path {
-        self.allowed.first().map_or(Path::new("/"), |(path, _)| path)
+        self.allowed.first().map_or(Path::new("/"), |first| &first.real)
+    }
+
+    fn locate(&self, path: &[u8]) -> Outcome<(&Dir, PathBuf)> {
+        self.find(path).map(|(allowed, rest)| (&allowed.folder, rest))
     }
 
     /// The allowed folder that a path starts in, and the rest of the path.
-    fn locate(&self, path: &[u8]) -> Outcome<(&Dir, PathBuf)> {
+    fn find(&self, path: &[u8]) -> Outcome<(&Allowed, PathBuf)> {
         // That ending asks for a folder, and follows a link to one.
         let ends_in_slash = path.ends_with(b"/") || path.ends_with(b"/.");
         let mut whole = self.working_folder().to_owned();
         for part in host_path(path).filter(|_| !path.is_empty()).ok_or(Errno::NOT_FOUND)?.components() {
-            // A `..` may lead from one allowed folder to another, so it is not left to either.
             if part != Component::ParentDir {
                 whole.push(part);
                 continue;
-            } else if let Some((root, folder, rest)) = self.split(&whole) {
-                whole = root.join(folder.canonicalize(rest.join(""))?).components().collect();
+            }
+            // A `..` may lead from one allowed folder to another, so it is not left to either.
+            if let Some((allowed, rest)) = self.split(&whole) {
+                whole = allowed.resolve(&rest.join(""))?;
             }
             whole.pop();
         }
-        let (_, folder, rest) = self.split(&whole).ok_or(Errno::DENIED)?;
-        Ok((folder, if ends_in_slash { rest.join("") } else { rest }))
+        let (allowed, rest) = self.split(&whole).ok_or(Errno::DENIED)?;
+        Ok((allowed, if ends_in_slash { rest.join("") } else { rest }))
     }
 
-    /// The outermost allowed folder that an absolute path is in, with its real path, and the rest of the path.
-    fn split(&self, path: &Path) -> Option<(&Path, &Dir, PathBuf)> {
-        let inside = self.allowed.iter().zip(&self.spellings).filter_map(|((root, folder), spelling)| {
-            Some((root, folder, path.strip_prefix(root).or_else(|_| path.strip_prefix(spelling)).ok()?))
+    /// The outermost allowed folder that an absolute path is in, and the rest of the path.
+    fn split(&self, path: &Path) -> Option<(&Allowed, PathBuf)> {
+        let inside = self.allowed.iter().filter_map(|it| {
+            Some((it, path.strip_prefix(&it.real).or_else(|_| path.strip_prefix(&it.spelling)).ok()?))
         });
-        let (root, folder, rest) = inside.max_by_key(|(.., rest)| rest.as_os_str().len())?;
-        Some((root, folder, Path::new(".").join(rest)))
+        let (allowed, rest) = inside.max_by_key(|(_, rest)| rest.as_os_str().len())?;
+        Some((allowed, Path::new(".").join(rest)))
     }
 
     pub fn status(&self, path: &[u8], follows: bool) -> Outcome<Status> {
@@ -160,10 +175,8 @@ impl Folders {
 
     /// The absolute path with no link, `.` or `..` in it.
     pub fn real_path(&self, path: &[u8]) -> Outcome<Vec<u8>> {
-        let (folder, path) = self.locate(path)?;
-        let (root, _) = self.allowed.iter().find(|it| std::ptr::eq(&it.1, folder)).ok_or(Errno::DENIED)?;
-        let real: PathBuf = root.join(folder.canonicalize(path)?).components().collect();
-        Ok(real.into_os_string().into_encoded_bytes())
+        let (allowed, path) = self.find(path)?;
+        Ok(allowed.resolve(&path)?.into_os_string().into_encoded_bytes())
     }
 
     pub fn remove(&self, path: &[u8], is_folder: bool) -> Outcome<()> {

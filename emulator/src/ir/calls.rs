@@ -206,8 +206,9 @@ impl<'a> Emitter<'a> {
             self.refuse("a tail call that moves one of its function's `byval` parameters");
         }
         let (stack, known) = (self.argument_area(id), self.routine.callee(it));
+        let copied: Vec<_> = self.routine.view.long_copies(it).collect();
         for (index, (argument, mut passed)) in arguments.iter().zip(signature.arguments.clone()).enumerate() {
-            if self.routine.view.long_copies(it).any(|copied| copied as usize == index) {
+            if copied.contains(&(index as u32)) {
                 passed.pieces.retain(|(_, spot)| !matches!(spot, Spot::Stack(..)));
             }
             self.send(argument, &passed, |_| stack);

@@ -164,9 +164,8 @@ impl Link {
     ) -> Diagnostic {
         let sources = &self.object(file).sources;
         let mut span = sources.spelling(edge.loc);
-        let text =
-            sources.files().find(|text| text.id == span.file).and_then(|text| text.text.get(span.range()));
-        let Some(at) = text.and_then(|text| memchr::memmem::rfind(text, name.as_bytes())) else {
+        let Some(at) = sources.text(span).and_then(|text| memchr::memmem::rfind(text, name.as_bytes()))
+        else {
             return error;
         };
         span.start += at as u32;

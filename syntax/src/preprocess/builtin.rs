@@ -116,7 +116,7 @@ impl<'a> Preprocessor<'a> {
     fn line_of(&mut self, loc: Loc) -> i64 {
         let span = self.map.spelling(loc);
         let index_lines = || {
-            let file = self.map.files().find(|file| file.id == span.file);
+            let file = self.map.file(span.file);
             LineIndex::new(&file.map(|file| file.text.clone()).unwrap_or_default())
         };
         i64::from(self.builtins.lines.entry(span.file).or_insert_with(index_lines).position(span.start).line)

@@ -237,7 +237,7 @@ impl<'a> Preprocessor<'a> {
     fn blame_lookalike(&self, code: Code, loc: Loc) -> Option<Diagnostic> {
         let is_unreadable = [codes::BAD_DIRECTIVE, codes::BAD_CONDITION].contains(&code);
         let span = is_unreadable.then(|| self.map.spelling(loc))?;
-        let file = self.map.files().find(|file| file.id == span.file)?;
+        let file = self.map.file(span.file)?;
         let found = Lookalike::on_line(&file.text, span.start as usize, &["//", "/*"])?;
         Some(found.diagnostic(code, |range| Span::new(file.id, range)))
     }
