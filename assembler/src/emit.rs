@@ -152,6 +152,11 @@ impl Assembler<'_> {
     /// Leaves room for something whose size layout finds, starting from `size`.
     pub fn emit_gap(&mut self, kind: GapKind, size: u64, loc: Loc) {
         let stream = self.sections.stream();
+        if stream.is_structure {
+            let message =
+                "the labels after `.struct` are numbers at once, so the size of this has to be known by now";
+            return self.report(Problem::error(codes::BAD_EXPRESSION, loc, message));
+        }
         let statements = stream.statements.len() as u32;
         let total = stream.gaps.last().map_or(0, |last| last.total) + size;
         stream.gaps.push(Gap { kind, offset: stream.len, statements, size, total, loc });

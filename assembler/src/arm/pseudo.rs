@@ -32,7 +32,8 @@ impl Assembler<'_> {
             && self.can_move(&register, number as u32)
         {
             self.record_alias_use(written, written_at);
-            self.check_datum(number, 4, loc)?;
+            let fits = self.check_datum(number, 4, loc);
+            self.report_any(fits);
             let text =
                 [b"mov", condition, b".w ", written, format!(", #{}", number as u32).as_bytes()].concat();
             return self.assemble_arm(self.rewritten_instruction(cursor, &text));

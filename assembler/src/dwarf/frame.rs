@@ -236,7 +236,13 @@ impl Assembler<'_> {
     fn open_frame_index(&self) -> Option<usize> {
         let section = self.sections.current_id();
         let is_here = |&index: &usize| self.sections.section_of(self.frames.all[index].start) == section;
-        self.frames.open.iter().rposition(is_here)
+        self.subsection_frame_index().or_else(|| self.frames.open.iter().rposition(is_here))
+    }
+
+    /// As in GNU as, each subsection may have a frame open.
+    fn subsection_frame_index(&self) -> Option<usize> {
+        let stream = self.sections.here().stream;
+        self.frames.open.iter().rposition(|&index| self.frames.all[index].start.stream == stream)
     }
 
     fn open_frame(&mut self, cursor: &Cursor) -> Result<&mut Frame> {
@@ -250,7 +256,7 @@ impl Assembler<'_> {
 
     fn start_frame(&mut self, cursor: &mut Cursor) -> Result {
         // The frame before is then reported as having no end.
-        if let Some(open) = self.open_frame_index() {
+        if let Some(open) = self.subsection_frame_index() {
             self.frames.open.remove(open);
         }
         let common = Common { is_simple: cursor.eat_keyword("simple"), ..Common::default() };

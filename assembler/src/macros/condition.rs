@@ -113,6 +113,8 @@ impl Assembler<'_> {
         {
             let word = lowercase(word);
             match &*word {
+                // GNU as and LLVM leave out a labelled statement whole.
+                b".else" | b".elsec" | b".elseif" if reader.has_label(statement) => {}
                 b".endif" | b".endc" | b".else" | b".elsec" | b".elseif" if conditions.skipped_depth == 0 => {
                     self.record_skipped();
                     return true;

@@ -51,11 +51,12 @@ impl Template {
     fn new(body: &Body, is_alternate: bool, dialect: Dialect) -> Template {
         let text = &*body.text;
         let locals = if is_alternate { local_names(text, dialect) } else { Vec::new() };
-        let named = |name: &[u8]| {
+        let named = |range: Range<usize>| {
+            let name = &text[range.clone()];
             let parameter = body.parameters.iter().position(|it| it.name.as_bytes() == name);
             parameter
                 .map(Part::Argument)
-                .or_else(|| locals.iter().position(|it| *it == name).map(Part::Local))
+                .or_else(|| locals.iter().position(|it| it.0 == name && it.1 <= range.start).map(Part::Local))
         };
         let is_numbered = body.has_numbered_arguments(dialect);
         let (mut parts, mut copied, mut at) = (Vec::new(), 0, 0);
@@ -64,7 +65,7 @@ impl Template {
                 [b'\\', b'(', b')', ..] => (at, at + 3, None),
                 [b'\\', b'@', ..] => (at, at + 2, Some(Part::AllCalls)),
                 [b'\\', b'+', ..] => (at, at + 2, Some(Part::OwnCalls)),
-                [b'\\', ..] if let Some(part) = named(&text[at + 1..parameter_end(text, at + 1)]) => {
+                [b'\\', ..] if let Some(part) = named(at + 1..parameter_end(text, at + 1)) => {
                     (at, parameter_end(text, at + 1), Some(part))
                 }
                 [b'$', b'n', ..] if is_numbered => (at, at + 2, Some(Part::ArgumentCount)),
@@ -74,14 +75,14 @@ impl Template {
                 }
                 [b'&', ..]
                     if starts_operand(&text[..at])
-                        && let Some(part) = named(&text[at + 1..parameter_end(text, at + 1)]) =>
+                        && let Some(part) = named(at + 1..parameter_end(text, at + 1)) =>
                 {
                     let end = parameter_end(text, at + 1);
                     (at, end + usize::from(text.get(end) == Some(&b'&')), Some(part))
                 }
                 [first, ..] if is_alternate && is_name_byte(first) => {
                     let end = name_end(text, at);
-                    let Some(part) = named(&text[at..end]) else {
+                    let Some(part) = named(at..end) else {
                         at = end;
                         continue;
                     };
@@ -191,15 +192,16 @@ fn starts_operand(before: &[u8]) -> bool {
     is_after_mnemonic || matches!(trimmed.last(), Some(b',' | b'[' | b'{' | b'(' | b'#' | b'-'))
 }
 
-/// The names in the `LOCAL` statements that a body starts with.
-fn local_names(text: &[u8], dialect: Dialect) -> Vec<&[u8]> {
+/// The names in a body's `LOCAL` statements, each with where it starts to hold.
+fn local_names(text: &[u8], dialect: Dialect) -> Vec<(&[u8], usize)> {
     let (mut reader, mut names) = (Reader::new(text, 0, dialect), Vec::new());
-    while let Some(statement) =
-        reader.next_statement().filter(|it| reader.word(it).eq_ignore_ascii_case(b"local"))
-    {
+    while let Some(statement) = reader.next_statement() {
+        if statement.is_label || !reader.word(&statement).eq_ignore_ascii_case(b"local") {
+            continue;
+        }
         let mut cursor = Cursor::new(&text[statement.word_end..statement.end], 0);
         while let name @ [_, ..] = cursor.word().0 {
-            names.push(name);
+            names.push((name, statement.start));
             cursor.eat(b',');
         }
     }

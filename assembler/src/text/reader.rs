@@ -73,6 +73,10 @@ impl<'t> Reader<'t> {
         &self.text[statement.start..statement.word_end]
     }
 
+    pub fn has_label(&self, statement: &Statement) -> bool {
+        self.text[..statement.start].iter().rfind(|byte| !is_space(**byte)) == Some(&b':')
+    }
+
     /// A cursor at the start of `statement`. Comments within it turn to spaces in `buffer`, so offsets hold.
     #[inline]
     pub fn cursor<'b>(&mut self, statement: &Statement, buffer: &'b mut Vec<u8>) -> Cursor<'b>

@@ -264,3 +264,24 @@ fn unwind_codes_that_do_not_match_the_instructions() {
         8 `.seh_proc g` warning[unbalanced]: each instruction of an epilogue needs one `.seh_` code, but the counts are 0 and 1; `.seh_nop` is for one that saves nothing
     "#]].assert_eq(&problems(&assemble("--target aarch64-windows-gnu", text)));
 }
+
+#[test]
+fn a_field_whose_size_comes_later() {
+    check(
+        ".struct 0\na: .space N\nb: .space 4\nN = 8",
+        expect![[r#"
+        2 `.space N` error[bad-expression]: the labels after `.struct` are numbers at once, so the size of this has to be known by now
+    "#]],
+    );
+}
+
+#[test]
+fn a_literal_that_is_too_low_keeps_its_room() {
+    let assembly = assemble(
+        "--target armv7a-none-eabi",
+        "start: ldr r0, =-0x80000001\n.if . - start != 4\n.err\n.endif",
+    );
+    expect![[r#"
+        1 `-0x80000001` error[out-of-range]: -2147483649 does not fit in 4 bytes: the range is -2147483648 to 4294967295
+    "#]].assert_eq(&problems(&assembly));
+}

@@ -97,3 +97,13 @@ fn a_common_symbol_on_windows_asks_the_linker_for_a_large_alignment() {
     let option = ".section .drectve\n.ascii \" -aligncomm:\\\"e\\\",7\"";
     assert_eq!(ours(MINGW, ".comm e, 128, 7"), ours(MINGW, &format!(".comm e, 128, 5\n{option}")));
 }
+
+#[test]
+fn each_subsection_may_have_a_frame_open() {
+    let (start, end) = (".cfi_startproc\nnop\n", "ret\n.cfi_endproc\n");
+    let inner =
+        ".subsection 1\n.cfi_startproc\nnop\n.cfi_def_cfa_offset 16\nret\n.cfi_endproc\n.subsection 0\n";
+    let nested = ours(LINUX, &format!("{start}{inner}{end}"));
+    assert!(nested.contains(".eh_frame"), "{nested}");
+    assert_eq!(nested, ours(LINUX, &format!("{start}{end}{inner}")));
+}

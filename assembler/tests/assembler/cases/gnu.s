@@ -224,3 +224,16 @@ two: nop
 ld1 \list, [\base]
 .endm
 load { v0.16b }, x0
+//- a late LOCAL
+.altmacro
+.macro twice
+.byte own
+LOCAL own
+own: .byte 1f - own
+1:
+.endm
+.data
+own = 7
+twice
+twice
+.noaltmacro

@@ -465,3 +465,11 @@ two 1, b =2
 .byte 2
 2: .space 16 - (2b - 1b)
 .endr
+//- a labelled else that is left out
+.data
+.byte 0
+.if 0
+.byte 1
+x: .else
+.byte 2
+.endif
