@@ -323,6 +323,9 @@ fn the_line_of_a_stop_has_inline_values() {
         let values = editor.about("inlineValue", file, stop.clone());
         assert_eq!(each(&values).map(|value| text(&value["expression"])).collect::<Vec<_>>(), expected);
     }
+    let above = json!({ "start": { "line": 0, "character": 0 }, "end": { "line": 0, "character": 1 } });
+    let elsewhere = json!({ "range": above, "context": stop["context"] });
+    assert!(editor.about("inlineValue", "a.s", elsewhere).is_null());
 }
 
 #[test]

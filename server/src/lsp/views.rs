@@ -118,7 +118,9 @@ fn control_flow(view: &View, cursor: Cursor) -> Option<Value> {
 }
 
 pub fn inline_values(view: &View, params: &InlineValueParams) -> Option<Vec<InlineValue>> {
-    let stop = view.span(&params.text_document.uri, params.context.stopped_location)?;
+    let (wanted, stop) = (params.range, params.context.stopped_location);
+    let stop = Some(stop).filter(|stop| (wanted.start.line..=wanted.end.line).contains(&stop.start.line))?;
+    let stop = view.span(&params.text_document.uri, stop)?;
     let values = view.snapshot.inline_values(stop.into()).into_iter().map(|(span, text)| {
         InlineValueEvaluatableExpression { range: view.range(span), expression: Some(text) }.into()
     });
