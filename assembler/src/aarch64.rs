@@ -80,7 +80,7 @@ impl Assembler<'_> {
         let literal = match wide_literal(cursor, sign).filter(|_| size == 16) {
             Some((number, loc)) => ((Expr::Number(number as i64), None), loc),
             None => self
-                .literal_value(cursor, sign)
+                .literal_value(cursor, sign, size)
                 .inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?,
         };
         if let (&(Expr::Number(number), None), true, Some(b'w' | b'x')) = (&literal.0, is_plain_load, bank)

@@ -6,7 +6,7 @@ use addend_syntax::Loc;
 
 use crate::assembler::Assembler;
 use crate::expression::Expr;
-use crate::fixup::{Fixup, FixupKind};
+use crate::fixup::{Fixup, FixupKind, check_fits};
 use crate::problem::{Problem, Result};
 use crate::sections::{Fill, Gap, GapKind};
 use crate::{codes, leb128, limits};
@@ -76,7 +76,7 @@ impl Assembler<'_> {
             return Ok(());
         };
         self.emit_integer(number as u64, size);
-        self.check_datum(number, size, loc)
+        check_fits(number, size, loc)
     }
 
     /// Emits `size` zeros that a fixup fills in.

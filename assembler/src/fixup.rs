@@ -7,7 +7,7 @@ use addend_syntax::Loc;
 use smol_str::SmolStr;
 
 use crate::assembler::Assembler;
-use crate::expression::{Expr, Term, Value};
+use crate::expression::{Expr, Term, Value, narrowed};
 use crate::problem::{Problem, Result};
 use crate::sections::Position;
 use crate::symbols::{Meaning, Sym};
@@ -53,26 +53,6 @@ pub fn check_fits(value: i64, size: u8, loc: Loc) -> Result {
 }
 
 impl Assembler<'_> {
-    /// As [`check_fits`], for data. A mask such as `~0x80` has ones above its field, which GNU as drops.
-    #[inline]
-    pub fn check_datum(&mut self, value: i64, size: u8, loc: Loc) -> Result {
-        check_fits(value, size, loc).or_else(|problem| {
-            let bits = 8 * u32::from(size);
-            let text = self.sources.text(self.sources.spelling(loc)).unwrap_or_default();
-            let is_mask = text.contains(&b'~');
-            if value >> bits != -1 || !is_mask && text.contains(&b'-') {
-                return Err(problem);
-            }
-            // A name may stand for a mask or for a number that is too low.
-            if !is_mask {
-                let stored = value & !(-1 << bits);
-                let message = format!("{value} loses its sign in {bits} bits, and is stored as {stored:#x}");
-                self.report(Problem::warning(codes::OUT_OF_RANGE, loc, message));
-            }
-            Ok(())
-        })
-    }
-
     /// Applies a fixup to the bytes of its section, or adds an edge for it.
     #[inline]
     pub fn apply_fixup(&mut self, fixup: &Fixup, bytes: &mut [u8], edges: &mut Vec<Edge>) -> Result {
@@ -109,7 +89,9 @@ impl Assembler<'_> {
         if let (Some(number), false) = (value.as_number(), is_relative) {
             let stored = self.in_byte_order(number as u64, size).to_le_bytes();
             place.iter_mut().zip(stored).take(size.into()).for_each(|(byte, new)| *byte = new);
-            return self.check_datum(number, size, fixup.loc).map(|()| None);
+            let mask =
+                Some(narrowed(number, size)).filter(|mask| *mask != number && self.is_mask(fixup.expr));
+            return check_fits(mask.unwrap_or(number), size, fixup.loc).map(|()| None);
         }
         let is_relative = is_relative || self.take_own_place(&mut value, fixup.position);
         let Some(kind) = relocations::for_data(&self.target, size, is_relative) else {

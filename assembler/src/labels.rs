@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use crate::assembler::Assembler;
 use crate::codes;
-use crate::expression::Expr;
+use crate::expression::{Expr, unmodified};
 use crate::index::Role;
 use crate::problem::{Problem, Result};
 use crate::sections::Position;
@@ -126,7 +126,7 @@ impl Assembler<'_> {
         }
         cursor.eat(b'#');
         let start = cursor.token_start();
-        let expr = self.expression(cursor);
+        let (expr, is_mask) = self.value_of_name(cursor);
         let symbol = self.symbols.named(name, loc);
         if how != Assignment::Variable && self.symbols[symbol].is_defined() {
             return Err(self.redefinition(symbol, loc));
@@ -149,7 +149,14 @@ impl Assembler<'_> {
         };
         let symbol = self.define(symbol, meaning, loc)?;
         self.symbols[symbol].is_fixed = how == Assignment::Once;
+        self.symbols[symbol].is_mask = is_mask;
         expr.map(|_| Some(symbol))
+    }
+
+    /// Reads an expression, and says whether it is a mask.
+    fn value_of_name(&mut self, cursor: &mut Cursor) -> (Result<Expr>, bool) {
+        self.simplified(cursor, false)
+            .map_or_else(|it| (Err(it), false), |(it, is_mask)| (unmodified(it), is_mask))
     }
 
     /// Gives its last value to each name from `.eqv` that was used before it was defined, or is exported.

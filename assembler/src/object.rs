@@ -170,12 +170,16 @@ impl Assembler<'_> {
             matches!(symbol.meaning, Meaning::Label(position) if self.sections.address(position) == offset.into()
                 && self.sections.all[self.sections.section_of(position)].key.name == block.name)
         };
-        let label =
-            self.symbols.ids().map(|id| &self.symbols[id]).filter(is_here).map(|symbol| symbol.loc).max();
+        let labels =
+            || self.symbols.ids().map(|id| &self.symbols[id]).filter(is_here).map(|symbol| symbol.loc);
         let message =
             format!("this instruction is at offset {offset}, but can only run at a multiple of {align}");
-        let problem = Problem::warning(codes::MISALIGNED, statement.loc, message);
-        self.report(problem.with_line_before(label.unwrap_or(statement.loc), format!(".balign {align}")));
+        let mut problem = Problem::warning(codes::MISALIGNED, statement.loc, message);
+        if self.has_time_for_advice() {
+            problem =
+                problem.with_line_before(labels().max().unwrap_or(statement.loc), format!(".balign {align}"));
+        }
+        self.report(problem);
     }
 
     /// Puts blocks in their groups, and links each to the one that it describes.

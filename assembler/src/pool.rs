@@ -44,12 +44,12 @@ pub fn wide_literal(cursor: &Cursor, sign: usize) -> Option<(u128, Loc)> {
 }
 
 impl Assembler<'_> {
-    /// Reads the value after the `=` at `sign`.
-    pub fn literal_value(&mut self, cursor: &mut Cursor, sign: usize) -> Result<(Modified, Loc)> {
+    /// Reads the value of `size` bytes after the `=` at `sign`.
+    pub fn literal_value(&mut self, cursor: &mut Cursor, sign: usize, size: u8) -> Result<(Modified, Loc)> {
         cursor.at = sign + 1;
         cursor.eat(b'#');
         let start = cursor.token_start();
-        let value = self.modified_expression(cursor)?;
+        let value = self.datum(cursor, size, false)?;
         cursor.expect_end()?;
         self.commit_mentions();
         Ok((value, cursor.since(start)))

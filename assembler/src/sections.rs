@@ -7,7 +7,7 @@
 use addend_isa::Mode;
 use addend_linker_core::graph::{BlockFlags, BlockKind, Selection, Statement};
 use addend_syntax::Loc;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
 
 use crate::expression::Expr;
@@ -196,6 +196,7 @@ pub struct Sections {
     pub all: Vec<Section>,
     pub streams: Vec<Stream>,
     by_key: FxHashMap<SectionKey, SectionId>,
+    names: FxHashSet<SmolStr>,
     pub current: u32,
     /// What `.previous` goes back to.
     pub previous: Option<u32>,
@@ -209,10 +210,15 @@ impl Sections {
         self.by_key.get(key).copied()
     }
 
+    pub fn has_name(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
     /// The section with this key. `attributes` and `loc` count only if it is new.
     pub fn open(&mut self, key: SectionKey, attributes: Attributes, loc: Loc) -> SectionId {
         self.find(&key).unwrap_or_else(|| {
             self.by_key.insert(key.clone(), self.all.len());
+            self.names.insert(key.name.clone());
             self.all.push(Section { key, attributes, align: 1, loc, ..Section::default() });
             self.subsection(self.all.len() - 1, 0);
             self.all.len() - 1

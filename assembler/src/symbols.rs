@@ -56,6 +56,8 @@ pub struct Symbol {
     pub is_transparent: bool,
     /// Whether `.equiv` gave it its value, which then cannot change.
     pub is_fixed: bool,
+    /// Whether its value was written with `~`, or with a name whose value was.
+    pub is_mask: bool,
     /// Whether it labels an entry of a literal pool.
     pub is_literal: bool,
     /// Whether it is a label that was defined in Thumb state.

@@ -8,7 +8,7 @@ use super::instruction::mnemonic;
 use crate::assembler::Assembler;
 use crate::codes;
 use crate::expression::{Expr, Operator};
-use crate::fixup::FixupKind;
+use crate::fixup::{FixupKind, check_fits};
 use crate::problem::{Problem, Result};
 use crate::text::{Cursor, lowercase};
 
@@ -25,21 +25,22 @@ impl Assembler<'_> {
         let (written, written_at) = cursor.register();
         let register = self.aliases.get(written).map_or(written, |alias| alias.register.as_bytes());
         let register = register.to_ascii_lowercase();
-        let (value, loc) =
-            self.literal_value(cursor, sign).inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?;
+        let size = if register.starts_with(b"d") || name.starts_with(b"ldrd") { 8 } else { 4 };
+        let (value, loc) = self
+            .literal_value(cursor, sign, size)
+            .inspect_err(|_| self.skip_instruction(cursor.statement(), 4))?;
         if let (Expr::Number(number @ -0x1_0000_0000..=0xffff_ffff), None) = value
             && let Some(condition) = condition_after(name.strip_suffix(b".w").unwrap_or(&name), b"ldr")
             && self.can_move(&register, number as u32)
         {
             self.record_alias_use(written, written_at);
-            let fits = self.check_datum(number, 4, loc);
+            let fits = check_fits(number, 4, loc);
             self.report_any(fits);
             let text =
                 [b"mov", condition, b".w ", written, format!(", #{}", number as u32).as_bytes()].concat();
             return self.assemble_arm(self.rewritten_instruction(cursor, &text));
         }
-        let is_double = register.starts_with(b"d") || name.starts_with(b"ldrd");
-        self.load_literal(cursor, sign, (value, loc), if is_double { 8 } else { 4 }, Self::assemble_arm)
+        self.load_literal(cursor, sign, (value, loc), size, Self::assemble_arm)
     }
 
     fn can_move(&mut self, register: &[u8], value: u32) -> bool {

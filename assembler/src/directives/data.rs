@@ -138,7 +138,7 @@ impl Assembler<'_> {
             self.emit(&character);
             return Ok(());
         }
-        match self.data_operand(cursor)? {
+        match self.data_operand(cursor, size)? {
             (address, Some((name, _)))
                 if name == "auth" && size == 8 && self.target.arch == Arch::AArch64 =>
             {
@@ -164,9 +164,9 @@ impl Assembler<'_> {
     }
 
     /// An expression, with a modifier either after a symbol or around the whole: `%pltpcrel(f)`.
-    fn data_operand(&mut self, cursor: &mut Cursor) -> Result<Modified> {
+    fn data_operand(&mut self, cursor: &mut Cursor, size: u8) -> Result<Modified> {
         if !cursor.eat(b'%') {
-            return self.stored_expression(cursor);
+            return self.datum(cursor, size, true);
         }
         let (name, loc) = cursor.word();
         Ok((self.expression(cursor)?, Some((show(name).to_ascii_lowercase().into(), loc))))

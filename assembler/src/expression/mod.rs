@@ -2,9 +2,11 @@
 //! addresses that are not settled yet, is kept as a small tree and evaluated after layout.
 
 mod evaluate;
+mod mask;
 mod parse;
 
 pub use evaluate::{Term, Value};
+pub use mask::narrowed;
 pub use parse::{Modified, unmodified};
 
 use crate::symbols::Sym;

@@ -21,6 +21,8 @@ struct Reading {
     depth: u32,
     /// Whether it is the condition of an `.if`.
     is_condition: bool,
+    /// Whether it has a `~`, or a name for a mask.
+    is_mask: bool,
     /// The `PAGE` of `name@PAGE`, or the `GOT` of `name(GOT)`, in lower case.
     modifier: Option<(SmolStr, Loc)>,
 }
@@ -43,19 +45,20 @@ impl Assembler<'_> {
 
     /// Reads an expression in which one symbol may have a relocation modifier after it.
     pub fn modified_expression(&mut self, cursor: &mut Cursor) -> Result<Modified> {
-        self.simplified(cursor, false)
+        Ok(self.simplified(cursor, false)?.0)
     }
 
     /// As [`Self::modified_expression`], for a value that nothing needs before layout.
     pub fn stored_expression(&mut self, cursor: &mut Cursor) -> Result<Modified> {
-        self.simplified(cursor, true)
+        Ok(self.simplified(cursor, true)?.0)
     }
 
+    /// Reads an expression, and says whether it is a mask. It `can_wait` if nothing needs it before layout.
     #[inline]
-    fn simplified(&mut self, cursor: &mut Cursor, can_wait: bool) -> Result<Modified> {
+    pub fn simplified(&mut self, cursor: &mut Cursor, can_wait: bool) -> Result<(Modified, bool)> {
         let mut reading = Reading::default();
         let expr = self.binary(cursor, &mut reading, 0)?;
-        Ok((self.simplify(expr, can_wait), reading.modifier))
+        Ok(((self.simplify(expr, can_wait), reading.modifier), reading.is_mask))
     }
 
     /// Reads an expression whose value has to be known at this point of the file.
@@ -221,9 +224,10 @@ impl Assembler<'_> {
             return Ok(inner);
         }
         let operand = self.unary(cursor, reading)?;
+        reading.is_mask |= prefix == b'~';
         Ok(match prefix {
             b'-' => self.combine(Operator::Subtract, Expr::Number(0), operand),
-            b'~' => self.combine(Operator::Subtract, Expr::Number(-1), operand),
+            b'~' => self.complement(operand),
             b'!' => {
                 let is_zero = self.combine(Operator::Equal, operand, Expr::Number(0));
                 self.combine(Operator::And, is_zero, Expr::Number(1))
@@ -264,6 +268,7 @@ impl Assembler<'_> {
         self.mention(symbol, loc);
         self.modifier_suffix(cursor, reading);
         let entry = &mut self.symbols[symbol];
+        reading.is_mask |= entry.is_mask;
         if let Some(history) = &mut self.history {
             history.use_value(entry.assigned);
         }

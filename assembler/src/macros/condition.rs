@@ -149,10 +149,8 @@ impl Assembler<'_> {
         let (name, loc) = cursor.name("a symbol")?;
         let symbol = self.symbols.named(&name, loc);
         self.mention(symbol, loc);
-        let is_section = || {
-            self.format == Format::Elf && self.sections.all.iter().any(|it| *it.key.name.as_bytes() == *name)
-        };
-        Ok(self.symbols[symbol].is_defined() || is_section())
+        let symbol = &self.symbols[symbol];
+        Ok(symbol.is_defined() || self.format == Format::Elf && self.sections.has_name(&symbol.name))
     }
 
     fn open_condition(

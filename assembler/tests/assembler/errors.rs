@@ -245,11 +245,13 @@ fn a_bad_line_keeps_its_room() {
 #[test]
 fn a_number_that_loses_its_sign() {
     check(
-        ".byte -128, -200, ~0x80\n.byte -257\n.hword later\nlater = -40000",
+        ".byte -128, -200, ~0x80\n.byte -257\n.hword later\nlater = -40000\n.hword later\n.byte ~0x100",
         expect![[r#"
             1 `-200` error[out-of-range]: -200 does not fit in 1 byte: the range is -128 to 255
             2 `-257` error[out-of-range]: -257 does not fit in 1 byte: the range is -128 to 255
-            3 `later` warning[out-of-range]: -40000 loses its sign in 16 bits, and is stored as 0x63c0
+            3 `later` error[out-of-range]: -40000 does not fit in 2 bytes: the range is -32768 to 65535
+            5 `later` error[out-of-range]: -40000 does not fit in 2 bytes: the range is -32768 to 65535
+            6 `~0x100` error[out-of-range]: -257 does not fit in 1 byte: the range is -128 to 255
         "#]],
     );
 }

@@ -101,6 +101,10 @@ bl x(tlscall)
 //- literals that are masks
 ldr r0, =~(1 << 31)
 ldr r1, =~0x80001234
+mask = ~0x80004321
+ldr r2, =mask
+ldr r3, =later
+later = ~0x90004321
 //- a symbol that is named like a register
 .equ lr, 14
 .equ r3, 3

@@ -196,6 +196,17 @@ stp d8, d9, [sp]
 .hword ~0x8000
 .word ~(1 << 31), ~later
 later = 0xf0000000
+//- names for masks
+.data
+.equ low, ~(1 << 31)
+.eqv formula, ~0x8000
+even = low & -2
+.word low, even, ahead, further, ~0x80000000 | bit
+.hword formula, formula - 1
+ahead = ~0xc0000000
+further = last | 1
+last = ~0x80000001
+bit = 1
 //- a formula that is used early or exported
 .data
 .word early
