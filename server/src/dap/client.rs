@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tower_lsp::lsp_types::Url;
 
+use super::changes::MemoryViews;
 use crate::framing;
 
 /// The arguments of `initialize`.
@@ -35,6 +36,7 @@ pub struct Source {
 pub struct Client {
     output: Box<dyn Write>,
     pub abilities: Abilities,
+    pub memory_views: MemoryViews,
     sequence: u64,
     /// Events that must follow the response that is being made.
     held: Option<Vec<Value>>,
@@ -44,7 +46,14 @@ pub struct Client {
 impl Client {
     pub fn new(output: impl Write + 'static) -> Client {
         let output = Box::new(BufWriter::new(output));
-        Client { output, abilities: Abilities::default(), sequence: 0, held: None, is_gone: false }
+        Client {
+            output,
+            abilities: Abilities::default(),
+            memory_views: MemoryViews::default(),
+            sequence: 0,
+            held: None,
+            is_gone: false,
+        }
     }
 
     fn send(&mut self, mut message: Value) {

@@ -7,8 +7,8 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::adapter::Adapter;
-use super::client::reference;
+use super::adapter::{Adapter, Run};
+use super::client::{Client, reference};
 
 const MOST_BYTES: u64 = 16 << 20;
 const MOST_INSTRUCTIONS: u64 = 100_000;
@@ -24,6 +24,10 @@ impl Address {
     /// A reference is one of our own addresses, or any expression that the user typed.
     fn resolve(&self, session: &Session) -> Result<u64> {
         Ok(session.address(0, &self.memory_reference)?.wrapping_add_signed(self.offset.unwrap_or_default()))
+    }
+
+    fn remember(self, client: &mut Client, count: u64) {
+        client.memory_views.add(self.memory_reference, self.offset.unwrap_or_default(), count);
     }
 }
 
@@ -61,8 +65,9 @@ pub fn hex_bytes(bytes: &[u8]) -> String {
 impl Adapter {
     pub fn read_memory(&mut self, request: ReadMemory) -> Result<Value> {
         ensure!(request.count <= MOST_BYTES, "at most {} MiB can be read at once", MOST_BYTES >> 20);
-        let session = &self.launched()?.0.session;
+        let (Run { session, .. }, client) = self.launched()?;
         let address = request.address.resolve(session)?;
+        request.address.remember(client, request.count);
         let bytes = session.read_memory(address, request.count);
         let end = address.wrapping_add(bytes.len() as u64);
         let unreadable = session.hole_at(end).min(request.count - bytes.len() as u64);
@@ -79,16 +84,8 @@ impl Adapter {
             bytes.truncate(run.session.read_memory(address, bytes.len() as u64).len());
         }
         run.session.write_memory(address, &bytes)?;
-        client.invalidate();
-        if client.abilities.supports_memory_event {
-            // A client knows a view of memory by the reference that it opened it with.
-            let Address { memory_reference, offset } = request.address;
-            let (offset, count) = (offset.unwrap_or_default(), bytes.len());
-            client.event(
-                "memory",
-                json!({ "memoryReference": memory_reference, "offset": offset, "count": count }),
-            );
-        }
+        request.address.remember(client, bytes.len() as u64);
+        client.announce_change();
         let offset = request.allow_partial.then_some(0);
         Ok(json!({ "offset": offset, "bytesWritten": bytes.len() }))
     }

@@ -5,6 +5,7 @@
 
 mod adapter;
 mod breakpoints;
+mod changes;
 mod client;
 mod code;
 mod handles;

@@ -166,7 +166,7 @@ impl Adapter {
         let pc = run.session.machine().pc();
         run.session.assign(frame, target, value)?;
         if run.session.machine().pc() == pc {
-            client.invalidate();
+            client.announce_change();
         } else {
             run.stop(client, "goto", json!({}));
         }
@@ -185,15 +185,6 @@ impl Adapter {
         let start = before.len() - length + client.first_column() as usize;
         let targets = names.iter().map(|name| json!({ "label": name, "start": start, "length": length }));
         Ok(json!({ "targets": targets.collect::<Vec<_>>() }))
-    }
-}
-
-impl Client {
-    /// One value is shown in several places, so after a change they all have to be asked for again.
-    pub fn invalidate(&mut self) {
-        if self.abilities.supports_invalidated_event {
-            self.event("invalidated", json!({ "areas": ["variables"] }));
-        }
     }
 }
 
