@@ -236,13 +236,19 @@ fn a_handle_from_an_earlier_stop_is_refused() {
 }
 
 #[test]
-fn a_write_is_announced_by_the_reference_that_it_came_with() {
+fn a_change_is_announced_to_each_view_of_memory() {
     let project = Project::new(&[("main.s", &format!("{MAIN}.data\nbuffer: .skip 20000\n"))]);
     let mut it = Debugger::start(project.root(), json!({ "supportsMemoryEvent": true }));
     it.ask("launch", json!({ "program": "main.s", "stopOnEntry": true }));
     it.go("configurationDone");
     it.ask("writeMemory", json!({ "memoryReference": "buffer", "offset": 3, "data": "AQI=" }));
     assert_eq!(it.event("memory"), json!({ "memoryReference": "buffer", "offset": 3, "count": 2 }));
+
+    it.ask("readMemory", json!({ "memoryReference": "buffer", "offset": 8, "count": 8 }));
+    it.ask("readMemory", json!({ "memoryReference": "buffer + 4", "count": 64 }));
+    it.ask("setExpression", json!({ "expression": "u8[buffer + 9]", "value": "7" }));
+    assert_eq!(it.event("memory"), json!({ "memoryReference": "buffer + 4", "offset": 0, "count": 64 }));
+    assert_eq!(it.event("memory"), json!({ "memoryReference": "buffer", "offset": 3, "count": 13 }));
 }
 
 #[test]
@@ -253,4 +259,17 @@ fn a_list_that_is_cut_short_says_so() {
     let array = it.ask("evaluate", json!({ "expression": "u8[buffer; 20000]" }));
     let listed = it.ask("variables", json!({ "variablesReference": array["variablesReference"] }));
     assert_eq!(listed["variables"][10_000]["value"], "only 10000 entries are shown at once");
+}
+
+#[test]
+fn the_editors_indent_serves_a_file_that_has_none() {
+    let script = "SECTIONS {\n.text : { *(.text) }\n}\n";
+    let project = Project::new(&[("none.s", "nop\n"), ("own.s", " nop\nret\n"), ("none.ld", script)]);
+    let mut editor = Editor::start(project.root());
+    for (has_spaces, indent) in [(true, "   "), (false, "\t")] {
+        let options = json!({ "options": { "tabSize": 3, "insertSpaces": has_spaces } });
+        let indents = ["none.s", "own.s", "none.ld"]
+            .map(|file| editor.about("formatting", file, options.clone())[0]["newText"].take());
+        assert_eq!(indents, [indent, " ", indent]);
+    }
 }

@@ -22,6 +22,10 @@ fn start(project: &Project, verb: &str, messages: &[Value]) -> Child {
 /// Closes the input, and gives the exit status.
 fn leave(mut process: Child) -> Option<i32> {
     drop(process.stdin.take());
+    status(process)
+}
+
+fn status(mut process: Child) -> Option<i32> {
     let since = Instant::now();
     while process.try_wait().unwrap().is_none() && since.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(20));
@@ -73,4 +77,23 @@ fn in_the_middle_of_a_request() {
     let server =
         start(&project, "lsp", &[call("initialize", json!({})), call(&"long".repeat(100_000), json!({}))]);
     assert_eq!([adapter, server].map(leave), [Some(0), Some(1)]);
+}
+
+#[test]
+fn when_the_process_that_the_editor_named_ends() {
+    let project = Project::new(&[]);
+    let editor = start(&project, "dap", &[]);
+    let params = json!({ "processId": editor.id() });
+    let initialize = [json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params })];
+    let mut server = start(&project, "lsp", &initialize);
+    read_message(&mut BufReader::new(server.stdout.as_mut().unwrap())).unwrap();
+    leave(editor);
+    assert_eq!(status(server), Some(1));
+
+    // As from inside a container, where the editor's process cannot be seen.
+    let mut server = addend_tests::client::Connection::start("lsp", project.root());
+    server.send(&initialize[0]);
+    server.send(&json!({ "jsonrpc": "2.0", "id": 2, "method": "shutdown" }));
+    server.send(&json!({ "jsonrpc": "2.0", "method": "exit" }));
+    assert_eq!(server.exit_status().code(), Some(0));
 }

@@ -147,6 +147,15 @@ fn fmt_keeps_line_endings_and_bytes_that_are_not_text() {
 }
 
 #[test]
+fn fmt_says_why_it_leaves_a_file_alone() {
+    let project = Project::new(&[("a.s", "    nop\n.ascii \"one\n  ret   \nthree\"\n")]);
+    let before = project.read("a.s");
+    let warning = String::from_utf8(project.addend(&["fmt"]).stderr).unwrap();
+    assert!(warning.starts_with("warning: `a.s` is left as it is, since its blanks matter"), "{warning}");
+    assert_eq!(project.read("a.s"), before);
+}
+
+#[test]
 fn explain_knows_each_code_and_suggests_one_for_a_slip() {
     let project = Project::new(&[]);
     assert!(

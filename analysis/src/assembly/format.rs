@@ -14,7 +14,7 @@ use tree_sitter::Node;
 use super::{Context, tree};
 use crate::Document;
 use crate::model::reads::Recorder;
-use crate::query::{apply_edits, walk};
+use crate::query::{FormatError, Formatted, apply_edits, walk};
 
 /// A statement or a label that starts its line, or an instruction that follows a label.
 struct Statement {
@@ -49,7 +49,7 @@ enum Gap {
 /// How many lines set the style, so that part of a huge file can be formatted without reading the rest.
 const SAMPLE_LINES: u32 = 10_000;
 
-pub(super) fn format(context: &Context, within: Range<usize>) -> Option<Vec<Edit>> {
+pub(super) fn format(context: &Context, within: Range<usize>, default_indent: &str) -> Formatted {
     let document = &*context.document;
     let (text, sample_end) = (document.bytes(), document.line(SAMPLE_LINES).0);
     let mut reading = Reading::default();
@@ -57,7 +57,8 @@ pub(super) fn format(context: &Context, within: Range<usize>) -> Option<Vec<Edit
     let near = document.line_range(within.start.saturating_sub(tree::MARGIN) as u32).start;
     reading.add(context, near..within.end);
     let Reading { statements, verbatim, .. } = reading;
-    let (indent, gap) = style(text, &statements[..statements.partition_point(|it| it.end <= sample_end)]);
+    let sample = &statements[..statements.partition_point(|it| it.end <= sample_end)];
+    let (indent, gap) = style(text, sample, default_indent);
     let mut edits = Vec::new();
     for statement in &statements {
         let first = edits.len();
@@ -68,7 +69,7 @@ pub(super) fn format(context: &Context, within: Range<usize>) -> Option<Vec<Edit
     edits.extend(crate::query::tidy_line_ends(document, &verbatim));
     edits.retain(|edit| (within.start..=within.end).contains(&(edit.span.start as usize)));
     edits.sort_by_key(|edit| edit.span);
-    (edits.is_empty() || keeps_object(context, &edits)).then_some(edits)
+    (edits.is_empty() || keeps_object(context, &edits)).then_some(edits).ok_or(FormatError)
 }
 
 fn change(document: &Document, range: Range<usize>, text: &str) -> Option<Edit> {
@@ -190,7 +191,7 @@ fn statement(
 }
 
 /// The commonest indent and gap of instructions. Formatting only adds to their lead, so it is idempotent.
-fn style(text: &[u8], statements: &[Statement]) -> (String, Gap) {
+fn style(text: &[u8], statements: &[Statement], default_indent: &str) -> (String, Gap) {
     fn commonest<T: Copy + Ord + std::hash::Hash>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
         let mut counts: FxHashMap<T, usize> = FxHashMap::default();
         values.for_each(|value| *counts.entry(value).or_default() += 1);
@@ -199,7 +200,8 @@ fn style(text: &[u8], statements: &[Statement]) -> (String, Gap) {
     let instructions = || statements.iter().filter(|statement| statement.shape == Shape::Instruction);
     let indents =
         instructions().filter_map(|it| Some(&text[it.indent.clone()?])).filter(|indent| !indent.is_empty());
-    let indent = commonest(indents).map_or("    ".into(), |(indent, _)| String::from_utf8_lossy(indent));
+    let indent =
+        commonest(indents).map_or(default_indent.into(), |(indent, _)| String::from_utf8_lossy(indent));
 
     let gaps = || instructions().filter_map(|it| Some((it.name.len(), &text[it.gap.clone()?])));
     let spaces = || gaps().filter(|(_, gap)| !gap.contains(&b'\t'));

@@ -26,7 +26,7 @@ use std::sync::{Arc, OnceLock};
 use addend_assembler::Assembly;
 use addend_isa::lift::Processor;
 use addend_isa::{Features, Mode};
-use addend_syntax::{Diagnostic, Edit, FileId, Span};
+use addend_syntax::{Diagnostic, FileId, Span};
 
 use self::names::Names;
 pub(crate) use self::statements::Emitted;
@@ -251,7 +251,8 @@ impl Queries for Assembler {
         statements::expansion(&Context::new(snapshot, cursor.file)?, cursor)
     }
 
-    fn format(&self, snapshot: &Snapshot, within: Span) -> Option<Vec<Edit>> {
-        format::format(&Context::new(snapshot, within.file)?, within.range())
+    fn format(&self, snapshot: &Snapshot, within: Span, indent: &str) -> crate::Formatted {
+        let context = Context::new(snapshot, within.file);
+        context.map_or(Ok(Vec::new()), |context| format::format(&context, within.range(), indent))
     }
 }

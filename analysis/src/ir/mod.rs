@@ -119,7 +119,8 @@ impl Queries for Ir {
         shown.flat_map(|module| outline::hints(module, within)).collect()
     }
 
-    fn format(&self, snapshot: &Snapshot, Span { file, .. }: Span) -> Option<Vec<Edit>> {
-        Some(format::format(&*snapshot.document(file)?, modules(snapshot, file)))
+    fn format(&self, snapshot: &Snapshot, Span { file, .. }: Span, _: &str) -> crate::Formatted {
+        let document = snapshot.document(file);
+        Ok(document.map_or_else(Vec::new, |document| format::format(&document, modules(snapshot, file))))
     }
 }

@@ -16,8 +16,8 @@ use addend_syntax::{FileId, Span};
 
 pub use self::navigation::RenameError;
 pub(crate) use self::sections::SectionMention;
-pub use self::text::apply_edits;
 pub(crate) use self::text::*;
+pub use self::text::{DEFAULT_INDENT, FormatError, Formatted, apply_edits};
 pub use self::types::*;
 use crate::{Language, Snapshot};
 
@@ -132,9 +132,9 @@ pub(crate) trait Queries {
         None
     }
 
-    /// The edits that format at least the span, ascending. `None` if the language has no formatter.
-    fn format(&self, _: &Snapshot, _: Span) -> Option<Vec<addend_syntax::Edit>> {
-        None
+    /// The edits that format at least the span, ascending. The indent serves a file that has none of its own.
+    fn format(&self, _: &Snapshot, _: Span, _indent: &str) -> Formatted {
+        Ok(Vec::new())
     }
 }
 
@@ -227,19 +227,19 @@ impl Snapshot {
         self.queries(cursor.file).expansion(self, cursor)
     }
 
-    /// The edits that format a file. `None` if its language has no formatter.
-    pub fn format(&self, file: FileId) -> Option<Vec<addend_syntax::Edit>> {
-        self.format_within(self.document(file)?.whole())
+    /// The edits that format a file. `indent` serves one that has none of its own.
+    pub fn format(&self, file: FileId, indent: &str) -> Formatted {
+        self.document(file).map_or(Ok(Vec::new()), |document| self.format_within(document.whole(), indent))
     }
 
     /// Those of the edits that start on the span's first line or within it.
-    pub fn format_within(&self, within: Span) -> Option<Vec<addend_syntax::Edit>> {
-        let document = self.document(within.file)?;
+    pub fn format_within(&self, within: Span, indent: &str) -> Formatted {
+        let Some(document) = self.document(within.file) else { return Ok(Vec::new()) };
         let start = document.line_range(within.start).start.min(within.start as usize) as u32;
         // The last line's ending goes in at the very end.
         let end = within.end + u32::from(within.end == document.whole().end);
-        let mut edits = self.queries(within.file).format(self, Span { start, ..within })?;
+        let mut edits = self.queries(within.file).format(self, Span { start, ..within }, indent)?;
         edits.retain(|edit| (start..end).contains(&edit.span.start));
-        Some(edits)
+        Ok(edits)
     }
 }

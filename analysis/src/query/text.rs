@@ -91,6 +91,15 @@ pub(crate) fn tidy_line_ends(document: &Document, verbatim: &[Range<usize>]) -> 
     edits
 }
 
+/// The indent for a file that has none of its own, unless the editor has a preference.
+pub const DEFAULT_INDENT: &str = "    ";
+
+pub type Formatted = Result<Vec<Edit>, FormatError>;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("its blanks matter, as in a string of several lines: formatting would change what it assembles to")]
+pub struct FormatError;
+
 /// `text` after `edits`, which ascend and do not overlap.
 pub fn apply_edits(text: &[u8], edits: &[Edit]) -> Vec<u8> {
     let (mut result, mut copied) = (Vec::with_capacity(text.len()), 0);

@@ -15,7 +15,7 @@ struct Line {
     depth: usize,
 }
 
-pub(super) fn format(document: &Document, root: Node) -> Vec<Edit> {
+pub(super) fn format(document: &Document, root: Node, default_indent: &str) -> Vec<Edit> {
     let text = document.bytes();
     let (mut lines, mut verbatim) = (Vec::new(), Vec::new());
     let (mut depth, mut is_sound) = (0usize, true);
@@ -43,7 +43,7 @@ pub(super) fn format(document: &Document, root: Node) -> Vec<Edit> {
     let unit = lines
         .iter()
         .find(|line| line.depth == 1 && line.token > line.start)
-        .map_or(&b"    "[..], |it| &text[it.start..it.token]);
+        .map_or(default_indent.as_bytes(), |it| &text[it.start..it.token]);
     let indent = |line: &Line| {
         let new = unit.repeat(line.depth);
         let span = Span::new(document.id, line.start..line.token);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use addend_linker_core::script::{self, NameKind, Script};
-use addend_syntax::{Edit, FileId, Grammar, Span};
+use addend_syntax::{FileId, Grammar, Span};
 use tree_sitter::Node;
 
 use crate::describe::{self, Placed};
@@ -243,9 +243,9 @@ impl Queries for Scripts {
         includes.filter(|(span, _)| span.file == file).map(|&(span, target)| Link { span, target }).collect()
     }
 
-    fn format(&self, snapshot: &Snapshot, Span { file, .. }: Span) -> Option<Vec<Edit>> {
-        let document = snapshot.document(file)?;
-        Some(format::format(&document, root(&document)))
+    fn format(&self, snapshot: &Snapshot, Span { file, .. }: Span, indent: &str) -> crate::Formatted {
+        let document = snapshot.document(file);
+        Ok(document.map_or_else(Vec::new, |document| format::format(&document, root(&document), indent)))
     }
 }
 

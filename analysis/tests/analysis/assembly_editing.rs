@@ -167,10 +167,10 @@ fn part_of_a_large_file_is_formatted_as_the_whole_would_be() {
     let fixture = Fixture::new(&block.repeat(8_000));
     let snapshot = fixture.workspace.snapshot();
     let file = snapshot.source_files()[0];
-    let whole = snapshot.format(file).unwrap();
+    let whole = snapshot.format(file, "    ").unwrap();
     for at in [0, 3_000, 7_999] {
         let within = addend_syntax::Span::new(file, at * block.len()..(at + 1) * block.len());
-        assert_eq!(snapshot.format_within(within).unwrap(), whole[4 * at..4 * at + 4]);
+        assert_eq!(snapshot.format_within(within, "    ").unwrap(), whole[4 * at..4 * at + 4]);
     }
 }
 

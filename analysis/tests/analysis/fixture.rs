@@ -162,11 +162,11 @@ impl Fixture {
             }
             Query::Refactorings => lines(snapshot.refactorings(cursor).into_iter().map(|fix| fix.title)),
             Query::Format => {
-                let text = show.apply(file, &snapshot.format(file).expect("there is a formatter"));
+                let text = show.apply(file, &snapshot.format(file, "    ").unwrap());
                 self.workspace.open(file, None, &text);
                 assert_eq!(
-                    self.workspace.snapshot().format(file),
-                    Some(Vec::new()),
+                    self.workspace.snapshot().format(file, "    "),
+                    Ok(Vec::new()),
                     "formatting is idempotent"
                 );
                 text

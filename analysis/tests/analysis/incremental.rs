@@ -239,7 +239,7 @@ fn answers(workspace: &Workspace, cursors: &[Cursor]) -> Vec<String> {
     );
     let mut answers = vec![
         format!("{of_file:?}"),
-        format!("{:?}", (snapshot.format(file), snapshot.fixes(whole), snapshot.runnables(file))),
+        format!("{:?}", (snapshot.format(file, "\t"), snapshot.fixes(whole), snapshot.runnables(file))),
     ];
     for &at in cursors {
         answers.push(format!(

@@ -504,7 +504,7 @@ fn every_answer_on_damaged_text_lies_within_the_file() {
         let text = [&whole[..start], scrap, &whole[(start + rng.usize(..30)).min(whole.len())..]].concat();
         fixture.workspace.open(file, None, &text);
         let snapshot = fixture.workspace.snapshot();
-        let (all, edits) = (snapshot.document(file).unwrap().whole(), snapshot.format(file).unwrap());
+        let (all, edits) = (snapshot.document(file).unwrap().whole(), snapshot.format(file, "    ").unwrap());
         let tokens = snapshot.tokens(all);
         assert!(
             tokens.is_sorted_by(|a, b| a.span.end <= b.span.start)

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use addend_analysis::{Workspace, apply_edits, paths};
+use addend_analysis::{DEFAULT_INDENT, Workspace, apply_edits, paths};
 use anyhow::Context;
 
 use super::report::shown_path;
@@ -30,13 +30,12 @@ pub fn run(args: Args, flags: &[String]) -> anyhow::Result<ExitCode> {
         .into_iter()
         .filter(|file| scope.iter().any(|path| file.path().starts_with(path)))
     {
-        let (Some(document), Some(edits)) = (snapshot.document(file), snapshot.format(file)) else {
-            continue;
-        };
-        if edits.is_empty() {
-            continue;
-        }
         let name = shown_path(file.path(), &folder);
+        let edits = snapshot.format(file, DEFAULT_INDENT).unwrap_or_else(|error| {
+            eprintln!("warning: `{name}` is left as it is, since {error}");
+            Vec::new()
+        });
+        let Some(document) = snapshot.document(file).filter(|_| !edits.is_empty()) else { continue };
         if !args.check {
             replace(file.path(), &apply_edits(document.bytes(), &edits))
                 .with_context(|| format!("cannot write `{name}`"))?;

@@ -70,6 +70,7 @@ fn folder_paths(folders: &[WorkspaceFolder]) -> Vec<PathBuf> {
 #[tower_lsp::async_trait]
 impl LanguageServer for Backend {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
+        params.process_id.into_iter().for_each(crate::watchdog::exit_with_process);
         let editor = *self.session.editor.get_or_init(|| Editor::new(params.capabilities));
         let folders = match (params.workspace_folders, params.root_uri) {
             (Some(folders), _) if !folders.is_empty() => folder_paths(&folders),
@@ -231,11 +232,19 @@ impl LanguageServer for Backend {
     }
 
     async fn formatting(&self, params: DocumentFormattingParams) -> Result<Option<Vec<TextEdit>>> {
-        self.session.query(move |view| editing::format(view, &params.text_document, None)).await
+        let DocumentFormattingParams { text_document, options, .. } = params;
+        self.session
+            .query(move |view| editing::format(view, &text_document, None, &options))
+            .await?
+            .transpose()
     }
 
     async fn range_formatting(&self, params: DocumentRangeFormattingParams) -> Result<Option<Vec<TextEdit>>> {
-        self.session.query(move |view| editing::format(view, &params.text_document, Some(params.range))).await
+        let DocumentRangeFormattingParams { text_document, range, options, .. } = params;
+        self.session
+            .query(move |view| editing::format(view, &text_document, Some(range), &options))
+            .await?
+            .transpose()
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {

@@ -1,6 +1,5 @@
 //! Requests that help to write or change text.
 
-use addend_analysis::RenameError;
 use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp::lsp_types::*;
 
@@ -19,7 +18,7 @@ pub fn rename(view: &View, params: &RenameParams) -> Option<Result<WorkspaceEdit
     edits.map(|edits| view.workspace_edit(&edits)).map_err(refusal).transpose()
 }
 
-fn refusal(error: RenameError) -> Error {
+fn refusal(error: impl ToString) -> Error {
     const REQUEST_FAILED: i64 = -32803;
     Error { code: ErrorCode::ServerError(REQUEST_FAILED), message: error.to_string().into(), data: None }
 }
@@ -88,10 +87,21 @@ pub fn actions(view: &View, params: &CodeActionParams) -> Option<CodeActionRespo
     Some(actions.chain(refactorings).filter(is_wanted).map(CodeActionOrCommand::from).collect())
 }
 
-pub fn format(view: &View, document: &TextDocumentIdentifier, lines: Option<Range>) -> Option<Vec<TextEdit>> {
-    let edits = match lines {
-        Some(lines) => view.snapshot.format_within(view.span(&document.uri, lines)?),
-        None => view.snapshot.format(view.file(&document.uri)),
+pub fn format(
+    view: &View,
+    document: &TextDocumentIdentifier,
+    lines: Option<Range>,
+    options: &FormattingOptions,
+) -> Option<Result<Vec<TextEdit>>> {
+    const WIDEST_INDENT: u32 = 64;
+    let indent = match options.insert_spaces {
+        true => " ".repeat(options.tab_size.clamp(1, WIDEST_INDENT) as usize),
+        false => "\t".to_owned(),
     };
-    Some(edits?.iter().map(|edit| view.text_edit(edit)).collect())
+    let edits = match lines {
+        Some(lines) => view.snapshot.format_within(view.span(&document.uri, lines)?, &indent),
+        None => view.snapshot.format(view.file(&document.uri), &indent),
+    };
+    let edits = edits.map_err(|error| refusal(format!("this file is left as it is, since {error}")));
+    Some(edits.map(|edits| edits.iter().map(|edit| view.text_edit(edit)).collect()))
 }

@@ -32,7 +32,7 @@ pub fn ask(name: &str, text: &[u8]) {
     let _ = (snapshot.diagnostics(), snapshot.folds(file), snapshot.links(file));
     let _ = (snapshot.tokens(whole), snapshot.hints(whole, hints), snapshot.memory_map(file));
     snapshot.outline(file).iter().for_each(check_symbol);
-    apply_edits(text.as_bytes(), &snapshot.format(file).unwrap_or_default());
+    apply_edits(text.as_bytes(), &snapshot.format(file, "\t").unwrap_or_default());
     ask_at(&snapshot, Cursor { file, offset: place as u32 });
 
     workspace.edit(file, place..place, "a");
