@@ -56,9 +56,13 @@ impl Assembler<'_> {
     /// Reads an expression, and says whether it is a mask. It `can_wait` if nothing needs it before layout.
     #[inline]
     pub fn simplified(&mut self, cursor: &mut Cursor, can_wait: bool) -> Result<(Modified, bool)> {
-        let mut reading = Reading::default();
+        let (mut reading, nodes) = (Reading::default(), self.nodes.len());
         let expr = self.binary(cursor, &mut reading, 0)?;
-        Ok(((self.simplify(expr, can_wait), reading.modifier), reading.is_mask))
+        let expr = self.simplify(expr, can_wait);
+        if let Expr::Number(_) = expr {
+            self.nodes.truncate(nodes);
+        }
+        Ok(((expr, reading.modifier), reading.is_mask))
     }
 
     /// Reads an expression whose value has to be known at this point of the file.
