@@ -78,6 +78,15 @@ pub struct ThreadLocals {
     pub align: u64,
 }
 
+impl ThreadLocals {
+    /// How far a thread's copy is from the thread pointer. That is aligned and points at two words, and padding
+    /// after them makes the copy as far from aligned as the template is.
+    pub fn offset(&self, word_size: u64) -> u64 {
+        let header = 2 * word_size;
+        header.wrapping_add(self.address.wrapping_sub(header) % self.align.max(1))
+    }
+}
+
 impl Image {
     /// An image with nothing in it yet.
     pub fn new(target: Target, entry: u64) -> Image {

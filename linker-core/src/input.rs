@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use addend_isa::reloc::{Operand, Reloc, aarch64};
+use addend_isa::reloc::{Base, Operand, Reloc, aarch64};
 use addend_isa::{Arch, Custom, Mode, Target};
 use addend_syntax::{FileId, Loc, SourceFile, SourceMap, Span};
 use bytes::Bytes;
@@ -181,7 +181,7 @@ pub(crate) struct Unit {
     pub signatures: Vec<Name>,
     /// Whether other objects may hold copies of some of its blocks.
     pub has_shared_blocks: bool,
-    /// Whether a static link needs no table for it, unless it calls an indirect function.
+    /// Whether a static link needs no table or static base for it, unless it calls an indirect function.
     pub is_plain: bool,
     pub import: Option<Import>,
     pub witnesses: Witnesses,
@@ -220,7 +220,10 @@ impl Unit {
         }
         let relocs = object.target.arch.relocs();
         let needs_no_table = |row: &Reloc| {
-            row.is_linkable && row.formula.operand == Operand::Symbol && !row.formula.uses_got()
+            row.is_linkable
+                && row.formula.operand == Operand::Symbol
+                && !row.formula.uses_got()
+                && row.formula.base != Base::Segment
         };
         let mut edges = object
             .blocks

@@ -72,6 +72,8 @@ pub struct LayoutOptions {
     pub direct_type_references: Option<bool>,
     /// Work around erratum 843419 of the Cortex-A53.
     pub fix_cortex_a53: bool,
+    /// Replace each `bx` that `R_ARM_V4BX` marks, since Armv4 has none.
+    pub fix_v4_bx: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -104,7 +104,7 @@ pub(crate) fn start_thread(cpu: &mut Cpu, image: &Image) -> Result<(), Fault> {
         return Ok(());
     };
     let align = template.align.max(PAGE_SIZE);
-    let offset = (2 * cpu.word_size() as u64).next_multiple_of(template.align.max(1));
+    let offset = template.offset(cpu.word_size() as u64);
     let size = round_up_to_page(offset.saturating_add(template.size).saturating_add(align).min(1 << 40));
     let start = cpu
         .memory

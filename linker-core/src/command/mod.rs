@@ -208,6 +208,7 @@ impl Command {
             "n" | "nmagic" => layout.unpaged = true,
             "N" | "omagic" => (layout.unpaged, layout.writable_text) = (true, true),
             "no-check-sections" => layout.allow_overlap = true,
+            "fix-v4bx" => layout.fix_v4_bx = true,
             "pic-veneer" => layout.pic_veneers = true,
             "fix-cortex-a53-843419" | "no-fix-cortex-a53-843419" => layout.fix_cortex_a53 = on,
             "s" | "strip-all" => (contents.strip_debug, contents.strip_symbols) = (true, true),

@@ -12,7 +12,6 @@ use super::{BlockIndex, Link, stubs};
 use crate::graph::{Block, BlockFlags};
 
 const PAGE: u64 = 0x1000;
-const BRANCH_REACH: i64 = 1 << 27;
 
 /// The offset of the instruction at risk, if the sequence starts at `offset`.
 fn at_risk(block: &Block, offset: u64) -> Option<u32> {
@@ -56,16 +55,8 @@ impl Link {
         for &(block, offset) in &risks {
             let place = self.address_in(block, offset.into());
             let detour =
-                Veneer { offset: 0, stub: &stubs::A64_DETOUR, block, purpose: Purpose::Detour(offset) };
-            if self
-                .add_to_pool(
-                    detour,
-                    ends[block as usize],
-                    |address| address.wrapping_sub(place) as i64,
-                    (-BRANCH_REACH, BRANCH_REACH),
-                )
-                .is_none()
-            {
+                Veneer { offset: 0, stub: stubs::A64_DETOUR, block, purpose: Purpose::Detour(offset) };
+            if self.add_near(detour, (block, place), &ends).is_none() {
                 let message = format!(
                     "`{}` is too large for erratum 843419 to be avoided at {place:#x}",
                     self.block(block).name

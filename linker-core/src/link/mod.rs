@@ -15,6 +15,7 @@ mod erratum;
 mod exports;
 mod gc;
 mod interworking;
+mod landing_pads;
 pub(crate) mod layout;
 pub(crate) mod pieces;
 pub(crate) mod platform;

@@ -76,7 +76,10 @@ impl Link {
         dropped.into_iter().for_each(|index| self.placed_mut(index).fate = Fate::Dropped);
         match self.options.target.arch {
             Arch::AArch64 => {
-                let inputs = self.files.iter().filter(|file| !file.unit.object.symbols.is_empty());
+                // Embedded bytes and lists of addresses have no say in what is true of the code.
+                let has_say =
+                    |block: &Block| block.flags.contains(BlockFlags::EXECUTE) || block.name == PROPERTY_NOTE;
+                let inputs = self.files.iter().filter(|file| file.unit.object.blocks.iter().any(has_say));
                 let all = inputs
                     .map(|file| features(&file.unit.object))
                     .try_fold(u32::MAX, |all, own| Some(all & own).filter(|all| *all != 0));

@@ -7,7 +7,7 @@ use addend_isa::{Arch, Mode};
 
 use super::symbols::{GlobalIndex, Place};
 use super::tables::{SlotKey, Table};
-use super::{BlockIndex, Fate, Link, NONE, SymbolRef, align_up};
+use super::{BlockIndex, Fate, Link, NONE, SymbolRef};
 use crate::graph::{BlockFlags, Definition, Edge, SymbolFlags, SymbolKind};
 use crate::options::OutputKind;
 
@@ -261,10 +261,8 @@ impl Link {
         }
     }
 
-    /// The thread pointer points at two words, which the program's own variables follow.
     pub fn thread_offset(&self, target: &Target) -> u64 {
-        let start = align_up(2 * self.word_size(), self.layout.thread_locals.align);
-        self.module_offset(target).wrapping_add(start)
+        self.module_offset(target).wrapping_add(self.layout.thread_locals.offset(self.word_size()))
     }
 
     /// Works out an edge at the address `place`, as if there were no veneers.
@@ -296,7 +294,9 @@ impl Link {
         match row.formula.base {
             Base::Zero | Base::Place | Base::WordOfPlace | Base::Page => {}
             Base::Got | Base::GotPage => reference.terms.base = self.table_address(Table::Got),
-            Base::Segment => reference.terms.base = self.layout.segment_start(target.address),
+            Base::Segment => {
+                reference.terms.base = self.layout.static_base(self.section_of(target), target.address)
+            }
             Base::Section => {
                 reference.terms.base = self
                     .section_of(target)

@@ -73,6 +73,7 @@ impl Link {
                 format!("this {} needs {}, which the linker does not support", row.summary, row.name);
             return self.diagnostics.push(self.error_at(index, edge, codes::UNSUPPORTED_LINK, message));
         }
+        self.layout.uses_static_base |= row.formula.base == Base::Segment;
         // Most edges of a static link need nothing, and finding that out is quicker than finding the target.
         if row.formula.operand == Operand::Symbol && !row.formula.uses_got() && !self.is_dynamic() {
             let global = self.symbols.globals.get(self.global_of(symbol) as usize);

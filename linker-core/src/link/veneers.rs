@@ -9,23 +9,28 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{Item, Plan};
 use super::reference::{Key, Reference, Route, Target};
-use super::stubs::{self, Stub};
+use super::stubs::{self, Journey, Stub};
 use super::{BlockIndex, Link, SymbolRef, align_up};
-use crate::graph::Edge;
+use crate::graph::{BlockFlags, Edge};
 
 /// How far a Thumb `bl` reaches before Thumb-2.
 const OLD_THUMB_REACH: i64 = 1 << 22;
+/// How far AArch64's `b` reaches.
+const A64_REACH: i64 = 1 << 27;
 
-/// A target and an addend, the branch's instruction set, and whether the target is entered in Thumb state.
-type Goal = (Key, i64, Mode, bool);
+/// A pool, and an offset in it.
+pub(crate) type Berth = (u32, u64);
 
 #[derive(Default)]
 pub(crate) struct Veneers {
     pub pools: Vec<Pool>,
     pool_at: FxHashMap<Spot, u32>,
-    /// The pool and the offset in it, for each branch and for each place to go.
-    by_edge: FxHashMap<(BlockIndex, u32), (u32, u64)>,
-    by_goal: FxHashMap<Goal, Vec<(u32, u64)>>,
+    by_edge: FxHashMap<(BlockIndex, u32), Berth>,
+    /// By target and addend, and the branch's section if that is in an overlay.
+    by_goal: FxHashMap<(Key, i64, Journey, Option<u32>), Vec<Berth>>,
+    pub(super) landing_pads: FxHashMap<(Key, i64), Berth>,
+    /// Some veneer's target needs a landing pad, and none could be placed.
+    pub lacks_landing_pad: bool,
     /// The instructions that are moved into a pool to avoid an erratum.
     pub(super) moved: rustc_hash::FxHashSet<(BlockIndex, u32)>,
 }
@@ -45,14 +50,17 @@ pub(crate) struct Pool {
 
 pub(crate) struct Veneer {
     pub offset: u64,
-    pub stub: &'static Stub,
+    pub stub: Stub,
     /// The block that first needed it.
     pub block: BlockIndex,
     pub purpose: Purpose,
 }
 
 pub(crate) enum Purpose {
-    Branch(Edge),
+    /// It carries this branch, by way of a landing pad if there is one.
+    Branch(Edge, Option<Berth>),
+    /// It takes the veneer of this branch on to the target.
+    LandingPad(Edge),
     /// It stands in for the instruction at this offset.
     Detour(u32),
 }
@@ -72,7 +80,7 @@ impl Veneers {
         }
     }
 
-    fn address(&self, (pool, offset): (u32, u64)) -> u64 {
+    pub fn address(&self, (pool, offset): Berth) -> u64 {
         self.pools[pool as usize].address.wrapping_add(offset)
     }
 
@@ -122,17 +130,22 @@ impl Link {
             return false;
         }
         let ends = run_ends(self, plan);
-        far.iter().filter_map(|(index, edge)| self.add_veneer(*index, edge, ends[*index as usize])).count()
-            > 0
+        far.iter().filter_map(|(index, edge)| self.add_veneer(*index, edge, &ends)).count() > 0
     }
 
-    fn add_veneer(&mut self, index: BlockIndex, edge: &Edge, run_end: BlockIndex) -> Option<()> {
+    fn add_veneer(&mut self, index: BlockIndex, edge: &Edge, run_ends: &[BlockIndex]) -> Option<()> {
         let row = self.relocs.get(edge.kind)?;
         let mode = row.branch?.mode;
         let target =
             self.target(SymbolRef { file: self.placed(index).file, symbol: edge.symbol }, edge.addend);
         let place = self.address_in(index, edge.offset.into());
-        let goal = (target.key, edge.addend, mode, self.veneer_goal(index, edge)? & 1 == 1);
+        let destination = self.veneer_goal(index, edge)?;
+        let is_pure = self.block(index).flags.contains(BlockFlags::EXECUTE_ONLY);
+        let journey = Journey { from: mode, to_thumb: destination & 1 == 1, is_pure };
+        // A veneer in an overlay is there only while its own section is.
+        let is_overlaid =
+            |at: &u32| self.layout.sections.get(*at as usize).is_some_and(|it| it.overlay.is_some());
+        let goal = (target.key, edge.addend, journey, Some(self.placed(index).section).filter(is_overlaid));
         let (least, most) = if mode == Mode::T32 && !self.platform.has_long_bl {
             (-OLD_THUMB_REACH, OLD_THUMB_REACH - 2)
         } else {
@@ -144,13 +157,10 @@ impl Link {
         let veneer = match known.find(|known| (min..=max).contains(&distance(self.veneers.address(*known)))) {
             Some(known) => known,
             None => {
-                let veneer = Veneer {
-                    offset: 0,
-                    stub: stubs::veneer(self, mode)?,
-                    block: index,
-                    purpose: Purpose::Branch(*edge),
-                };
-                let added = self.add_to_pool(veneer, run_end, distance, (min, max))?;
+                let stub = stubs::veneer(self, journey)?;
+                let pad = self.landing_pad((index, edge), &target, destination, run_ends);
+                let veneer = Veneer { offset: 0, stub, block: index, purpose: Purpose::Branch(*edge, pad) };
+                let added = self.add_to_pool(veneer, index, run_ends, distance, (min, max))?;
                 self.veneers.by_goal.entry(goal).or_default().push(added);
                 added
             }
@@ -158,23 +168,35 @@ impl Link {
         (self.veneers.by_edge.insert((index, edge.offset), veneer) != Some(veneer)).then_some(())
     }
 
-    /// Puts a veneer at the end of its block's run if that is well within reach, or else beside the block.
-    pub(super) fn add_to_pool(
+    /// Puts a veneer where AArch64's `b` reaches between it and `address`, which is in `home`.
+    pub(super) fn add_near(
+        &mut self,
+        veneer: Veneer,
+        (home, address): (BlockIndex, u64),
+        run_ends: &[BlockIndex],
+    ) -> Option<Berth> {
+        let distance = |own: u64| own.wrapping_sub(address) as i64;
+        self.add_to_pool(veneer, home, run_ends, distance, (-A64_REACH, A64_REACH))
+    }
+
+    /// Puts a veneer at the end of `home`'s run if that is well within reach, or else beside `home`.
+    fn add_to_pool(
         &mut self,
         mut veneer: Veneer,
-        run_end: BlockIndex,
+        home: BlockIndex,
+        run_ends: &[BlockIndex],
         distance: impl Fn(u64) -> i64,
         (min, max): (i64, i64),
-    ) -> Option<(u32, u64)> {
+    ) -> Option<Berth> {
         let start = |spot| match (self.veneers.pool_at(spot), spot) {
             (Some(pool), _) => self.veneers.address((pool, self.veneers.pools[pool as usize].size)),
             (None, Spot::Before(block)) => self.placed(block).address,
             (None, Spot::After(block)) => self.placed(block).end(),
         };
         let choices = [
-            (Spot::After(run_end), max / 8),
-            (Spot::After(veneer.block), 32),
-            (Spot::Before(veneer.block), 32),
+            (Spot::After(run_ends[home as usize]), max / 8),
+            (Spot::After(home), 32),
+            (Spot::Before(home), 32),
         ];
         let (spot, _) = choices
             .into_iter()

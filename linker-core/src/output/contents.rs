@@ -1,6 +1,7 @@
 //! Writes the bytes of output sections: blocks with their edges patched, veneers, and a script's data.
 
-use addend_isa::reloc::{Misfit, Operand, aarch64};
+use addend_isa::Arch;
+use addend_isa::reloc::{Misfit, Operand, aarch64, arm};
 
 use super::OutputError;
 use crate::graph::{BlockFlags, Edge};
@@ -14,6 +15,15 @@ const BRANCH: u32 = 0x1400_0000;
 impl From<Misfit> for OutputError {
     fn from(misfit: Misfit) -> OutputError {
         OutputError(format!("a veneer or a table is too far from what it refers to: {misfit}"))
+    }
+}
+
+/// Makes `bx rN` into `mov pc, rN`, with the same condition.
+fn replace_bx(instruction: &mut [u8; 4]) {
+    const OPERANDS: u32 = 0xf000_000f;
+    let word = u32::from_le_bytes(*instruction);
+    if word & !OPERANDS == 0x012f_ff10 {
+        *instruction = (word & OPERANDS | 0x01a0_f000).to_le_bytes();
     }
 }
 
@@ -64,6 +74,10 @@ impl Link {
         place: &mut [u8],
     ) -> Result<(), OutputError> {
         let Some(row) = self.relocs.get(edge.kind) else { return Ok(()) };
+        if self.options.layout.fix_v4_bx && self.options.target.arch == Arch::Arm && edge.kind == arm::V4BX {
+            place.first_chunk_mut().into_iter().for_each(replace_bx);
+            return Ok(());
+        }
         let block = self.block(index);
         let is_loaded = block.flags.contains(BlockFlags::ALLOC);
         let target =
@@ -112,7 +126,10 @@ impl Link {
     fn write_pool(&self, pool: &Pool, out: &mut [u8]) -> Result<(), OutputError> {
         for veneer in &pool.veneers {
             let goal = match &veneer.purpose {
-                Purpose::Branch(edge) => self.veneer_goal(veneer.block, edge).unwrap_or(0),
+                Purpose::Branch(_, Some(pad)) => self.veneers.address(*pad),
+                Purpose::Branch(edge, None) | Purpose::LandingPad(edge) => {
+                    self.veneer_goal(veneer.block, edge).unwrap_or(0)
+                }
                 Purpose::Detour(offset) => self.address_in(veneer.block, u64::from(*offset) + 4),
             };
             veneer.stub.write(
@@ -135,7 +152,7 @@ impl Link {
             Purpose::Detour(offset) => {
                 Some((self.address_in(veneer.block, offset.into()), pool.address + veneer.offset))
             }
-            Purpose::Branch(_) => None,
+            Purpose::Branch(..) | Purpose::LandingPad(_) => None,
         })
     }
 

@@ -11,7 +11,7 @@ use super::{OutputError, PARALLEL_SIZE, within_limit, zeros};
 use crate::formats::elf::ARM_EABI_5;
 use crate::formats::elf::records::{FileHeader, SectionHeader, SectionWriter};
 use crate::graph::BlockFlags;
-use crate::link::layout::{Part, Section};
+use crate::link::layout::Section;
 use crate::link::tables::{NOTE_HEADER_SIZE, Table};
 use crate::link::{Link, NONE};
 use crate::options::BuildId;
@@ -104,8 +104,7 @@ fn section_header(link: &Link, section: &Section) -> SectionHeader {
         entry_size: section.entry_size,
         ..SectionHeader::default()
     };
-    let first =
-        section.parts.iter().find_map(|part| if let Part::Block(index) = part { Some(*index) } else { None });
+    let first = section.blocks().next();
     let (symbols, names) =
         (number(link.table(Table::DynamicSymbols)), number(link.table(Table::DynamicNames)));
     (header.link, header.info) = match first.and_then(|index| link.table_of(index)) {

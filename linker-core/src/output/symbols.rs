@@ -5,7 +5,7 @@ use smol_str::format_smolstr;
 
 use crate::formats::Strings;
 use crate::formats::elf::records::{Home, SymbolTable};
-use crate::graph::{Binding, BlockFlags, Symbol, SymbolFlags, SymbolId, SymbolKind, Visibility};
+use crate::graph::{Binding, BlockFlags, Edge, Symbol, SymbolFlags, SymbolId, SymbolKind, Visibility};
 use crate::link::layout::{Part, Section};
 use crate::link::reference::{State, Target};
 use crate::link::stubs::{self, Stub};
@@ -102,7 +102,7 @@ impl Link {
                 }
                 Part::Pool(index) => {
                     for veneer in &self.veneers.pools[*index as usize].veneers {
-                        marks.stub(veneer.stub, address + veneer.offset);
+                        marks.stub(&veneer.stub, address + veneer.offset);
                         marks.table.add(
                             &self.veneer_symbol(veneer),
                             Binding::Local,
@@ -118,17 +118,19 @@ impl Link {
     }
 
     pub(super) fn veneer_symbol(&self, veneer: &Veneer) -> Symbol {
+        let target = |edge: &Edge| &self.object(self.placed(veneer.block).file).symbol(edge.symbol).name;
         let name = match &veneer.purpose {
-            Purpose::Branch(edge) => format_smolstr!(
-                "__{}_veneer",
-                self.object(self.placed(veneer.block).file).symbol(edge.symbol).name
-            ),
+            Purpose::Branch(edge, _) => format_smolstr!("__{}_veneer", target(edge)),
+            Purpose::LandingPad(edge) => format_smolstr!("__{}_landing_pad", target(edge)),
             Purpose::Detour(offset) => {
                 format_smolstr!("__erratum_843419_{:x}", self.address_in(veneer.block, (*offset).into()))
             }
         };
-        let flags =
-            if veneer.stub.modes[0].1 == Some(Mode::T32) { SymbolFlags::THUMB } else { SymbolFlags::empty() };
+        let flags = if veneer.stub.modes().next() == Some((0, Some(Mode::T32))) {
+            SymbolFlags::THUMB
+        } else {
+            SymbolFlags::empty()
+        };
         Symbol { name, size: veneer.stub.size(), kind: SymbolKind::Function, flags, ..Symbol::default() }
     }
 }
@@ -151,6 +153,6 @@ impl Marks<'_> {
     }
 
     fn stub(&mut self, stub: &Stub, address: u64) {
-        stub.modes.iter().for_each(|(offset, mode)| self.add(*mode, address + u64::from(*offset)));
+        stub.modes().for_each(|(offset, mode)| self.add(mode, address + u64::from(offset)));
     }
 }

@@ -32,9 +32,7 @@ impl Link {
             Table::Plt | Table::IndirectPlt => return self.write_stubs(table, out),
             Table::UnwindIndex => return self.write_unwind_index(out),
             Table::Properties => {
-                // A veneer branches indirectly to functions that may have no landing pad.
-                let features =
-                    self.platform.features & !if self.veneers.carries_branches() { BTI } else { 0 };
+                let features = self.platform.features & !if self.veneers.lacks_landing_pad { BTI } else { 0 };
                 note(
                     elf::NT_GNU_PROPERTY_TYPE_0.0,
                     &[FEATURE_PROPERTY, 4, features, 0].map(u32::to_le_bytes).concat(),

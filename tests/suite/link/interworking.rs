@@ -4,7 +4,7 @@ use expect_test::expect;
 
 use super::{ARM, CORTEX_M, link};
 
-fn function(state: &str, name: &str, body: &str) -> String {
+pub fn function(state: &str, name: &str, body: &str) -> String {
     format!(
         ".syntax unified\n.{state}\n.balign 4\n.global {name}\n.type {name}, %function\n{name}:\n{body}\n"
     )

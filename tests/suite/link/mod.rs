@@ -1,5 +1,6 @@
 //! The linker: in process where spans and addresses matter, and through `addend link` where files do.
 
+mod bases;
 mod command;
 mod corruption;
 mod diagnostics;
@@ -8,6 +9,7 @@ mod outputs;
 mod references;
 mod resolution;
 mod scripts;
+mod veneers;
 
 use std::sync::Arc;
 

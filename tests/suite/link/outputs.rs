@@ -78,3 +78,20 @@ fn a_windows_program_has_its_pages_and_base_relocations() {
     assert_eq!(data(".text")[..8], [0xd000_0000u32, 0xf940_0000].map(u32::to_le_bytes).concat());
     assert_eq!(data(".reloc"), [0, 0x30, 0, 0, 12, 0, 0, 0, 0, 0xa0, 0, 0]);
 }
+
+#[test]
+fn the_header_of_the_program_properties_covers_them_alone_and_embedded_data_keeps_them() {
+    use object::read::elf::{ElfFile64, ProgramHeader};
+    use object::{LittleEndian as LE, elf};
+    let source = super::veneers::BTI_NOTE.to_owned() + &super::start("");
+    let script =
+        "SECTIONS { .text 0x400000 : { *(.text) } .note : { *(.note.gnu.build-id) *(.note.gnu.property) } }";
+    let project =
+        super::with_objects(super::A64, &[("a.s", &source), ("link.ld", script), ("blob", "bytes")]);
+    super::succeed(&project, "link --build-id -T link.ld a.o -b binary blob -o program");
+    let bytes = project.read("program");
+    let file = ElfFile64::<LE>::parse(&bytes[..]).unwrap();
+    let header = file.elf_program_headers().iter().find(|it| it.p_type(LE) == elf::PT_GNU_PROPERTY).unwrap();
+    let note = [4, 16, 5, u32::from_le_bytes(*b"GNU\0"), 0xc000_0000, 4, 1, 0].map(u32::to_le_bytes).concat();
+    assert_eq!(header.data(LE, &bytes[..]).unwrap(), note);
+}

@@ -3,7 +3,7 @@
 use addend_tests::Project;
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use super::{A64, ARM, CORTEX_M, WINDOWS, scripts, succeed, with_objects};
+use super::{A64, ARM, CORTEX_M, Program, WINDOWS, scripts, succeed, veneers, with_objects};
 
 fn tool(project: &Project, command: &str) -> String {
     let words: Vec<&str> = command.split_whitespace().collect();
@@ -202,4 +202,31 @@ fn lld_link_resolves_the_same_references() {
         (data(".text")[..28].to_vec(), data(".data"), data(".reloc"), imports)
     };
     assert_eq!(describe("ours.exe"), describe("theirs.exe"));
+}
+
+#[test]
+#[ignore = "needs qemu-user and qemu-system-arm"]
+fn veneers_run_on_the_processors_that_they_are_for() {
+    let status = |program: Program, qemu: &str| {
+        let project = Project::new(&[]);
+        project.write("program", program.linked.write(Default::default()).unwrap());
+        tool(&project, "chmod +x program");
+        let arguments = ["20"].into_iter().chain(qemu.split(' ')).chain(["program"]);
+        project.command("timeout").args(arguments).output().unwrap().status.code()
+    };
+    for (target, flags, source) in veneers::execute_only_programs() {
+        let qemu = match target {
+            A64 => "qemu-aarch64",
+            "armv4t-linux-gnueabi" => "qemu-arm -cpu ti925t",
+            _ => "qemu-arm -cpu arm1176",
+        };
+        let program = super::link(target, &flags, &[("a.s", &source)]);
+        assert_eq!(status(program, qemu), Some(42), "{target} {flags}");
+    }
+    for flags in ["", "--pic-veneer"] {
+        let board = "qemu-system-arm -M microbit -display none -semihosting -kernel";
+        assert_eq!(status(veneers::execute_only_firmware(flags), board), Some(0), "{flags}");
+        assert_eq!(status(veneers::without_thumb("", flags, "mov pc, lr"), "qemu-arm -cpu sa1100"), Some(42));
+        assert_eq!(status(veneers::guarded_program(flags), "qemu-aarch64 -cpu max"), Some(63), "{flags}");
+    }
 }

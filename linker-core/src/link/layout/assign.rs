@@ -4,6 +4,7 @@ use addend_isa::Arch;
 use addend_syntax::Diagnostic;
 
 use super::matching::{Item, Plan, Planned, Step};
+use super::static_base::BASE_ALIGN;
 use super::{Part, Program, Section};
 use crate::graph::BlockFlags;
 use crate::link::symbols::{Place, Rule};
@@ -321,7 +322,10 @@ impl<'a> Pass<'a> {
 
         let layout = &self.link.layout;
         let section = &layout.sections[index as usize];
-        let mut align = input_align.unwrap_or(section.block_align).max(asked).max(1);
+        let template_align = self.link.template_align(section);
+        let may_be_base = layout.uses_static_base && section.flags.contains(BlockFlags::WRITE);
+        let wanted = input_align.unwrap_or(section.block_align).max(asked).max(1);
+        let mut align = wanted.max(template_align).max(if may_be_base { BASE_ALIGN } else { 1 });
         let free = match section.region {
             _ if section.is_loaded() && !section.takes_memory() && self.thread_zero_end > self.dot => {
                 self.thread_zero_end
@@ -337,7 +341,7 @@ impl<'a> Pass<'a> {
         let page = self.page_break(section, previous);
         let address = match (self.overlay, fixed) {
             (Some((first, ..)), _) => layout.sections[first as usize].address,
-            (_, Some(address)) => align_up(address, asked),
+            (_, Some(address)) => align_up(align_up(address, asked), self.link.forced_align(template_align)),
             _ if is_metadata => 0,
             _ => align_up(align_up(free, page), align),
         };
@@ -372,6 +376,7 @@ impl<'a> Pass<'a> {
             },
         };
         let section = self.section(index);
+        section.wanted_align = wanted;
         (section.address, section.load_address, section.align, section.load_region) =
             (address, load_address, align, load_region);
     }

@@ -37,14 +37,6 @@ impl Link {
             self.choose_regions(planned, &mut section, found);
             self.layout.sections.push(section);
         }
-        // Offsets from the thread pointer assume that the template starts at its own alignment.
-        let is_thread_local = |section: &&mut Section| section.flags.contains(BlockFlags::TLS);
-        let mut thread_locals: Vec<&mut Section> =
-            self.layout.sections.iter_mut().filter(is_thread_local).collect();
-        let align = thread_locals.iter().map(|section| section.block_align).max().unwrap_or(1);
-        if let Some(first) = thread_locals.iter_mut().min_by_key(|section| section.zero_fill) {
-            first.block_align = align;
-        }
     }
 
     fn declare_regions(&mut self, program: &Program<'_>, found: &mut Vec<Diagnostic>) {
@@ -147,6 +139,7 @@ impl Link {
             {
                 section.flags.remove(BlockFlags::MERGE | BlockFlags::STRINGS);
                 section.flags |= if has_blocks { BlockFlags::empty() } else { BlockFlags::ALLOC };
+                section.flags.remove(if is_data { BlockFlags::EXECUTE_ONLY } else { BlockFlags::empty() });
                 section.zero_fill &= !is_data;
                 section.is_void = false;
             }

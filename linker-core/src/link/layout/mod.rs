@@ -10,6 +10,8 @@ mod matching;
 mod orphans;
 mod program;
 mod segments;
+mod static_base;
+mod thread_locals;
 mod verify;
 
 use addend_syntax::Span;
@@ -33,6 +35,8 @@ pub(crate) struct Layout {
     pub regions: Vec<Region>,
     pub segments: Vec<ProgramHeader>,
     pub thread_locals: ThreadLocals,
+    /// Whether any code reaches its variables from the static base.
+    pub uses_static_base: bool,
     /// The lowest address of the image.
     pub start: u64,
     /// The room for the file's headers. It only grows, so that the layout settles.
@@ -55,6 +59,8 @@ pub(crate) struct Section {
     pub is_void: bool,
     /// The largest alignment among its blocks.
     pub block_align: u64,
+    /// The alignment that it asks for, and what a fixed address leaves of that.
+    pub wanted_align: u64,
     pub align: u64,
     pub entry_size: u64,
     pub address: u64,
@@ -68,6 +74,8 @@ pub(crate) struct Section {
     pub load_region: Option<usize>,
     /// The first section of its `OVERLAY`.
     pub overlay: Option<u32>,
+    /// For a section of variables, the one that starts at their static base.
+    pub static_base: Option<u32>,
     /// By ascending address.
     pub parts: Vec<Part>,
 }
@@ -111,9 +119,17 @@ impl Section {
         self.is_loaded() && !self.zero_fill
     }
 
+    pub fn is_thread_local(&self) -> bool {
+        self.flags.contains(BlockFlags::ALLOC | BlockFlags::TLS)
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = BlockIndex> {
+        self.parts.iter().filter_map(|part| if let Part::Block(index) = part { Some(*index) } else { None })
+    }
+
     /// Thread-local zero fill has addresses, but each thread has its own, so the next section reuses them.
     pub fn takes_memory(&self) -> bool {
-        self.is_loaded() && !(self.zero_fill && self.flags.contains(BlockFlags::TLS))
+        self.is_loaded() && !(self.zero_fill && self.is_thread_local())
     }
 
     pub fn end(&self) -> u64 {
@@ -158,10 +174,5 @@ impl Layout {
 
     pub fn first_loaded(&self) -> u32 {
         self.order.iter().copied().find(|index| self.sections[*index as usize].is_loaded()).unwrap_or(0)
-    }
-
-    pub fn segment_start(&self, address: u64) -> u64 {
-        let mut loads = self.segments.iter().filter(|segment| segment.kind == object::elf::PT_LOAD);
-        loads.rfind(|segment| segment.address <= address).map_or(0, |segment| segment.address)
     }
 }

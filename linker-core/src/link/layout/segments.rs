@@ -1,5 +1,6 @@
 //! Groups the sections into ELF's segments, and gives each its place in the file.
 
+use addend_isa::Arch;
 use addend_syntax::Diagnostic;
 use object::elf::{self, ProgramType};
 
@@ -24,6 +25,8 @@ const ARM_EXIDX: ProgramType = ProgramType(0x7000_0001);
 struct Draft {
     kind: ProgramType,
     sections: Vec<u32>,
+    /// It covers just this table, which a script may have put among other things.
+    table: Option<Table>,
     has_headers: bool,
     flags: Option<u32>,
     load_address: Option<u64>,
@@ -66,16 +69,18 @@ impl Pass<'_> {
         } else {
             loads.map(|segment| segment.address).min().unwrap_or(0)
         };
-        let template = link.program_header(
-            &Draft::new(elf::PT_TLS, link.loaded_where(|section| section.flags.contains(BlockFlags::TLS))),
-            &drafts,
-        );
+        let template = link
+            .program_header(&Draft::new(elf::PT_TLS, link.loaded_where(Section::is_thread_local)), &drafts);
         link.layout.thread_locals = ThreadLocals {
             address: template.address,
             file_size: template.file_size,
             size: template.size,
             align: template.align,
         };
+        if link.options.target.arch == Arch::Arm {
+            let listed = drafts.iter().filter(|draft| is_listed && draft.kind == elf::PT_LOAD);
+            link.layout.choose_static_bases(listed.map(|draft| &draft.sections[..]));
+        }
     }
 
     /// The segments of a `PHDRS` command. A section that names none goes where the one before it went.
@@ -89,6 +94,7 @@ impl Pass<'_> {
             drafts.push(Draft {
                 kind: ProgramType(segment.kind),
                 sections: Vec::new(),
+                table: None,
                 has_headers,
                 flags,
                 load_address,
@@ -239,7 +245,7 @@ impl Link {
         let of_table = |kind, table| {
             let placed = self.placed(self.table(table));
             (placed.is_kept() && self.layout.order.contains(&placed.section))
-                .then(|| Draft::new(kind, vec![placed.section]))
+                .then(|| Draft { table: Some(table), ..Draft::new(kind, vec![placed.section]) })
         };
         let mut drafts = Vec::new();
         if self.is_dynamic() && loads.first().is_some_and(|first| first.has_headers) {
@@ -254,10 +260,7 @@ impl Link {
         };
         drafts.extend(notes.chunk_by(adjoins).map(|run| Draft::new(elf::PT_NOTE, run.to_vec())));
         let if_any = |kind, sections: Vec<u32>| (!sections.is_empty()).then(|| Draft::new(kind, sections));
-        drafts.extend(if_any(
-            elf::PT_TLS,
-            self.loaded_where(|section| section.flags.contains(BlockFlags::TLS)),
-        ));
+        drafts.extend(if_any(elf::PT_TLS, self.loaded_where(Section::is_thread_local)));
         drafts.extend(of_table(elf::PT_GNU_PROPERTY, Table::Properties));
         drafts.extend(of_table(elf::PT_GNU_EH_FRAME, Table::EhFrameHeader));
         drafts.extend(of_table(ARM_EXIDX, Table::UnwindIndex));
@@ -370,6 +373,14 @@ impl Link {
             header.flags =
                 sections().fold(if lead > 0 { READ } else { 0 }, |flags, section| flags | access(section));
         }
+        if let Some(placed) = draft.table.map(|table| self.placed(self.table(table))) {
+            let skipped = placed.address.wrapping_sub(header.address);
+            header.offset = header.offset.wrapping_add(skipped);
+            header.load_address = header.load_address.wrapping_add(skipped);
+            header.file_size = header.file_size.min(placed.size);
+            (header.address, header.size, header.align) =
+                (placed.address, placed.size, placed.align().min(header.align));
+        }
         match draft.kind {
             elf::PT_LOAD => {
                 header.align = self.load_align(draft);
@@ -398,7 +409,11 @@ impl Link {
                     self.layout.relro.map_or(header.size, |(_, end)| end.saturating_sub(header.address));
                 (header.flags, header.align) = (READ, 1);
             }
-            elf::PT_TLS => header.flags = READ,
+            elf::PT_TLS => {
+                // Each thread's copy is aligned by this, wherever the template itself has been put.
+                let wanted = sections().map(|section| 1 << section.wanted_align.trailing_zeros());
+                (header.flags, header.align) = (READ, wanted.max().unwrap_or(1));
+            }
             _ => {}
         }
         header.flags = draft.flags.unwrap_or(header.flags);

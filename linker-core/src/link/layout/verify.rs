@@ -3,8 +3,7 @@
 use addend_isa::Arch;
 use addend_syntax::{Diagnostic, Span};
 
-use super::{Part, Program, Region, Section};
-use crate::graph::BlockFlags;
+use super::{Program, Region, Section};
 use crate::link::{BlockIndex, Link};
 use crate::{byte_count, codes};
 
@@ -28,8 +27,9 @@ impl Link {
             if found.is_empty() {
                 found.extend(self.overlaps(true));
             }
-            found.extend(self.check_thread_locals());
+            found.extend(self.check_thread_locals().or_else(|| self.check_thread_alignment()));
         }
+        found.extend(self.check_static_bases());
         found.extend(self.check_architecture(program));
         self.diagnostics.extend(found);
     }
@@ -37,9 +37,7 @@ impl Link {
     /// The section's name in the script, or else the line that opens its first block.
     pub fn section_span(&self, section: &Section) -> Span {
         let first_block = || {
-            blocks_of(section)
-                .next()
-                .map(|index| self.span_in(self.placed(index).file, self.block(index).loc))
+            section.blocks().next().map(|index| self.span_in(self.placed(index).file, self.block(index).loc))
         };
         section.span.or_else(first_block).unwrap_or_else(|| self.program_span())
     }
@@ -76,10 +74,7 @@ impl Link {
         Some(if is_outside {
             error
         } else {
-            self.with_contributors(
-                error,
-                members.iter().flat_map(|(section, _)| blocks_of(section)).collect(),
-            )
+            self.with_contributors(error, members.iter().flat_map(|(section, _)| section.blocks()).collect())
         })
     }
 
@@ -163,21 +158,6 @@ impl Link {
         found
     }
 
-    /// Each thread gets a copy of one run of addresses.
-    fn check_thread_locals(&self) -> Option<Diagnostic> {
-        let is_thread_local = |section: &&Section| section.flags.contains(BlockFlags::TLS);
-        let loaded = self.layout.written().filter(|section| section.is_loaded());
-        let stray = loaded
-            .skip_while(|section| !is_thread_local(section))
-            .skip_while(is_thread_local)
-            .find(is_thread_local)?;
-        let message = format!(
-            "`{}` is thread-local, so it must come straight after the other thread-local sections",
-            stray.name
-        );
-        Some(Diagnostic::error(codes::SCRIPT_LAYOUT, self.section_span(stray), message))
-    }
-
     fn check_architecture(&self, program: &Program<'_>) -> Option<Diagnostic> {
         let target = &self.options.target;
         let own = match target.arch {
@@ -193,10 +173,6 @@ impl Link {
             format!("the script is for `{}`, and the program for {target}", other.text),
         ))
     }
-}
-
-fn blocks_of(section: &Section) -> impl Iterator<Item = BlockIndex> {
-    section.parts.iter().filter_map(|part| if let Part::Block(index) = part { Some(*index) } else { None })
 }
 
 fn describe_region(region: &Region) -> String {
