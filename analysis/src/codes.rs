@@ -18,9 +18,14 @@ addend_syntax::codes! {
     INTERNAL_ERROR = "internal-error";
 
     /// A public function changes a register that belongs to its caller, and returns without restoring it.
-    /// Those are `x19` to `x29` on AArch64, `r4` to `r11` on 32-bit Arm, and `d8` to `d15` on both. Save it on
-    /// the stack, or use a scratch register. Local and hidden functions may keep their own conventions.
+    /// Those are `x19` to `x29` on AArch64, `r4` to `r11` on 32-bit Arm, and `d8` to `d15` on both, which 32-bit
+    /// Arm also calls `s16` to `s31` and `q4` to `q7`. Save it on the stack, or use a scratch register. Local and
+    /// hidden functions may keep their own conventions.
     CALLEE_SAVED_LOST = "callee-saved-lost";
+
+    /// Code for Windows or for Apple's systems puts a value in `x18`, which belongs to the platform. Saving and
+    /// restoring it does not help, since the system may use or change it in between. Use another register.
+    RESERVED_REGISTER = "reserved-register";
 
     /// A function calls another, which overwrites the link register, and then returns through that register.
     /// It comes back to just after its own call, usually for ever. Save `x30` or `lr` before the call and
@@ -35,8 +40,9 @@ addend_syntax::codes! {
     /// access through `sp`. On 32-bit Arm it is 8 bytes, at a call to the C library.
     STACK_MISALIGNED = "stack-misaligned";
 
-    /// A register is set before a call to the C library and read after it, but the call is free to change it.
-    /// Keep the value in a callee-saved register, or on the stack.
+    /// A register is read after a call to the C library, but the call is free to change it. That goes for every
+    /// floating-point and vector register but `d8` to `d15`, so also for the upper halves of `v8` to `v15`. Keep the
+    /// value in a callee-saved register, or on the stack.
     SCRATCH_AFTER_CALL = "scratch-after-call";
 
     /// Nothing stops execution before the data that follows, or before the end of the section. A return, a

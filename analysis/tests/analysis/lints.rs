@@ -283,3 +283,293 @@ frees_twice:
         "#]],
     );
 }
+
+/// A file that is checked for this target.
+fn for_target(target: &str, text: &str) -> String {
+    format!(
+        "//- a.s\n{text}//- addend.toml\n[[program]]\nname = \"a\"\ntarget = \"{target}\"\nsources = [\"a.s\", \"main.c\"]\n//- main.c\n"
+    )
+}
+
+#[test]
+fn each_word_of_a_callee_saved_vector_register_has_to_be_restored() {
+    check(
+        Diagnostics,
+        r".global single, wrong_half, double, all_quads, loaded, cleared, lane, and_general
+single:
+    vmov.f32 s17, s0
+    bx lr
+wrong_half:
+    vpush {s16}
+    vadd.f32 s16, s0, s1
+    vadd.f32 s17, s0, s1
+    vpop {s16}
+    bx lr
+double:
+    vldr d0, [r0]
+    vmul.f64 d15, d0, d0
+    bx lr
+all_quads:
+    vmov.i32 q4, #0
+    vmov.i32 q5, #0
+    vmov.i32 q6, #0
+    vmov.i32 q7, #0
+    bx lr
+loaded:
+    vld1.8 {q4}, [r1]
+    vst1.8 {q4}, [r0]
+    bx lr
+cleared:
+    veor q6, q6, q6
+    bx lr
+lane:
+    vld1.8 {d9[0]}, [r0]
+    vdup.8 d0, d9[0]
+    bx lr
+and_general:
+    vmov s31, r0
+    mov r4, #1
+    bx lr
+",
+        expect![[r#"
+            a.s:3 warning[callee-saved-lost]: `s17` belongs to the caller, and `single` returns without restoring it
+            a.s:8 warning[callee-saved-lost]: `s17` belongs to the caller, and `wrong_half` returns without restoring it
+            a.s:13 warning[callee-saved-lost]: `d15` belongs to the caller, and `double` returns without restoring it
+            a.s:16 warning[callee-saved-lost]: `d8` belongs to the caller, and `all_quads` returns without restoring it
+            a.s:17 warning[callee-saved-lost]: `d10` belongs to the caller, and `all_quads` returns without restoring it
+            a.s:18 warning[callee-saved-lost]: `d12` belongs to the caller, and `all_quads` returns without restoring it
+            a.s:19 warning[callee-saved-lost]: `d14` belongs to the caller, and `all_quads` returns without restoring it
+            a.s:22 warning[callee-saved-lost]: `d8` belongs to the caller, and `loaded` returns without restoring it
+            a.s:26 warning[callee-saved-lost]: `d12` belongs to the caller, and `cleared` returns without restoring it
+            a.s:29 warning[callee-saved-lost]: `s18` belongs to the caller, and `lane` returns without restoring it
+            a.s:33 warning[callee-saved-lost]: `s31` belongs to the caller, and `and_general` returns without restoring it
+            a.s:34 warning[callee-saved-lost]: `r4` belongs to the caller, and `and_general` returns without restoring it
+        "#]],
+    );
+}
+
+#[test]
+fn a_vector_register_may_be_saved_in_any_way() {
+    check(
+        Diagnostics,
+        r".global singles, mixed, in_core, in_quad, as_structure, realigned, restores_context
+singles:
+    vpush {s16-s18}
+    vadd.f32 s16, s0, s1
+    vmov s17, s18, r0, r1
+    vpop {s16-s18}
+    bx lr
+mixed:
+    vpush {d8}
+    vmov.f32 s16, #1.0
+    vmov.f32 s17, #1.0
+    vpop {s16-s17}
+    bx lr
+in_core:
+    vmov r2, r3, d8
+    vmov r1, s19
+    vmov.i8 d8, #1
+    vmov s19, r0
+    vmov d8, r2, r3
+    vmov s19, r1
+    bx lr
+in_quad:
+    vmov q8, q4
+    vadd.i8 q4, q0, q1
+    vswp q4, q8
+    bx lr
+as_structure:
+    vst1.64 {d8-d11}, [r0]
+    vadd.i8 q4, q0, q1
+    vld1.64 {d8-d11}, [r0]
+    bx lr
+realigned:
+    vpush {q4-q7}
+    mov r3, sp
+    bic sp, sp, #31
+    vld1.8 {q4}, [r0]
+    vadd.i8 q7, q4, q4
+    mov sp, r3
+    vpop {q4-q7}
+    bx lr
+restores_context:
+    vldm r0!, {s16-s23}
+    vldm r0!, {d12-d14}
+    ldrd r2, r3, [r0]
+    vmov d15, r2, r3
+    bx lr
+",
+        expect![],
+    );
+}
+
+#[test]
+fn only_the_low_half_of_a_v_register_is_the_callers() {
+    check(
+        Diagnostics,
+        r".global argument, loaded, lane, upper_half, restores_context
+argument:
+    mov v8.16b, v0.16b
+    ret
+loaded:
+    ld1 {v9.4s}, [x0]
+    fadd v0.4s, v0.4s, v9.4s
+    ret
+lane:
+    mov v10.s[1], w0
+    fadd v0.2s, v0.2s, v10.2s
+    ret
+upper_half:
+    mov v8.d[1], x0
+    mov v9.s[3], w0
+    mov x0, v8.d[1]
+    ret
+restores_context:
+    ldp d8, d9, [x0]
+    ret
+",
+        expect![[r#"
+            a.s:3 warning[callee-saved-lost]: `d8` belongs to the caller, and `argument` returns without restoring it
+            a.s:6 warning[callee-saved-lost]: `d9` belongs to the caller, and `loaded` returns without restoring it
+            a.s:10 warning[callee-saved-lost]: `d10` belongs to the caller, and `lane` returns without restoring it
+        "#]],
+    );
+}
+
+#[test]
+fn windows_and_apple_keep_x18_for_themselves() {
+    let text = r".global computes, saves, loads, reads, restores_context
+computes:
+    add x18, x0, #1
+    add x18, x18, #1
+    ret
+saves:
+    stp x18, x30, [sp, #-16]!
+    mov w18, #1
+    ldp x18, x30, [sp], #16
+    ret
+loads:
+    ldr x18, [x0]
+    add x0, x18, #1
+    ret
+reads:
+    ldr x0, [x18, #8]
+    stp x18, x30, [sp, #-16]!
+    bl reads
+    ldp x18, x30, [sp], #16
+    ldr x1, [x18, #8]
+    ret
+restores_context:
+    ldp x18, x19, [x0]
+    ret
+";
+    check(Diagnostics, &for_target("aarch64-pc-windows-msvc", text), expect![[r#"
+        a.s:3 warning[reserved-register]: `x18` is reserved: Windows keeps the address of the thread's own data there
+        a.s:8 warning[reserved-register]: `x18` is reserved: Windows keeps the address of the thread's own data there
+        a.s:12 warning[reserved-register]: `x18` is reserved: Windows keeps the address of the thread's own data there
+    "#]]);
+    check(Diagnostics, &for_target("arm64-apple-macos", text), expect![[r#"
+        a.s:3 warning[reserved-register]: `x18` is reserved: Apple's systems may change it at any moment
+        a.s:8 warning[reserved-register]: `x18` is reserved: Apple's systems may change it at any moment
+        a.s:12 warning[reserved-register]: `x18` is reserved: Apple's systems may change it at any moment
+    "#]]);
+    check(Diagnostics, &for_target("aarch64-linux-gnu", text), expect![""]);
+}
+
+#[test]
+fn a_scratch_register_is_lost_whatever_was_put_in_it() {
+    let text = r".global f
+f:  stp x29, x30, [sp, #-16]!
+    mov x9, x0
+    ldr x10, [x0]
+    mov x11, #1
+1:  bl puts
+    cmp x0, x11
+    b.eq 1b
+    ldr x0, [x9]
+    adr x1, f
+    str x10, [x1]
+    eor x12, x12, x12
+    bfi x13, x12, #0, #8
+    stp x13, x14, [sp, #-16]!
+    add sp, sp, #16
+    ldp x29, x30, [sp], #16
+    ret
+";
+    check(Diagnostics, text, expect![[r#"
+        a.s:7 warning[scratch-after-call]: `x11` is read here, but the call before may have changed it
+        a.s:9 warning[scratch-after-call]: `x9` is read here, but the call before may have changed it
+        a.s:11 warning[scratch-after-call]: `x10` is read here, but the call before may have changed it
+    "#]]);
+    check(Diagnostics, &for_target("arm64-apple-macos", &text.replace("puts", "_puts")), expect![[r#"
+        a.s:7 warning[scratch-after-call]: `x11` is read here, but the call before may have changed it
+        a.s:9 warning[scratch-after-call]: `x9` is read here, but the call before may have changed it
+        a.s:11 warning[scratch-after-call]: `x10` is read here, but the call before may have changed it
+    "#]]);
+}
+
+#[test]
+fn a_vector_register_does_not_survive_the_c_library() {
+    check(
+        Diagnostics,
+        r".global loses, keeps
+loses:
+    str d8, [sp, #-16]!
+    str x30, [sp, #8]
+    fmov d16, d0
+    ldr q8, [x0]
+    bl sin
+    fmul d0, d0, d16
+    fadd d0, d0, d1
+    mov v2.16b, v17.16b
+    fadd v0.2d, v0.2d, v8.2d
+    ldr x30, [sp, #8]
+    ldr d8, [sp], #16
+    ret
+keeps:
+    str d8, [sp, #-16]!
+    str x30, [sp, #8]
+    mov v8.16b, v0.16b
+    bl sin
+    mov v1.16b, v8.16b
+    fmul v0.2d, v0.2d, v8.d[0]
+    uaddl v0.8h, v8.8b, v8.8b
+    mov v16.s[0], w0
+    ld1 {v17.b}[9], [x0]
+    add v0.4s, v16.4s, v17.4s
+    eor v18.16b, v18.16b, v18.16b
+    cmeq v19.4s, v19.4s, v19.4s
+    add v0.4s, v18.4s, v19.4s
+    bl our_own
+    fadd d0, d0, d20
+    ldr x30, [sp, #8]
+    ldr d8, [sp], #16
+    ret
+",
+        expect![[r#"
+            a.s:8 warning[scratch-after-call]: `v16` is read here, but the call before may have changed it
+            a.s:9 warning[scratch-after-call]: `v1` is read here, but the call before may have changed it
+            a.s:10 warning[scratch-after-call]: `v17` is read here, but the call before may have changed it
+            a.s:11 warning[scratch-after-call]: all of `v8` is read here, but the call before keeps only its low 64 bits
+        "#]],
+    );
+    check(
+        Diagnostics,
+        r".global f
+f:  push {r4, lr}
+    vmov.f32 s4, s0
+    bl sinf
+    vmul.f32 s0, s0, s4
+    vadd.f64 d0, d0, d16
+    vmov s6, r0
+    vadd.f32 s0, s0, s6
+    vmov.8 d17[0], r0
+    vadd.i8 d0, d0, d17
+    pop {r4, pc}
+",
+        expect![[r#"
+            a.s:5 warning[scratch-after-call]: `s4` is read here, but the call before may have changed it
+            a.s:6 warning[scratch-after-call]: `d16` is read here, but the call before may have changed it
+        "#]],
+    );
+}

@@ -6,8 +6,9 @@ use addend_isa::lift::{self, Effects, Flow, Lifted};
 use addend_linker_core::graph::{Binding, Definition, Symbol, Visibility};
 use rustc_hash::FxHashSet;
 
+use super::run::{Callee, Event, Instruction};
 use super::section::Section;
-use super::state::{Callee, State};
+use super::state::State;
 use crate::infer::libc;
 use crate::infer::programs::RESET_HANDLERS;
 
@@ -45,8 +46,11 @@ impl<'a> Function<'a> {
         let (steps, helpers, falls_into) = Default::default();
         let mut function =
             Function { section, public: public.filter(|_| !is_reset), steps, helpers, falls_into, is_reset };
-        let mut pending =
-            vec![(start, lift::Context::of(section.mode(start)?), State::at_entry(section.processor))];
+        let mut pending = vec![(
+            start,
+            lift::Context::of(section.mode(start)?),
+            State::at_entry(section.standard.processor.stack_pointer()),
+        )];
         let mut visits = 0;
         while let Some((offset, context, mut state)) = pending.pop() {
             match function.steps.get_mut(&offset) {
@@ -67,9 +71,8 @@ impl<'a> Function<'a> {
             let step = &function.steps[&offset];
             let (next, is_relocated) =
                 (offset + u32::from(step.lifted.size), section.edges.contains_key(&offset));
-            let callee = function.callee(offset, step);
             let skipped = step.effects.conditional.then(|| state.clone());
-            state.run(&step.lifted.ops, offset, callee, &mut |_| {});
+            function.run(offset, step, &mut state, &mut |_| {});
             if step.effects.flow == Flow::Next
                 && section.functions.contains_key(&next)
                 && !state.is_balanced()
@@ -89,8 +92,9 @@ impl<'a> Function<'a> {
                     function
                         .helpers
                         .extend(target.filter(|_| !is_relocated).map(|target| target as u32 & !1));
-                    let name = section.symbol_at(offset).map(|it| &it.name);
-                    if !starts.contains(&next) && !name.is_some_and(|name| libc::never_returns(name)) {
+                    let name =
+                        section.symbol_at(offset).map(|it| libc::c_name(&section.object.target, &it.name));
+                    if !starts.contains(&next) && !name.is_some_and(libc::never_returns) {
                         go(next, state);
                     }
                 }
@@ -102,14 +106,20 @@ impl<'a> Function<'a> {
         Some(function)
     }
 
-    pub fn callee(&self, offset: u32, step: &Step) -> Callee {
-        let symbol = self.section.symbol_at(offset);
-        match (step.effects.flow, symbol) {
-            // A compiler's own helpers, whose names start with `_`, often keep more than the standard asks.
+    pub fn run(&self, at: u32, step: &Step, state: &mut State, notify: &mut dyn FnMut(Event)) {
+        let instruction =
+            Instruction { ops: &step.lifted.ops, effects: &step.effects, at, callee: self.callee(at, step) };
+        instruction.run(self.section.standard, state, notify);
+    }
+
+    fn callee(&self, offset: u32, step: &Step) -> Callee {
+        // A compiler's own helpers often keep more than the standard asks, or return more.
+        let is_library =
+            |name: &str| !name.starts_with('_') && !name.starts_with("objc_") && libc::may_define(name);
+        match (step.effects.flow, self.section.symbol_at(offset)) {
             (Flow::Call(_), Some(it))
                 if it.definition == Definition::Undefined
-                    && !it.name.starts_with('_')
-                    && libc::may_define(&it.name) =>
+                    && is_library(libc::c_name(&self.section.object.target, &it.name)) =>
             {
                 Callee::Library
             }

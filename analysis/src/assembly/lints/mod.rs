@@ -1,13 +1,16 @@
 //! Flow lints: mistakes that assemble and link, and then crash.
 //!
-//! Each function is lifted to micro-operations and followed along every path (`function`, `state`), so the lints know no
+//! Each function is lifted to micro-operations and followed along every path (`function`, `run`), so the lints know no
 //! instruction by name. They speak only when sure. Where paths disagree about a value it becomes unknown, and
 //! a function is left alone if it jumps through a table, or takes arguments where the standard puts none.
 
 mod function;
 mod report;
+mod run;
 mod section;
+mod standard;
 mod state;
+mod words;
 
 use addend_isa::lift::Processor;
 use addend_linker_core::graph::{
@@ -18,6 +21,7 @@ use rustc_hash::FxHashSet;
 
 use self::function::Function;
 use self::section::Section;
+use self::standard::Standard;
 use crate::{Snapshot, codes};
 
 /// Past this much code a file is not hand-written, and following it would slow every keystroke.
@@ -34,6 +38,7 @@ pub(super) fn check(snapshot: &Snapshot, object: &Object, processor: Processor) 
     {
         return Vec::new();
     }
+    let standard = &Standard::of(processor, &object.target);
     let (mut diagnostics, mut pops_arguments) = (Vec::new(), false);
     for (index, block) in object.blocks.iter().enumerate().filter(|(_, block)| is_code(block)) {
         let Content::Bytes(bytes) = &block.content else { continue };
@@ -44,7 +49,7 @@ pub(super) fn check(snapshot: &Snapshot, object: &Object, processor: Processor) 
             _ => None,
         });
         let edges = block.edges.iter().map(|edge| (edge.offset, edge)).collect();
-        let section = Section { object, block, bytes, processor, functions: functions.collect(), edges };
+        let section = Section { object, block, bytes, standard, functions: functions.collect(), edges };
         let mut starts: Vec<u32> = section.functions.keys().copied().collect();
         let mut seen: FxHashSet<u32> = starts.iter().copied().collect();
         let mut functions = Vec::new();

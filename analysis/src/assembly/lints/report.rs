@@ -1,13 +1,15 @@
 //! Decides which of the things that a function does are mistakes, and words them.
 
+use addend_isa::Os;
 use addend_isa::lift::{Flow, Processor, slots};
-use addend_isa::uop::Slot;
+use addend_isa::uop::{Op, Slot, Trap};
 use addend_linker_core::graph::{Definition, SymbolKind};
 use addend_syntax::{Code, Diagnostic, Severity};
 use rustc_hash::FxHashSet;
 
 use super::function::{Function, Step};
-use super::state::{Event, Value};
+use super::run::Event;
+use super::state::Value;
 use crate::codes;
 
 impl Function<'_> {
@@ -32,17 +34,14 @@ impl Function<'_> {
     }
 
     fn name(&self, slot: Slot) -> String {
-        let name = self.section.processor.register_of(slot).map(|register| register.name).unwrap_or_default();
-        name.replace('v', "d")
+        self.section.standard.name(slot, true)
     }
 
     /// Sets `pops_arguments` if this function takes its arguments off the stack.
     pub fn report(&self, pops_arguments: &mut bool) -> Vec<Diagnostic> {
         let mut events = Vec::new();
         for (&offset, step) in &self.steps {
-            step.state.clone().run(&step.lifted.ops, offset, self.callee(offset, step), &mut |event| {
-                events.push((offset, event))
-            });
+            self.run(offset, step, &mut step.state.clone(), &mut |event| events.push((offset, event)));
         }
         let has_own_convention = self.has_own_convention(&events);
         let pops =
@@ -58,7 +57,19 @@ impl Function<'_> {
         let is_saved = |slot| events.iter().any(|(_, event)| *event == Event::Copies(slot));
         let mut diagnostics: Vec<Diagnostic> =
             self.steps.iter().filter_map(|(offset, step)| self.running_off(*offset, step)).collect();
+        let standard = self.section.standard;
+        let is_lost = |slot, is_certain| {
+            !has_own_convention && (is_certain || !is_saved(slot)) && !numbers_a_call(slot)
+        };
+        let taken = events.iter().filter_map(|(_, event)| match *event {
+            Event::TakesReserved { at, is_certain } if is_certain || !is_saved(standard.reserved?) => {
+                Some(at)
+            }
+            _ => None,
+        });
+        diagnostics.extend(taken.min().and_then(|at| self.takes_reserved(at)));
         for (offset, event) in &events {
+            let beside = || events.iter().filter(|(other, _)| other == offset).map(|(_, event)| *event);
             diagnostics.extend(match *event {
                 Event::Returns { to: Value::ReturnAddress(call), .. } => (!self.is_reset
                     && !self.calls_main(call))
@@ -66,10 +77,12 @@ impl Function<'_> {
                 Event::Returns { stack: Value::Stack(depth), .. } if depth != 0 && !has_own_convention => {
                     self.unbalanced(*offset, depth)
                 }
-                Event::Loses { slot, at, is_certain }
-                    if !has_own_convention && (is_certain || !is_saved(slot)) && !numbers_a_call(slot) =>
-                {
-                    self.lost(*offset, slot, at)
+                Event::Loses { slot, at, is_certain } if is_lost(slot, is_certain) => {
+                    let with_partner = beside().any(|it| {
+                        matches!(it, Event::Loses { slot: other, at: by, is_certain }
+                            if Some(other) == standard.partner(slot) && by == at && is_lost(other, is_certain))
+                    });
+                    self.lost(*offset, &standard.name(slot, with_partner), at)
                 }
                 Event::Misaligned { depth, needed } => {
                     let message = format!(
@@ -80,15 +93,10 @@ impl Function<'_> {
                         .then(|| self.warning(codes::STACK_MISALIGNED, *offset, message))
                 }
                 Event::Trusts { slot, call } => {
-                    let message = format!(
-                        "`{}` is read here, but the call before may have changed it",
-                        self.name(slot)
-                    );
-                    Some(self.with_note(
-                        self.warning(codes::SCRATCH_AFTER_CALL, *offset, message),
-                        call,
-                        "the call",
-                    ))
+                    let partner = standard.partner(slot);
+                    let with_partner =
+                        beside().any(|it| matches!(it, Event::Trusts { slot, .. } if Some(slot) == partner));
+                    Some(self.trusts(*offset, slot, with_partner, call))
                 }
                 _ => None,
             });
@@ -98,11 +106,13 @@ impl Function<'_> {
 
     /// Whether it does what no function would that meant to follow the standard.
     fn has_own_convention(&self, events: &[(u32, Event)]) -> bool {
-        let (processor, events) = (self.section.processor, || events.iter().map(|(_, event)| *event));
+        let (processor, events) =
+            (self.section.standard.processor, || events.iter().map(|(_, event)| *event));
         let lost =
             events().filter_map(|it| if let Event::Loses { slot, .. } = it { Some(slot) } else { None });
-        // Nobody overlooks that many.
-        let loses_all = lost.collect::<FxHashSet<_>>().len() >= 8;
+        // Nobody overlooks that many, though vector code that takes one of `q4` to `q7` usually takes them all.
+        let loses_all =
+            lost.filter(|slot| !self.section.standard.is_vector(*slot)).collect::<FxHashSet<_>>().len() >= 8;
         // Only code that switches contexts has reason to keep all of `x9` to `x15`.
         let saves_context = processor == Processor::AArch64
             && (9..=15).all(|number| events().any(|it| it == Event::Copies(slots::general(number))));
@@ -122,7 +132,7 @@ impl Function<'_> {
     }
 
     fn lost_return_address(&self, offset: u32, call: u32) -> Diagnostic {
-        let register = self.name(self.section.processor.link_register());
+        let register = self.name(self.section.standard.processor.link_register());
         let message = format!(
             "this returns to just after the function's own call, which overwrote `{register}`: save it first"
         );
@@ -139,10 +149,40 @@ impl Function<'_> {
         (!name.starts_with("__")).then(|| self.warning(codes::STACK_UNBALANCED, offset, message))
     }
 
-    fn lost(&self, offset: u32, slot: Slot, at: u32) -> Option<Diagnostic> {
+    fn trusts(&self, offset: u32, slot: Slot, with_partner: bool, call: u32) -> Diagnostic {
+        let standard = self.section.standard;
+        let name = standard.name(slot, with_partner);
+        let message = match standard.partner(slot).filter(|partner| standard.saved.contains(*partner)) {
+            Some(_) => {
+                format!("all of `{name}` is read here, but the call before keeps only its low 64 bits")
+            }
+            None => format!("`{name}` is read here, but the call before may have changed it"),
+        };
+        self.with_note(self.warning(codes::SCRATCH_AFTER_CALL, offset, message), call, "the call")
+    }
+
+    fn takes_reserved(&self, offset: u32) -> Option<Diagnostic> {
+        // What handles the state of the processor may be the platform itself.
+        let is_system = |op: &Op| {
+            matches!(
+                op,
+                Op::Trap { trap: Trap::Privileged | Trap::ReadSystem { .. } | Trap::WriteSystem { .. }, .. }
+            )
+        };
+        if self.steps.values().any(|step| step.lifted.ops.iter().any(is_system)) {
+            return None;
+        }
+        let why = match self.section.object.target.os {
+            Os::Windows => "Windows keeps the address of the thread's own data there",
+            _ => "Apple's systems may change it at any moment",
+        };
+        let message = format!("`{}` is reserved: {why}", self.name(self.section.standard.reserved?));
+        Some(self.warning(codes::RESERVED_REGISTER, offset, message))
+    }
+
+    fn lost(&self, offset: u32, register: &str, at: u32) -> Option<Diagnostic> {
         let message = format!(
-            "`{}` belongs to the caller, and `{}` returns without restoring it",
-            self.name(slot),
+            "`{register}` belongs to the caller, and `{}` returns without restoring it",
             self.public?.name
         );
         Some(self.with_note(self.warning(codes::CALLEE_SAVED_LOST, at, message), offset, "it returns here"))

@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 
 use addend_isa::Mode;
 use addend_isa::lift::{self, Lifted, Processor};
+use addend_isa::uop::{IntOp, Op, Value, VectorOp};
 use addend_linker_core::graph::{Block, Edge, Object, Symbol};
 use addend_syntax::Loc;
 use rustc_hash::FxHashMap;
 
+use super::standard::Standard;
+use super::words;
 use crate::assembly::tree;
 
 pub(super) struct Section<'a> {
     pub object: &'a Object,
     pub block: &'a Block,
     pub bytes: &'a [u8],
-    pub processor: Processor,
+    pub standard: &'a Standard,
     pub functions: BTreeMap<u32, &'a Symbol>,
     pub edges: FxHashMap<u32, &'a Edge>,
 }
@@ -40,8 +43,16 @@ impl Section<'_> {
             .map_or(self.block.loc, |it| it.loc)
     }
 
+    /// The instruction at `offset`, as operations that read no more than matters to their results.
     pub fn lift(&self, offset: u32, context: lift::Context) -> Option<Lifted> {
-        lift::lift(self.processor, self.bytes.get(offset as usize..)?, offset.into(), context).ok()
+        let processor = self.standard.processor;
+        let mut lifted =
+            lift::lift(processor, self.bytes.get(offset as usize..)?, offset.into(), context).ok()?;
+        lifted.ops.iter_mut().for_each(drop_cancelling_operands);
+        if processor != Processor::AArch64 {
+            lifted.ops = words::split(&lifted.ops);
+        }
+        Some(lifted)
     }
 
     /// Whether the bytes at `offset` cannot be instructions. Some are written as numbers, for old assemblers.
@@ -61,5 +72,17 @@ impl Section<'_> {
         !is_padding
             && (!is_number
                 || mode.isa().decode(&self.bytes[offset as usize..], &Default::default()).is_none())
+    }
+}
+
+/// `eor` of a register with itself clears it, whatever it held.
+fn drop_cancelling_operands(op: &mut Op) {
+    let cancels = |op: &IntOp| matches!(op, IntOp::Xor | IntOp::Sub | IntOp::AndNot | IntOp::Equal);
+    match op {
+        Op::Int { op, a, b, .. } if a == b && cancels(op) => (*a, *b) = (Value::ZERO, Value::ZERO),
+        Op::Vector { op: VectorOp::Int { op, .. }, args, .. } if args[0] == args[1] && cancels(op) => {
+            *args = [[Value::ZERO; 2]; 3]
+        }
+        _ => {}
     }
 }
