@@ -12,7 +12,7 @@ addend_syntax::codes! {
     /// The file is LLVM bitcode, which is not read. Make text of it with `llvm-dis FILE -o OUT.ll`.
     BITCODE = "ir-bitcode";
     /// Types, constants or metadata nest more than 200 deep, an integer has more than 100,000 digits, or a module that
-    /// is to be run has more than 256 MiB of data.
+    /// is to be run has more than 256 MiB of data, or more than 1,048,576 addresses in splats.
     LIMIT = "ir-limit";
     /// A value, label, type, comdat or metadata node is used, and the module neither defines nor declares it.
     UNDEFINED = "ir-undefined";

@@ -12,6 +12,8 @@ pub struct Flow {
     predecessors: Edges,
     /// By block: its interval in a walk of the dominator tree. `NONE` if the entry does not reach it.
     intervals: Vec<(u32, u32)>,
+    /// By block: how many edges come to it from blocks that it does not dominate.
+    ways_in: Vec<u32>,
 }
 
 /// Lists of blocks, one for each block, end to end.
@@ -52,11 +54,18 @@ impl Flow {
             successors.blocks.extend(body.successors(block).map(|(target, _)| target));
         }
         successors.starts.push(successors.blocks.len() as u32);
-        let mut flow =
-            Flow { predecessors: successors.reversed(), successors, intervals: vec![(NONE, NONE); count] };
+        let mut flow = Flow {
+            predecessors: successors.reversed(),
+            successors,
+            intervals: vec![(NONE, NONE); count],
+            ways_in: Vec::new(),
+        };
         if count > 0 {
             flow.number_dominator_tree();
         }
+        let ways_in =
+            |block| flow.predecessors(block).iter().filter(|from| !flow.dominates(block, **from)).count();
+        flow.ways_in = body.block_ids().map(|block| ways_in(block) as u32).collect();
         flow
     }
 
@@ -94,8 +103,7 @@ impl Flow {
         }
         // The result exists only along the normal edge, so that edge must be the one way into its target.
         let Some(&normal) = self.successors.of(home).first() else { return true };
-        let mut ways_in = self.predecessors(normal).iter().filter(|from| !self.dominates(normal, **from));
-        self.dominates(normal, block) && ways_in.next() == Some(&home) && ways_in.next().is_none()
+        self.dominates(normal, block) && !self.dominates(normal, home) && self.ways_in[normal.index()] == 1
     }
 
     /// The reachable blocks in depth-first order, and by that order, each one's parent.
@@ -129,10 +137,15 @@ impl Flow {
             }
             forest.best[place] = semi[place];
         }
+        let mut tree = Tree { depths: vec![0; count], leaps: vec![0; count] };
         for place in 1..count {
-            while dominators[place] > semi[place] {
-                dominators[place] = dominators[dominators[place] as usize];
+            let mut above = dominators[place];
+            while above > semi[place] {
+                let leap = tree.leaps[above as usize];
+                above = if leap > semi[place] { leap } else { dominators[above as usize] };
             }
+            dominators[place] = above;
+            tree.add(place, above);
         }
         // A dominator comes before all that it dominates, so two sweeps lay out the tree with no walk.
         let mut sizes = vec![1; count];
@@ -149,6 +162,23 @@ impl Flow {
 
 /// An instruction, with its block.
 pub type Point = (Id<Block>, Id<Instruction>);
+
+/// For each place in the dominator tree, an ancestor to leap to, so that any other is a logarithmic climb away.
+struct Tree {
+    depths: Vec<u32>,
+    leaps: Vec<u32>,
+}
+
+impl Tree {
+    /// Two leaps of one length above the parent join into one.
+    fn add(&mut self, place: usize, parent: u32) {
+        let first = self.leaps[parent as usize];
+        let second = self.leaps[first as usize];
+        let [low, middle, high] = [parent, first, second].map(|place| self.depths[place as usize]);
+        self.depths[place] = low + 1;
+        self.leaps[place] = if low - middle == middle - high { second } else { parent };
+    }
+}
 
 /// The part of the search tree that has been handled, with paths shortened as they are followed.
 struct Forest {

@@ -1,7 +1,8 @@
-//! The intrinsics that every target has, and the types that each one takes. See `intrinsics.txt`.
+//! The intrinsics that every target has, some of Arm's, and the types that each one takes. See `intrinsics.txt`.
 
 use std::sync::LazyLock;
 
+use addend_isa::Arch;
 use rustc_hash::FxHashMap;
 
 use crate::{FloatKind, Type, TypeKind};
@@ -22,12 +23,14 @@ pub(crate) struct Form {
 /// How the names begin of the intrinsics that are accepted with any types.
 const UNCHECKED: &str = "aarch64 amdgcn arm bpf dx hexagon loongarch mips nvvm ppc r600 riscv s390 spv ve wasm x86 \
     xcore alloc allow annotation asan call callbr codeview coro dbg eh experimental hwasan icall instrprof loop \
-    objc pcmarker preserve protected pseudoprobe ptr ptrauth reloc seh set start swift test type var vector vp xray";
+    objc pcmarker preserve protected pseudoprobe ptr ptrauth reloc seh set start swift test.set test.start type var vector vp xray";
 
 static TABLE: LazyLock<FxHashMap<&str, Intrinsic>> = LazyLock::new(|| {
     let mut table = FxHashMap::default();
-    for line in
-        include_str!("intrinsics.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    for line in include_str!("intrinsics.txt")
+        .lines()
+        .chain(include_str!("arm_intrinsics.txt").lines())
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
         let mut columns = line.split(['|', '(', ')']).map(str::trim);
         let mut column = || columns.next().expect("a line has every column");
@@ -71,11 +74,14 @@ fn starts_with_type(text: &str) -> bool {
         || text.starts_with("sl_")
 }
 
+pub(crate) fn is_in_family(name: &str, family: &str) -> bool {
+    name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// Whether LLVM may have an intrinsic of this name. It has thousands for particular targets.
 pub(crate) fn may_exist(name: &str) -> bool {
     let Some(name) = name.strip_prefix("llvm.") else { return false };
-    let family = name.split('.').next().unwrap_or_default();
-    UNCHECKED.split(' ').any(|known| known == family)
+    UNCHECKED.split(' ').any(|family| is_in_family(name, family))
         || name
             .match_indices('.')
             .map(|(dot, _)| dot)
@@ -84,6 +90,15 @@ pub(crate) fn may_exist(name: &str) -> bool {
 }
 
 impl Intrinsic {
+    /// `None` if every target has it.
+    pub fn arch(&self) -> Option<Arch> {
+        match self.name.split_once('.')?.0 {
+            "aarch64" => Some(Arch::AArch64),
+            "arm" => Some(Arch::Arm),
+            _ => None,
+        }
+    }
+
     /// Today's signature, in words that need no key.
     pub fn signature(&self) -> String {
         let describe = |pattern: &str| match pattern.trim_start_matches('#') {
@@ -138,7 +153,8 @@ impl Form {
 fn fits(pattern: &str, ty: Type, bound: &mut [Option<Type>; 26]) -> bool {
     let pattern = pattern.trim_start_matches('#');
     if let (Some(members), TypeKind::Struct { fields, .. }) = (members(pattern), ty.kind()) {
-        return fields.len() == 2 && members.zip(fields).all(|(member, field)| fits(member, *field, bound));
+        return fields.len() == pattern.split(',').count()
+            && members.zip(fields).all(|(member, field)| fits(member, *field, bound));
     }
     let Some((letter @ b'A'..=b'Z', part)) = pattern.as_bytes().split_first() else {
         return match pattern {

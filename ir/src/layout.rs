@@ -1,11 +1,9 @@
 //! The `target datalayout` string, and the sizes, alignments and offsets that follow from it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use crate::{Detail, Instruction, Pool, Type, TypeKind};
+use crate::{Detail, Instruction, Memo, Pool, Type, TypeKind};
 
 /// Alignments in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,18 +34,11 @@ pub struct DataLayout {
     pub alloca_space: u32,
     pub global_space: u32,
     pointers: BTreeMap<u32, PointerSpec>,
+    /// From `p2(name):...`.
+    space_names: BTreeMap<String, u32>,
     /// By letter (`i`, `f`, `v` or `a`) and width.
     aligns: BTreeMap<(u8, u64), Align>,
-    structs: StructCache,
-}
-
-#[derive(Clone, Debug, Default)]
-struct StructCache(Arc<RwLock<FxHashMap<Type, Arc<StructLayout>>>>);
-
-impl PartialEq for StructCache {
-    fn eq(&self, _: &StructCache) -> bool {
-        true
-    }
+    structs: Memo<Type, Arc<StructLayout>>,
 }
 
 const DEFAULTS: &str =
@@ -62,13 +53,14 @@ impl Default for DataLayout {
 impl DataLayout {
     /// On an error, gives the offending part and what is wrong with it.
     pub fn parse(text: &str) -> Result<DataLayout, (&str, &'static str)> {
-        let (big_endian, pointers, aligns, structs) = Default::default();
+        let (big_endian, pointers, space_names, aligns, structs) = Default::default();
         let mut layout = DataLayout {
             big_endian,
             program_space: 0,
             alloca_space: 0,
             global_space: 0,
             pointers,
+            space_names,
             aligns,
             structs,
         };
@@ -83,6 +75,9 @@ impl DataLayout {
         let is = |names: &[&str]| names.iter().any(|name| triple.starts_with(name));
         let text = match () {
             _ if is(&["aarch64_32", "arm64_32"]) => "p:32:32-i64:64-i128:128",
+            _ if is(&["aarch64", "arm64"]) && ["apple", "windows"].iter().any(|it| triple.contains(it)) => {
+                "i64:64-i128:128"
+            }
             _ if is(&["aarch64", "arm64"]) => "i8:8:32-i16:16:32-i64:64-i128:128",
             _ if is(&["arm", "thumb"]) => "p:32:32-i64:64-v128:64:128-a:0:32",
             _ if is(&["x86_64", "amd64"]) && triple.ends_with("x32") => "p:32:32-i64:64-i128:128-f80:128",
@@ -135,18 +130,37 @@ impl DataLayout {
                 self.aligns.insert((letter, positive(width)?.into()), align);
             }
             (b'p', [space, bits, abi, more @ ..]) if more.len() < 3 => {
-                let space = space.trim_start_matches(['u', 'e']);
+                let named = space.strip_suffix(')').and_then(|space| space.split_once('('));
+                let space = named.map_or(*space, |(space, _)| space).trim_start_matches(['u', 'e']);
                 let bits = positive(bits)?;
                 let index_bits = more.get(1).map_or(Ok(bits), |bits| positive(bits))?;
                 if index_bits > bits {
                     return Err("the index cannot be wider than the pointer");
                 }
                 let space = if space.is_empty() { 0 } else { number(space)? };
+                if let Some((_, name)) = named {
+                    if ["", "A", "G", "P"].contains(&name)
+                        || self.space_named(name).is_some_and(|known| known != space)
+                    {
+                        return Err("an address space needs a name of its own");
+                    }
+                    self.space_names.insert(name.into(), space);
+                }
                 self.pointers.insert(space, PointerSpec { bits, align: aligns(abi, more)?, index_bits });
             }
             _ => return Err("this is not a known form"),
         }
         Ok(())
+    }
+
+    /// The address space of `addrspace("name")`.
+    pub fn space_named(&self, name: &str) -> Option<u32> {
+        match name {
+            "A" => Some(self.alloca_space),
+            "G" => Some(self.global_space),
+            "P" => Some(self.program_space),
+            _ => self.space_names.get(name).copied(),
+        }
     }
 
     fn pointer(&self, space: u32) -> PointerSpec {
@@ -229,9 +243,10 @@ impl DataLayout {
 
     /// The offsets of a struct's fields. Any other type has none.
     pub fn struct_layout(&self, ty: Type) -> Arc<StructLayout> {
-        if let Some(known) = self.structs.0.read().unwrap_or_else(PoisonError::into_inner).get(&ty) {
-            return known.clone();
-        }
+        self.structs.get_or_make(ty, || Arc::new(self.lay_out(ty)))
+    }
+
+    fn lay_out(&self, ty: Type) -> StructLayout {
         let mut layout = StructLayout { offsets: Vec::new(), size: 0, align: 1 };
         if let TypeKind::Struct { fields, packed, .. } = ty.kind() {
             for field in fields {
@@ -243,8 +258,6 @@ impl DataLayout {
             }
         }
         layout.size = round_up(layout.size, layout.align);
-        let layout = Arc::new(layout);
-        self.structs.0.write().unwrap_or_else(PoisonError::into_inner).insert(ty, layout.clone());
         layout
     }
 

@@ -156,8 +156,11 @@ fn globals(module: &Module, line: &Line<'_>, sigil: &str) -> Vec<Completion> {
     let own = ids.into_iter().map(|id| {
         item(format!("{sigil}{}", module[id].name), names::kind(module, Entity::Global(id)), module[id].ty)
     });
-    let mut intrinsics: Vec<_> = ir::intrinsics::all().filter(|_| is_callee || is_declaration).collect();
-    intrinsics.sort_by_key(|intrinsic| intrinsic.name);
+    let arch = module.target().map(|target| target.arch);
+    let suits = |it: &&ir::intrinsics::Intrinsic| it.arch().is_none() || it.arch() == arch;
+    let mut intrinsics: Vec<_> =
+        ir::intrinsics::all().filter(|_| is_callee || is_declaration).filter(suits).collect();
+    intrinsics.sort_by_key(|intrinsic| (intrinsic.arch().is_some(), intrinsic.name));
     own.chain(
         intrinsics
             .into_iter()

@@ -3,9 +3,14 @@
 //! A cell may be run again from its start after any memory access, so it changes nothing that it has read
 //! before its last one.
 
-use addend_ir::{self as ir, Cell, Constant, Id, Instruction, Linked, Opcode, Operand};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use addend_ir::{self as ir, Cell, Constant, Folded, Id, Instruction, Linked, Opcode, Operand, Plain};
 use addend_isa::lift::{Processor, slots};
 use addend_isa::uop::{Builder, Op, Slot, Value, mask};
+use num_bigint::BigInt;
+use rustc_hash::FxHashMap;
 
 use super::Routine;
 use super::frame::{Frame, Home, Layer, Storage};
@@ -30,12 +35,17 @@ pub(super) struct Emitter<'a> {
     ops: Vec<Op>,
     /// What `b` has read from the frame, by offset.
     loaded: Vec<(u64, Value)>,
+    /// Each part of a result asks for all the parts of a type.
+    parts: RefCell<FxHashMap<ir::Type, Rc<[Part]>>>,
+    folded: FxHashMap<ir::Value, Folded<'a>>,
+    /// The parts of the constant expressions that do not fold.
+    computed: FxHashMap<(ir::Value, usize), Value>,
     failure: Option<String>,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(routine: Routine<'a>, place: Place, checks: bool, seeks_poison: bool) -> Emitter<'a> {
-        let (b, ops, loaded, failure) = Default::default();
+        let (b, ops, loaded, parts, folded, computed, failure) = Default::default();
         let base = (routine.program.frame_pointer(), 0);
         Emitter {
             routine,
@@ -47,6 +57,9 @@ impl<'a> Emitter<'a> {
             base,
             ops,
             loaded,
+            parts,
+            folded,
+            computed,
             failure,
         }
     }
@@ -115,7 +128,8 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn unsupported_type(&mut self, ty: ir::Type) {
-        let why = if ty.is_scalable() { "scalable" } else { "too large to keep as one value" };
+        let why =
+            if ty.is_scalable() { "scalable".into() } else { format!("too large: {}", parts::limits()) };
         self.refuse(format!("a value of the type `{ty}`, which is {why}"));
     }
 
@@ -173,8 +187,12 @@ impl<'a> Emitter<'a> {
         self.routine.layout.bits(ty.scalar()).min(64) as u8
     }
 
-    pub fn parts(&self, ty: ir::Type) -> Vec<Part> {
-        parts::parts(self.routine.layout, ty)
+    pub fn parts(&self, ty: ir::Type) -> Rc<[Part]> {
+        self.parts
+            .borrow_mut()
+            .entry(ty)
+            .or_insert_with(|| parts::parts(self.routine.layout, ty).into())
+            .clone()
     }
 
     pub fn count(&self, ty: ir::Type) -> usize {
@@ -270,25 +288,22 @@ impl<'a> Emitter<'a> {
             (_, Some(Constant::Splat(lane))) => {
                 self.read(&pool[*lane], layer, index % self.limbs(operand.ty))
             }
+            (_, Some(Constant::Expression(expression))) => self.expression(operand, expression, layer, index),
             (ir::Value::Poison, _) if layer == Layer::Poison => self.place.address.into(),
             _ if layer == Layer::Poison => Value::ZERO,
             (ir::Value::Global(id), _) => self.global(id),
             (ir::Value::Int(_), _) | (_, Some(Constant::Int(_))) => {
-                let limb = pool.big_int(operand).unwrap_or_default() >> (64 * index);
-                let bits = (layout.bits(operand.ty) - 64 * index as u64).min(64);
-                u64::try_from(limb & num_bigint::BigInt::from(mask(bits as u32))).unwrap_or_default().into()
+                self.limb(&pool.big_int(operand).unwrap_or_default(), operand.ty, index)
             }
             (_, Some(Constant::Float(bits))) => ((bits >> (64 * index)) as u64).into(),
             (_, Some(Constant::Bytes(bytes))) => u64::from(bytes[index]).into(),
-            (_, Some(Constant::Expression(expression))) => self.part(expression, index),
             (_, Some(Constant::BlockAddress { function, label, .. })) => {
                 let module = self.routine.view.module;
                 let body = pool
                     .base_global(operand)
                     .or_else(|| pool.base_global(&pool[*function]))
                     .and_then(|id| module.body_view(id)?.body());
-                let block = body
-                    .and_then(|body| body.blocks.iter().position(|block| body[block.label].name == *label));
+                let block = body.and_then(|body| body.block_named(label)).map(Id::index);
                 let function = self.scalar(&pool[*function]);
                 self.b.add(self.word(), function, block.unwrap_or(0) as u64 * ir::Cells::SIZE)
             }
@@ -298,6 +313,36 @@ impl<'a> Emitter<'a> {
             }
             _ => Value::ZERO,
         }
+    }
+
+    /// A part of a constant expression. Each is worked out once, since casts between lanes read theirs many times.
+    fn expression(&mut self, operand: &'a Operand, it: &'a Instruction, layer: Layer, index: usize) -> Value {
+        let (pool, limbs) = (&self.routine.body.pool, self.limbs(operand.ty));
+        let folded = self.folded.entry(operand.value).or_insert_with(|| pool.folded(operand));
+        match (folded.lane((index / limbs) as u32).clone(), layer) {
+            (Plain::Poison, Layer::Poison) => self.place.address.into(),
+            (_, Layer::Poison) | (Plain::Undef | Plain::Poison, _) => Value::ZERO,
+            (Plain::Number(number), _) => self.limb(&number, operand.ty, index % limbs),
+            (Plain::Address(name), _) => self.scalar(name),
+            _ if let Some(known) = self.computed.get(&(operand.value, index)) => *known,
+            _ if let Some(ty) = self.routine.unsupported_type(it) => {
+                self.unsupported_type(ty);
+                Value::ZERO
+            }
+            _ => {
+                let value = self.part(it, index);
+                if matches!(value, Value::Const(_)) {
+                    self.computed.insert((operand.value, index), value);
+                }
+                value
+            }
+        }
+    }
+
+    /// One part of a number that is a lane of `ty`.
+    fn limb(&self, number: &BigInt, ty: ir::Type, index: usize) -> Value {
+        let bits = (self.routine.layout.bits(ty.scalar()) - 64 * index as u64).min(64);
+        u64::try_from((number >> (64 * index)) & BigInt::from(mask(bits as u32))).unwrap_or_default().into()
     }
 
     fn global(&mut self, id: Id<ir::Global>) -> Value {

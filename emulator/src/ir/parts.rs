@@ -61,6 +61,11 @@ pub(super) fn is_supported(layout: &DataLayout, ty: Type) -> bool {
     !ty.is_scalable() && layout.store_size(ty) <= 8 * MOST_PARTS as u64 && count(layout, ty) <= MOST_PARTS
 }
 
+pub(super) fn limits() -> String {
+    let (value, copy) = ((8 * MOST_PARTS) >> 10, LONGEST_COPY >> 10);
+    format!("the limit is {value} KiB and {MOST_PARTS} lanes and members, or {copy} KiB for `byval`")
+}
+
 /// Whether a `byval` argument can have this type.
 pub(super) fn can_copy(layout: &DataLayout, ty: Type) -> bool {
     !ty.is_scalable() && layout.size(ty) <= LONGEST_COPY

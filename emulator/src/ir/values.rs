@@ -1,6 +1,6 @@
 //! The instructions that only compute, one part of the result at a time. Constant expressions fold here too.
 
-use addend_ir::{Detail, Instruction, Opcode, Operand, Predicate};
+use addend_ir::{Constant, Detail, Instruction, Opcode, Operand, Predicate};
 use addend_isa::uop::{IntOp, Value, mask};
 
 use super::emit::Emitter;
@@ -99,11 +99,12 @@ impl<'a> Emitter<'a> {
                 }
             }
             (Opcode::ShuffleVector, [first, second, picks]) => {
-                let is_unpicked = |operand: &Operand| {
-                    matches!(operand.value, addend_ir::Value::Undef | addend_ir::Value::Poison)
+                let written = match pool.constant(picks) {
+                    Some(Constant::Aggregate(lanes)) => &pool[*lanes][lane],
+                    _ => picks,
                 };
                 match self.lane(picks, lane) {
-                    Value::Const(pick) if !is_unpicked(pool.parts(picks).get(lane).unwrap_or(picks)) => {
+                    Value::Const(pick) if !pool.folded(written).lane(lane as u32).is_undefined() => {
                         self.joined([first, second], layer, pick as usize * limbs + limb)
                     }
                     _ if layer == Layer::Poison => self.place.address.into(),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
-use super::{Extent, List, Type};
+use super::{Extent, List, Pool, Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attribute {
@@ -23,13 +23,28 @@ pub enum Slot {
     Parameter(u32),
 }
 
+impl Pool {
+    /// The attributes of `list` that describe one thing. A list is in the order of the text, so they are one run.
+    pub fn in_slot(&self, list: List<Attribute>, slot: Slot) -> &[Attribute] {
+        let place = |slot| match slot {
+            Slot::Result => 0,
+            Slot::Parameter(index) => 1 + u64::from(index),
+            Slot::Function => u64::MAX,
+        };
+        let rest = &self[list][self[list].partition_point(|it| place(it.slot) < place(slot))..];
+        &rest[..rest.partition_point(|it| it.slot == slot)]
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum AttributeValue {
     None,
     /// `align 8`, `dereferenceable(8)`, or `allocsize(0, 1)` with its second number.
     Numbers(u32, Option<u32>),
-    /// `byval(T)`, or the type in `range(T 0, 1)`.
+    /// `byval(T)`.
     Type(Type),
+    /// `range(T 0, 1)`, with its signed bounds if they fit.
+    Range(Type, Option<Box<[i64; 2]>>),
     /// `"key"="value"`.
     Pair(Box<(SmolStr, SmolStr)>),
     /// `#7`.

@@ -1,7 +1,13 @@
 //! What lies between the braces of a `define`.
 
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
 use super::pool::holds;
-use super::{Call, Detail, Extent, Field, Id, Instruction, List, Name, Operand, Pool, Type, Value};
+use super::{
+    Bundle, Cache, Call, Detail, Extent, Field, Id, Instruction, List, Name, Operand, Pool, Type, Value,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Body {
@@ -12,6 +18,8 @@ pub struct Body {
     pub instructions: Vec<Instruction>,
     pub records: Vec<DebugRecord>,
     pub pool: Pool,
+    /// The blocks by name, made when a `blockaddress` first asks.
+    pub(crate) labels: Cache<OnceLock<FxHashMap<Name, Id<Block>>>>,
     /// The braces or the quotes do not balance, so the end of the body is a guess.
     pub(crate) is_unclosed: bool,
 }
@@ -79,6 +87,24 @@ impl Body {
         Some((call, &operands[0], &operands[1..=call.arguments as usize]))
     }
 
+    /// Each bundle of a call, with its operands.
+    pub fn bundles(&self, it: &Instruction) -> impl Iterator<Item = (&Bundle, &[Operand])> + use<'_> {
+        let (bundles, mut rest) = match self.call(it) {
+            Some((call, _, arguments)) => {
+                (&self.pool[call.bundles], &self.operands(it)[arguments.len() + 1..])
+            }
+            None => Default::default(),
+        };
+        bundles
+            .iter()
+            .map(move |bundle| (bundle, rest.split_off(..bundle.operands as usize).unwrap_or_default()))
+    }
+
+    /// The operands of a call's bundle.
+    pub fn bundle(&self, it: &Instruction, tag: &str) -> Option<&[Operand]> {
+        Some(self.bundles(it).find(|(bundle, _)| bundle.tag == tag)?.1)
+    }
+
     /// The block that an operand names.
     pub fn target(&self, operand: &Operand) -> Option<Id<Block>> {
         match self.local(operand)?.kind {
@@ -107,6 +133,11 @@ impl Body {
             .iter()
             .position(|local| local.name == *name && local.kind != LocalKind::Undefined)
             .map(Id::new)
+    }
+
+    pub fn block_named(&self, name: &Name) -> Option<Id<Block>> {
+        let named = |block: Id<Block>| (self[self[block].label].name.clone(), block);
+        self.labels.0.get_or_init(|| self.block_ids().rev().map(named).collect()).get(name).copied()
     }
 
     pub fn block_of(&self, instruction: Id<Instruction>) -> Id<Block> {

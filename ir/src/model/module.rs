@@ -33,7 +33,13 @@ pub struct TopLevel {
     pub(crate) comdat_ids: FxHashMap<Name, Id<Comdat>>,
     /// By global.
     pub(crate) alias_ends: Vec<AliasEnd>,
+    /// A long list, such as of alias scopes, may be attached to every instruction.
+    pub(crate) verdicts: Memo<AttachmentUse, Result<(), &'static str>>,
 }
+
+/// All that decides whether an attachment is valid: its kind and its node's number, and the instruction's opcode,
+/// type and number of labels.
+pub(crate) type AttachmentUse = (SmolStr, u32, Opcode, Type, usize);
 
 holds!(TopLevel { globals: Global, types: TypeDefinition, comdats: Comdat });
 
@@ -237,7 +243,7 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     /// The name of the intrinsic that an instruction calls, without `llvm.`.
     pub fn intrinsic(self, it: &Instruction) -> Option<&'a str> {
-        let callee = self.body()?.call(it)?.1;
+        let callee = self.pool().bare(self.body()?.call(it)?.1);
         let name = match (callee.value, self.pool().constant(callee)) {
             (Value::Global(id), _) => &self.module[id].name,
             (_, Some(Constant::Undeclared(name))) => name,

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Index, Range};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use addend_syntax::{Code, Severity};
+use rustc_hash::FxHashMap;
 
 use super::{Attachment, Attribute, Bundle, Call, Constant, Extent, Field, Name, Node, Operand};
 
@@ -160,6 +162,31 @@ impl Index<Option<Id<Operand>>> for Pool {
 
     fn index(&self, id: Option<Id<Operand>>) -> &[Operand] {
         id.map_or(&[], |id| std::slice::from_ref(&self[id]))
+    }
+}
+
+/// What has been worked out about its holder, and so plays no part in comparing two.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cache<T>(pub T);
+
+impl<T> PartialEq for Cache<T> {
+    fn eq(&self, _: &Cache<T>) -> bool {
+        true
+    }
+}
+
+/// Answers that threads share.
+pub(crate) type Memo<K, V> = Cache<Arc<RwLock<FxHashMap<K, V>>>>;
+
+impl<K: std::hash::Hash + Eq, V: Clone> Memo<K, V> {
+    /// `make` may itself ask for other answers.
+    pub fn get_or_make(&self, key: K, make: impl FnOnce() -> V) -> V {
+        if let Some(known) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return known.clone();
+        }
+        let made = make();
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(key, made.clone());
+        made
     }
 }
 

@@ -67,6 +67,9 @@ struct Facts {
     sized: bool,
     scalable: bool,
     broken: bool,
+    /// Whether a target allows it in a global, and on the stack.
+    global: bool,
+    local: bool,
 }
 
 static TABLE: boxcar::Vec<(TypeKind<'static>, Facts)> = boxcar::Vec::new();
@@ -143,7 +146,14 @@ impl Type {
             true => TABLE[(self.0 - INTERNED) as usize].1,
             false => {
                 let broken = self == Type::ERROR;
-                Facts { depth: 0, sized: broken || self.0 >= Type::AMX.0, scalable: false, broken }
+                Facts {
+                    depth: 0,
+                    sized: broken || self.0 >= Type::AMX.0,
+                    scalable: false,
+                    broken,
+                    global: true,
+                    local: true,
+                }
             }
         }
     }
@@ -166,6 +176,23 @@ impl Type {
     /// Whether this type is, or contains, [`Type::ERROR`].
     pub fn is_broken(self) -> bool {
         self.facts().broken
+    }
+
+    /// Only the types of targets cannot, and what holds them.
+    pub fn can_be_global(self) -> bool {
+        self.facts().global
+    }
+
+    /// As [`Type::can_be_global`], for the stack.
+    pub fn can_be_local(self) -> bool {
+        self.facts().local
+    }
+
+    /// Only the types of targets can lack a `zeroinitializer`.
+    pub fn has_zero(self) -> bool {
+        let TypeKind::Target { name, .. } = self.kind() else { return true };
+        self.is_scalable()
+            || name.text().is_some_and(|name| name.starts_with("spirv.") && !name.ends_with("Image"))
     }
 
     /// Equal, as far as can be told after errors.
@@ -318,6 +345,8 @@ fn facts_of(kind: TypeKind<'_>) -> Facts {
         sized: parts.iter().all(|part| part.is_sized()),
         scalable: parts.iter().any(|part| part.is_scalable()),
         broken: parts.iter().any(|part| part.is_broken()),
+        global: parts.iter().all(|part| part.can_be_global()),
+        local: parts.iter().all(|part| part.can_be_local()),
     };
     match kind {
         TypeKind::Array { element, .. } => around(&[element]),
@@ -334,9 +363,12 @@ fn facts_of(kind: TypeKind<'_>) -> Facts {
         TypeKind::Target { name, types, .. } => {
             let name = name.text().unwrap_or_default();
             let scalable = matches!(name, "aarch64.svcount" | "riscv.vector.tuple");
-            let families = ["spirv.", "dx.", "amdgcn.named.barrier", "llvm.test."];
-            let sized = scalable || families.iter().any(|family| name.starts_with(family));
-            Facts { sized, scalable, ..around(types) }
+            let is_shader = name.starts_with("spirv.") || name.starts_with("dx.");
+            let (global, local) = (
+                is_shader || name == "amdgcn.named.barrier",
+                is_shader || scalable || name.starts_with("llvm.test."),
+            );
+            Facts { sized: global || local, scalable, global, local, ..around(types) }
         }
         _ => Facts { sized: false, ..around(&[]) },
     }

@@ -90,21 +90,23 @@ impl Pool {
         }
     }
 
-    /// The signed value of an integer constant of any width.
+    /// The signed value of an integer constant of any width, or of an expression that folds to one.
     pub fn big_int(&self, operand: &Operand) -> Option<BigInt> {
-        match self.constant(operand) {
-            Some(Constant::Int(value)) => Some(value.clone()),
-            _ => self.int(operand).map(BigInt::from),
+        match operand.value {
+            Value::Int(value) => Some(value.into()),
+            Value::Constant(_) | Value::Zero if operand.ty.is_int() => {
+                self.folded(operand).only().number().cloned()
+            }
+            _ => None,
         }
     }
 
-    /// The signed value of an integer constant, if it fits.
+    /// As [`Pool::big_int`], if it fits.
+    #[inline]
     pub fn int(&self, operand: &Operand) -> Option<i128> {
-        match (operand.value, self.constant(operand)) {
-            (Value::Int(value), _) => Some(value.into()),
-            (Value::Zero, _) if operand.ty.is_int() => Some(0),
-            (_, Some(Constant::Int(value))) => value.try_into().ok(),
-            _ => None,
+        match operand.value {
+            Value::Int(value) => Some(value.into()),
+            _ => self.big_int(operand)?.try_into().ok(),
         }
     }
 
@@ -116,14 +118,9 @@ impl Pool {
 
     /// The value of an integer constant, or of a vector that has the same one in every lane.
     pub fn uniform_int(&self, operand: &Operand) -> Option<i128> {
-        match self.constant(operand) {
-            Some(Constant::Splat(lane)) => self.int(&self[*lane]),
-            Some(Constant::Aggregate(lanes)) => {
-                let first = self.int(self[*lanes].first()?)?;
-                self[*lanes].iter().all(|lane| self.int(lane) == Some(first)).then_some(first)
-            }
-            _ if operand.value == Value::Zero => Some(0),
-            _ => self.int(operand),
+        match operand.ty.is_vector() && operand.ty.scalar().is_int() {
+            true => self.folded(operand).only().number()?.try_into().ok(),
+            false => self.int(operand),
         }
     }
 
@@ -173,6 +170,7 @@ impl Pool {
             Some(Constant::Aggregate(_) | Constant::Splat(_)) => {
                 self.parts(operand).iter().all(|part| self.is_zero(part))
             }
+            Some(Constant::Expression(_)) => self.folded(operand).only().is_zero(),
             _ => matches!(operand.value, Value::Int(0) | Value::Null | Value::Zero | Value::None),
         }
     }

@@ -13,6 +13,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::Purpose;
 use super::loc;
+use super::rooms::{self, Room};
 use super::template::{Statement, label};
 use crate::model::*;
 
@@ -51,11 +52,7 @@ impl Text {
         purpose: Purpose,
     ) -> Option<()> {
         let (view, template) = (statement.view, &statement.assembly.template);
-        let mode = match view.module.mode(&view.module[view.function()?], statement.target) {
-            Mode::A64 | Mode::Custom(_) => "",
-            Mode::A32 => ".syntax unified\n.arm\n",
-            Mode::T32 => ".syntax unified\n.thumb\n",
-        };
+        let mode = mode_directives(view.module.mode(&view.module[view.function()?], statement.target));
         let (place, is_run) = (view.span(template.at), purpose == Purpose::Run);
         self.push(&format!(".text\n{mode}.p2align 2\n"), place);
         if is_run {
@@ -69,6 +66,26 @@ impl Text {
             }
         }
         Some(())
+    }
+
+    /// The text defines `tenants` itself. Any other private global is declared, since its name looks like a local label.
+    fn assemble(
+        &self,
+        module: &Module,
+        options: &Options,
+        tenants: &[Id<Global>],
+    ) -> addend_assembler::Assembly {
+        let (words, tenants, mut bytes) = (self.words(), FxHashSet::from_iter(tenants), self.bytes.clone());
+        for id in
+            module.global_ids().filter(|id| module[*id].linkage == Linkage::Private && !tenants.contains(id))
+        {
+            let name = module.symbol_name(&module[id], options.target.format());
+            if name.starts_with(".L") && words.contains(name.as_bytes()) {
+                bytes.extend(format!(".weak \"{name}\"\n").bytes());
+            }
+        }
+        let source = SourceFile { id: module.file.id, text: bytes.into() };
+        addend_assembler::assemble(source, options, &MemoryFiles::default())
     }
 
     fn place(&self, span: Span) -> Span {
@@ -85,6 +102,14 @@ impl Text {
     }
 }
 
+pub(super) fn mode_directives(mode: Mode) -> &'static str {
+    match mode {
+        Mode::A64 | Mode::Custom(_) => "",
+        Mode::A32 => ".syntax unified\n.arm\n",
+        Mode::T32 => ".syntax unified\n.thumb\n",
+    }
+}
+
 fn has(text: &[u8], word: &str) -> bool {
     memmem::find(text, word.as_bytes()).is_some()
 }
@@ -94,6 +119,7 @@ pub(crate) struct Assembled {
     pub object: Object,
     /// Each is a symbol of the object that is yet to be defined, with its base's name and its offset from that.
     pub aliases: Vec<(SymbolId, SmolStr, i64)>,
+    pub rooms: Vec<Room>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -126,14 +152,16 @@ pub(crate) fn assemble(module: &Module, target: &Target, purpose: Purpose) -> Op
         return None;
     }
     text.push("\n", start);
-    let (words, privates) = (text.words(), module.globals.iter().filter(|it| it.linkage == Linkage::Private));
-    let privates: Vec<_> = privates
-        .map(|global| module.symbol_name(global, target.format()))
-        .filter(|name| name.starts_with(".L") && words.contains(name.as_bytes()))
-        .collect();
-    privates.iter().for_each(|name| text.push(&format!(".weak \"{name}\"\n"), start));
-    let source = SourceFile { id: module.file.id, text: text.bytes.clone().into() };
-    let assembly = addend_assembler::assemble(source, &options, &MemoryFiles::default());
+    let (mut assembly, mut tenants) = (text.assemble(module, &options, &[]), Vec::new());
+    // Reserving room costs as much as the globals are large, so it waits for an error that it may cure.
+    if assembly.diagnostics.iter().any(|it| it.severity == Severity::Error) {
+        let reserving;
+        (reserving, tenants) = rooms::reserve(module, target, purpose, &text.words());
+        if !tenants.is_empty() {
+            text.push(&reserving, start);
+            assembly = text.assemble(module, &options, &tenants);
+        }
+    }
     if is_whole && !assembly.diagnostics.iter().any(|it| it.code == addend_assembler::codes::MISSING_FILE) {
         diagnostics.extend(assembly.diagnostics.into_iter().map(|diagnostic| moved(diagnostic, &text)));
     }
@@ -144,12 +172,13 @@ pub(crate) fn assemble(module: &Module, target: &Target, purpose: Purpose) -> Op
             .for_each(|diagnostic| diagnostic.severity = diagnostic.severity.max(Severity::Warning));
     }
     let mut object = Object::clone(&assembly.object);
+    let rooms = rooms::find(module, &mut object, &tenants);
     let aliases = assembly.outside_aliases.into_iter().map(|alias| {
         object.symbols.push(alias.symbol);
         (SymbolId(object.symbols.len() as u32 - 1), alias.base, alias.offset)
     });
     let aliases = aliases.collect();
-    Some(Assembled { object: relocated(object, &text), aliases, diagnostics })
+    Some(Assembled { object: relocated(object, &text), aliases, rooms, diagnostics })
 }
 
 /// The symbol at the start of a statement's machine code.

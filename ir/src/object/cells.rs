@@ -209,8 +209,7 @@ impl Cells {
         for (value, block) in &cases {
             entries[(value - first) as usize] = self.edge(id, *block);
         }
-        let offset = self.linked_offset(self.linked.len()) + 4 * self.table_entries.len() as u64;
-        self.tables.insert(id, JumpTable { offset, first, len: entries.len() as u64 });
+        self.tables.insert(id, JumpTable { offset: self.size(), first, len: entries.len() as u64 });
         self.table_entries.extend(entries.into_iter().map(|entry| entry as u32));
         Some(())
     }
@@ -227,6 +226,11 @@ impl Cells {
     /// Where a terminator that has a choice goes for a block.
     pub fn edge(&self, terminator: Id<Instruction>, block: Id<Block>) -> u64 {
         self.edges.get(&(terminator, block)).copied().unwrap_or_else(|| self.block(block))
+    }
+
+    /// The size of the function's whole block.
+    pub(super) fn size(&self) -> u64 {
+        self.linked_offset(self.linked.len()) + 4 * self.table_entries.len() as u64
     }
 
     fn linked_offset(&self, index: usize) -> u64 {

@@ -1,48 +1,23 @@
 //! Turns constants into bytes and relocations.
 
+use std::ops::Range;
+
 use addend_isa::reloc::{aarch64, arm};
 use addend_isa::{Arch, RelocKind};
 use addend_linker_core::graph::{self, BlockFlags, BlockKind, Content, Definition, Edge};
 use addend_syntax::Diagnostic;
-use num_bigint::BigInt;
 
+use super::bits::{pack, put, repeat};
+use super::shape::Shape;
+use super::sum::{Sum, Sums};
 use super::{Builder, loc};
 use crate::codes;
 use crate::model::*;
 
 /// The most bytes in all of a module's variables, apart from those that are mere zero fill.
-const MAX_DATA: u64 = 256 << 20;
-/// The longest vector that is worked out as one number.
-const MAX_PACKED_BITS: u64 = 1 << 16;
-
-/// `plus - minus + addend`: what a constant comes to before the link.
-#[derive(Clone, Default)]
-struct Sum {
-    plus: Option<Id<Global>>,
-    minus: Option<Id<Global>>,
-    addend: BigInt,
-}
-
-impl Sum {
-    fn number(addend: impl Into<BigInt>) -> Sum {
-        Sum { addend: addend.into(), ..Sum::default() }
-    }
-
-    fn is_number(&self) -> bool {
-        self.plus.is_none() && self.minus.is_none()
-    }
-
-    fn add(self, other: Sum) -> Option<Sum> {
-        let mut plus: Vec<_> = self.plus.into_iter().chain(other.plus).collect();
-        let mut minus: Vec<_> = self.minus.into_iter().chain(other.minus).collect();
-        minus.retain(|id| plus.iter().position(|same| same == id).map(|index| plus.remove(index)).is_none());
-        (plus.len() < 2 && minus.len() < 2).then(|| Sum {
-            plus: plus.pop(),
-            minus: minus.pop(),
-            addend: self.addend + other.addend,
-        })
-    }
-}
+pub(super) const MAX_DATA: u64 = 256 << 20;
+/// The most addresses in all of a module's splats. Each takes a relocation, which is far larger than its bytes.
+const MAX_SPLAT_ADDRESSES: u64 = 1 << 20;
 
 /// A block being filled for `owner`.
 struct Data {
@@ -54,32 +29,20 @@ struct Data {
 impl Builder<'_> {
     pub(super) fn variable(&mut self, id: Id<Global>, value: &Operand, constant: bool) {
         let global = &self.module[id];
-        let size = self.layout.size(global.ty);
-        let align = global.align.unwrap_or_else(|| self.layout.preferred_align(global.ty));
+        let Shape { section, flags, size, align, is_fill } =
+            Shape::variable(global, &self.module.pool, value, constant, &self.layout);
         if global.linkage == Linkage::Common {
             return self.define(id, Definition::Common { align }, size);
         }
-        let is_blank = self.module.pool.is_zero(value) || matches!(value.value, Value::Undef | Value::Poison);
-        let is_fill = is_blank
-            && !constant
-            && global.section.as_ref().is_none_or(|name| name.contains("bss") || name.contains("noinit"));
         let mut data = Data { owner: Some(id), bytes: Vec::new(), edges: Vec::new() };
         if !is_fill && size > MAX_DATA - self.data_size {
             let message = format!("the module's data is past the limit of {} MiB", MAX_DATA >> 20);
             self.diagnostics.push(Diagnostic::error(codes::LIMIT, self.module.span(global.name_at), message));
         } else if !is_fill {
             self.data_size += size;
-            data.bytes.resize(size as usize, 0);
+            data.bytes = vec![0; size as usize];
             self.write(&mut data, value, 0);
         }
-        let is_tls = global.thread_local.is_some();
-        let section = match () {
-            _ if is_tls => [".tdata", ".tbss"][usize::from(is_fill)],
-            _ if constant => [".data.rel.ro", ".rodata"][usize::from(data.edges.is_empty())],
-            _ => [".data", ".bss"][usize::from(is_fill)],
-        };
-        let mut flags = if is_tls { BlockFlags::TLS } else { BlockFlags::empty() };
-        flags.set(BlockFlags::WRITE, section != ".rodata" && !(constant && global.section.is_some()));
         let content = if data.bytes.len() as u64 == size && !is_fill {
             Content::Bytes(data.bytes.into())
         } else {
@@ -180,9 +143,10 @@ impl Builder<'_> {
         {
             return;
         }
+        let room = &mut data.bytes[offset as usize..end as usize];
+        let has_whole_bytes = ty.is_vector() && self.layout.bits(ty.scalar()).is_multiple_of(8);
         match (pool.constant(operand), ty.kind()) {
             (Some(Constant::Bytes(bytes)), _) => {
-                let room = &mut data.bytes[offset as usize..end as usize];
                 if room.len() == bytes.len() {
                     room.copy_from_slice(bytes);
                 }
@@ -195,32 +159,52 @@ impl Builder<'_> {
                     .for_each(|(member, at)| self.write(data, member, offset + at));
             }
             (
-                Some(Constant::Aggregate(_) | Constant::Splat(_)),
+                Some(Constant::Aggregate(members)),
                 TypeKind::Array { element, .. } | TypeKind::Vector { element, .. },
-            ) if !ty.is_vector() || self.layout.bits(element).is_multiple_of(8) => {
+            ) if !ty.is_vector() || has_whole_bytes => {
                 let stride =
                     if ty.is_vector() { self.layout.store_size(element) } else { self.layout.size(element) };
-                for (member, at) in
-                    pool.parts(operand).iter().cycle().zip((offset..end).step_by(stride.max(1) as usize))
-                {
+                for (member, at) in pool[*members].iter().zip((offset..end).step_by(stride.max(1) as usize)) {
                     self.write(data, member, at);
                 }
             }
+            (Some(Constant::Splat(lane)), _) if has_whole_bytes => {
+                self.splat(data, operand, &pool[*lane], offset..end)
+            }
+            _ if self.layout.big_endian => self.unsupported(operand, "the data layout is big-endian"),
+            _ if ty.is_vector() && pack(room, &pool.folded(operand), ty, &self.layout).is_some() => {}
+            (Some(Constant::Expression(it)), _) if it.opcode == Opcode::BitCast => {
+                self.write(data, &pool[it.operands][0], offset)
+            }
             _ => match self.sum(operand) {
-                _ if self.layout.big_endian => self.unsupported(operand, "the data layout is big-endian"),
-                Some(sum) if sum.is_number() => {
-                    let bytes = low_bits(sum.addend, self.layout.bits(ty)).to_bytes_le().1;
-                    data.bytes[offset as usize..end as usize]
-                        .iter_mut()
-                        .zip(bytes)
-                        .for_each(|(place, byte)| *place = byte);
-                }
+                Some(sum) if sum.is_number() => put(room, 0, self.layout.bits(ty), &sum.addend),
                 sum => match sum.and_then(|sum| self.edge(data.owner, sum, operand, offset)) {
                     Some(edge) => data.edges.push(edge),
                     None => self.unsupported(operand, "no single relocation gives its value"),
                 },
             },
         }
+    }
+
+    /// Works out the first lane, and copies it to the others.
+    fn splat(&mut self, data: &mut Data, splat: &Operand, lane: &Operand, range: Range<u64>) {
+        let (stride, known) = (self.layout.store_size(lane.ty).max(1), data.edges.len());
+        self.write(data, lane, range.start);
+        repeat(&mut data.bytes[range.start as usize..range.end as usize], stride as usize);
+        if data.edges.len() == known {
+            return;
+        }
+        self.splat_addresses += (range.end - range.start) / stride;
+        if self.splat_addresses > MAX_SPLAT_ADDRESSES {
+            let message =
+                format!("the module's splats are past the limit of {MAX_SPLAT_ADDRESSES} addresses");
+            return self.diagnostics.push(Diagnostic::error(
+                codes::LIMIT,
+                self.module.span(splat.at),
+                message,
+            ));
+        }
+        range.step_by(stride as usize).skip(1).for_each(|at| self.write(data, lane, at));
     }
 
     fn edge(&mut self, owner: Option<Id<Global>>, sum: Sum, operand: &Operand, offset: u64) -> Option<Edge> {
@@ -247,66 +231,6 @@ impl Builder<'_> {
     }
 
     fn sum(&self, operand: &Operand) -> Option<Sum> {
-        let pool = &self.module.top.pool;
-        match (operand.value, pool.constant(operand)) {
-            (Value::Global(id), _) => Some(Sum { plus: Some(id), ..Sum::default() }),
-            (_, None | Some(Constant::Int(_) | Constant::Undeclared(_))) => {
-                Some(Sum::number(pool.big_int(operand).unwrap_or_default()))
-            }
-            (_, Some(Constant::Float(bits))) => Some(Sum::number(*bits)),
-            (_, Some(Constant::DsoLocalEquivalent(inner) | Constant::NoCfi(inner))) => {
-                self.sum(&pool[*inner])
-            }
-            // A block has no address until code is generated, so its position stands in for one.
-            (_, Some(Constant::BlockAddress { function, label, .. })) => {
-                let body = self.module.body_view(pool.base_global(&pool[*function])?)?.body()?;
-                let position = body.blocks.iter().position(|block| body[block.label].name == *label)?;
-                self.sum(&pool[*function])?.add(Sum::number(position * 4))
-            }
-            (_, Some(Constant::Aggregate(_) | Constant::Splat(_))) => {
-                let (len, bits) = (operand.ty.lanes()?.0, self.layout.bits(operand.ty.scalar()));
-                let lanes = pool.parts(operand).iter().cycle().zip(0..u64::from(len));
-                let lane = |(lane, index)| {
-                    self.sum(lane)
-                        .filter(Sum::is_number)
-                        .map(|lane| low_bits(lane.addend, bits) << (index * bits))
-                };
-                (u64::from(len) * bits <= MAX_PACKED_BITS)
-                    .then(|| lanes.map(lane).sum::<Option<BigInt>>())?
-                    .map(Sum::number)
-            }
-            (_, Some(Constant::Expression(expression))) => self.fold(expression),
-            _ => None,
-        }
+        Sums { view: self.module.top_view(), layout: &self.layout }.of(operand)
     }
-
-    fn fold(&self, expression: &Instruction) -> Option<Sum> {
-        use Opcode::*;
-        let pool = &self.module.top.pool;
-        let operands = &pool[expression.operands];
-        let (first, second) = (self.sum(operands.first()?)?, || self.sum(operands.get(1)?));
-        match expression.opcode {
-            BitCast => Some(first),
-            _ if expression.ty.is_vector() => None,
-            Trunc | PtrToInt | PtrToAddr | IntToPtr | AddrSpaceCast if first.is_number() => {
-                Some(Sum::number(low_bits(first.addend, self.layout.bits(operands[0].ty))))
-            }
-            Trunc | PtrToInt | PtrToAddr | IntToPtr | AddrSpaceCast => Some(first),
-            GetElementPtr => first.add(Sum::number(
-                self.layout.offset(pool, expression).filter(|offset| offset.scaled.is_empty())?.constant,
-            )),
-            Add => first.add(second()?),
-            Sub => second().and_then(|Sum { plus, minus, addend }| {
-                first.add(Sum { plus: minus, minus: plus, addend: -addend })
-            }),
-            Xor => second()
-                .filter(|second| first.is_number() && second.is_number())
-                .map(|second| Sum::number(first.addend ^ second.addend)),
-            _ => None,
-        }
-    }
-}
-
-fn low_bits(value: BigInt, bits: u64) -> BigInt {
-    value & ((BigInt::from(1) << bits) - 1)
 }

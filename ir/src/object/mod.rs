@@ -5,10 +5,16 @@
 //! such an object must therefore treat sizes as lower bounds. For the emulator, a function is [`Cells`].
 
 mod assembly;
+mod bits;
 mod cells;
 mod data;
 mod program;
+mod rooms;
+mod shape;
+mod sum;
 mod template;
+
+use std::sync::LazyLock;
 
 use addend_isa::reloc::{aarch64, arm};
 use addend_isa::{Arch, Format, Mode, Target};
@@ -16,11 +22,12 @@ use addend_linker_core::graph::{
     self, Binding, BlockFlags, BlockId, BlockKind, Content, Definition, Edge, GroupId, Object,
 };
 use addend_linker_core::graph::{Selection, Symbol, SymbolFlags, SymbolId, SymbolKind};
-use addend_syntax::{Diagnostic, Loc, SourceMap, Span};
+use addend_syntax::{Diagnostic, Loc, Severity, SourceMap, Span};
 pub(crate) use assembly::assemble;
 pub use cells::{Cell, Cells, Header, JumpTable, Linked};
 pub use program::{Member, check_program};
 use rustc_hash::FxHashMap;
+use shape::Shape;
 use smol_str::{SmolStr, format_smolstr};
 pub use template::{AssemblyOperand, Filling};
 
@@ -57,7 +64,8 @@ impl Module {
 
     /// The module's data layout or, if that is only LLVM's default, that of `target`.
     pub fn layout_on(&self, target: &Target) -> DataLayout {
-        match self.layout == DataLayout::default() {
+        static DEFAULT: LazyLock<DataLayout> = LazyLock::new(DataLayout::default);
+        match self.layout == *DEFAULT {
             true => DataLayout::for_triple(&target.to_string()),
             false => self.layout.clone(),
         }
@@ -71,10 +79,14 @@ impl Module {
         let name = self.file.id.path().display().to_string();
         let mut object = Object::new(name, target, SourceMap::new(self.file.clone()));
         let is_foreign = self.triple().is_some() && self.target().is_none();
-        let mut aliases = Vec::new();
+        let (mut aliases, mut rooms, mut diagnostics) = (Vec::new(), Vec::new(), Vec::new());
         if !is_foreign && let Some(found) = assemble(self, &object.target, purpose) {
             let assembled = found.object;
-            aliases = found.aliases;
+            (aliases, rooms) = (found.aliases, found.rooms);
+            // Functions are longer when they are run, so a distance that passed the check may not fit now.
+            if purpose == Purpose::Run && !rooms.is_empty() {
+                diagnostics.extend(found.diagnostics.into_iter().filter(|it| it.severity == Severity::Error));
+            }
             (object.blocks, object.symbols, object.groups) =
                 (assembled.blocks, assembled.symbols, assembled.groups);
         }
@@ -91,9 +103,11 @@ impl Module {
             symbols,
             groups,
             data_size: 0,
-            diagnostics: Vec::new(),
+            splat_addresses: 0,
+            diagnostics,
         };
         builder.globals();
+        builder.move_into(&rooms);
         builder.assembly_aliases(&aliases);
         (builder.object, builder.diagnostics)
     }
@@ -122,6 +136,7 @@ struct Builder<'a> {
     groups: FxHashMap<Id<Comdat>, GroupId>,
     /// The bytes that its variables have taken so far.
     data_size: u64,
+    splat_addresses: u64,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -296,18 +311,17 @@ impl Builder<'_> {
         let (module, global) = (self.module, &self.module[id]);
         let Some(view) = module.body_view(id) else { return };
         let mode = module.mode(global, &self.object.target);
-        let (block, size, least_align) = match self.purpose {
-            Purpose::Check => {
-                (self.placeholder(view, function, mode), 0, undefined_instruction(mode).len() as u64)
-            }
+        let (block, size) = match self.purpose {
+            Purpose::Check => (self.placeholder(view, function, mode), 0),
             Purpose::Run => {
                 let block = self.cells(view, id, mode);
                 let size = block.content.size();
-                (block, size, Cells::SIZE)
+                (block, size)
             }
         };
-        let align = global.align.unwrap_or(1).max(least_align);
-        self.place(id, ".text", graph::Block { flags: BlockFlags::EXECUTE, align, ..block }, size);
+        let Shape { section, flags, align, .. } =
+            Shape::function(global, undefined_instruction(mode).len() as u64, self.purpose);
+        self.place(id, section, graph::Block { flags, align, ..block }, size);
     }
 
     fn placeholder(&mut self, view: View<'_>, function: &Function, mode: Mode) -> graph::Block {

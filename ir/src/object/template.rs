@@ -5,8 +5,9 @@
 
 use addend_isa::{Arch, Format, Mode, Target};
 
+use super::sum::Sums;
 use crate::model::*;
-use crate::{Constraint, Role, codes};
+use crate::{Constraint, DataLayout, Role, codes};
 
 /// What an operand stands for.
 #[derive(Clone, Debug)]
@@ -163,6 +164,7 @@ impl<'a> Statement<'a> {
                 _ => {}
             }
         }
+        let (mut labels, layout) = (0, self.view.module.layout_on(self.target));
         for constraint in constraints.iter().filter(|constraint| constraint.role != Role::Clobber) {
             let argument = constraint.takes_argument().then(|| arguments.next()).flatten();
             let ty = argument
@@ -171,11 +173,11 @@ impl<'a> Statement<'a> {
             let condition = self.condition(constraint).map(String::from);
             let filling = match (constraint.codes[0].parse::<usize>(), ty) {
                 _ if constraint.role == Role::Label => {
-                    let earlier = operands.iter().filter(|operand| operand.role == Role::Label).count();
-                    Filling::Symbol(format!("{}f", label(earlier + 1)))
+                    labels += 1;
+                    Filling::Symbol(format!("{}f", label(labels)))
                 }
                 (Ok(tied), _) => operands.get(tied).map_or(Filling::Unknown, |tied| tied.filling.clone()),
-                (_, Some(ty)) => self.filling(constraint, ty, argument, &mut used)?,
+                (_, Some(ty)) => self.filling(constraint, ty, argument, &layout, &mut used)?,
                 _ => return Ok(None),
             };
             operands.push(AssemblyOperand { filling, argument, role: constraint.role, condition });
@@ -205,11 +207,17 @@ impl<'a> Statement<'a> {
         constraint: &Constraint<'_>,
         ty: Type,
         argument: Option<&Operand>,
+        layout: &DataLayout,
         used: &mut [u128; 2],
     ) -> Result<Filling, Problem> {
         let (module, is_a64) = (self.view.module, self.target.arch == Arch::AArch64);
-        let (bits, number) =
-            (module.layout.bits(ty), argument.and_then(|argument| self.view.pool().int(argument)));
+        let sums = Sums { view: self.view, layout };
+        let is_built =
+            |it: &&Operand| matches!(it.value, Value::Global(_)) || self.view.pool().expression(it).is_some();
+        let sum = argument.filter(is_built).and_then(|it| sums.of(it)).filter(|sum| sum.minus.is_none());
+        let (bits, base) = (layout.bits(ty), sum.as_ref().and_then(|sum| sum.plus));
+        let addend = sum.and_then(|sum| i128::try_from(wrap(sum.addend, bits.max(1))).ok());
+        let number = argument.and_then(|it| self.view.pool().int(it)).or(addend.filter(|_| base.is_none()));
         let bits = if ty.is_pointer() { u64::from(self.target.pointer_size()) * 8 } else { bits };
         let mut next = |class: usize, count: u32| {
             let run = |first: u32| ((1 << count) - 1) << first;
@@ -221,7 +229,7 @@ impl<'a> Statement<'a> {
         let has =
             |letters: &str| constraint.codes.iter().any(|code| code.len() == 1 && letters.contains(code));
         let immediates = if is_a64 { "inXIJKLMNS" } else { "inXIJKLMNOj" };
-        Ok(match (constraint.codes[0], number, argument.map(|argument| argument.value)) {
+        Ok(match (constraint.codes[0], number, base.zip(addend)) {
             _ if constraint.indirect && has("mQo") && !has("r") => Filling::Memory(next(0, 1)),
             _ if constraint.indirect => Filling::Unknown,
             _ if self.condition(constraint).is_some() => Filling::General(next(0, 1), bits),
@@ -238,12 +246,12 @@ impl<'a> Statement<'a> {
             (_, Some(number), _) if has(immediates) => {
                 Filling::Number(immediate(number, bits, bits == 1 || is_a64 && has("IKLMN")))
             }
-            (_, _, Some(Value::Global(id))) if has("iSsX") => {
+            (_, _, Some((id, addend))) if has("iSsX") => {
                 let name = module.symbol_name(&module[id], self.target.format());
-                if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-                    Filling::Symbol(name.into())
-                } else {
-                    Filling::Unknown
+                match name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte)) {
+                    true if addend == 0 => Filling::Symbol(name.into()),
+                    true => Filling::Symbol(format!("{name}{addend:+}")),
+                    false => Filling::Unknown,
                 }
             }
             _ if has("wxyt") && ty.is_scalable() => Filling::Scalable('z', next(1, 1)),

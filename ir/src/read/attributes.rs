@@ -138,16 +138,27 @@ impl Parser<'_> {
                     self.one_of(FLOAT_CLASSES)?;
                 }
             }
-            "captures" => loop {
-                self.eat_location("ret")?;
-                self.one_of("none address address_is_null provenance read_provenance")?;
-                if !self.eat(b',') {
-                    break;
-                }
-            },
+            "captures" => self.captures()?,
             _ => self.memory_effects()?,
         }
         Ok(AttributeValue::None)
+    }
+
+    fn captures(&mut self) -> Read<()> {
+        let (mut has_result, mut previous) = (false, None);
+        loop {
+            if !has_result && self.eat_location("ret")? {
+                (has_result, previous) = (true, None);
+            }
+            let (at, is_none) = (self.here(), self.word() == b"none");
+            self.one_of("none address address_is_null provenance read_provenance")?;
+            if previous.replace(is_none).is_some_and(|was_none| was_none || is_none) {
+                self.report(codes::ATTRIBUTE, at, "`none` goes with nothing else");
+            }
+            if !self.eat(b',') {
+                return Ok(());
+            }
+        }
     }
 
     fn memory_effects(&mut self) -> Read<()> {
@@ -219,7 +230,8 @@ impl Parser<'_> {
             _ if low.value == Value::Error => {}
             _ => self.report(codes::ATTRIBUTE, low.at.to(high.at), "a range needs two different integers"),
         }
-        Ok(AttributeValue::Type(low.ty))
+        let bound = |operand| i64::try_from(self.pool.int(operand)?).ok();
+        Ok(AttributeValue::Range(low.ty, bound(&low).zip(bound(&high)).map(|bounds| Box::new(bounds.into()))))
     }
 
     pub(super) fn convention(&mut self) -> Read<Convention> {

@@ -43,7 +43,7 @@ pub(crate) fn read_body(text: &[u8], range: Range<u32>, top: &TopLevel, function
     let (all, numbered) = (Vec::with_capacity(lines), vec![None; lines * 2]);
     parser.locals = Some(Locals { all, numbered, others: FxHashMap::default(), next_number: 0 });
     let body = Body { instructions: Vec::with_capacity(lines), ..Body::default() };
-    let mut reader = Reader { parser, body, open: false };
+    let mut reader = Reader { parser, body, open: false, has_ordered: false };
     reader.parameters(function);
     reader.blocks();
     let Reader { parser, mut body, .. } = reader;
@@ -62,6 +62,8 @@ struct Reader<'a> {
     body: Body,
     /// Whether the last block still lacks its terminator.
     open: bool,
+    /// Whether the last statement was a `uselistorder`.
+    has_ordered: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -149,6 +151,9 @@ impl<'a> Reader<'a> {
 
     fn statement(&mut self) -> Read<()> {
         let parser = &mut self.parser;
+        if std::mem::take(&mut self.has_ordered) && parser.word() != b"uselistorder" {
+            parser.report(codes::SYNTAX, parser.here(), "only another `uselistorder` can follow one");
+        }
         match parser.token.kind {
             TokenKind::Label => {
                 let token = parser.advance();
@@ -157,7 +162,9 @@ impl<'a> Reader<'a> {
                 self.start_block(Some(name), Extent { end: at.end - 1, ..at });
                 Ok(())
             }
-            TokenKind::Word if parser.word() == b"uselistorder" => parser.use_list_order(),
+            TokenKind::Word if parser.word() == b"uselistorder" => {
+                parser.use_list_order().map(|()| self.has_ordered = true)
+            }
             kind => {
                 if !self.open {
                     let start = parser.here().start;

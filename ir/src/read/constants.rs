@@ -129,7 +129,7 @@ impl Parser<'_> {
             b"none" => (ty == Type::TOKEN, Value::None),
             b"undef" => (is_data, Value::Undef),
             b"poison" => (is_data, Value::Poison),
-            b"zeroinitializer" => (is_data, Value::Zero),
+            b"zeroinitializer" => (is_data && ty.has_zero(), Value::Zero),
             [] => return self.aggregate(ty),
             _ => return self.built_constant(ty),
         };
@@ -281,16 +281,6 @@ pub(super) fn big_int(text: &[u8]) -> Option<BigInt> {
     }
 }
 
-/// The low `width` bits of `value`, as a signed number.
-fn wrap(value: BigInt, width: u64) -> BigInt {
-    if value.bits() < width {
-        return value;
-    }
-    let modulus = BigInt::from(1) << width;
-    let low: BigInt = value & (&modulus - 1);
-    if low.bit(width - 1) { low - modulus } else { low }
-}
-
 /// The bits of a literal. An error comes with the nearest literal that would do, where there is one.
 fn float_bits(text: &str, kind: FloatKind) -> Result<u128, (String, Option<String>)> {
     let malformed = || (format!("this is not a valid `{kind}`"), None);
@@ -304,7 +294,10 @@ fn float_bits(text: &str, kind: FloatKind) -> Result<u128, (String, Option<Strin
         FloatKind::Single | FloatKind::Double => ("-0x", 0),
     };
     let double = match (text.strip_prefix(prefix), text.strip_prefix("0x")) {
-        (Some(digits), _) if width == 4 => return Ok(hex(digits)? & 0xffff),
+        (Some(digits), _) if width == 4 => {
+            let too_long = || (format!("this has more than the 16 bits of a `{kind}`"), None);
+            return Some(hex(digits)?).filter(|bits| *bits <= 0xffff).ok_or_else(too_long);
+        }
         (Some(digits), _) => {
             // LLVM drops the digits that do not fit, and its own tests rely on that.
             let digits = &digits[..digits.len().min(width)];

@@ -82,9 +82,13 @@ impl Parser<'_> {
         }
         if is_constant {
             if self.eat_word("inrange") {
-                self.parenthesized(|parser| {
-                    (parser.number::<i64>()?, parser.expect(b',')?, parser.number::<i64>()).2
+                let first = self.here();
+                let (start, (), end) = self.parenthesized(|parser| {
+                    Ok((parser.number::<i64>()?, parser.expect(b',')?, parser.number::<i64>()?))
                 })?;
+                if start >= end {
+                    self.report(codes::CONSTANT, self.since(first), "a range must end after its start");
+                }
             }
             self.parenthesized(|parser| parser.computation(&mut it, true))?;
         } else if opcode.is_terminator() {

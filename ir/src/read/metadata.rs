@@ -233,6 +233,9 @@ impl Parser<'_> {
         {
             report(at, "give one of `language` and `sourceLanguageName`".to_owned());
         }
+        if let (Some(version), None) = (find("sourceLanguageVersion"), find("sourceLanguageName")) {
+            report(version.at, "`sourceLanguageVersion` needs `sourceLanguageName`".to_owned());
+        }
         if record.name == "DIFile" && find("checksum").is_some() != find("checksumkind").is_some() {
             report(at, "`checksum` and `checksumkind` go together".to_owned());
         }

@@ -280,6 +280,9 @@ impl Parser<'_> {
             b"uselistorder" => self.typed()?,
             _ => {
                 let address = self.block_address(Type::ERROR)?;
+                if let Constant::BlockAddress { label: Name::Number(_), label_at, .. } = address {
+                    self.report(codes::SYNTAX, label_at, "`uselistorder_bb` needs a block with a name");
+                }
                 Operand { value: self.constant(address), ty: Type::ERROR, at: self.since(first) }
             }
         };

@@ -141,17 +141,19 @@ impl Parser<'_> {
         }
         self.parenthesized(|parser| {
             let at = parser.here();
-            let space = match parser.text_of(parser.token) {
-                b"\"A\"" => parser.top.layout.alloca_space,
-                b"\"G\"" => parser.top.layout.global_space,
-                b"\"P\"" => parser.top.layout.program_space,
-                _ => match parser.number()? {
-                    space @ 0..0x100_0000 => return Ok(Some(space)),
-                    _ => return parser.fail(codes::TYPE, at, "an address space must be below 2^24"),
-                },
-            };
-            parser.advance();
-            Ok(Some(space))
+            if parser.token.kind == TokenKind::String {
+                let name = parser.string()?;
+                return match parser.top.layout.space_named(&name) {
+                    None => {
+                        parser.fail(codes::TYPE, at, format!("the data layout has no address space `{name}`"))
+                    }
+                    space => Ok(space),
+                };
+            }
+            match parser.number()? {
+                space @ 0..0x100_0000 => Ok(Some(space)),
+                _ => parser.fail(codes::TYPE, at, "an address space must be below 2^24"),
+            }
         })
     }
 
@@ -202,7 +204,12 @@ impl Parser<'_> {
         }
         self.expect_word("x")?;
         let element = self.type_that("a vector's element", |ty| {
-            ty.is_int() || ty.is_float() || ty.is_pointer() || matches!(ty.kind(), TypeKind::Target { .. })
+            // No target has a type that can be a lane. LLVM keeps a family of its own for trying that.
+            let is_trial = |name: &Name| name.text().is_some_and(|name| name.starts_with("llvm.test."));
+            ty.is_int()
+                || ty.is_float()
+                || ty.is_pointer()
+                || matches!(ty.kind(), TypeKind::Target { name, .. } if is_trial(name))
         })?;
         self.expect(b'>')?;
         self.make_type(TypeKind::Vector { len, element, scalable }, first)
@@ -229,6 +236,17 @@ impl Parser<'_> {
             }
         }
         self.expect(b')')?;
+        let wanted = match name.text() {
+            Some("aarch64.svcount") => Some((0, 0, "no parameters")),
+            Some("riscv.vector.tuple") => Some((1, 1, "one type and one number")),
+            Some("amdgcn.named.barrier") => Some((0, 1, "one number")),
+            _ => None,
+        };
+        if let Some((.., what)) = wanted.filter(|wanted| (wanted.0, wanted.1) != (types.len(), numbers.len()))
+        {
+            self.report(codes::TYPE, self.since(first), format!("`{name}` takes {what}"));
+            return Ok(Type::ERROR);
+        }
         self.make_type(TypeKind::Target { name: &name, types: &types, numbers: &numbers }, first)
     }
 

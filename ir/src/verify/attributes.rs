@@ -89,9 +89,13 @@ impl<'a> Verifier<'a> {
             let is_special =
                 || self.intrinsic_name(site.callee).is_some() || self.pool.constant(site.callee).is_some();
             let is_declared = || {
-                self.top
-                    .attributes(&self.top.pool, declared)
-                    .any(|other| other.key == attribute.key && other.slot == attribute.slot)
+                let mut all = self.top.attributes(&self.top.pool, declared);
+                match attribute.slot {
+                    Slot::Function => all.any(|other| other.key == attribute.key),
+                    slot => {
+                        self.top.pool.in_slot(declared, slot).iter().any(|other| other.key == attribute.key)
+                    }
+                }
             };
             let (suits, rule) = match (name, attribute.slot) {
                 ("elementtype", _) => (is_special(), "is only for intrinsics and inline assembly"),
@@ -171,9 +175,9 @@ impl<'a> Verifier<'a> {
         let is_marked = |attribute: &Attribute| Some(attribute.key) == *KEY;
         let is_slot = |operand: &Operand| match (operand.value, body.producer(operand)) {
             (_, Some(it)) => it.flags.contains(Flags::SWIFTERROR),
-            (Value::Local(id), _) => top.pool[global.attributes]
-                .iter()
-                .any(|it| is_marked(it) && it.slot == Slot::Parameter(id.index() as u32)),
+            (Value::Local(id), _) => {
+                top.pool.in_slot(global.attributes, Slot::Parameter(id.index() as u32)).iter().any(is_marked)
+            }
             _ => false,
         };
         let has_any = top.pool[global.attributes].iter().chain(&self.pool.attributes).any(is_marked)
@@ -213,7 +217,7 @@ impl<'a> Verifier<'a> {
         for attribute in own.iter().filter(|attribute| attribute.slot != Slot::Function) {
             self.attribute_type(attribute, type_of(attribute.slot));
             if can_conflict(attribute) {
-                self.conflicts(attribute, own.iter(), attribute.at);
+                self.conflicts(attribute, self.pool.in_slot(list, attribute.slot).iter(), attribute.at);
                 if let Slot::Parameter(index) = attribute.slot {
                     self.parameter_position(
                         attribute,
@@ -242,7 +246,7 @@ impl<'a> Verifier<'a> {
             Suits::NonVoid => ty != Type::VOID,
             Suits::Integer => ty.is_int(),
             Suits::Integers => {
-                matches!(attribute.value, AttributeValue::Type(stated) if stated.agrees_with(ty.scalar()))
+                matches!(attribute.value, AttributeValue::Range(stated, _) if stated.agrees_with(ty.scalar()))
             }
             Suits::Pointer => ty.is_pointer(),
             Suits::Pointers => ty.scalar().is_pointer(),
@@ -266,6 +270,8 @@ impl<'a> Verifier<'a> {
                 at,
                 "`{name}` is limited to 4 GiB"
             );
+            let suits = name != "byval" || stated.can_be_local() || !stated.is_sized();
+            check!(self, suits, ATTRIBUTE, at, "no target allows `{stated}` on the stack");
         }
     }
 
@@ -408,6 +414,19 @@ impl<'a> Verifier<'a> {
                 let suits = pair.1.split(',').all(|feature| feature.starts_with(['+', '-']));
                 check!(self, suits, ATTRIBUTE, at, "each of the `{name}` starts with `+` or `-`");
             }
+            (AttributeValue::Pair(pair), "vector-function-abi-variant") => {
+                let count = function.signature().1.len();
+                for variant in pair.1.split(',').filter(|it| !it.is_empty() && !function.is_broken()) {
+                    let suits = variant_parameters(variant) == Some(count);
+                    check!(
+                        self,
+                        suits,
+                        ATTRIBUTE,
+                        at,
+                        "`{variant}` is not the name of a vector function with {count} parameters"
+                    );
+                }
+            }
             (AttributeValue::Pair(pair), "modular-format") => {
                 let (parts, (_, parameters, variadic)): (Vec<_>, _) =
                     (pair.1.split(',').collect(), function.signature());
@@ -433,6 +452,13 @@ impl<'a> Verifier<'a> {
             _ => {}
         }
     }
+}
+
+/// How many parameters a name of the vector function ABI has, as `_ZGVnN2vl8_sincos` has two.
+fn variant_parameters(name: &str) -> Option<usize> {
+    let rest = name.strip_prefix("_ZGV")?;
+    let rest = rest.strip_prefix("_LLVM_").or_else(|| rest.get(1..))?.strip_prefix(['M', 'N'])?;
+    Some(rest.split_once('_')?.0.matches(['v', 'u', 'l', 'R', 'L', 'U']).count())
 }
 
 /// A quick way past the commonest attributes, which no rule between attributes mentions.

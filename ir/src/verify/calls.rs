@@ -1,5 +1,7 @@
 //! A call agrees with its function type, and keeps the rules of `musttail`, bundles and inline assembly.
 
+use rustc_hash::FxHashMap;
+
 use super::Verifier;
 use crate::constraints::{Constraint, Role};
 use crate::model::*;
@@ -43,6 +45,7 @@ impl<'a> Verifier<'a> {
     pub(super) fn call(&mut self, id: Id<Instruction>) {
         let it = &self.body[id];
         let Some((call, callee, arguments)) = self.body.call(it) else { return };
+        let callee = self.pool.bare(callee);
         let site = Site { it, call, callee, arguments };
         self.arguments(site);
         self.call_attributes(site);
@@ -55,6 +58,18 @@ impl<'a> Verifier<'a> {
                 check!(self, it.opcode != Opcode::CallBr, CALL, callee.at, "`callbr` takes inline assembly");
                 self.no_intrinsic_in(callee);
                 self.ordinary_signature(call.ty, callee.at);
+                for ty in
+                    call.ty.signature().1.iter().chain([&it.ty]).filter(|ty| ty.depth() > 0 && ty.is_sized())
+                {
+                    let suits = self.top.layout.align(*ty) <= 1 << 32;
+                    check!(
+                        self,
+                        suits,
+                        CALL,
+                        callee.at,
+                        "`{ty}` is aligned to over 4 GiB, so it cannot be passed"
+                    );
+                }
             }
         }
         if intrinsic.is_none_or(|name| !name.starts_with("llvm.experimental.")) {
@@ -139,15 +154,16 @@ impl<'a> Verifier<'a> {
         index: usize,
         name: &str,
     ) -> Option<&'a Attribute> {
-        let declared = self.global(site.callee).map_or(&[][..], |callee| &self.top.pool[callee.attributes]);
-        let mut all = self.pool[site.call.attributes].iter().chain(declared);
-        all.find(|attribute| attribute.slot == Slot::Parameter(index as u32) && attribute.is(name))
+        let declared = self.global(site.callee).map_or_else(List::default, |callee| callee.attributes);
+        let slot = Slot::Parameter(index as u32);
+        let mut all =
+            self.pool.in_slot(site.call.attributes, slot).iter().chain(self.top.pool.in_slot(declared, slot));
+        all.find(|attribute| attribute.is(name))
     }
 
-    fn bundles(&mut self, Site { it, call, callee, arguments }: Site<'a>) {
-        let (bundles, mut rest) = (&self.pool[call.bundles], &self.pool[it.operands][arguments.len() + 1..]);
-        for (index, Bundle { tag, operands, at }) in bundles.iter().enumerate() {
-            let operands = rest.split_off(..*operands as usize).unwrap_or_default();
+    fn bundles(&mut self, Site { it, callee, .. }: Site<'a>) {
+        let mut is_met = [false; SINGLE_BUNDLES.len()];
+        for (Bundle { tag, at, .. }, operands) in self.body.bundles(it) {
             if self.intrinsic_name(callee) == Some("llvm.assume") {
                 let is_fact = AttributeKey::parse(tag.as_bytes()).is_some()
                     || ["ignore", "separate_storage"].contains(&tag.as_str());
@@ -159,12 +175,10 @@ impl<'a> Verifier<'a> {
                     "the tag of a bundle on `llvm.assume` is the name of an attribute"
                 );
             }
-            if !SINGLE_BUNDLES.contains(&tag.as_str()) {
-                continue;
-            }
+            let Some(kind) = SINGLE_BUNDLES.iter().position(|single| tag == single) else { continue };
             check!(
                 self,
-                bundles[..index].iter().all(|earlier| earlier.tag != *tag),
+                !std::mem::replace(&mut is_met[kind], true),
                 CALL,
                 *at,
                 "a call takes one `{tag}` bundle"
@@ -185,7 +199,7 @@ impl<'a> Verifier<'a> {
                     "an `i32` key and an `i64`",
                 ),
                 ("clang.arc.attachedcall", _) => (
-                    matches!(operands, [function] if self.global(function).is_some() || self.intrinsic_name(function).is_some()),
+                    matches!(operands, [function] if matches!(self.pool.folded(function).only(), Plain::Address(_))),
                     "one function",
                 ),
                 ("funclet" | "kcfi" | "cfguardtarget" | "preallocated", _) => {
@@ -202,7 +216,7 @@ impl<'a> Verifier<'a> {
         let (mut value, mut rest) = (it.result.map(Value::Local), &body.instructions[id.index() + 1..]);
         let passes_on = |user: &Instruction, value| {
             body.operands(user).iter().all(|operand| {
-                Some(operand.value) == value || matches!(operand.value, Value::Undef | Value::Poison)
+                Some(operand.value) == value || body.pool.folded(operand).only().is_undefined()
             })
         };
         if let [cast, after @ ..] = rest
@@ -228,33 +242,26 @@ impl<'a> Verifier<'a> {
                 matches!(attribute.slot, Slot::Parameter(index) if (index as usize) < ours.1.len().max(theirs.1.len()))
                     && ABI_ATTRIBUTES.contains(&attribute.key.name())
             };
-            pool[list]
-                .iter()
-                .filter(changes)
-                .map(|attribute| (attribute.slot, attribute.key, &attribute.value))
-                .collect::<Vec<_>>()
+            let found = pool[list].iter().filter(changes);
+            found
+                .map(|attribute| ((attribute.slot, attribute.key.name()), &attribute.value))
+                .collect::<FxHashMap<_, _>>()
         };
         let (declared, given) =
             (passing(&self.top.pool, owner.attributes), passing(self.pool, call.attributes));
-        let is_refused = |key: AttributeKey| {
-            ["inalloca", "inreg", "swifterror", "preallocated", "byref"].contains(&key.name())
-        };
+        let is_refused = |name| ["inalloca", "inreg", "swifterror", "preallocated", "byref"].contains(name);
         let broken = match () {
             _ if owner.ty.is_broken() || call.ty.is_broken() => return,
             _ if function.convention != call.convention => "the caller's calling convention",
             _ if ours.0 != theirs.0 => "the caller's result type",
             _ if ours.2 != theirs.2 => "to be variadic exactly when the caller is",
             _ if is_guaranteed && ours.2 => "fixed parameters, in this convention",
-            _ if is_guaranteed && declared.iter().chain(&given).any(|(_, key, _)| is_refused(*key)) => {
+            _ if is_guaranteed && declared.keys().chain(given.keys()).any(|(_, name)| is_refused(name)) => {
                 "arguments with no `inreg`, `inalloca`, `swifterror`, `preallocated` or `byref`, in this convention"
             }
             _ if is_guaranteed => return,
             _ if ours.1 != theirs.1 && !is_intrinsic => "the caller's parameter types",
-            _ if declared.len() != given.len()
-                || declared.iter().any(|attribute| !given.contains(attribute)) =>
-            {
-                "the caller's attributes for passing arguments"
-            }
+            _ if declared != given => "the caller's attributes for passing arguments",
             _ => return,
         };
         check!(self, false, CALL, it.at, "a `musttail` call needs {broken}");

@@ -3,7 +3,7 @@
 //! LLVM answers a fault here by dropping the module's debug information, so these are warnings. The exception
 //! is a node that other named metadata keeps alive: that cannot be dropped, and LLVM refuses the module.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Verifier;
 use crate::codes;
@@ -87,6 +87,11 @@ fn expression_fault(node: NodeRef<'_>) -> Option<String> {
     matches!(rest.first()?.value, Metadata::Number(0)).then(|| "0 is not an operation".to_owned())
 }
 
+fn is_member_data(data: NodeRef<'_>) -> bool {
+    data.kind == "DIObjCProperty"
+        || data.kind.is_empty() && matches!(data.elements(), [only] if data.operand(only).is_some())
+}
+
 fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
     for field in
         node.elements().iter().filter(|field| !matches!(field.value, Metadata::Null | Metadata::Number(_)))
@@ -122,6 +127,12 @@ fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
         {
             "`dwarfAddressSpace` is only for a pointer or a reference".into()
         }
+        "DIDerivedType"
+            if matches!(tag, Some("DW_TAG_member" | "DW_TAG_inheritance" | "DW_TAG_variable"))
+                && node.child("extraData").is_some_and(|data| !is_member_data(data)) =>
+        {
+            "`extraData` is a constant, a string, a `!DIObjCProperty` or a list of one constant".into()
+        }
         _ if node
             .text("flags")
             .is_some_and(|flags| flags.contains("LValueReference") && flags.contains("RValueReference")) =>
@@ -154,6 +165,29 @@ fn node_fault(node: NodeRef<'_>) -> Option<(Extent, String)> {
         _ => return None,
     };
     Some((node.at, fault))
+}
+
+/// The subprogram that each location or scope is in, once inlining is undone. Each is followed once.
+#[derive(Default)]
+struct Owners<'a>(FxHashMap<Extent, Option<NodeRef<'a>>>);
+
+impl<'a> Owners<'a> {
+    fn of(&mut self, location: NodeRef<'a>) -> Option<NodeRef<'a>> {
+        let outer = |node: NodeRef<'a>| node.child("inlinedAt").or_else(|| node.child("scope"));
+        let (mut next, mut path) = (outer(location), Vec::new());
+        let owner = loop {
+            let Some(node) = next.filter(|node| node.kind != "DISubprogram") else { break next };
+            if let Some(known) = self.0.get(&node.at) {
+                break *known;
+            }
+            // To come back to the path is to go in a circle.
+            self.0.insert(node.at, None);
+            path.push(node.at);
+            next = outer(node);
+        };
+        self.0.extend(path.into_iter().map(|at| (at, owner)));
+        owner
+    }
 }
 
 impl<'a> Verifier<'a> {
@@ -214,10 +248,11 @@ impl<'a> Verifier<'a> {
             .top
             .attached(&self.top.pool, function.attachments, "dbg")
             .filter(|node| node.kind == "DISubprogram");
+        let mut owners = Owners::default();
         for it in &self.body.instructions {
             let attachment = self.pool[it.attachments].iter().find(|attachment| attachment.kind == "dbg");
             match attachment {
-                Some(Attachment { node, at, .. }) => self.location(node, *at, subprogram),
+                Some(Attachment { node, at, .. }) => self.location(node, *at, subprogram, &mut owners),
                 None if subprogram.is_some() && self.can_inline(it) => {
                     self.debug_warning(
                         it.at,
@@ -240,7 +275,7 @@ impl<'a> Verifier<'a> {
                 }
             }
             let last = &arguments[arguments.len() - 1];
-            self.location(&last.value, last.at, subprogram);
+            self.location(&last.value, last.at, subprogram, &mut owners);
         }
     }
 
@@ -253,16 +288,19 @@ impl<'a> Verifier<'a> {
         })
     }
 
-    fn location(&mut self, metadata: &Metadata, at: Extent, subprogram: Option<NodeRef<'_>>) {
+    fn location(
+        &mut self,
+        metadata: &Metadata,
+        at: Extent,
+        subprogram: Option<NodeRef<'_>>,
+        owners: &mut Owners<'a>,
+    ) {
         let Some(location) = self.top.node(self.pool, metadata) else { return };
         if location.kind != "DILocation" {
             return self.debug_warning(at, "this must be a `!DILocation`");
         }
-        let outermost =
-            std::iter::successors(Some(location), |inner| inner.child("inlinedAt")).take(4096).last();
-        let owner =
-            outermost.and_then(|location| location.scopes().find(|scope| scope.kind == "DISubprogram"));
-        if owner.zip(subprogram).is_some_and(|(owner, subprogram)| !owner.is(subprogram)) {
+        if subprogram.is_some_and(|subprogram| owners.of(location).is_some_and(|owner| !owner.is(subprogram)))
+        {
             self.debug_warning(at, "this location is in another function's `!DISubprogram`");
         }
     }

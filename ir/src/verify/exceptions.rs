@@ -4,15 +4,23 @@ use super::Verifier;
 use crate::flow::Flow;
 use crate::model::*;
 
-impl<'a> Verifier<'a> {
+/// By block: its first instruction that is not a `phi`.
+pub(super) type Leaders<'a> = [Option<&'a Instruction>];
+
+impl Verifier<'_> {
     pub(super) fn exceptions(&mut self, function: &Function, flow: &Flow) {
         let body = self.body;
-        let mut thrown = None;
-        for (index, it) in body.instructions.iter().enumerate() {
-            let concerned = it.opcode.is_pad() || (Opcode::Invoke..=Opcode::CleanupRet).contains(&it.opcode);
-            if !concerned || it.detail == Detail::Unreadable {
-                continue;
-            }
+        let is_concerned = |it: &Instruction| {
+            let is_kind = it.opcode.is_pad() || (Opcode::Invoke..=Opcode::CleanupRet).contains(&it.opcode);
+            is_kind && it.detail != Detail::Unreadable
+        };
+        if !body.instructions.iter().any(is_concerned) {
+            return;
+        }
+        let leader = |block: &Block| body[block.instructions].iter().find(|it| it.opcode != Opcode::Phi);
+        let (leaders, mut thrown): (Vec<_>, _) = (body.blocks.iter().map(leader).collect(), None);
+        let known = self.problems.len();
+        for (index, it) in body.instructions.iter().enumerate().filter(|(_, it)| is_concerned(it)) {
             let (block, operands) = (body.block_of(Id::new(index)), body.operands(it));
             if it.opcode.is_pad() || it.opcode == Opcode::Resume {
                 check!(
@@ -25,7 +33,7 @@ impl<'a> Verifier<'a> {
                 );
             }
             if it.opcode.is_pad() {
-                self.pad(flow, block, it);
+                self.pad(&leaders, block, it);
             }
             if let Opcode::LandingPad | Opcode::Resume = it.opcode {
                 let ty = if it.opcode == Opcode::Resume { operands[0].ty } else { it.ty };
@@ -39,20 +47,18 @@ impl<'a> Verifier<'a> {
                 );
             }
             self.parent(it, operands);
-            self.unwind_edges(it, operands);
+            self.unwind_edges(&leaders, it, operands);
+        }
+        body.block_ids().for_each(|from| self.edges_to_pads(&leaders, from));
+        if self.problems.len() == known {
+            self.funclets(&leaders);
+            self.runtime_calls(function, flow, &leaders);
         }
     }
 
-    /// The first instruction of a block that is not a `phi`.
-    fn leader(&self, block: Id<Block>) -> Option<&'a Instruction> {
-        let body = self.body;
-        body[body[block].instructions].iter().find(|it| it.opcode != Opcode::Phi)
-    }
-
-    fn pad(&mut self, flow: &Flow, block: Id<Block>, it: &Instruction) {
-        let (body, opcode) = (self.body, it.opcode);
-        let is_first = self
-            .leader(block)
+    fn pad(&mut self, leaders: &Leaders, block: Id<Block>, it: &Instruction) {
+        let opcode = it.opcode;
+        let is_first = leaders[block.index()]
             .is_some_and(|leader| leader.at == it.at || leader.detail == Detail::Unreadable);
         if !require!(
             self,
@@ -73,28 +79,33 @@ impl<'a> Verifier<'a> {
             it.at,
             "a `landingpad` needs `cleanup`, a `catch` or a `filter`"
         );
-        for from in flow.predecessors(block) {
-            let Some(last) = body.terminator(*from) else { continue };
-            for (_, label) in body.successors(*from).filter(|(target, _)| *target == block) {
-                let unwinds = unwind_label(body, last).is_some_and(|unwind| unwind.at == label.at);
-                let (suits, way) = match opcode {
-                    Opcode::LandingPad => {
-                        (unwinds && last.opcode == Opcode::Invoke, "the `unwind` label of an `invoke`")
-                    }
-                    Opcode::CatchPad => {
-                        let is_parent = last.result.map(Value::Local) == Some(body.operands(it)[0].value);
-                        (is_parent && !unwinds, "the list of its own `catchswitch`")
-                    }
-                    _ => (unwinds, "an `unwind` label"),
-                };
-                check!(
-                    self,
-                    suits,
-                    EXCEPTION,
-                    label.at,
-                    "this block starts with `{opcode}`, so only {way} can lead to it"
-                );
-            }
+    }
+
+    fn edges_to_pads(&mut self, leaders: &Leaders, from: Id<Block>) {
+        let body = self.body;
+        let Some(last) = body.terminator(from) else { return };
+        for (target, label) in body.successors(from) {
+            let is_pad = |it: &&Instruction| it.opcode.is_pad() && it.detail != Detail::Unreadable;
+            let Some(pad) = leaders[target.index()].filter(is_pad) else { continue };
+            let unwinds = unwind_label(body, last).is_some_and(|unwind| unwind.at == label.at);
+            let (suits, way) = match pad.opcode {
+                Opcode::LandingPad => {
+                    (unwinds && last.opcode == Opcode::Invoke, "the `unwind` label of an `invoke`")
+                }
+                Opcode::CatchPad => {
+                    let is_parent = last.result.map(Value::Local) == Some(body.operands(pad)[0].value);
+                    (is_parent && !unwinds, "the list of its own `catchswitch`")
+                }
+                _ => (unwinds, "an `unwind` label"),
+            };
+            check!(
+                self,
+                suits,
+                EXCEPTION,
+                label.at,
+                "this block starts with `{}`, so only {way} can lead to it",
+                pad.opcode
+            );
         }
     }
 
@@ -118,10 +129,10 @@ impl<'a> Verifier<'a> {
         check!(self, suits, EXCEPTION, token.at, "`{}` needs `{}` here", it.opcode, names.join("` or `"));
     }
 
-    fn unwind_edges(&mut self, it: &Instruction, operands: &[Operand]) {
+    fn unwind_edges(&mut self, leaders: &Leaders, it: &Instruction, operands: &[Operand]) {
         let unwind = unwind_label(self.body, it);
         let leads_to = |verifier: &Self, label: &Operand, test: &dyn Fn(Opcode) -> bool| {
-            let leader = verifier.body.target(label).and_then(|block| verifier.leader(block));
+            let leader = verifier.body.target(label).and_then(|block| leaders[block.index()]);
             leader.is_none_or(|leader| test(leader.opcode) || leader.detail == Detail::Unreadable)
         };
         if let Some(label) = unwind {
@@ -150,6 +161,6 @@ impl<'a> Verifier<'a> {
     }
 }
 
-fn unwind_label<'a>(body: &'a Body, it: &Instruction) -> Option<&'a Operand> {
+pub(super) fn unwind_label<'a>(body: &'a Body, it: &Instruction) -> Option<&'a Operand> {
     body.operands(it).last().filter(|_| it.opcode == Opcode::Invoke || it.flags.contains(Flags::UNWINDS))
 }

@@ -44,8 +44,9 @@ impl Verifier<'_> {
                 }
             }
         }
-        for from in body.block_ids().take(1).flat_map(|entry| flow.predecessors(entry)) {
-            for (_, label) in body.successors(*from).filter(|(target, _)| target.index() == 0) {
+        if body.block_ids().next().is_some_and(|entry| !flow.predecessors(entry).is_empty()) {
+            let edges = body.block_ids().flat_map(|from| body.successors(from));
+            for (_, label) in edges.filter(|(target, _)| target.index() == 0) {
                 check!(self, false, CONTROL_FLOW, label.at, "nothing can branch to the entry block");
             }
         }
@@ -135,23 +136,30 @@ impl Verifier<'_> {
         predecessors: &[Id<Block>],
     ) {
         let body = self.body;
-        let mut edges_left: FxHashMap<Id<Block>, u32> = FxHashMap::default();
-        predecessors.iter().for_each(|from| *edges_left.entry(*from).or_default() += 1);
+        // Both lists are sorted, so a `phi` with few entries costs little, however many edges its block has.
+        let edges = |from: Id<Block>| {
+            predecessors.partition_point(|other| other.index() < from.index())
+                ..predecessors.partition_point(|other| other.index() <= from.index())
+        };
+        let mut edges_left: FxHashMap<Id<Block>, usize> = FxHashMap::default();
         for (from, _, label) in entries {
             let name = &body[body[*from].label].name;
-            match edges_left.get_mut(from) {
-                None => check!(self, false, PHI, label.at, "`%{name}` does not branch to this block"),
-                Some(0) => check!(
+            match edges_left.entry(*from).or_insert_with(|| edges(*from).len()) {
+                _ if edges(*from).is_empty() => {
+                    check!(self, false, PHI, label.at, "`%{name}` does not branch to this block")
+                }
+                0 => check!(
                     self,
                     false,
                     PHI,
                     label.at,
                     "`%{name}` has more entries than it has edges to this block"
                 ),
-                Some(left) => *left -= 1,
+                left => *left -= 1,
             }
         }
-        let missing = predecessors.iter().filter(|from| edges_left.remove(from).is_some_and(|left| left > 0));
+        let sources = std::iter::successors(predecessors.first(), |from| predecessors.get(edges(**from).end));
+        let missing = sources.filter(|from| edges_left.get(from) != Some(&0));
         let missing: Vec<String> =
             missing.take(8).map(|from| format!("`%{}`", body[body[*from].label].name)).collect();
         check!(
@@ -164,15 +172,17 @@ impl Verifier<'_> {
         );
     }
 
-    /// Whether two operands can be the same value. LLVM folds constants, so only plain ones are told apart.
+    /// Whether two operands can be the same value. Only scalars that fold are told apart.
     fn same_value(&self, first: &Operand, second: &Operand) -> bool {
-        let is_plain = |operand: &Operand| match self.pool.constant(operand) {
-            Some(constant) => matches!(constant, Constant::Int(_) | Constant::Float(_)),
-            None => !matches!(operand.value, Value::Zero | Value::Error),
-        };
-        first.value == second.value
-            || !is_plain(first)
-            || !is_plain(second)
-            || self.pool.constant(first).is_some_and(|constant| self.pool.constant(second) == Some(constant))
+        let is_local = |operand: &Operand| matches!(operand.value, Value::Local(_));
+        match (self.pool.folded(first).only(), self.pool.folded(second).only()) {
+            _ if first.value == second.value || [first.value, second.value].contains(&Value::Error) => true,
+            _ if is_local(first) || is_local(second) => false,
+            (Plain::Unknown, _) | (_, Plain::Unknown) => true,
+            (Plain::Address(first), Plain::Address(second)) => {
+                first.value == second.value || self.pool.constant(first).is_some()
+            }
+            (first, second) => first == second,
+        }
     }
 }

@@ -72,10 +72,11 @@ impl<'a> Verifier<'a> {
     fn variable(&mut self, global: &Global, initializer: Option<&Operand>, constant: bool) {
         let (ty, at) = (global.ty, global.name_at);
         check!(self, !ty.is_scalable(), TYPE, at, "a global cannot hold a scalable vector");
+        check!(self, ty.can_be_global() || ty.is_scalable(), TYPE, at, "no target allows `{ty}` in a global");
         if let Some(initializer) = initializer {
             check!(
                 self,
-                ty.is_sized() || initializer.value == Value::Error,
+                ty.is_sized() || !ty.can_be_global() || initializer.value == Value::Error,
                 TYPE,
                 at,
                 "`{ty}` has no size, so it cannot be defined"

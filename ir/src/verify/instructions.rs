@@ -48,7 +48,7 @@ impl Verifier<'_> {
         use Opcode::*;
         let operands = &self.pool[it.operands];
         match (it.opcode, operands) {
-            (Call | Invoke | CallBr, _) => return self.fast_math(it),
+            (Call | Invoke | CallBr, _) => self.fast_math(it),
             _ if let Detail::Access(access) = it.detail => self.access(it, access, operands),
             _ if let Detail::Indexed(indexed) = it.detail => self.element_pointer(it, indexed, operands),
             (Ret, _) => {
@@ -102,9 +102,6 @@ impl Verifier<'_> {
             }
             (ShuffleVector, [first, second, mask]) => self.shuffle(it, first, second, mask),
             _ => {}
-        }
-        if self.owner.is_some() {
-            operands.iter().for_each(|operand| self.no_intrinsic_in(operand));
         }
     }
 
@@ -186,11 +183,12 @@ impl Verifier<'_> {
         self.same(second, first.ty, "the first vector");
         let is_mask: Class = (|ty| ty.is_vector() && ty.scalar() == Type::I32, "a vector of `i32`");
         let (true, Some((len, scalable))) = (self.takes(it, mask, is_mask), first.ty.lanes()) else { return };
-        let is_open =
-            |lane: &Operand| matches!(lane.value, Value::Undef | Value::Poison | Value::Zero | Value::Error);
-        if scalable || mask.ty.is_scalable() {
-            let suits = scalable == mask.ty.is_scalable()
-                && (is_open(mask) || self.pool.uniform_int(mask) == Some(0));
+        let picks = self.pool.folded(mask);
+        if mask.value == Value::Error {
+            return;
+        } else if scalable || mask.ty.is_scalable() {
+            let suits =
+                scalable == mask.ty.is_scalable() && (picks.only().is_undefined() || picks.only().is_zero());
             return check!(
                 self,
                 suits,
@@ -199,12 +197,20 @@ impl Verifier<'_> {
                 "a scalable vector can only be shuffled by a mask of zeros"
             );
         }
-        let lanes = self.pool.parts(mask);
-        check!(self, is_open(mask) || !lanes.is_empty(), CONSTANT, mask.at, "the mask must be a constant");
-        for lane in lanes.iter().filter(|lane| !is_open(lane)) {
-            let count = u64::from(len) * 2;
-            let exists = self.pool.unsigned(lane).is_some_and(|index| index < count);
-            check!(self, exists, CONSTANT, lane.at, "the two vectors have lanes 0 to {}", count - 1);
+        let count = u64::from(len) * 2;
+        let exists = |pick: &Plain| {
+            let index = pick.number().and_then(|index| i32::try_from(index).ok());
+            pick.is_undefined() || index.is_some_and(|index| u64::from(index as u32) < count)
+        };
+        let is_listed = matches!(self.pool.constant(mask), Some(Constant::Aggregate(_) | Constant::Splat(_)));
+        let written = if is_listed { self.pool.parts(mask) } else { std::slice::from_ref(mask) };
+        for part in written.iter().filter(|part| part.value != Value::Error) {
+            let picks = self.pool.folded(part);
+            let is_plain = picks.values().all(|pick| *pick != Plain::Unknown);
+            if require!(self, is_plain, CONSTANT, part.at, "the mask must be constant numbers") {
+                let suits = picks.values().all(exists);
+                check!(self, suits, CONSTANT, part.at, "the two vectors have lanes 0 to {}", count - 1);
+            }
         }
     }
 
@@ -245,6 +251,13 @@ impl Verifier<'_> {
                 let is_private = it.ty == Type::pointer(5)
                     || !self.top.triple().is_some_and(|triple| triple.starts_with("amdgcn"));
                 check!(self, is_private, ACCESS, it.at, "on AMDGPU, an `alloca` needs `addrspace(5)`");
+                check!(
+                    self,
+                    ty.can_be_local() || !ty.is_sized(),
+                    TYPE,
+                    it.at,
+                    "no target allows `{ty}` on the stack"
+                );
                 if it.flags.contains(Flags::SWIFTERROR) {
                     self.wants(it, ty, it.at, POINTER);
                 }
@@ -265,7 +278,10 @@ impl Verifier<'_> {
             Some(AtomicOperation::Xchg) => {
                 (|ty| ty.is_int() || ty.is_float() || ty.is_pointer(), "a number or a pointer")
             }
-            Some(operation) if operation >= AtomicOperation::FAdd => FLOATS,
+            Some(operation) if operation >= AtomicOperation::FAdd => (
+                |ty| ty.scalar().is_float() && !ty.is_scalable(),
+                "a floating-point value or a fixed vector of them",
+            ),
             Some(_) => INTEGER,
             None if it.opcode == Opcode::CmpXchg => {
                 (|ty| ty.is_int() || ty.is_pointer(), "an integer or a pointer")

@@ -58,7 +58,7 @@ impl<'a> Verifier<'a> {
                     intrinsics::all().map(|known| known.name),
                 ));
             }
-            return;
+            return self.declared_immediates(site);
         }
         // LLVM rewrites a call in an old form, whatever the declaration says.
         let is_old = may_be_rewritten(name)
@@ -92,29 +92,59 @@ impl<'a> Verifier<'a> {
     }
 
     fn immediate(&mut self, argument: &Operand) {
-        let is_number = match self.pool.constant(argument) {
-            Some(constant) => {
-                matches!(constant, Constant::Int(_) | Constant::Float(_) | Constant::Expression(_))
-            }
-            None => matches!(argument.value, Value::Int(_) | Value::Zero | Value::Error),
-        };
+        let is_number = !argument.ty.is_pointer() && self.pool.folded(argument).only().number().is_some()
+            || argument.value == Value::Error;
         check!(self, is_number, INTRINSIC, argument.at, "this argument must be a constant number");
+    }
+
+    fn declared_immediates(&mut self, site: Site<'a>) {
+        for (index, argument) in site.arguments.iter().enumerate() {
+            if self.argument_attribute(site, index, "immarg").is_none() || argument.ty.is_vector() {
+                continue;
+            }
+            self.immediate(argument);
+            if let Some(Attribute { value: AttributeValue::Range(_, Some(bounds)), .. }) =
+                self.argument_attribute(site, index, "range")
+                && let Some(value) = self.pool.int(argument)
+            {
+                let [low, high] = bounds.map(i128::from);
+                let suits =
+                    if low <= high { (low..high).contains(&value) } else { !(high..low).contains(&value) };
+                check!(
+                    self,
+                    suits,
+                    INTRINSIC,
+                    argument.at,
+                    "this argument is from {low} up to, but not including, {high}"
+                );
+            }
+        }
     }
 
     /// What can be checked of an intrinsic whose types are not in the table.
     fn unlisted_intrinsic(&mut self, site: Site<'a>, name: &str) {
-        let is = |family: &str| {
-            name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
+        let is = |family: &str| intrinsics::is_in_family(name, family);
         for (_, index) in NEED_ELEMENT_TYPE.iter().filter(|(family, _)| is(family)) {
             let Some(argument) = site.arguments.get(*index) else { continue };
             let has_type = self.argument_attribute(site, *index, "elementtype").is_some();
             check!(self, has_type, INTRINSIC, argument.at, "this argument needs `elementtype(T)`");
         }
-        for (index, argument) in site.arguments.iter().enumerate().filter(|_| !may_be_rewritten(name)) {
-            if self.argument_attribute(site, index, "immarg").is_some() && !argument.ty.is_vector() {
-                self.immediate(argument);
-            }
+        if !may_be_rewritten(name) {
+            self.declared_immediates(site);
+        }
+        if let (true, [token, ..]) =
+            (is("experimental.gc.relocate") || is("experimental.gc.result"), site.arguments)
+        {
+            check!(
+                self,
+                token.value != Value::None,
+                INTRINSIC,
+                token.at,
+                "this must be the token of a statepoint"
+            );
+        }
+        if is("experimental.gc.statepoint") || is("experimental.gc.result") {
+            self.needs_collector(site.callee.at);
         }
         if let (true, [_, pattern, ..]) = (is("experimental.memset.pattern"), site.arguments) {
             check!(self, pattern.ty.is_sized(), INTRINSIC, pattern.at, "a pattern needs a type with a size");
@@ -152,6 +182,11 @@ impl<'a> Verifier<'a> {
         }
     }
 
+    fn needs_collector(&mut self, at: Extent) {
+        let suits = self.owner.and_then(Global::function).is_none_or(|function| function.collector.is_some());
+        check!(self, suits, INTRINSIC, at, "this needs a function with `gc`");
+    }
+
     fn rounding_mode(&mut self, argument: &Operand, allowed: &[&str]) {
         if let Value::Metadata(id) = argument.value
             && let Metadata::String(text) = &self.pool[id].value
@@ -175,7 +210,6 @@ impl<'a> Verifier<'a> {
 
     fn intrinsic_arguments(&mut self, site: Site<'a>, name: &str) {
         let (at, width) = (site.callee.at, u64::from(site.it.ty.scalar().width().unwrap_or_default()));
-        let function = self.owner.and_then(Global::function);
         match (name, site.arguments) {
             ("bswap", _) => {
                 check!(self, width % 16 == 0, INTRINSIC, at, "`llvm.bswap` needs an even number of bytes")
@@ -187,7 +221,22 @@ impl<'a> Verifier<'a> {
             ("prefetch", [_, write, locality, cache]) => [(write, 1), (locality, 3), (cache, 1)]
                 .into_iter()
                 .for_each(|(argument, most)| self.at_most(argument, most)),
-            ("is.fpclass", [_, mask]) => self.at_most(mask, 1023),
+            ("aarch64.prefetch", [_, write, level, stream, data]) => {
+                [(write, 1), (level, 3), (stream, 1), (data, 1)]
+                    .into_iter()
+                    .for_each(|(argument, most)| self.at_most(argument, most))
+            }
+            ("aarch64.range.prefetch", [_, write, stream, _]) => {
+                [write, stream].into_iter().for_each(|argument| self.at_most(argument, 1))
+            }
+            ("masked.load" | "masked.gather", [_, align, _, _])
+            | ("masked.store" | "masked.scatter", [_, _, align, _]) => {
+                let may_be_zero = matches!(name, "masked.gather" | "masked.scatter");
+                let suits =
+                    self.pool.unsigned(align).is_none_or(|it| it.is_power_of_two() || it == 0 && may_be_zero);
+                check!(self, suits, INTRINSIC, align.at, "an alignment must be a power of two");
+            }
+            ("is.fpclass" | "vp.is.fpclass", [_, mask, ..]) => self.at_most(mask, 1023),
             (_, [_, _, scale]) if name.contains(".fix") => {
                 self.at_most(scale, width - u64::from(name.starts_with('s')))
             }
@@ -196,28 +245,20 @@ impl<'a> Verifier<'a> {
                 let is_variadic = self.owner.is_none_or(|owner| owner.ty.signature().2);
                 check!(self, is_variadic, INTRINSIC, at, "`llvm.va_start` needs a variadic function");
             }
-            ("gcroot" | "gcread" | "gcwrite", _) => {
-                check!(
-                    self,
-                    function.is_none_or(|function| function.collector.is_some()),
-                    INTRINSIC,
-                    at,
-                    "this needs a function with `gc`"
-                );
-            }
+            ("gcroot" | "gcread" | "gcwrite", _) => self.needs_collector(at),
             ("lifetime.start" | "lifetime.end", [object]) => {
                 let is_alloca =
                     |it: &Instruction| it.opcode == Opcode::Alloca || it.detail == Detail::Unreadable;
                 let is_reported =
                     self.body.local(object).is_some_and(|local| local.kind == LocalKind::Undefined);
                 let suits = self.body.producer(object).is_some_and(is_alloca)
-                    || object.value == Value::Poison
+                    || *self.pool.folded(object).only() == Plain::Poison
                     || is_reported;
                 check!(self, suits, INTRINSIC, object.at, "this must be the result of an `alloca`");
             }
             ("threadlocal.address", [variable]) => {
                 let suits = self
-                    .global(variable)
+                    .global(self.pool.bare(variable))
                     .is_some_and(|global| global.thread_local.is_some() || global.ty.is_broken());
                 check!(self, suits, INTRINSIC, variable.at, "this must be a `thread_local` global");
             }

@@ -10,9 +10,19 @@ const MOST_PARENTS: usize = 4096;
 
 impl<'a> Verifier<'a> {
     pub(super) fn attachments(&mut self, it: &Instruction) {
-        for Attachment { kind, node, at } in &self.pool[it.attachments] {
-            let Some(node) = self.top.node(self.pool, node).filter(|_| kind != "dbg") else { continue };
-            if let Err(rule) = self.attachment(it, kind, node) {
+        for Attachment { kind, node: written, at } in
+            self.pool[it.attachments].iter().filter(|it| it.kind != "dbg")
+        {
+            let Some(node) = self.top.node(self.pool, written) else { continue };
+            let verdict = || self.attachment(it, kind, node);
+            let verdict = match *written {
+                Metadata::Numbered(number) => {
+                    let key = (kind.clone(), number, it.opcode, it.ty, self.body.labels(it).count());
+                    self.top.verdicts.get_or_make(key, verdict)
+                }
+                _ => verdict(),
+            };
+            if let Err(rule) = verdict {
                 check!(self, false, METADATA, *at, "`!{kind}` {rule}");
             }
         }
@@ -91,6 +101,10 @@ impl<'a> Verifier<'a> {
                     "is a list, on a call, of call stacks with their kinds",
                 )
             }
+            "prof" if node.string(0) == Some("VP") => rule(
+                len % 2 == 1 && matches!((node.int(1), is_call), (Some(0 | 1), true) | (Some(2), _)),
+                "as a value profile has a kind (2, or on a call 0 or 1), a total, and values with their counts",
+            ),
             "prof" => rule(node.string(0).is_some(), "starts with a string")
                 .and_then(|()| self.branch_weights(it, node)),
             _ => Ok(()),
@@ -98,8 +112,8 @@ impl<'a> Verifier<'a> {
     }
 
     fn branch_weights(&self, it: &Instruction, node: NodeRef<'_>) -> Result<(), &'static str> {
-        if node.string(0) != Some("branch_weights") {
-            return Ok(());
+        if !matches!(node.string(0), Some("branch_weights" | "unknown")) {
+            return Err("on an instruction is `branch_weights`, `unknown` or `VP`");
         }
         let first = 1 + usize::from(node.string(1).is_some());
         let weights = node.fields.len() - first;
@@ -112,6 +126,9 @@ impl<'a> Verifier<'a> {
             }
             _ => return Err("cannot put branch weights on this instruction"),
         };
+        if node.string(0) == Some("unknown") {
+            return if names_pass(node) { Ok(()) } else { Err("has the name of a pass after `unknown`") };
+        }
         let are_numbers = (first..first + weights).all(|index| node.int(index).is_some());
         if suits && are_numbers { Ok(()) } else { Err("needs one integer weight for each way to go") }
     }
@@ -138,7 +155,8 @@ impl<'a> Verifier<'a> {
                 "implicit.ref" => (only.is_some_and(|other| other.ty.is_pointer()), "is one pointer"),
                 "kcfi_type" => (only.is_some_and(|id| id.ty == Type::I32), "is one `i32`"),
                 "prof" if global.function().is_some() => (
-                    !global.is_declaration() && node.string(0).is_some(),
+                    !global.is_declaration()
+                        && node.string(0).is_some_and(|kind| kind != "unknown" || names_pass(node)),
                     "is an entry count, on a function with a body",
                 ),
                 _ => continue,
@@ -215,6 +233,11 @@ impl<'a> Verifier<'a> {
                 "the flag `{name}` is given twice"
             );
         }
+        let pair = ["aarch64-elf-pauthabi-platform", "aarch64-elf-pauthabi-version"];
+        let find = |name| nodes("llvm.module.flags").find(|flag| flag.string(1) == Some(name));
+        if let [Some(flag), None] | [None, Some(flag)] = pair.map(find) {
+            check!(self, false, METADATA, flag.at, "the flags `{}` go together", pair.join("` and `"));
+        }
     }
 }
 
@@ -231,6 +254,11 @@ fn access_tag(tag: NodeRef<'_>) -> Result<(), &'static str> {
     } else {
         Err("has a type that is its own parent")
     }
+}
+
+/// A profile that is `unknown` says which pass lost it.
+fn names_pass(profile: NodeRef<'_>) -> bool {
+    profile.fields.len() == 2 && profile.string(1).is_some_and(|name| !name.is_empty())
 }
 
 fn is_alias_scope(scope: NodeRef<'_>) -> bool {

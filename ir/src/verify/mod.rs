@@ -26,6 +26,7 @@ mod calls;
 mod debug_info;
 mod exceptions;
 mod flow;
+mod funclets;
 mod globals;
 mod instructions;
 mod intrinsics;
@@ -66,7 +67,10 @@ pub(crate) fn body(top: &TopLevel, global: &Global, function: &Function, body: &
     for (index, instruction) in body.instructions.iter().enumerate() {
         if instruction.detail != Detail::Unreadable {
             verifier.instruction(instruction);
-            verifier.call(Id::new(index));
+            match instruction.detail {
+                Detail::Call(_) => verifier.call(Id::new(index)),
+                _ => body.operands(instruction).iter().for_each(|operand| verifier.no_intrinsic_in(operand)),
+            }
             verifier.attachments(instruction);
         }
     }

@@ -1,5 +1,7 @@
 //! Each use of a name has a definition, of the type that the use states.
 
+use rustc_hash::FxHashSet;
+
 use super::Verifier;
 use crate::codes;
 use crate::model::*;
@@ -9,6 +11,7 @@ const MAX_SUGGESTIONS: usize = 20;
 
 impl Verifier<'_> {
     pub(super) fn uses(&mut self) {
+        let ordered = self.pool.use_orders.iter().map(|(operand, _)| self.pool[*operand].at).collect();
         for operand in &self.pool.operands {
             match operand.value {
                 Value::Local(id) => {
@@ -29,7 +32,7 @@ impl Verifier<'_> {
                         );
                     }
                 }
-                Value::Constant(id) => self.constant(operand, &self.pool[id]),
+                Value::Constant(id) => self.constant(operand, &self.pool[id], &ordered),
                 _ => {}
             }
         }
@@ -111,17 +114,12 @@ impl Verifier<'_> {
         });
     }
 
-    fn constant(&mut self, operand: &Operand, constant: &Constant) {
+    /// `ordered` is where each value of a `uselistorder` is.
+    fn constant(&mut self, operand: &Operand, constant: &Constant, ordered: &FxHashSet<Extent>) {
         match constant {
             // An intrinsic needs no declaration. What is done with it is checked where it is used.
             Constant::Undeclared(name)
-                if name.is_intrinsic()
-                    && (self.owner.is_some()
-                        || self
-                            .pool
-                            .use_orders
-                            .iter()
-                            .any(|(ordered, _)| self.pool[*ordered] == *operand)) => {}
+                if name.is_intrinsic() && (self.owner.is_some() || ordered.contains(&operand.at)) => {}
             Constant::Undeclared(name) => {
                 let message = format!("`@{name}` is neither defined nor declared");
                 let problem = Problem::error(codes::UNDEFINED, operand.at, message);
@@ -159,7 +157,9 @@ impl Verifier<'_> {
                             "a discriminator, an `i64` number",
                         ),
                         4 => (
-                            part.ty.is_pointer() && self.pool.expression(part).is_none(),
+                            part.ty.is_pointer()
+                                && (self.pool.expression(self.pool.bare(part)).is_none()
+                                    || self.pool.is_zero(part)),
                             "a global or `null`",
                         ),
                         _ => (part.ty.is_pointer(), "a pointer"),

@@ -52,11 +52,49 @@ fn data_has_its_layout_and_relocations() {
 #[test]
 #[ignore = "needs llc-22"]
 fn data_is_what_llc_makes() {
-    let compiled =
-        Input::read(&SourceFile::new("test.o", tool("llc-22", &["-filetype=obj", "-o=-"], TOUR).stdout))
-            .unwrap();
-    for name in ["numbers", "record", "tight", "floats", "lanes", "wide", "slot"] {
-        assert_eq!(contents(&object(TOUR), name), contents(compiled.as_object().unwrap(), name), "{name}");
+    let tour = ["numbers", "record", "tight", "floats", "lanes", "wide", "slot"];
+    for (text, names) in [(TOUR, &tour[..]), (VECTORS, &["splat", "sum", "bits", "regrouped", "addresses"])] {
+        let compiled = SourceFile::new("test.o", tool("llc-22", &["-filetype=obj", "-o=-"], text).stdout);
+        let compiled = Input::read(&compiled).unwrap();
+        for name in names {
+            assert_eq!(
+                contents(&object(text), name),
+                contents(compiled.as_object().unwrap(), name),
+                "{name}"
+            );
+        }
+    }
+}
+
+const VECTORS: &str = "target triple = \"aarch64-unknown-linux-gnu\"
+@splat = global <3 x i16> splat (i16 258)
+@sum = global <2 x i8> add (<2 x i8> <i8 1, i8 2>, <2 x i8> splat (i8 -2))
+@bits = global <11 x i3> insertelement (<11 x i3> splat (i3 -3), i3 2, i32 2)
+@regrouped = global <4 x i8> bitcast (<2 x i16> <i16 1, i16 -2> to <4 x i8>)
+@addresses = global <2 x ptr> splat (ptr @sum)";
+
+#[test]
+fn vectors_have_their_lanes() {
+    let object = object(VECTORS);
+    assert_eq!(contents(&object, "splat").0, [2, 1, 2, 1, 2, 1, 0, 0]);
+    assert_eq!(contents(&object, "sum").0, [0xff, 0]);
+    assert_eq!(contents(&object, "bits").0, [0xad, 0xda, 0xb6, 0x6d, 1, 0, 0, 0]);
+    assert_eq!(contents(&object, "regrouped").0, [1, 0, 0xfe, 0xff]);
+    assert_eq!(contents(&object, "addresses").1, [0, 8].map(|offset| (offset, "sum".to_owned(), 0)));
+}
+
+#[test]
+fn a_long_splat_is_filled_or_refused() {
+    let (bytes, _) = contents(&object("@v = global <33554429 x i1> splat (i1 true)"), "v");
+    assert_eq!(bytes, [vec![0xff; (4 << 20) - 1], vec![0x1f]].concat());
+    for (splat, limit) in
+        [("<4000000000 x i8> splat (i8 1)", "256 MiB"), ("<1048577 x ptr> splat (ptr @v)", "1048576")]
+    {
+        let (_, found) = module(&format!("@v = global {splat}")).object(&Default::default(), Purpose::Run);
+        assert!(
+            matches!(&found[..], [it] if it.code.name == "ir-limit" && it.message.contains(limit)),
+            "{found:?}"
+        );
     }
 }
 

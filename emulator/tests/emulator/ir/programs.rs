@@ -388,6 +388,65 @@ fn inline_assembly_gets_its_constants_and_its_frame_as_from_a_compiler() {
 }
 
 #[test]
+fn inline_assembly_measures_the_distance_between_globals() {
+    check(
+        r#"@before = global i8 1
+@start = global i8 2, align 1
+@table = global [5 x i32] [i32 1, i32 2, i32 3, i32 4, i32 5]
+@end = private global ptr @start
+@low = global i32 0
+@high = global i32 0
+@one = constant i16 1
+@two = constant i16 2, align 2
+define i32 @first() { ret i32 7 }
+define i32 @main() {
+  %data = call i32 asm "mov $0, #(${1:c} - ${2:c})", "=r,i,i"(ptr getelementptr (i8, ptr @table, i32 4), ptr @start)
+  call void @show(i32 %data)
+  %zeros = call i32 asm "mov $0, #(high - low + two - one)", "=r"()
+  call void @show(i32 %zeros)
+  %size = call i32 asm "mov $0, #${1:c}", "=r,i"(i32 ptrtoint (ptr getelementptr (i32, ptr null, i32 3) to i32))
+  call void @show(i32 %size)
+  %private = call i32 asm "mov $0, #(${1:c} - ${2:c})", "=r,i,i"(ptr @end, ptr @start)
+  %end = getelementptr i8, ptr @start, i32 %private
+  %start = load ptr, ptr %end
+  %byte = load i8, ptr %start
+  %two = zext i8 %byte to i32
+  call void @show(i32 %two)
+  %code = call i32 asm "ldr $0, =${1:c} - ${2:c}", "=r,i,i"(ptr @first, ptr @main)
+  %even = and i32 %code, -2
+  %first = getelementptr i8, ptr @main, i32 %even
+  %seven = call i32 %first()
+  call void @show(i32 %seven)
+  ret i32 0
+}"#,
+        "19 6 12 2 7",
+    );
+}
+
+#[test]
+fn constant_expressions_run_as_what_they_fold_to() {
+    check(
+        "@pair = global { i32, i32 } { i32 4, i32 5 }
+define i32 @main() {
+  %field = getelementptr { i32, i32 }, ptr @pair, i32 0, i32 sub (i32 3, i32 2)
+  %five = load i32, ptr %field
+  switch i32 %five, label %wrong [ i32 add (i32 2, i32 3), label %right ]
+wrong:
+  ret i32 1
+right:
+  %swapped = shufflevector <2 x i32> <i32 6, i32 7>, <2 x i32> undef,
+    <2 x i32> insertelement (<2 x i32> zeroinitializer, i32 1, i32 0)
+  %seven = extractelement <2 x i32> %swapped, i32 0
+  call void @show(i32 %seven)
+  call void @show(i32 trunc (i256 add (i256 -1, i256 9) to i32))
+  call void @show(i32 extractelement (<200000000 x i32> splat (i32 9), i32 5))
+  ret i32 0
+}",
+        "7 8 9",
+    );
+}
+
+#[test]
 fn module_assembly_can_give_a_global_another_name() {
     check(
         r#"module asm ".globl other; .set other, first; .set second, pair + 4; .set outside, abs"

@@ -222,15 +222,23 @@ fn what_cmsis_calls_works_on_arm_and_on_a_cortex_m() {
 fn an_intrinsic_with_types_that_no_instruction_has_is_named() {
     let types =
         ["i1", "i256", "<3 x i7>", "<64 x i32>", "{}", "{ <2 x i128>, i8 }", "[2 x <4 x i8>]", "fp128"];
-    for name in ["neon.sqadd", "neon.ld2", "neon.st2lane", "neon.ld2lane", "neon.rshrn"] {
+    // The verifier knows the types of AArch64's loads and stores, so only those of 32-bit Arm get this far.
+    for name in [
+        "aarch64.neon.sqadd",
+        "aarch64.neon.rshrn",
+        "arm.neon.vld2",
+        "arm.neon.vst2lane",
+        "arm.neon.vld2lane",
+    ] {
+        let triple = if name.starts_with("arm") { super::ARM[0] } else { A64 };
         for (result, argument) in types.iter().flat_map(|result| types.map(|argument| (result, argument))) {
             let text = format!(
                 "define i32 @main() {{
-                  %r = call {result} @llvm.aarch64.{name}({argument} zeroinitializer, i64 9, ptr @main)
+                  %r = call {result} @llvm.{name}({argument} zeroinitializer, i64 9, ptr @main)
                   ret i32 0
                 }}"
             );
-            match load(A64, &[Source::Ir(&text)], Config::default()).run(100) {
+            match load(triple, &[Source::Ir(&text)], Config::default()).run(100) {
                 Stop::Fault(Fault::Unsupported(what)) => {
                     assert!(what.contains(name) || what.contains("lane"), "{what}")
                 }
