@@ -96,11 +96,11 @@ impl<'a> Emitter<'a> {
     /// Gives each `phi` of a block its value, and goes there.
     pub fn go_to(&mut self, terminator: Id<Instruction>, block: Id<Block>) {
         let body = self.routine.body;
-        let from = Some(body.block_of(terminator));
+        let from = body.block_of(terminator);
         for phi in body[body[block].instructions].iter().take_while(|it| it.opcode == Opcode::Phi) {
-            let incoming =
-                body.operands(phi).as_chunks().0.iter().find(|[_, label]| body.target(label) == from);
-            let (Some([value, _]), Some(result)) = (incoming, phi.result) else { continue };
+            let Some(result) = phi.result else { continue };
+            let Some(position) = self.frame.incoming.get(&(result, from)) else { continue };
+            let value = &body.operands(phi)[*position];
             let storage = self.frame.staged[result.index()].or(self.storage(phi));
             self.flush();
             for layer in [Layer::Bits, Layer::Poison] {

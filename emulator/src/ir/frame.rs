@@ -7,9 +7,10 @@
 
 use std::ops::Range;
 
-use addend_ir::{Body, Detail, Id, Instruction, LocalKind, Opcode, Type, Value};
+use addend_ir::{Block, Body, Detail, Id, Instruction, Local, LocalKind, Opcode, Type, Value};
 use addend_isa::lift::{Processor, slots};
 use addend_isa::uop::Slot;
+use rustc_hash::FxHashMap;
 
 use super::parts::{count, is_supported};
 use super::{Routine, host, poison, stored_poison};
@@ -72,6 +73,8 @@ pub(super) struct Frame {
     pub values: Vec<Option<Storage>>,
     /// Where an edge leaves the value of a `phi` that another `phi` of its block has yet to read.
     pub staged: Vec<Option<Storage>>,
+    /// By `phi` and the block that an edge comes from, the position of its value among the operands.
+    pub incoming: FxHashMap<(Id<Local>, Id<Block>), usize>,
     /// By the local that points to it, the poison of a variable that needs a layer for that.
     pub variables: Vec<Option<Storage>>,
     pub is_variable: Vec<bool>,
@@ -122,6 +125,7 @@ impl Frame {
             }
         }
         frame.stage_phis(body);
+        frame.index_phis(body);
         for it in body.instructions.iter().filter(|it| routine.is_supported(it)) {
             let needed = match routine.view.leaves_function(it) {
                 true => routine
@@ -183,6 +187,14 @@ impl Frame {
             {
                 busy_until[start..][..storage.words()].fill(Some(life.end));
                 storage.first = shared.home(Layer::Bits, start).unwrap_or(UNPLACED);
+            }
+        }
+    }
+
+    fn index_phis(&mut self, body: &Body) {
+        for phi in body.instructions.iter().filter(|it| it.opcode == Opcode::Phi) {
+            for (position, label) in body.operands(phi).iter().enumerate().skip(1).step_by(2) {
+                self.incoming.extend(phi.result.zip(body.target(label)).map(|edge| (edge, position - 1)));
             }
         }
     }

@@ -258,9 +258,7 @@ impl<'a> Routine<'a> {
     /// The function's own attributes in one position.
     fn attributes(self, slot: addend_ir::Slot) -> impl Iterator<Item = &'a addend_ir::Attribute> {
         let module = self.view.module;
-        module
-            .attributes(&module.top.pool, self.global.attributes)
-            .filter(move |attribute| attribute.slot == slot)
+        module.attributes_in(&module.top.pool, self.global.attributes, slot)
     }
 
     fn parameters(self) -> Vec<Described> {
@@ -291,10 +289,12 @@ impl<'a> Routine<'a> {
 
     fn call_signature(self, it: &Instruction) -> Option<Signature> {
         let (call, _, arguments) = self.body.call(it)?;
-        let attributes = self.view.call_attributes(it);
-        let describe = |ty, slot| {
-            Described::new(ty, attributes.iter().copied().filter(|attribute| attribute.slot == slot))
-        };
+        let mut attributes = FxHashMap::<_, Vec<_>>::default();
+        self.view
+            .call_attributes(it)
+            .into_iter()
+            .for_each(|it| attributes.entry(it.slot).or_default().push(it));
+        let describe = |ty, slot| Described::new(ty, attributes.get(&slot).into_iter().flatten().copied());
         let arguments: Vec<_> = (0..)
             .zip(arguments)
             .map(|(index, argument)| describe(argument.ty, addend_ir::Slot::Parameter(index)))

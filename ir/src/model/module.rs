@@ -62,7 +62,21 @@ impl TopLevel {
         pool: &'a Pool,
         list: List<Attribute>,
     ) -> impl Iterator<Item = &'a Attribute> + Clone {
-        pool[list].iter().flat_map(|attribute| match attribute.value {
+        self.expanded(&pool[list])
+    }
+
+    /// As [`TopLevel::attributes`], for those that describe one thing.
+    pub fn attributes_in<'a>(
+        &'a self,
+        pool: &'a Pool,
+        list: List<Attribute>,
+        slot: Slot,
+    ) -> impl Iterator<Item = &'a Attribute> + Clone {
+        self.expanded(pool.in_slot(list, slot))
+    }
+
+    fn expanded<'a>(&'a self, written: &'a [Attribute]) -> impl Iterator<Item = &'a Attribute> + Clone {
+        written.iter().flat_map(|attribute| match attribute.value {
             AttributeValue::Group(number) => {
                 self.groups.get(&number).map_or(&[][..], |group| &self.pool[group.members])
             }

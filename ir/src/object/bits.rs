@@ -1,27 +1,24 @@
 //! Puts numbers into little-endian bytes, at any bit.
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, Sign};
 
 use crate::DataLayout;
 use crate::model::*;
 
-pub(super) fn low_bits(value: BigInt, bits: u64) -> BigInt {
-    value & ((BigInt::from(1) << bits) - 1)
-}
-
 /// Sets `bits` bits from the bit `start` on. Those past the end of `bytes` are dropped.
 pub(super) fn put(bytes: &mut [u8], start: u64, bits: u64, value: &BigInt) {
-    let (source, shift) = (low_bits(value.clone(), bits).to_bytes_le().1, start % 8);
+    let (source, shift) = (value.to_signed_bytes_le(), start % 8);
+    let sign = if value.sign() == Sign::Minus { 0xff } else { 0 };
     let mut copied = 0;
     if let (0, Some(room)) = (shift, bytes.get_mut((start / 8) as usize..((start + bits) / 8) as usize)) {
         copied = room.len();
         let (low, high) = room.split_at_mut(source.len().min(copied));
         low.copy_from_slice(&source[..low.len()]);
-        high.fill(0);
+        high.fill(sign);
     }
     for (index, done) in (0..bits).step_by(8).enumerate().skip(copied) {
         let mask = ((1u16 << (bits - done).min(8)) - 1) << shift;
-        let byte = u16::from(source.get(index).copied().unwrap_or(0)) << shift;
+        let byte = u16::from(source.get(index).copied().unwrap_or(sign)) << shift & mask;
         let places = bytes.iter_mut().skip((start / 8) as usize + index);
         for ((place, mask), byte) in places.zip(mask.to_le_bytes()).zip(byte.to_le_bytes()) {
             *place = *place & !mask | byte;

@@ -2,7 +2,7 @@
 
 use num_bigint::{BigInt, Sign};
 
-use super::bits::{low_bits, pack};
+use super::bits::pack;
 use crate::DataLayout;
 use crate::model::*;
 
@@ -118,4 +118,8 @@ impl Sums<'_> {
             _ => None,
         }
     }
+}
+
+fn low_bits(value: BigInt, bits: u64) -> BigInt {
+    value & ((BigInt::from(1) << bits) - 1)
 }

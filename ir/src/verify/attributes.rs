@@ -89,13 +89,9 @@ impl<'a> Verifier<'a> {
             let is_special =
                 || self.intrinsic_name(site.callee).is_some() || self.pool.constant(site.callee).is_some();
             let is_declared = || {
-                let mut all = self.top.attributes(&self.top.pool, declared);
-                match attribute.slot {
-                    Slot::Function => all.any(|other| other.key == attribute.key),
-                    slot => {
-                        self.top.pool.in_slot(declared, slot).iter().any(|other| other.key == attribute.key)
-                    }
-                }
+                self.top
+                    .attributes_in(&self.top.pool, declared, attribute.slot)
+                    .any(|other| other.key == attribute.key)
             };
             let (suits, rule) = match (name, attribute.slot) {
                 ("elementtype", _) => (is_special(), "is only for intrinsics and inline assembly"),
