@@ -37,7 +37,7 @@ fn undefined_behavior_stops_with_its_cause_unless_that_is_turned_off() {
 #[test]
 fn ir_for_other_triples_runs_on_the_built_in_library_alone() {
     let text = MAIN.replace("call i32 @twice(i32 21)", "add i32 21, 21");
-    for triple in ["x86_64-pc-linux-gnu", "wasm32", "aarch64-pc-windows-msvc"] {
+    for triple in ["x86_64-pc-linux-gnu", "wasm32", "aarch64-pc-windows-msvc", "arm64-apple-macosx14.0.0"] {
         let project = Project::new(&[("main.ll", &format!("target triple = \"{triple}\"\n{text}"))]);
         assert_eq!(outcome(project.addend(&["run"])), (Some(3), "42\n".to_owned()), "{triple}");
     }

@@ -21,7 +21,7 @@ impl Inference<'_> {
     }
 
     fn may_be_compiled(&self, user: &Unit, name: &str) -> bool {
-        let in_c = libc::c_name(&user.recipe.options.target, name);
+        let in_c = libc::c_name(user.target(), name);
         libc::may_define(in_c)
             || [name, in_c].iter().any(|name| self.model.plan.may_define(self.snapshot, name))
     }
@@ -54,7 +54,7 @@ impl Inference<'_> {
                 || name.contains("$$")
                 || script.is_none() && self.scripts.iter().any(|script| defines(script, name))
                 || self.may_be_compiled(root, name)
-                || is_hosted && toolchain::has_installed(&root.recipe.options.target, name)
+                || is_hosted && toolchain::has_installed(root.target(), name)
         };
         let mut excused: Vec<SmolStr> =
             undefined.iter().filter(is_excused).map(|(name, _)| (*name).clone()).collect();

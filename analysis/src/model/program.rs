@@ -158,7 +158,7 @@ impl Program {
         let is_configured = matches!(self.spec.origin, Origin::Configured { .. });
         let target = match self.members.first() {
             Some(first) if is_configured && first.recipe.options.explicit_target => {
-                Some(first.recipe.options.target.clone())
+                Some(first.target().clone())
             }
             _ => sources.chain(&self.members).find_map(|unit| Some(unit.object()?.target.clone())),
         };
@@ -221,7 +221,7 @@ pub(super) fn configured(model: &Model) -> Vec<Program> {
             excused: imports
                 .flatten()
                 .filter(|name| {
-                    let target = &members[0].recipe.options.target;
+                    let target = members[0].target();
                     libc::may_define(libc::c_name(target, name))
                         || is_hosted
                             && !members.iter().any(|unit| unit.exports(name_hash(name.as_bytes())))

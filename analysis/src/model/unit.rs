@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use addend_assembler::Assembly;
-use addend_isa::Options;
+use addend_isa::{Options, Target};
 use addend_linker_core::Input;
 use addend_linker_core::graph::{Binding, Definition, Object, Symbol, SymbolId};
 use addend_linker_core::script::{NameKind, Script, ScriptInput};
@@ -202,6 +202,11 @@ impl Unit {
         self.assembly().map(|assembly| &assembly.object).or_else(|| self.input()?.as_object())
     }
 
+    /// A module of IR may name its own, whatever the options say.
+    pub fn target(&self) -> &Target {
+        self.ir().and(self.object()).map_or(&self.recipe.options.target, |object| &object.target)
+    }
+
     pub fn interface(&self) -> &Interface {
         self.interface.get_or_init(|| {
             let mut interface = Interface::default();
@@ -245,7 +250,7 @@ impl Unit {
     }
 
     pub fn has_main(&self) -> bool {
-        self.exports(name_hash(libc::main_symbol(&self.recipe.options.target)))
+        self.exports(name_hash(libc::main_symbol(self.target())))
     }
 
     pub fn imports(&self, hash: u64) -> bool {

@@ -17,7 +17,7 @@ impl Snapshot {
             for program in model.programs_of(unit).filter(|it| it.spec.output != Output::Shared) {
                 let entry = program.entry();
                 let is_entry = |it: &&Symbol| {
-                    (it.name == entry || it.name == libc::main_symbol(&unit.recipe.options.target))
+                    (it.name == entry || it.name == libc::main_symbol(unit.target()))
                         && it.definition != Definition::Undefined
                 };
                 let Some(object) = unit.object() else { continue };
