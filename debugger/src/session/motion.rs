@@ -11,7 +11,7 @@ use crate::{Result, error};
 const RUN_SLICE: u64 = 1 << 22;
 pub(super) const STEP_SLICE: u64 = 1 << 16;
 /// Code with no lines is stepped through for this long, in case it is a veneer that leads to some.
-const LONGEST_VENEER: u64 = 8;
+const LONGEST_VENEER: u64 = 12;
 /// The Cortex-M exception that an instruction asks for, and so the only one that a step enters.
 const SUPERVISOR_CALL: u16 = 11;
 
