@@ -129,7 +129,7 @@ impl Editor {
     }
 
     pub fn uri(&self, file: &str) -> String {
-        format!("file://{}", self.root.join(file).display()).replace(' ', "%20").replace('é', "%C3%A9")
+        uri(&self.root.join(file))
     }
 
     pub fn tell(&mut self, method: &str, params: Value) {
@@ -192,6 +192,11 @@ impl Editor {
     pub fn expect_codes(&mut self, file: &str, codes: &[&str]) -> Vec<Value> {
         self.published(file, |diagnostics| diagnostics.iter().map(|it| &it["code"]).eq(codes))
     }
+}
+
+pub fn uri(path: &Path) -> String {
+    let path = path.display().to_string().replace('\\', "/").replace(' ', "%20").replace('é', "%C3%A9");
+    format!("file:///{}", path.trim_start_matches('/'))
 }
 
 pub fn position(line: u32, column: u32) -> Value {

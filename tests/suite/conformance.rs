@@ -196,7 +196,7 @@ fn values_that_the_library_lacks_cost_an_editor_nothing() {
         "initialize",
         json!({ "rootPath": project.root(), "trace": "compact", "capabilities": capabilities }),
     );
-    let uri = format!("file://{}/main.s", project.root().display());
+    let uri = addend_tests::client::uri(&project.root().join("main.s"));
     let at = json!({ "textDocument": { "uri": uri }, "position": { "line": 2, "character": 8 } });
     assert_eq!(request(server, "textDocument/hover", at)["result"]["contents"]["kind"], "plaintext");
 }

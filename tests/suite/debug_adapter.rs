@@ -202,7 +202,7 @@ fn a_mistake_is_an_exception_that_can_be_switched_off() {
 #[test]
 fn lines_and_paths_follow_the_clients_conventions() {
     let project = Project::new(&[("a b/start.s", START), ("a b/square.s", SQUARE)]);
-    let uri = format!("file://{}/a%20b/start.s", project.root().display());
+    let uri = addend_tests::client::uri(&project.root().join("a b/start.s"));
     let mut it = Debugger::start(
         project.root(),
         json!({ "linesStartAt1": false, "columnsStartAt1": false, "pathFormat": "uri" }),

@@ -83,16 +83,16 @@ fn in_the_middle_of_a_request() {
 fn when_the_process_that_the_editor_named_ends() {
     let project = Project::new(&[]);
     let editor = start(&project, "dap", &[]);
-    let params = json!({ "processId": editor.id() });
-    let initialize = [json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params })];
-    let mut server = start(&project, "lsp", &initialize);
+    let initialize =
+        |id| json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "processId": id } });
+    let mut server = start(&project, "lsp", &[initialize(editor.id())]);
     read_message(&mut BufReader::new(server.stdout.as_mut().unwrap())).unwrap();
     leave(editor);
     assert_eq!(status(server), Some(1));
 
     // As from inside a container, where the editor's process cannot be seen.
     let mut server = addend_tests::client::Connection::start("lsp", project.root());
-    server.send(&initialize[0]);
+    server.send(&initialize(1 << 30));
     server.send(&json!({ "jsonrpc": "2.0", "id": 2, "method": "shutdown" }));
     server.send(&json!({ "jsonrpc": "2.0", "method": "exit" }));
     assert_eq!(server.exit_status().code(), Some(0));

@@ -1,4 +1,5 @@
 //! The guides of the manual work as they are written.
+#![cfg(unix)]
 
 use addend_tests::guide::follow;
 

@@ -3,7 +3,7 @@
 use std::process::Output;
 
 use addend_tests::debugger::Debugger;
-use addend_tests::{Project, guide, repository};
+use addend_tests::{Project, repository};
 use serde_json::json;
 
 /// A copy of an example.
@@ -238,9 +238,10 @@ Symbols: [{{ Name: pointer, Section: .data, Binding: STB_GLOBAL }}, {{ Name: val
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn the_tutorial_works_as_written() {
-    let project = guide::follow("docs/new-processor.md");
+    let project = addend_tests::guide::follow("docs/new-processor.md");
     let mut debugger = Debugger::launch(project.root(), json!({ "program": project.root().join("main.s") }));
     debugger.break_at("main.s", json!([{ "line": 6 }]));
     for (command, line, value) in [("configurationDone", 6, "6"), ("next", 7, "42"), ("stepBack", 6, "6")] {

@@ -201,7 +201,7 @@ struct Show<'a> {
 
 impl Show<'_> {
     fn name(&self, file: FileId) -> String {
-        file.path().strip_prefix(self.root).unwrap_or(file.path()).display().to_string()
+        file.path().strip_prefix(self.root).unwrap_or(file.path()).display().to_string().replace('\\', "/")
     }
 
     fn text(&self, span: Span) -> String {

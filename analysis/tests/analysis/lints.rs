@@ -463,16 +463,24 @@ restores_context:
     ldp x18, x19, [x0]
     ret
 ";
-    check(Diagnostics, &for_target("aarch64-pc-windows-msvc", text), expect![[r#"
+    check(
+        Diagnostics,
+        &for_target("aarch64-pc-windows-msvc", text),
+        expect![[r#"
         a.s:3 warning[reserved-register]: `x18` is reserved: Windows keeps the address of the thread's own data there
         a.s:8 warning[reserved-register]: `x18` is reserved: Windows keeps the address of the thread's own data there
         a.s:12 warning[reserved-register]: `x18` is reserved: Windows keeps the address of the thread's own data there
-    "#]]);
-    check(Diagnostics, &for_target("arm64-apple-macos", text), expect![[r#"
+    "#]],
+    );
+    check(
+        Diagnostics,
+        &for_target("arm64-apple-macos", text),
+        expect![[r#"
         a.s:3 warning[reserved-register]: `x18` is reserved: Apple's systems may change it at any moment
         a.s:8 warning[reserved-register]: `x18` is reserved: Apple's systems may change it at any moment
         a.s:12 warning[reserved-register]: `x18` is reserved: Apple's systems may change it at any moment
-    "#]]);
+    "#]],
+    );
     check(Diagnostics, &for_target("aarch64-linux-gnu", text), expect![""]);
 }
 
@@ -496,16 +504,24 @@ f:  stp x29, x30, [sp, #-16]!
     ldp x29, x30, [sp], #16
     ret
 ";
-    check(Diagnostics, text, expect![[r#"
+    check(
+        Diagnostics,
+        text,
+        expect![[r#"
         a.s:7 warning[scratch-after-call]: `x11` is read here, but the call before may have changed it
         a.s:9 warning[scratch-after-call]: `x9` is read here, but the call before may have changed it
         a.s:11 warning[scratch-after-call]: `x10` is read here, but the call before may have changed it
-    "#]]);
-    check(Diagnostics, &for_target("arm64-apple-macos", &text.replace("puts", "_puts")), expect![[r#"
+    "#]],
+    );
+    check(
+        Diagnostics,
+        &for_target("arm64-apple-macos", &text.replace("puts", "_puts")),
+        expect![[r#"
         a.s:7 warning[scratch-after-call]: `x11` is read here, but the call before may have changed it
         a.s:9 warning[scratch-after-call]: `x9` is read here, but the call before may have changed it
         a.s:11 warning[scratch-after-call]: `x10` is read here, but the call before may have changed it
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]

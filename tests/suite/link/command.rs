@@ -135,6 +135,7 @@ fn a_failed_link_still_reports_its_memory_and_keeps_the_old_output() {
     assert!(
         String::from_utf8(project.read("map"))
             .unwrap()
+            .replace('\\', "/")
             .contains("lib/libparts.a(second.o) for `second` in libparts.a(first.o)")
     );
     assert_eq!((output.status.code(), project.read("a.out")), (Some(1), b"old".to_vec()));
