@@ -14,7 +14,6 @@ SECTIONS {
             .text._ZN113_$LT$core..ops..try_trait..Wrapped$LT$T$C$A$C$F$GT$$u20$as$u20$core..ops..function..FnMut$LT$$LP$A$C$$RP$$GT$$GT$8call_mut*
             .text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
             .text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint*
-            .text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
             .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry*
             .text._ZN12clap_builder4util9any_value8AnyValue13downcast_into*
             .text._ZN12clap_builder6parser5error12MatchesError6unwrap*
@@ -48,11 +47,11 @@ SECTIONS {
             .text._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back*
             .text._ZN4core4hash5impls52_$LT$impl$u20$core..hash..Hash$u20$for$u20$$RF$T$GT$4hash*
             .text._ZN4core4iter6traits8iterator8Iterator5eq_by*
+            .text._ZN4core4iter8adapters11try_process*
             .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted*
             .text._ZN5alloc3vec16in_place_collect18from_iter_in_place*
             .text._ZN5bytes5bytes10owned_drop*
             .text._ZN5bytes5bytes11owned_clone*
-            .text._ZN5bytes5bytes5Bytes10from_owner*
             .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
             .text._ZN6addend3cli10keep_input*
             .text._ZN6addend3cli4help13with_examples*
@@ -75,7 +74,9 @@ SECTIONS {
             .text._ZN78_$LT$addend..cli..print..Format$u20$as$u20$clap_builder..derive..ValueEnum$GT$17to_possible_value*
             .text._ZN79_$LT$addend..cli..offload..Verb$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands*
             .text._ZN79_$LT$hashbrown..raw..RawTable$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
+            .text._ZN7memmap211MmapOptions3map*
             .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
+            .text._ZN89_$LT$std..path..PathBuf$u20$as$u20$core..iter..traits..collect..FromIterator$LT$P$GT$$GT$9from_iter*
             .text._ZN93_$LT$clap_builder..parser..matches..arg_matches..ArgMatches$u20$as$u20$core..clone..Clone$GT$5clone*
             .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert*
             .text.main
@@ -114,7 +115,9 @@ SECTIONS {
             .text._ZN16addend_assembler10directives7section56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$16standard_section*
             .text._ZN16addend_assembler10directives7section56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$20conventional_section*
             .text._ZN16addend_assembler10directives7section56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$7section*
+            .text._ZN16addend_assembler10expression4mask56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$5datum*
             .text._ZN16addend_assembler10expression5parse56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$10expression*
+            .text._ZN16addend_assembler10expression5parse56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$10simplified*
             .text._ZN16addend_assembler10expression5parse56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$15modifier_suffix*
             .text._ZN16addend_assembler10expression5parse56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$5unary*
             .text._ZN16addend_assembler10expression5parse56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$6binary*
@@ -225,6 +228,7 @@ SECTIONS {
             .text._ZN16addend_assembler8Assembly3new*
             .text._ZN16addend_assembler8sections4Fill5write*
             .text._ZN16addend_assembler8sections8Sections10subsection*
+            .text._ZN16addend_assembler8sections8Sections4find*
             .text._ZN16addend_assembler8sections8Sections4open*
             .text._ZN16addend_assembler9statement56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$10run_nested*
             .text._ZN16addend_assembler9statement56_$LT$impl$u20$addend_assembler..assembler..Assembler$GT$4step*
@@ -266,12 +270,12 @@ SECTIONS {
             .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$$LP$smol_str..SmolStr$C$smol_str..SmolStr$RP$$GT$$GT$*
             .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$addend_assembler..directives..symbol..Version$GT$$GT$*
             .text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$addend_assembler..instruction..deferred..Deferred$GT$$GT$*
-            .text._ZN4core4hash11BuildHasher8hash_one*
             .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left*
             .text._ZN4core5slice4sort6stable14driftsort_main*
             .text._ZN4core5slice4sort6stable5drift4sort*
             .text._ZN4core5slice4sort6stable9quicksort9quicksort*
             .text._ZN4core5slice4sort8unstable7ipnsort*
+            .text._ZN54_$LT$smol_str..SmolStr$u20$as$u20$core..hash..Hash$GT$4hash*
             .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert*
             .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next*
             .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry*

@@ -7,6 +7,8 @@ corpus=${CORPUS:-target/corpus}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+# Valgrind only knows code that is in `.text`.
+: > server/hot.ld
 cargo rustc --release -p addend --bin addend -- -C "link-arg=-Wl,-Map=$work/map"
 
 # Prints the address of each of our instructions that ran.
