@@ -56,7 +56,7 @@ pub struct Symbol {
     pub is_transparent: bool,
     /// Whether `.equiv` gave it its value, which then cannot change.
     pub is_fixed: bool,
-    /// Whether its value was written with `~`, or with a name whose value was.
+    /// Whether its value was written as a mask, such as `~0x80`.
     pub is_mask: bool,
     /// Whether it labels an entry of a literal pool.
     pub is_literal: bool,

@@ -3,6 +3,7 @@
 use super::{Directive, directive};
 use crate::assembler::Assembler;
 use crate::codes;
+use crate::expression::unmodified;
 use crate::fixup::check_fits;
 use crate::problem::{Problem, Result};
 use crate::sections::{Fill, GapKind};
@@ -79,8 +80,9 @@ impl Assembler<'_> {
         if !cursor.optional_operand() {
             return Ok(None);
         }
-        let start = cursor.at;
-        let pattern = self.number(cursor)?;
+        let start = cursor.token_start();
+        let pattern = unmodified(self.datum(cursor, size, false)?)?;
+        let pattern = self.evaluate_number(pattern, cursor.since(start))?;
         self.warn_any(check_fits(pattern, size, cursor.since(start)));
         Ok(Some(self.fill_with(pattern as u64 & u64::MAX >> (64 - 8 * size), size)))
     }

@@ -22,7 +22,7 @@ impl Assembler<'_> {
         let expr = match expr {
             _ if !is_mask => expr,
             Expr::Number(number) => Expr::Number(narrowed(number, size)),
-            // Its own `~` may have been folded into a number, so it gets two that `is_mask` will find.
+            // What makes it one may have been folded into a number, so it gets two `~` that `is_mask` will find.
             _ => {
                 let opposite = self.complement(expr);
                 self.complement(opposite)

@@ -57,6 +57,10 @@ impl Operator {
         matches!(self, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual)
     }
 
+    fn is_bitwise(self) -> bool {
+        matches!(self, Operator::Or | Operator::OrNot | Operator::And | Operator::Xor)
+    }
+
     /// `None` for a division by zero. As in GNU as, a true comparison is -1.
     fn apply(self, left: i64, right: i64) -> Option<i64> {
         let shift = u32::try_from(right).unwrap_or(u32::MAX);

@@ -21,7 +21,7 @@ struct Reading {
     depth: u32,
     /// Whether it is the condition of an `.if`.
     is_condition: bool,
-    /// Whether it has a `~`, or a name for a mask.
+    /// Whether it has a bitwise operator, a number with all 64 bits, or a name for a mask.
     is_mask: bool,
     /// The `PAGE` of `name@PAGE`, or the `GOT` of `name(GOT)`, in lower case.
     modifier: Option<(SmolStr, Loc)>,
@@ -138,6 +138,7 @@ impl Assembler<'_> {
                 return Ok(left);
             };
             cursor.at += len;
+            reading.is_mask |= operator.is_bitwise();
             let start = cursor.token_start();
             let right = self.binary(cursor, reading, self.precedence(operator))?;
             if matches!(operator, Operator::Divide | Operator::Remainder) && right == Expr::Number(0) {
@@ -257,6 +258,7 @@ impl Assembler<'_> {
         if self.dialect == Dialect::Apple {
             self.modifier_suffix(cursor, reading);
         }
+        reading.is_mask |= number >> 63 != 0;
         Ok(Expr::Number(number as i64))
     }
 

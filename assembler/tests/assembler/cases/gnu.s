@@ -207,6 +207,10 @@ ahead = ~0xc0000000
 further = last | 1
 last = ~0x80000001
 bit = 1
+flipped = 0x80 ^ -1
+.byte flipped, 0xffffffffffffff7f
+.space 2, ~0x80
+.fill 4, 1, flipped
 //- a formula that is used early or exported
 .data
 .word early
