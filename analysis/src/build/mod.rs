@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use addend_assembler::Assembly;
-use addend_isa::{Os, Target};
+use addend_isa::{Format, Os, Target};
 use addend_linker_core::Linked;
 use addend_linker_core::graph::Object;
 use addend_syntax::{Diagnostic, FileId, Severity, SourceFile};
@@ -114,6 +114,8 @@ pub enum BuildError {
         "the built-in C library has no `{0}`: define it, or add a static C library and its start-up object to the program's sources. For a Linux target, an installed `libc.a` is found by itself"
     )]
     NotInLibrary(String),
+    #[error("`{0}` is for Apple's systems, and writing Mach-O files is not supported; `addend run` takes it")]
+    MachO(String),
     #[error("`llc` cannot compile `{0}`: {1}")]
     CompilerFailed(String, String),
     #[error("`{0}` looks like assembly for {1}, which addend does not assemble")]
@@ -176,6 +178,9 @@ impl BuildRequest {
 fn link(snapshot: &Snapshot, program: &Arc<Program>, request: &BuildRequest) -> Result<Built, BuildError> {
     if let Some(unit) = program.members.iter().find(|unit| unit.recipe.language == Language::C) {
         return Err(BuildError::NeedsCompiler(unit.file().name()));
+    }
+    if request.library.is_none() && program.link_options().target.format() == Format::MachO {
+        return Err(BuildError::MachO(program.spec.name.clone()));
     }
     let mut found = diagnostics::missing_inputs(program);
     let mut folder = paths::normalize(&request.folder);

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use addend_analysis::{BuildRequest, Language};
+use addend_analysis::{BuildError, BuildRequest, Language};
 use addend_isa::Target;
 use addend_linker_core::{OutputFormat, inspect, offload};
 use addend_syntax::{Disk, Files, SourceFile};
@@ -84,7 +84,14 @@ fn print_program(args: &Args) -> anyhow::Result<ExitCode> {
         flags,
         ..Default::default()
     };
-    let built = match request.build() {
+    // A program that cannot be written is shown as it is run.
+    let built = request.build().or_else(|error| match error {
+        BuildError::MachO(_) => {
+            BuildRequest { library: Some(addend_emulator::library::object), ..request }.build()
+        }
+        error => Err(error),
+    });
+    let built = match built {
         Ok(built) => built,
         Err(error) => return super::build::failure(error, report::Format::Text),
     };
