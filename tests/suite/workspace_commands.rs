@@ -282,3 +282,31 @@ fn no_verb_writes_over_its_input() {
         );
     }
 }
+
+#[test]
+fn check_knows_every_name_that_the_built_in_library_has() {
+    for triple in ["aarch64-linux-gnu", "arm64-apple-macos", "aarch64-pc-windows-msvc", "thumbv7m-none-eabi"]
+    {
+        let library = addend_emulator::library::object(&triple.parse().unwrap(), false);
+        let exports =
+            library.symbols.iter().filter(|it| it.binding != addend_linker_core::graph::Binding::Local);
+        let exports = exports.filter(|it| !it.name.contains("__addend_"));
+        let uses: String = exports.map(|symbol| format!(".dc.a \"{}\"\n", symbol.name)).collect();
+        let main = if triple.contains("apple") { "_main" } else { "main" };
+        let project = Project::new(&[
+            ("a.s", &format!(".global {main}\n{main}: b .\n.data\n{uses}")),
+            ("addend.toml", &format!("[[program]]\nname = 'a'\ntarget = '{triple}'\nsources = ['a.s']\n")),
+        ]);
+        let (status, messages) = status_and_errors(project.addend(&["check"]));
+        assert!(status == 0 && !messages.contains("undefined"), "{triple}: {messages}");
+    }
+}
+
+#[test]
+fn a_program_for_apples_systems_is_inspected_but_not_written() {
+    let project = Project::new(&[("a.s", ".global _main\n_main: b _puts\n")]);
+    let (status, message) = status_and_errors(project.addend(&["build"]));
+    assert!(status == 1 && message.contains("writing Mach-O files is not supported"), "{message}");
+    let sizes = project.addend(&["inspect", "--sizes"]);
+    assert!(sizes.status.success() && String::from_utf8_lossy(&sizes.stdout).contains("_main"), "{sizes:?}");
+}

@@ -4,7 +4,7 @@
 //! hundred statements. Each one that names Arm's registers is a vote for an architecture, and each one
 //! with another processor's registers or mnemonics is a vote against them all.
 
-use addend_isa::{Arch, Format};
+use addend_isa::{Arch, Format, Target};
 use addend_syntax::preprocess::first_directive;
 use memchr::memmem;
 use smol_str::StrExt;
@@ -29,6 +29,7 @@ pub(crate) struct Evidence {
     pub format: Option<Format>,
     /// Whatever its neighbours are for.
     pub is_not_for_apple: bool,
+    pub calls_linux: bool,
     /// The first part of a triple, where the file is for a Cortex-M.
     pub m_profile: Option<&'static str>,
     /// It uses what a Cortex-M lacks, or does not say that it is Thumb.
@@ -57,10 +58,7 @@ impl Evidence {
         let evidence = match language {
             Some(Language::Assembly) => Evidence::of_assembly(&String::from_utf8_lossy(head)),
             Some(Language::Script) => Evidence::of_script(&String::from_utf8_lossy(head)),
-            Some(Language::Ir) => {
-                let is_namesake = [&b"\n%%"[..], b"\n%{"].iter().any(|it| memmem::find(head, it).is_some());
-                Evidence { is_namesake, ..Evidence::default() }
-            }
+            Some(Language::Ir) => Evidence::of_ir(head),
             _ => Evidence::default(),
         };
         Evidence { is_compiler_test: has_run_lines(head), ..evidence }
@@ -83,6 +81,21 @@ impl Evidence {
         match self.dialect {
             Some(Dialect::Foreign(name)) => Some(name),
             _ => None,
+        }
+    }
+
+    /// A module for Apple's systems or Windows tells what the assembly beside it is for.
+    fn of_ir(text: &[u8]) -> Evidence {
+        let triple =
+            memmem::find(text, b"target triple").and_then(|at| text[at..].split(|it| *it == b'"').nth(1));
+        let target = triple.and_then(|triple| str::from_utf8(triple).ok()?.parse::<Target>().ok());
+        let format = target.filter(|it| it.arch == Arch::AArch64).map(|it| it.format());
+        let format = format.filter(|it| *it != Format::Elf);
+        Evidence {
+            dialect: format.map(|_| Dialect::Arm(Arch::AArch64)),
+            format,
+            is_namesake: [&b"\n%%"[..], b"\n%{"].iter().any(|it| memmem::find(text, it).is_some()),
+            ..Evidence::default()
         }
     }
 
@@ -125,6 +138,7 @@ impl Evidence {
             m_profile: tally.named_profile.unwrap_or(is_for_cortex_m.then_some("thumbv7em")),
             has_arm_state: tally.named_profile == Some(None) || tally.arm > 0 && !tally.is_thumb,
             is_not_for_apple: tally.is_not_for_apple,
+            calls_linux: tally.calls_linux,
             is_thumb: tally.is_thumb,
             has_votes: tally.a64 + tally.arm > 0,
             is_mixed: tally.a64 > 0 && tally.arm > 0,

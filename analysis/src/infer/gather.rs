@@ -113,15 +113,20 @@ impl Inference<'_> {
         if let [only] = definers {
             return fits(&only).then_some(only.unit as usize);
         }
+        // A compiler's assembly and its IR for the same source often lie side by side.
+        let is_unlike =
+            |it: &&Definer| self.unit(it.unit as usize).recipe.language != self.unit(user).recipe.language;
         let rank = |definer: &&Definer| {
             let unit = definer.unit as usize;
             let distance = paths::distance(self.unit(user).file(), self.unit(unit).file());
-            (self.clashes(unit, members), distance, definer.is_weak)
+            (self.clashes(unit, members), distance, definer.is_weak, is_unlike(definer))
         };
         // Where a thousand folders each have their own, this spares ranking them all.
         let beside = self.exports.beside(self.unit(user));
         let beside = beside.iter().take(definers.len()).filter_map(|unit| find(definers, *unit));
-        let near = beside.filter(fits).find(|it| !it.is_weak && !self.clashes(it.unit as usize, members));
+        let mut near =
+            beside.filter(fits).filter(|it| !it.is_weak && !self.clashes(it.unit as usize, members));
+        let near = near.clone().find(|it| !is_unlike(it)).or_else(|| near.next());
         near.or_else(|| definers.iter().filter(fits).min_by_key(rank)).map(|definer| definer.unit as usize)
     }
 

@@ -37,7 +37,7 @@ const MORE_NAMES: &str = "\
     getgrgid getgrnam gethostbyname gethostname getifaddrs getitimer getlogin getnameinfo getopt_long getpagesize getpass \
     getpeername getpgid getpgrp getpriority getpwnam getpwuid getrlimit getrusage getsid getsockname getsockopt gettid \
     getwchar glob globfree iconv iconv_close iconv_open imaxabs inet_addr inet_aton inet_ntoa inet_ntop inet_pton \
-    initialise_monitor_handles iprintf isascii isinf isnan iswalnum iswalpha iswdigit iswlower iswspace iswupper itoa \
+    initialise_monitor_handles iprintf isascii iswalnum iswalpha iswdigit iswlower iswspace iswupper itoa \
     killpg kqueue kevent lchown lldiv lrand48 mach_absolute_time madvise mblen mbrtowc mbtowc memccpy memfd_create memmem \
     mempcpy mkdirat mkdtemp mkfifo mknod mlock msync munlock nftw nl_langinfo on_exit open_memstream openat openlog opterr \
     optopt pathconf pipe2 ppoll prctl pselect psignal ptrace putc_unlocked putchar_unlocked putenv putwchar qsort_r \
@@ -49,7 +49,16 @@ const MORE_NAMES: &str = "\
     strtoumax strxfrm swprintf symlink sys_icache_invalidate sysctl sysctlbyname sysinfo syslog tcdrain tcflush timegm \
     timer_create timer_settime timespec_get toascii towlower towupper truncate ttyname tzset ualarm umask uname unlinkat \
     unsetenv utime valloc vasprintf vdprintf vfork vfscanf vscanf wait4 waitid warnx wcrtomb wcscat wcschr wcscmp wcscpy \
-    wcsncmp wcsncpy wcsstr wcstol wcstombs wctomb wmemcpy wmemset writev __stdinp __stdoutp __stderrp __error __progname";
+    wcsncmp wcsncpy wcsstr wcstol wcstombs wctomb wmemcpy wmemset writev __stdinp __stdoutp __stderrp __error __progname \
+    bsd_signal dl_iterate_phdr fegetexceptflag feholdexcept feraiseexcept fesetexceptflag feupdateenv fflush_unlocked \
+    fgetc_unlocked fputc_unlocked fputs_unlocked fread_unlocked fwrite_unlocked imaxdiv index mrand48 rindex setbuffer statx";
+
+/// What compilers and the systems' headers turn ordinary C into.
+const BEHIND_THE_SCENES: &str = "\
+    memset_pattern4 memset_pattern8 memset_pattern16 __sincos_stret __sincosf_stret __exp10 __exp10f __maskrune __tolower \
+    __toupper _DefaultRuneLocale __fegetfltrounds _FE_DFL_ENV _tlv_bootstrap _tlv_atexit _tls_index _fltused _errno _strdup \
+    _stricmp _strnicmp _assert _wassert _time __bzero __getdelim __open_2 __posix_getopt __strdup __sysv_signal \
+    __xpg_strerror_r";
 
 /// The start-up code of a bare-metal C library, which a reset handler calls.
 const START_UP: &str = "_start _mainCRTStartup __main __cmsis_start";
@@ -58,7 +67,9 @@ const START_UP: &str = "_start _mainCRTStartup __main __cmsis_start";
 const MATH: &str = "\
     acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf exp exp2 expm1 fabs floor fma fmax fmin fmod \
     frexp hypot ldexp log log10 log1p log2 lrint lround modf nan nearbyint pow remainder rint round sin sincos sinh sqrt \
-    tan tanh trunc erfc exp10 fdim ilogb lgamma llrint llround logb nextafter remquo scalbn tgamma";
+    tan tanh trunc erfc exp10 fdim ilogb lgamma llrint llround logb nextafter remquo scalbn tgamma \
+    roundeven finite isinf isnan __finite __fpclassify __isinf __isnan __signbit cabs carg ccos cexp cimag clog conj cpow \
+    creal csin csqrt";
 
 const PREFIXES: &[&str] = &[
     "__aeabi_",
@@ -77,6 +88,9 @@ const PREFIXES: &[&str] = &[
     "__chkstk",
     "__security_",
     "__imp_",
+    "__acrt_",
+    "__stdio_common_",
+    "__mingw_",
     "__clear_cache",
     "__getauxval",
     "_Unwind_",
@@ -97,7 +111,7 @@ pub(crate) fn may_define(name: &str) -> bool {
     // Helpers are named after their operands' machine modes, as `__udivti3` and `__floatsitf` are.
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_helper = name.starts_with("__")
-        && ["si", "di", "ti", "sf", "df", "tf", "_chk"].iter().any(|it| stem.ends_with(it));
+        && ["si", "di", "ti", "sf", "df", "tf", "sc", "dc", "tc", "_chk"].iter().any(|it| stem.ends_with(it));
     is_helper || PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || is_standard(name)
 }
 
@@ -119,7 +133,7 @@ pub(crate) fn never_returns(name: &str) -> bool {
 pub(crate) fn is_standard(name: &str) -> bool {
     static KNOWN: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
         let math = MATH.split(' ').flat_map(|name| ["", "f", "l"].map(|suffix| format!("{name}{suffix}")));
-        [NAMES, MORE_NAMES, START_UP]
+        [NAMES, MORE_NAMES, BEHIND_THE_SCENES, START_UP]
             .into_iter()
             .flat_map(|names| names.split(' '))
             .map(str::to_owned)

@@ -25,9 +25,20 @@ pub(crate) struct Neighbours {
 struct Summary {
     dialects: Vec<(Dialect, usize)>,
     m_profile: Option<&'static str>,
-    /// Among the folder's own files.
-    has_apples: bool,
-    has_others: bool,
+    /// Those that the folder's own files are plainly for.
+    formats: Vec<Format>,
+    is_not_for_apple: bool,
+}
+
+impl Summary {
+    /// The format of a file here that shows none.
+    fn format_for(&self, evidence: Evidence) -> Option<Format> {
+        match self.formats[..] {
+            [Format::MachO] if !self.is_not_for_apple => Some(Format::MachO),
+            [Format::Coff] if !evidence.calls_linux => Some(Format::Coff),
+            _ => None,
+        }
+    }
 }
 
 impl Neighbours {
@@ -43,9 +54,9 @@ impl Neighbours {
                 }
                 if height == 0 {
                     summary.m_profile = summary.m_profile.or(evidence.m_profile);
-                    summary.has_apples |= evidence.format == Some(Format::MachO);
-                    summary.has_others |=
-                        evidence.is_not_for_apple || evidence.format.is_some_and(|it| it != Format::MachO);
+                    summary.is_not_for_apple |= evidence.is_not_for_apple;
+                    let new = evidence.format.filter(|it| !summary.formats.contains(it));
+                    summary.formats.extend(new);
                 }
             }
         }
@@ -75,9 +86,8 @@ impl Neighbours {
             .and_then(|summary| summary.m_profile)
             .filter(|_| !evidence.has_arm_state);
         let dialect = dialect.unwrap_or(Dialect::Arm(Arch::AArch64));
-        let is_among_apples = dialect == Dialect::Arm(Arch::AArch64)
-            && self.folders.get(folder).is_some_and(|summary| summary.has_apples && !summary.has_others);
-        let triple = match (dialect, evidence.format.or(is_among_apples.then_some(Format::MachO))) {
+        let around = self.folders.get(folder).filter(|_| dialect == Dialect::Arm(Arch::AArch64));
+        let triple = match (dialect, evidence.format.or_else(|| around?.format_for(evidence))) {
             (Dialect::Foreign(name), _) => return Err(name),
             (Dialect::Arm(Arch::AArch64), Some(Format::Coff)) => "aarch64-pc-windows-msvc".to_owned(),
             (Dialect::Arm(Arch::AArch64), Some(Format::MachO)) => APPLE.to_owned(),
@@ -104,7 +114,9 @@ impl Neighbours {
             other_targets.extend(["aarch64-linux-gnu", ARM]);
             other_targets.extend((!evidence.has_votes).then_some(APPLE));
         }
-        if target.is_m_profile() {
+        if evidence.format.is_none() && target.format() == Format::Coff {
+            other_targets.push("aarch64-linux-gnu");
+        } else if target.is_m_profile() {
             other_targets.extend(["thumbv8m.main-none-eabi", "thumbv8.1m.main-none-eabi", ARM]);
         } else if target.arch == Arch::Arm {
             other_targets.push("armv8a-linux-gnueabihf");

@@ -458,3 +458,85 @@ fn the_register_of_a_system_call_tells_the_system() {
         assert!(Fixture::new(&text).answer(Programs).contains(target), "{register}");
     }
 }
+
+#[test]
+fn a_plain_helper_takes_the_system_of_the_code_beside_it() {
+    let module = |triple| {
+        format!(
+            "target triple = \"{triple}\"\ndeclare i32 @f()\ndefine i32 @main() {{\n%1 = call i32 @f()\nret i32 %1\n}}\n"
+        )
+    };
+    let helper = |name| format!(".global {name}\n{name}: mov w0, #1\nret\n");
+    let files = [
+        ("a/apple.ll", module("arm64-apple-macosx14.0.0")),
+        ("a/f.s", helper("_f")),
+        ("b/module.ll", module("aarch64-pc-windows-msvc")),
+        ("b/f.s", helper("f")),
+        ("c/coff.s", ".def main; .scl 2; .endef\n.global main\nmain: mov w0, #0\nb f\n".to_owned()),
+        ("c/f.s", helper("f")),
+        ("c/linux.s", ".global _start\n_start: mov x8, #93\nsvc #0\n".to_owned()),
+        ("c/only-elf.s", "adrp x0, :gottprel:t\n".to_owned()),
+    ];
+    let files: String = files.map(|(name, text)| format!("//- {name}\n{text}")).concat();
+    check(
+        Programs,
+        &files,
+        expect![[r#"
+        [[program]]
+        name = "linux"
+        target = "aarch64-linux-gnu"
+        sources = ["c/linux.s"]
+
+        [[program]]
+        name = "module"
+        target = "aarch64-pc-windows-msvc"
+        sources = ["b/module.ll", "b/f.s"]
+
+        [[program]]
+        name = "coff"
+        target = "aarch64-pc-windows-msvc"
+        sources = ["c/coff.s", "c/f.s"]
+
+        [[program]]
+        name = "apple"
+        target = "arm64-apple-macosx14.0.0"
+        sources = ["a/apple.ll", "a/f.s"]
+    "#]],
+    );
+    check(Diagnostics, &files, expect![""]);
+}
+
+#[test]
+fn of_assembly_and_ir_for_one_source_a_root_takes_its_own_kind() {
+    let files = r"
+//- a.s
+.global main
+main: b f
+//- a.ll
+declare i32 @f()
+define i32 @main() {
+  %1 = call i32 @f()
+  ret i32 %1
+}
+//- b.s
+.global f
+f: ret
+//- b.ll
+define i32 @f() { ret i32 0 }
+";
+    check(
+        Programs,
+        files,
+        expect![[r#"
+        [[program]]
+        name = "project-a"
+        target = "aarch64-linux-gnu"
+        sources = ["a.ll", "b.ll"]
+
+        [[program]]
+        name = "project-a-2"
+        target = "aarch64-linux-gnu"
+        sources = ["a.s", "b.s"]
+    "#]],
+    );
+}
