@@ -76,7 +76,7 @@ impl Debugger {
     }
 
     pub fn source(&self, file: &str) -> Value {
-        json!({ "path": self.root.join(file) })
+        json!({ "path": PathBuf::from_iter(&self.root.join(file)) })
     }
 
     /// Replaces a file's breakpoints, and gives what became of them.

@@ -254,6 +254,8 @@ fn a_version_that_goes_back_is_still_the_editors_text() {
     editor.expect_codes("main.s", &["undefined-symbol"]);
 }
 
+/// Windows lets nobody remove a process's working folder.
+#[cfg(unix)]
 #[test]
 fn files_and_folders_may_vanish() {
     let project = two_files();

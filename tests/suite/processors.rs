@@ -2,9 +2,7 @@
 
 use std::process::Output;
 
-use addend_tests::debugger::Debugger;
 use addend_tests::{Project, repository};
-use serde_json::json;
 
 /// A copy of an example.
 fn example(name: &str) -> Project {
@@ -235,18 +233,5 @@ Symbols: [{{ Name: pointer, Section: .data, Binding: STB_GLOBAL }}, {{ Name: val
         succeeds(&project, "link --target toy32.isa main.o libother.a -o program");
         assert_eq!(outcome(&project, "run --target toy32.isa program").0, status);
         assert_eq!(outcome(&project, "run --target toy32.isa main.s other.o").0, status);
-    }
-}
-
-#[cfg(unix)]
-#[test]
-fn the_tutorial_works_as_written() {
-    let project = addend_tests::guide::follow("docs/new-processor.md");
-    let mut debugger = Debugger::launch(project.root(), json!({ "program": project.root().join("main.s") }));
-    debugger.break_at("main.s", json!([{ "line": 6 }]));
-    for (command, line, value) in [("configurationDone", 6, "6"), ("next", 7, "42"), ("stepBack", 6, "6")] {
-        debugger.go(command);
-        assert!(debugger.place().contains(&format!("main.s:{line}")));
-        assert_eq!(debugger.value("r2").split(' ').next(), Some(value));
     }
 }

@@ -1,5 +1,6 @@
 //! `check`, `build`, `fmt`, `init` and `explain`.
 
+use std::path::MAIN_SEPARATOR;
 use std::process::Output;
 
 use addend_tests::Project;
@@ -9,7 +10,7 @@ const MAIN: &str = ".global _start\n_start:\n    bl seven\n    mov x8, #93\n    
 const SEVEN: &str = ".global seven\nseven:\n    mov x0, #7\n    ret\n";
 
 fn status_and_errors(output: Output) -> (i32, String) {
-    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap().replace(MAIN_SEPARATOR, "/"))
 }
 
 #[test]

@@ -116,8 +116,8 @@ fn on_host(name: &str, format: Format, bits: [u128; 3]) -> Option<f64> {
         "floor" => x.floor(),
         "ceil" => x.ceil(),
         "fmod" => x % y,
-        "fma" if format == Format::Single => (x as f32).mul_add(y as f32, z as f32).into(),
-        "fma" => x.mul_add(y, z),
+        "fma" if format == Format::Single => libm::fmaf(x as f32, y as f32, z as f32).into(),
+        "fma" => libm::fma(x, y, z),
         _ => return floats::in_double(name, x, y),
     })
 }

@@ -113,7 +113,7 @@ macro_rules! on_host {
             FloatOp::Sub => (a - b, true),
             FloatOp::Mul => (a * b, a == 0.0 || b == 0.0),
             FloatOp::Div => (a / b, a == 0.0),
-            FloatOp::MulAdd => (b.mul_add(c, a), b == 0.0 || c == 0.0),
+            FloatOp::MulAdd => (libm::Libm::<$float>::fma(b, c, a), b == 0.0 || c == 0.0),
             FloatOp::SquareRoot => (a.sqrt(), true),
             _ => (0.0, false),
         };
