@@ -37,8 +37,8 @@ SECTIONS
   .preinit_array : { KEEP(*(.preinit_array)) }
   .init_array : { KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*))) KEEP(*(.init_array)) }
   .fini_array : { KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*))) KEEP(*(.fini_array)) }
-  .ctors : { KEEP(*(.ctors .ctors.*)) }
-  .dtors : { KEEP(*(.dtors .dtors.*)) }
+  .ctors : { KEEP(*(EXCLUDE_FILE(*crtend*.o) .ctors)) KEEP(*(SORT(.ctors.*))) KEEP(*(.ctors)) }
+  .dtors : { KEEP(*(EXCLUDE_FILE(*crtend*.o) .dtors)) KEEP(*(SORT(.dtors.*))) KEEP(*(.dtors)) }
   .data.rel.ro : { *(.data.rel.ro .data.rel.ro.*) }
   .dynamic : { *(.dynamic) }
   .got : { *(.got) }
