@@ -23,6 +23,8 @@ mod machine;
 mod memory;
 mod semihosting;
 mod stop;
+mod thread;
+mod x86;
 
 pub use addend_isa::lift::{Processor, Register, RegisterGroup};
 pub use calls::Frame;

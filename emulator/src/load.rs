@@ -24,6 +24,8 @@ pub enum LoadError {
     Segment(u64),
     #[error("the IR in {file} cannot be run: {why}")]
     Module { file: String, why: &'static str },
+    #[error("the program has constructors or destructors, which are only called if it starts at `_main`")]
+    Constructors,
     #[error("cannot load the program: {0}")]
     Memory(#[from] Fault),
     #[error("the host has no room for the program's memory: {0}")]

@@ -95,3 +95,37 @@ fn clangs_ir_for_cpp_runs_as_its_machine_code_does() {
         &["x86_64-linux-gnu"],
     );
 }
+
+#[test]
+#[ignore = "needs clang-22"]
+fn clangs_ir_for_each_system_of_x86_64_calls_the_library_in_its_own_way() {
+    let triples =
+        ["x86_64-linux-gnu", "x86_64-apple-macos14", "x86_64-pc-windows-msvc", "x86_64-w64-mingw32"];
+    check_against_the_host("clang-22", ("conventions.c", include_str!("ir/conventions.c")), &triples);
+}
+
+#[test]
+fn ir_for_cygwin_is_refused() {
+    let text = "target triple = \"x86_64-pc-windows-cygnus\"\ndefine i32 @main() {\n  ret i32 0\n}\n";
+    let (status, message) = outcome(Project::new(&[("main.ll", text)]).addend(&["run"]));
+    assert!(status != Some(0) && message.contains("Cygwin"), "{message}");
+}
+
+#[test]
+fn ir_for_an_intel_mac_has_apples_names() {
+    let text = r#"target triple = "x86_64-apple-macosx14.0.0"
+@text = private constant [3 x i8] c"hi\00"
+@__stdoutp = external global ptr
+declare i32 @"\01_fputs"(ptr, ptr)
+declare i32 @twice(i32)
+define i32 @main() {
+  %stream = load ptr, ptr @__stdoutp
+  call i32 @"\01_fputs"(ptr @text, ptr %stream)
+  %n = call i32 @twice(i32 21)
+  ret i32 %n
+}
+"#;
+    let twice = format!(".section __TEXT,__text\n{}", TWICE.replace("twice", "_twice"));
+    let project = Project::new(&[("main.ll", text), ("twice.s", &twice)]);
+    assert_eq!(outcome(project.addend(&["run"])), (Some(42), "hi".to_owned()));
+}

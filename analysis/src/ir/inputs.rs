@@ -28,6 +28,8 @@ pub(super) fn target(module: &Module, options: &Options) -> Target {
             options.target.clone()
         }
         _ if module.layout.pointer_bits(0) == 32 => "armv7a-linux-gnueabihf".parse().unwrap_or_default(),
+        // Its symbols, and those of its C library, have Apple's `_`.
+        _ if module.system() == Some(Os::Apple) => "arm64-apple-macos".parse().unwrap_or_default(),
         _ => Target::default(),
     }
 }
@@ -72,7 +74,7 @@ pub(crate) fn linkable(program: &Program, is_emulated: bool) -> Result<Linkable,
         let Some((analysis, module)) = unit.ir().and_then(|it| Some((it, only_module(it)?))) else {
             continue;
         };
-        linkable.is_foreign |= module.triple().is_some() && module.target().is_none();
+        linkable.is_foreign |= module.foreign_triple().is_some();
         let input = if is_emulated {
             let (object, lacking) = module.object(&target(module, &unit.recipe.options), Purpose::Run);
             let object = Arc::new(object);
@@ -129,7 +131,7 @@ fn with_vendor(target: &Target) -> String {
 fn compile(unit: &Unit, module: &Module, is_position_independent: bool) -> Result<Input, BuildError> {
     let name = unit.file().name();
     let failed = |reason: String| BuildError::CompilerFailed(name.clone(), reason);
-    if let Some(triple) = module.triple().filter(|_| module.target().is_none()) {
+    if let Some(triple) = module.foreign_triple() {
         return Err(failed(format!("it is for `{triple}`, and addend links only for Arm")));
     }
     let mut arguments = vec!["-filetype=obj".to_owned(), "-o=-".to_owned()];

@@ -10,6 +10,7 @@ use super::cores::Core;
 use super::exceptions::{NMI, PEND_SV, SYS_TICK};
 use crate::calls::CallStack;
 use crate::cpu::Cpu;
+use crate::thread::Thread;
 
 /// Exceptions from this number up are interrupts.
 const FIRST_INTERRUPT: u16 = 16;
@@ -96,6 +97,8 @@ pub(crate) struct Board {
     configuration: u32,
     /// Says that the firmware has just switched on something that we do not have.
     pub lack: Option<&'static str>,
+    /// The thread-local variables that the machine has made, for a reset to start again.
+    pub thread: Option<Thread>,
     pub(super) float_control: u32,
     pub(super) fault_status: u32,
     pub(super) hard_fault_status: u32,
@@ -119,6 +122,7 @@ impl Board {
             priority_group: 0,
             tick: SysTick::default(),
             slept: 0,
+            thread: None,
             cycle_count_origin: 0,
             configuration: 0x200 | model.fixed_traps(),
             lack: None,

@@ -92,8 +92,9 @@ fn vector_table(cpu: &mut Cpu, image: &Image) -> Option<u64> {
 impl Cpu {
     fn reset(&mut self) -> Result<(), Fault> {
         let Some(board) = &mut self.board else { return Ok(()) };
-        let model = board.model;
+        let (model, thread) = (board.model, board.thread.take());
         **board = Board::new(model);
+        board.thread = thread.clone();
         let (table, context) = (u64::from(model.first_table), Context::FLOAT_DISABLED | model.fixed_traps());
         let (sp, entry) = (self.memory.load(table, 4)?, self.memory.load(table + 4, 4)?);
         self.slots = [0; 256];
@@ -102,7 +103,7 @@ impl Cpu {
         self.set_sp(sp & !3);
         self.enter(entry);
         self.bank_stack_pointer();
-        Ok(())
+        thread.map_or(Ok(()), |thread| thread.restart(self))
     }
 
     /// The bank of the stack pointer that is in use.

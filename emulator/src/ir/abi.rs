@@ -5,6 +5,7 @@ use addend_isa::lift::slots;
 use addend_isa::uop::Slot;
 
 use super::parts::{Part, leaves, split};
+use crate::x86::X86;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Convention {
@@ -13,8 +14,6 @@ pub(super) enum Convention {
     Apple,
     /// Gives a variadic function its floating-point arguments in general registers.
     Windows,
-    /// For x86-64's IR, which has its `va_list` built in: AArch64's registers, but only six general ones.
-    SystemV,
     Arm {
         hard_float: bool,
     },
@@ -34,7 +33,6 @@ impl Convention {
     pub fn generals(self) -> u32 {
         match self {
             Convention::Arm { .. } => 4,
-            Convention::SystemV => 6,
             _ => 8,
         }
     }
@@ -51,7 +49,16 @@ impl Convention {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+/// The `...` of a function.
+#[derive(Clone, Copy)]
+pub(super) struct Dots {
+    /// How many arguments come before it.
+    pub fixed: usize,
+    /// Set if the rest go where x86-64's `va_list` wants them.
+    pub list: Option<X86>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Spot {
     General(Slot),
     /// From this bit up in a slot: of a vector register, or of any register that holds several lanes.
@@ -117,9 +124,16 @@ pub(super) struct Used {
     /// A bit for each 32 bits of the floating-point registers.
     singles: u64,
     pub stack: u64,
+    /// How many more general registers x86-64 would have taken: it has none for `sret` alone, and skips none.
+    surplus: i32,
 }
 
 impl Used {
+    /// The general register that stands for the first of System V's six. It may be below zero.
+    pub fn system_v_base(self) -> i32 {
+        -self.surplus
+    }
+
     /// How many of AArch64's vector registers are taken.
     pub fn vectors(self) -> u32 {
         self.singles.count_ones().min(32) / 4
@@ -127,23 +141,25 @@ impl Used {
 }
 
 impl Signature {
-    /// `fixed` is how many of the arguments come before `...`, if the function has that.
     pub fn new(
         convention: Convention,
         layout: &DataLayout,
         arguments: &[Described],
         result: Described,
-        fixed: Option<usize>,
+        dots: Option<Dots>,
     ) -> Signature {
-        let fresh =
-            || Placer { convention, layout, used: Used::default(), has_dots: false, is_variadic: false };
-        let (mut signature, mut placer) = (Signature::default(), fresh());
-        if convention == Convention::SystemV {
-            placer.convention = Convention::AArch64;
-        }
+        let fresh = |dots| Placer {
+            convention,
+            layout,
+            used: Used::default(),
+            dots,
+            is_variadic: false,
+            is_result: false,
+        };
+        let (mut signature, mut placer) = (Signature::default(), Placer { is_result: true, ..fresh(None) });
         signature.result = placer.place(result);
         let in_memory = placer.used.stack > 0;
-        placer = Placer { has_dots: fixed.is_some(), ..fresh() };
+        placer = fresh(dots);
         if in_memory {
             let size = layout.store_size(result.ty).next_multiple_of(8);
             signature.result.pieces =
@@ -151,11 +167,9 @@ impl Signature {
             signature.buffer = Some((placer.result_pointer(), size));
         }
         for (index, argument) in arguments.iter().enumerate() {
-            placer.is_variadic = fixed.is_some_and(|fixed| index >= fixed);
-            signature.is_overaligned |= placer.is_variadic
-                && convention == Convention::SystemV
-                && argument.by_value.is_some()
-                && argument.align > 16;
+            placer.is_variadic = dots.is_some_and(|dots| index >= dots.fixed);
+            signature.is_overaligned |=
+                placer.x86_list().is_some() && argument.by_value.is_some() && argument.align > 16;
             signature.arguments.push(placer.place(*argument));
         }
         Signature { used: placer.used, ..signature }
@@ -178,17 +192,29 @@ struct Placer<'a> {
     convention: Convention,
     layout: &'a DataLayout,
     used: Used,
-    has_dots: bool,
+    dots: Option<Dots>,
+    is_result: bool,
     /// Whether the argument is one that `...` stands for.
     is_variadic: bool,
 }
 
 impl Placer<'_> {
+    /// The system of x86-64 whose `va_list` is to find the argument.
+    fn x86_list(&self) -> Option<X86> {
+        self.dots.filter(|_| self.is_variadic)?.list
+    }
+
+    /// The rules for the argument. x86-64's own are most like AArch64's.
+    fn rules(&self) -> Convention {
+        if self.x86_list().is_some() { Convention::AArch64 } else { self.convention }
+    }
+
     fn result_pointer(&mut self) -> Slot {
-        if matches!(self.convention, Convention::Arm { .. } | Convention::SystemV) {
+        if matches!(self.convention, Convention::Arm { .. }) {
             self.used.generals += 1;
             return slots::general(self.used.generals - 1);
         }
+        self.used.surplus += 1;
         slots::general(8)
     }
 
@@ -271,12 +297,13 @@ impl Placer<'_> {
     }
 
     fn place_group(&mut self, pieces: &mut Vec<(Part, Spot)>, group: &[(Type, u64)], align: Option<u64>) {
-        let (ty, convention) = (group[0].0, self.convention);
+        let (ty, convention) = (group[0].0, self.rules());
         let is_float = (ty.is_float() || ty.is_vector())
             && convention != Convention::Arm { hard_float: false }
-            && !(convention == Convention::Windows && self.has_dots);
+            && !(convention == Convention::Windows && self.dots.is_some_and(|dots| dots.list.is_none()));
         let is_in_memory = convention == Convention::Apple && self.is_variadic
-            || convention == Convention::SystemV && ty == Type::float(FloatKind::X87);
+            || self.x86_list().is_some_and(|x86| !x86.is_system_v())
+            || convention.bits() == 64 && !self.is_result && ty == Type::float(FloatKind::X87);
         let placed = match is_float {
             _ if is_in_memory => 0,
             true => self.in_vectors(pieces, group),
@@ -307,10 +334,16 @@ impl Placer<'_> {
         let (bits, convention) = (self.layout.bits(group[0].0), self.convention);
         let words: Vec<_> =
             group.iter().flat_map(|(_, offset)| split(*offset, bits, convention.bits())).collect();
-        let is_paired =
-            bits > convention.bits().into() && !matches!(convention, Convention::Apple | Convention::SystemV);
+        let is_system_v = self.x86_list().is_some();
+        let is_paired = bits > convention.bits().into() && convention != Convention::Apple && !is_system_v;
         let first = self.used.generals.next_multiple_of(if is_paired { 2 } else { 1 });
-        let free = convention.generals().saturating_sub(first) as usize;
+        self.used.surplus -= (first - self.used.generals) as i32;
+        let limit = if is_system_v {
+            (self.used.system_v_base() + 6).clamp(0, 8) as u32
+        } else {
+            convention.generals()
+        };
+        let free = limit.saturating_sub(first) as usize;
         let may_split = convention.bits() == 32 && self.used.stack == 0;
         let taken = if words.len() <= free || may_split { words.len().min(free) } else { 0 };
         pieces.extend(
@@ -320,7 +353,7 @@ impl Placer<'_> {
         );
         if taken == words.len() {
             self.used.generals = first + taken as u32;
-        } else if convention != Convention::SystemV {
+        } else if !is_system_v {
             self.used.generals = convention.generals();
         }
         taken

@@ -48,7 +48,7 @@ impl<'a> Emitter<'a> {
             view.inline_assembly(it).is_some_and(|assembly| assembly.template.bytes.trim_ascii().is_empty());
         if is_empty && it.ty == Type::VOID {
             return;
-        } else if !is_empty && view.module.triple().is_some() && view.module.target().is_none() {
+        } else if !is_empty && view.module.foreign_triple().is_some() {
             return self.refuse("inline assembly for another processor");
         }
         let mut inputs = Vec::new();

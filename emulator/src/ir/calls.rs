@@ -35,7 +35,7 @@ impl<'a> Emitter<'a> {
         {
             self.store_home(Some(Home::Frame(below)), slot.into());
         }
-        self.save_argument_registers();
+        self.save_argument_registers(&signature);
         let mut poisoned = Vec::new();
         for (index, passed) in signature.arguments.iter().enumerate() {
             self.flush();
@@ -228,6 +228,7 @@ impl<'a> Emitter<'a> {
             self.b.set(slot, buffer);
         }
         let target = self.scalar(callee);
+        self.mark_foreign_call(it, &signature, target);
         if is_tail {
             self.leave();
             return self.exchange(target, Transfer::Jump);
@@ -276,13 +277,15 @@ impl<'a> Emitter<'a> {
     }
 
     /// Saves the registers that variadic arguments, or the start of a `byval` one, may have come in.
-    fn save_argument_registers(&mut self) {
+    fn save_argument_registers(&mut self, signature: &Signature) {
         let (convention, spilled) = (self.routine.convention, self.routine.spilled_registers());
         let (size, generals) = (convention.word_size(), (0..convention.generals()).map(slots::general));
         if spilled > 0 {
             for (slot, offset) in generals.zip((0..).step_by(size as usize)) {
                 self.b.store(size as u8, slot, self.sp(), spilled.wrapping_neg().wrapping_add(offset));
             }
+        } else if let Some(x86) = self.routine.x86.filter(|_| self.routine.global.ty.signature().2) {
+            self.save_for_x86_list(x86, signature.used);
         } else if self.routine.global.ty.signature().2 {
             for (slot, offset) in generals.chain((0..16).map(slots::double)).zip((0..).step_by(8)) {
                 self.store_home(Some(Home::Frame(self.frame.variadic_area - offset)), slot.into());

@@ -348,6 +348,8 @@ impl<'a> Emitter<'a> {
     fn global(&mut self, id: Id<ir::Global>) -> Value {
         let address = self.routine.address_of(Linked::Global(id)).unwrap_or(0);
         match self.routine.view.module[id].thread_local {
+            Some(_) if self.routine.program.has_own_thread_pointer => self
+                .unsupported("thread-local variables in IR on a Cortex-M that has its own `__aeabi_read_tp`"),
             Some(_) => self.b.add(self.word(), self.thread_pointer(), address),
             None => address.into(),
         }

@@ -144,7 +144,8 @@ impl<'a> Emitter<'a> {
             ("canonicalize", &[value]) => self.float(FloatOp::MinNumber, ty, &[value, value]),
             // Fused or not, as the compiler for the target would have it.
             ("fmuladd", &[a, b, c])
-                if matches!(self.routine.convention, Convention::SystemV | Convention::Arm { .. }) =>
+                if self.routine.x86.is_some()
+                    || matches!(self.routine.convention, Convention::Arm { .. }) =>
             {
                 let product = self.float(FloatOp::Mul, ty, &[a, b]);
                 self.float(FloatOp::Add, ty, &[product, c])

@@ -13,6 +13,7 @@ mod constrained;
 mod control;
 mod emit;
 mod float;
+mod foreign;
 mod frame;
 mod host;
 mod inspect;
@@ -37,14 +38,17 @@ use addend_isa::lift::{Lifted, Processor, slots};
 use addend_isa::uop::Slot;
 use addend_isa::{Arch, Os, Target};
 use addend_linker_core::Image;
+use addend_linker_core::graph::BlockFlags;
 use addend_linker_core::image::Segment;
 use rustc_hash::FxHashMap;
 
-use self::abi::{Convention, Described, Signature};
+use self::abi::{Convention, Described, Dots, Signature};
 use self::emit::Emitter;
 use self::frame::Frame;
 pub use self::inspect::{IrLocal, IrValue};
 use crate::interpreter::Place;
+use crate::library::Library;
+use crate::x86::X86;
 use crate::{Fault, LoadError};
 
 /// The functions of an image that are IR.
@@ -53,6 +57,11 @@ pub(crate) struct Program {
     processor: Processor,
     /// Whether every value must stay where a debugger can read it.
     is_debugged: bool,
+    library: Option<Library>,
+    /// Whether x86-64's IR shares the program with code for another target, apart from the library.
+    is_mixed: bool,
+    /// Whether a Cortex-M's machine code keeps its thread-local variables where IR would not look.
+    has_own_thread_pointer: bool,
     units: Vec<Unit>,
     /// By ascending address.
     functions: Vec<Function>,
@@ -63,6 +72,7 @@ struct Unit {
     module: Module,
     layout: DataLayout,
     convention: Convention,
+    x86: Option<X86>,
 }
 
 struct Function {
@@ -87,15 +97,7 @@ struct Routine<'a> {
     global: &'a Global,
     layout: &'a DataLayout,
     convention: Convention,
-}
-
-fn is_system_v(module: &Module) -> bool {
-    module.triple().is_some_and(|triple| triple.starts_with("x86_64") && !triple.contains("windows"))
-}
-
-/// Whether a program is x86-64's IR, whose calls to the built-in library follow [`Convention::SystemV`].
-pub(crate) fn uses_system_v(modules: &[Module]) -> bool {
-    modules.iter().any(is_system_v)
+    x86: Option<X86>,
 }
 
 impl Unit {
@@ -108,23 +110,30 @@ impl Unit {
             return refuse("it is for a big-endian target");
         } else if layout.pointer_bits(0) != u32::from(target.pointer_size()) * 8 {
             return refuse("its pointers are not the size of the program's");
-        } else if module.triple().is_some() && module.target().is_none() && !module.assembly.is_empty() {
+        } else if module.foreign_triple().is_some() && !module.assembly.is_empty() {
             return refuse("it has `module asm` for another processor");
+        } else if module.foreign_triple().is_some_and(|triple| triple.contains("cyg")) {
+            return refuse("the built-in C library lacks Cygwin's types");
         }
         let convention = match (target.arch, target.os) {
             (Arch::Arm, _) => Convention::Arm { hard_float: target.is_hard_float() },
-            _ if is_system_v(&module) => Convention::SystemV,
             (_, Os::Apple) => Convention::Apple,
             (_, Os::Windows) => Convention::Windows,
             _ => Convention::AArch64,
         };
-        Ok(Unit { module, layout, convention })
+        let x86 = X86::of(&module).filter(|_| target.arch == Arch::AArch64);
+        Ok(Unit { module, layout, convention, x86 })
     }
 }
 
 impl Program {
     /// Finds the functions of `modules` in an image. `None` if there are no modules.
-    pub fn find(image: &Image, modules: &[Module], is_debugged: bool) -> Result<Option<Program>, LoadError> {
+    pub fn find(
+        image: &Image,
+        modules: &[Module],
+        library: Option<Library>,
+        is_debugged: bool,
+    ) -> Result<Option<Program>, LoadError> {
         if modules.is_empty() {
             return Ok(None);
         }
@@ -154,20 +163,40 @@ impl Program {
         }
         functions.sort_by_key(|function| function.addresses.start);
         let (target, segments) = (image.target.clone(), image.segments.clone());
-        Ok(Some(Program {
+        let is_built_in = |address| library.as_ref().is_some_and(|library| library.has_stub_at(address));
+        let has_own_thread_pointer = target.is_m_profile()
+            && image.symbol("__aeabi_read_tp").is_some_and(|symbol| !is_built_in(symbol.address));
+        let mut program = Program {
             processor: Processor::of(&target),
             target,
             is_debugged,
+            library: library.clone(),
+            is_mixed: false,
+            has_own_thread_pointer,
             units,
             functions,
             segments,
-        }))
+        };
+        if let Some(x86) = program.units.iter().find_map(|unit| unit.x86) {
+            let is_code = |address| {
+                let mut sections = image.sections.iter().filter(|it| it.flags.contains(BlockFlags::EXECUTE));
+                sections.any(|it| (it.address..it.address + it.size).contains(&address))
+            };
+            let code = image
+                .symbols
+                .iter()
+                .filter(|symbol| symbol.global && is_code(symbol.address))
+                .map(|symbol| symbol.address);
+            program.is_mixed = program.units.iter().any(|unit| unit.x86 != Some(x86))
+                || code.filter(|address| !is_built_in(*address)).any(|address| !program.contains(address));
+        }
+        Ok(Some(program))
     }
 
     fn routine(&self, address: u64) -> Option<Routine<'_>> {
         let index = self.functions.partition_point(|function| function.addresses.end <= address);
         let function = self.functions.get(index).filter(|function| function.addresses.contains(&address))?;
-        let Unit { module, layout, convention } = &self.units[function.unit];
+        let Unit { module, layout, convention, x86 } = &self.units[function.unit];
         let (view, global) = (module.body_view(function.id)?, &module[function.id]);
         let plain_body = function.plain_body.get_or_init(|| constrained::plain_body(view).map(Box::new));
         Some(Routine {
@@ -178,6 +207,7 @@ impl Program {
             global,
             layout,
             convention: *convention,
+            x86: *x86,
         })
     }
 
@@ -232,10 +262,15 @@ impl<'a> Routine<'a> {
         self.function.frame.get_or_init(|| Frame::new(self))
     }
 
+    /// The address that a call names, unless it is through a pointer.
+    fn callee_address(self, it: &Instruction) -> Option<u64> {
+        let addend_ir::Value::Global(id) = self.body.call(it)?.1.value else { return None };
+        Some(self.address_of(Linked::Global(id))? & !1)
+    }
+
     /// The IR function that a call names, if the link chose one.
     fn callee(self, it: &Instruction) -> Option<Routine<'a>> {
-        let addend_ir::Value::Global(id) = self.body.call(it)?.1.value else { return None };
-        let address = self.address_of(Linked::Global(id))? & !1;
+        let address = self.callee_address(it)?;
         self.program.routine(address).filter(|callee| callee.start() == address)
     }
 
@@ -283,11 +318,15 @@ impl<'a> Routine<'a> {
             self.layout,
             &parameters,
             result,
-            variadic.then_some(parameters.len()),
+            variadic.then_some(Dots { fixed: parameters.len(), list: self.x86 }),
         ))
     }
 
     fn call_signature(self, it: &Instruction) -> Option<Signature> {
+        self.signature_for_list(it, self.list_of_callee(it))
+    }
+
+    fn signature_for_list(self, it: &Instruction, list: Option<X86>) -> Option<Signature> {
         let (call, _, arguments) = self.body.call(it)?;
         let mut attributes = FxHashMap::<_, Vec<_>>::default();
         self.view
@@ -307,7 +346,7 @@ impl<'a> Routine<'a> {
             self.layout,
             &arguments,
             result,
-            variadic.then_some(parameters.len()),
+            variadic.then_some(Dots { fixed: parameters.len(), list }),
         ))
     }
 
@@ -346,7 +385,7 @@ impl<'a> Routine<'a> {
             {
                 16
             }
-            Convention::Windows if variadic => 64,
+            Convention::Windows if variadic && self.x86.is_none() => 64,
             _ => 0,
         }
     }

@@ -45,7 +45,6 @@ fn saved_words(memory: &mut Memory, addresses: impl Iterator<Item = u64>) -> Out
 impl Arguments {
     pub fn of_call(cpu: &Cpu, library: &Library) -> Arguments {
         let (count, stride) = if cpu.processor == Processor::AArch64 { (8, 2) } else { (4, 1) };
-        let count = if library.system_v { 6 } else { count };
         Arguments {
             words: (0..count).map(|number| cpu.general(number)).collect(),
             floats: library.hard_float.then(|| {
@@ -131,12 +130,22 @@ impl Call<'_> {
             (Format::Single, _) => Ok(self.float()?.to_bits().into()),
             (Format::Double, _) => Ok(self.double()?.to_bits().into()),
             (Format::Quad, Some(floats)) if !floats.is_empty() => Ok(floats.pop_front().unwrap_or_default()),
+            _ if self.library.is_win64() => {
+                let [low, high] = self.pointed_to()?;
+                Ok(join([low, high & 0xffff]))
+            }
             _ => {
                 self.arguments.stack = self.arguments.stack.wrapping_add(15) & !15;
                 let bits = join([self.pop_stack(8)?, self.pop_stack(8)?]);
                 Ok(bits & u128::MAX >> (128 - 8 * format.bytes()))
             }
         }
+    }
+
+    /// The sixteen bytes of an argument that is passed as a pointer to a copy.
+    pub(super) fn pointed_to(&mut self) -> Outcome<[u64; 2]> {
+        let pointer = self.word()?;
+        Ok([self.memory().load(pointer, 8)?, self.memory().load(pointer.wrapping_add(8), 8)?])
     }
 
     pub(super) fn real(&mut self, format: Format) -> Outcome<Quad> {
@@ -160,6 +169,11 @@ impl Call<'_> {
     /// Goes on to the arguments that `...` stands for.
     pub(super) fn variadic(&mut self) -> &mut Self {
         match (self.library.os, self.word_size()) {
+            // The last two registers are not in a `va_list`.
+            _ if self.library.is_system_v() => {
+                self.arguments.words.truncate(self.arguments.words.len().saturating_sub(2))
+            }
+            _ if self.library.is_win64() => self.arguments = Arguments::on_stack(self.arguments.stack),
             (Os::Apple, 8) => self.arguments = Arguments::on_stack(self.arguments.stack),
             (Os::Windows, _) | (_, 4) => self.arguments.floats = None,
             _ => {}
@@ -170,11 +184,12 @@ impl Call<'_> {
     /// Goes on to the arguments in a `va_list`.
     pub(super) fn list(&mut self) -> Outcome<&mut Self> {
         let list = self.word()?;
-        if self.word_size() == 4 || matches!(self.library.os, Os::Apple | Os::Windows) {
+        let is_pointer = self.word_size() == 4 || matches!(self.library.os, Os::Apple | Os::Windows);
+        if is_pointer && !self.library.is_system_v() {
             self.arguments = Arguments::on_stack(list);
             return Ok(self);
         }
-        let (is_system_v, memory) = (self.library.system_v, self.memory());
+        let (is_system_v, memory) = (self.library.is_system_v(), self.memory());
         let mut field = |offset: u64, size| memory.load(list.wrapping_add(offset), size);
         let (stack, [words, floats]) = if is_system_v {
             // It holds the offsets of the next two saved registers, the stack pointer, and where they count from.

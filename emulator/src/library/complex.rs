@@ -1,6 +1,6 @@
 //! `<complex.h>`, and the helpers that compilers call to multiply and divide so that infinities come out right.
 
-use super::Returned::{Nothing, Real};
+use super::Returned::{Nothing, Real, Wide};
 use super::{Call, Function, Returned, bits_in};
 use crate::floats::Format;
 use crate::host::Outcome;
@@ -105,23 +105,30 @@ fn parts(call: &mut Call, format: Format) -> Outcome<Complex> {
 }
 
 fn argument(call: &mut Call, format: Format) -> Outcome<Complex> {
-    if format == Format::Single && call.library.system_v {
-        let both = call.double()?.to_bits();
-        return Ok([both, both >> 32].map(|bits| f32::from_bits(bits as u32).into()));
-    }
-    parts(call, format)
+    let both = match format {
+        Format::Double if call.library.is_win64() => return Ok(call.pointed_to()?.map(f64::from_bits)),
+        Format::Single if call.library.is_win64() => call.word()?,
+        Format::Single if call.library.is_system_v() => call.double()?.to_bits(),
+        _ => return parts(call, format),
+    };
+    Ok([both, both >> 32].map(|bits| f32::from_bits(bits as u32).into()))
 }
 
-/// Gives a result in registers, or through the hidden first argument where floats have no registers.
+/// Gives a result in registers, or through a hidden pointer where no register takes it.
 fn give(
     call: &mut Call,
     format: Format,
     compute: impl FnOnce(&mut Call) -> Outcome<Complex>,
 ) -> Outcome<Returned> {
-    if call.library.hard_float {
-        return compute(call).map(|result| call.give_pair(format, result));
-    }
-    let (pointer, result) = (call.word()?, compute(call)?.map(|part| bits_in(format, part)));
+    let pointer = match (call.library.is_win64(), call.library.hard_float) {
+        (true, _) if format == Format::Single => {
+            return compute(call).map(|[x, y]| Wide(bits_in(format, y) << 32 | bits_in(format, x)));
+        }
+        (true, _) => call.result_pointer(),
+        (_, true) => return compute(call).map(|result| call.give_pair(format, result)),
+        _ => call.word()?,
+    };
+    let result = compute(call)?.map(|part| bits_in(format, part));
     Ok(call.kernel.write_numbers(pointer, format.bytes(), &result).map(|()| Nothing)?)
 }
 

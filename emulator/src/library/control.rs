@@ -2,12 +2,15 @@
 //!
 //! To call the guest, a function leaves a [`Task`] and points the link register at a stub that resumes it.
 
+use std::collections::BTreeMap;
+
 use addend_isa::lift::Processor;
 use addend_isa::uop::Slot;
 
 use super::Returned::{Int, Nothing, Word};
 use super::{Call, Function, Returned, misuse, stubs};
 use crate::host::{Failure, Outcome};
+use crate::x86::X86;
 use crate::{Fault, Stop};
 
 /// The indices of the two stubs that no C name leads to.
@@ -18,7 +21,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("", resume),
     ("", start),
     ("exit", |c| {
-        c.int().and_then(|status| c.begin(Task::Exit { status, destructors: c.library.destructors.clone() }))
+        c.int().and_then(|status| {
+            c.begin(Task::Exit { status, destructors: c.library.start_up.destructors.clone() })
+        })
     }),
     ("_exit _Exit", |c| Err(exited(c.int()?))),
     ("quick_exit", |c| {
@@ -80,6 +85,8 @@ pub(super) struct Control {
     /// Each with its argument.
     at_exit: Vec<[u64; 2]>,
     at_quick_exit: Vec<[u64; 2]>,
+    /// By address, what the `jmp_buf`s of Intel Macs have no room for.
+    spilled: BTreeMap<u64, Vec<u64>>,
 }
 
 #[derive(Clone)]
@@ -151,21 +158,24 @@ impl Call<'_> {
             Task::Resolve(called) => {
                 if let Some(done) = called.checked_sub(1) {
                     let address = self.kernel.cpu.general(0);
-                    self.memory().poke(library.resolvers[done].0, &address.to_le_bytes()[..word])?;
+                    self.memory().poke(library.start_up.resolvers[done].0, &address.to_le_bytes()[..word])?;
                 }
-                let Some(&(_, resolver)) = library.resolvers.get(*called) else {
+                let Some(&(_, resolver)) = library.start_up.resolvers.get(*called) else {
                     *task = Task::Start(0);
                     return self.advance(task, None);
                 };
                 *called += 1;
                 Ok(Progress::Call(resolver, [0; 3]))
             }
-            Task::Start(called) if *called > library.constructors.len() => {
-                *task = Task::Exit { status: result.unwrap_or(0), destructors: library.destructors.clone() };
+            Task::Start(called) if *called > library.start_up.constructors.len() => {
+                *task = Task::Exit {
+                    status: result.unwrap_or(0),
+                    destructors: library.start_up.destructors.clone(),
+                };
                 self.advance(task, None)
             }
             Task::Start(called) => {
-                let function = match library.constructors.get(*called) {
+                let function = match library.start_up.constructors.get(*called) {
                     Some(&pointer) => self.memory().load(pointer, word)?,
                     None => library.main.ok_or_else(|| misuse("the program has no `main`"))?,
                 };
@@ -288,17 +298,32 @@ fn jump_buffer(processor: Processor) -> impl Iterator<Item = Slot> {
 /// Stands for a mask that was not saved. No real one blocks `SIGKILL`.
 const NO_MASK: u64 = u64::MAX;
 
+/// How many of the saved words go in the `jmp_buf` itself.
+fn jump_buffer_room(call: &Call) -> usize {
+    if call.library.x86 == Some(X86::Apple) { 18 } else { jump_buffer(call.kernel.cpu.processor).count() + 1 }
+}
+
 fn setjmp(call: &mut Call, buffer: u64, saves_mask: bool) -> Outcome<Returned> {
     let (cpu, mask) =
         (&*call.kernel.cpu, if saves_mask { call.kernel.process.signals.blocked() } else { NO_MASK });
     let saved: Vec<u64> = jump_buffer(cpu.processor).map(|slot| cpu[slot]).chain([mask]).collect();
-    Ok(call.kernel.write_numbers(buffer, 8, &saved).map(|()| Int(0))?)
+    let (saved, rest) = saved.split_at(jump_buffer_room(call));
+    if !rest.is_empty() {
+        call.state.control.spilled.insert(buffer, rest.to_vec());
+    }
+    Ok(call.kernel.write_numbers(buffer, 8, saved).map(|()| Int(0))?)
 }
 
 fn longjmp(call: &mut Call) -> Outcome<Returned> {
-    let (buffer, value, cpu) = (call.word()?, call.int()?, &mut *call.kernel.cpu);
-    let bytes = cpu.memory.read_vec(buffer, (jump_buffer(cpu.processor).count() as u64 + 1) * 8)?;
-    let mut saved = bytes.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+    let (buffer, value, room) = (call.word()?, call.int()?, jump_buffer_room(call));
+    let cpu = &mut *call.kernel.cpu;
+    let rest = match call.state.control.spilled.get(&buffer) {
+        _ if room > jump_buffer(cpu.processor).count() => &[][..],
+        rest => rest.ok_or_else(|| misuse("`setjmp` did not fill this `jmp_buf`, and a copy will not do"))?,
+    };
+    let bytes = cpu.memory.read_vec(buffer, room as u64 * 8)?;
+    let mut saved =
+        bytes.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).chain(rest.iter().copied());
     jump_buffer(cpu.processor).zip(&mut saved).for_each(|(slot, value)| cpu[slot] = value);
     saved.filter(|&mask| mask != NO_MASK).for_each(|mask| call.kernel.process.signals.set_blocked(mask));
     call.state.is_aborting = false;

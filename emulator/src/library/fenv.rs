@@ -1,18 +1,19 @@
 //! `<fenv.h>`. An `fenv_t` holds the bits of FPCR and FPSR in its first word, and an `fexcept_t` the exceptions.
 
+use addend_isa::Os;
 use addend_isa::uop::{FloatEnv, Slot};
 
 use super::Returned::Int;
-use super::{Call, Function, Returned};
+use super::{Call, Function, Returned, misuse};
 use crate::host::Outcome;
 
 const EXCEPTIONS: u64 = 0x1f;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    ("fegetround", |c| Ok(Int(modes(c)[(c.kernel.cpu[Slot::FLOAT_CONTROL] >> 22 & 3) as usize]))),
+    ("fegetround", |c| Ok(Int(modes(c)?[(c.kernel.cpu[Slot::FLOAT_CONTROL] >> 22 & 3) as usize]))),
     ("fesetround", |c| {
         let wanted = c.int()?;
-        let Some(mode) = modes(c).iter().position(|&mode| mode == wanted) else { return Ok(Int(1)) };
+        let Some(mode) = modes(c)?.iter().position(|&mode| mode == wanted) else { return Ok(Int(1)) };
         replace(c, Slot::FLOAT_CONTROL, FloatEnv::ROUNDING, (mode as u64) << 22)
     }),
     // What `FLT_ROUNDS` calls on Apple's systems.
@@ -22,7 +23,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("fetestexcept", |c| {
         let raised = exceptions(c)? & c.kernel.cpu[Slot::FLOAT_STATUS];
         // x86 has one more exception, after the first.
-        Ok(Int(if c.library.system_v { raised & 1 | (raised & !1) << 1 } else { raised } as i32))
+        Ok(Int(if c.library.is_system_v() { raised & 1 | (raised & !1) << 1 } else { raised } as i32))
     }),
     ("fegetexceptflag", |c| {
         let (pointer, raised) = (c.word()?, exceptions(c)? & c.kernel.cpu[Slot::FLOAT_STATUS]);
@@ -40,14 +41,22 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 /// The constants for rounding to nearest, up, down and towards zero.
-fn modes(call: &Call) -> [i32; 4] {
-    if call.library.system_v { [0, 0x800, 0x400, 0xc00] } else { [0, 1 << 22, 2 << 22, 3 << 22] }
+fn modes(call: &Call) -> Outcome<[i32; 4]> {
+    Ok(if has_x86_constants(call)? { [0, 0x800, 0x400, 0xc00] } else { [0, 1 << 22, 2 << 22, 3 << 22] })
+}
+
+/// Otherwise they are Arm's. Those of Windows depend on whose headers were used.
+fn has_x86_constants(call: &Call) -> Outcome<bool> {
+    if call.library.os == Os::Windows {
+        return Err(misuse("the built-in library lacks the constants of `<fenv.h>` for Windows"));
+    }
+    Ok(call.library.is_system_v())
 }
 
 /// An argument that is a set of exceptions, as the bits of FPSR.
 fn exceptions(call: &mut Call) -> Outcome<u64> {
     let set = call.word()?;
-    Ok(if call.library.system_v { set & 1 | set >> 1 & !1 } else { set } & EXCEPTIONS)
+    Ok(if has_x86_constants(call)? { set & 1 | set >> 1 & !1 } else { set } & EXCEPTIONS)
 }
 
 fn replace(call: &mut Call, slot: Slot, bits: u64, value: u64) -> Outcome<Returned> {

@@ -24,25 +24,30 @@ mod quad;
 mod runtime;
 mod scan;
 mod signals;
+mod start_up;
 mod stdio;
 mod strings;
 mod stubs;
 mod system;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use addend_ir::Module;
 use addend_isa::Os;
 use addend_isa::lift::{Processor, slots};
+use addend_isa::uop::Slot;
 use addend_linker_core::Image;
 
 use self::arguments::Arguments;
+use self::start_up::StartUp;
+pub(crate) use self::start_up::has_constructors;
 pub use self::stubs::object;
 use crate::calls::CallStack;
-use crate::cpu::Cpu;
 use crate::floats::Format;
 use crate::host::{Errno, Failure, Outcome};
 use crate::linux::Kernel;
-use crate::memory::{Memory, PAGE_SIZE, Permissions, RegionKind, round_up_to_page};
+use crate::memory::Memory;
+use crate::x86::{self, X86};
 use crate::{Fault, Stop};
 
 /// The names of a function, separated by spaces, and what it does.
@@ -73,51 +78,6 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
     .concat()
 });
 
-/// Reads the `IRELATIVE` relocations of a static image.
-fn resolvers(image: &Image) -> Vec<(u64, u64)> {
-    let records = |name| image.section(name).map_or(&[][..], |section| &section.data);
-    let wide = records(".rela.dyn")
-        .as_chunks::<8>()
-        .0
-        .as_chunks()
-        .0
-        .iter()
-        .map(|record| record.map(u64::from_le_bytes));
-    let narrow = records(".rel.dyn")
-        .as_chunks::<4>()
-        .0
-        .as_chunks()
-        .0
-        .iter()
-        .map(|record| record.map(u32::from_le_bytes));
-    let in_place = |place: u32| {
-        Some((place.into(), u32::from_le_bytes(*image.bytes_at(place.into())?.first_chunk()?).into()))
-    };
-    (wide.filter(|[_, kind, _]| *kind == 1032).map(|[place, _, resolver]| (place, resolver)))
-        .chain(narrow.filter(|[_, kind]| *kind == 160).filter_map(|[place, _]| in_place(place)))
-        .collect()
-}
-
-/// Gives the program's one thread its thread-local variables, as a C library's start-up code does.
-pub(crate) fn start_thread(cpu: &mut Cpu, image: &Image) -> Result<(), Fault> {
-    let Some(template) = image.thread_locals.filter(|_| cpu.processor != Processor::CortexM) else {
-        return Ok(());
-    };
-    let align = template.align.max(PAGE_SIZE);
-    let offset = template.offset(cpu.word_size() as u64);
-    let size = round_up_to_page(offset.saturating_add(template.size).saturating_add(align).min(1 << 40));
-    let start = cpu
-        .memory
-        .map()
-        .find_free(size, 0xa000_0000)
-        .ok_or(Fault::OutOfMemory { limit: cpu.memory.limit() })?;
-    cpu.memory.set_region(start..start + size, Permissions::DATA, RegionKind::Plain);
-    let pointer = start.next_multiple_of(align);
-    (cpu[slots::THREAD_POINTER], cpu[slots::READ_ONLY_THREAD_POINTER]) = (pointer, pointer);
-    let bytes = image.bytes_at(template.address).and_then(|bytes| bytes.get(..template.file_size as usize));
-    cpu.memory.poke(pointer + offset, bytes.unwrap_or_default())
-}
-
 /// A function's result, by its C type.
 #[derive(Clone, Copy)]
 enum Returned {
@@ -135,20 +95,17 @@ enum Returned {
 }
 
 /// Where the library and the program are. It never changes.
+#[derive(Clone)]
 pub(crate) struct Library {
     stubs: u64,
     data: u64,
     os: Os,
     hard_float: bool,
-    /// Whether the callers are x86-64's IR, which has six registers for arguments and its own `va_list`.
-    system_v: bool,
+    /// Set for a call from x86-64's IR, with `os` and `long_double` to match.
+    x86: Option<X86>,
     long_double: Format,
     main: Option<u64>,
-    /// The addresses of the pointers to constructors, and to destructors.
-    constructors: Vec<u64>,
-    destructors: Vec<u64>,
-    /// For each ifunc: where its address goes, and the resolver that gives it.
-    resolvers: Vec<(u64, u64)>,
+    start_up: Arc<StartUp>,
 }
 
 /// What the library remembers. It is part of each snapshot.
@@ -184,34 +141,28 @@ struct Call<'a> {
 
 impl Library {
     /// Finds the library in an image that was linked with it.
-    pub fn find(image: &Image, system_v: bool) -> Option<Library> {
+    pub fn find(image: &Image, modules: &[Module]) -> Option<Library> {
         let address = |name: &str| image.symbol(name).map(|symbol| symbol.address | u64::from(symbol.thumb));
-        let pointers = |name| {
-            let range = image
-                .section(name)
-                .map_or(0..0, |section| section.address..section.address + section.data.len() as u64);
-            range.step_by(image.target.pointer_size().into())
-        };
         let main = image.symbol(&format!("{}main", stubs::prefix(&image.target))).map(|main| {
             let mode =
                 image.modes.iter().rfind(|(start, _)| *start <= main.address).and_then(|(_, mode)| *mode);
             main.address | u64::from(main.thumb || mode == Some(addend_isa::Mode::T32))
         });
+        // IR for 32-bit Windows is linked as if for Linux, and its calls are not marked as x86-64's are.
+        let is_win32 =
+            image.target.pointer_size() == 4 && modules.iter().any(|it| it.system() == Some(Os::Windows));
         Some(Library {
             stubs: address(stubs::STUBS)? & !1,
             data: address(stubs::DATA)?,
-            os: image.target.os,
+            os: if is_win32 { Os::Windows } else { image.target.os },
             hard_float: image.target.is_hard_float(),
-            system_v,
+            x86: None,
             long_double: match (image.target.arch, image.target.os) {
-                _ if system_v => Format::Extended,
                 (addend_isa::Arch::AArch64, Os::Linux | Os::None) => Format::Quad,
                 _ => Format::Double,
             },
             main,
-            constructors: pointers(".preinit_array").chain(pointers(".init_array")).collect(),
-            destructors: pointers(".fini_array").collect(),
-            resolvers: resolvers(image),
+            start_up: Arc::new(StartUp::of(image)),
         })
     }
 
@@ -224,6 +175,19 @@ impl Library {
         self.function(address).is_some()
     }
 
+    pub fn long_double(&self) -> Format {
+        self.long_double
+    }
+
+    fn is_system_v(&self) -> bool {
+        self.x86.is_some_and(X86::is_system_v)
+    }
+
+    /// Whether a value of over eight bytes is passed and given back through a pointer, as on x86-64's Windows.
+    fn is_win64(&self) -> bool {
+        self.x86.is_some() && !self.is_system_v()
+    }
+
     /// Does the work of the function whose stub is at `stub`.
     pub fn call(
         &self,
@@ -233,13 +197,26 @@ impl Library {
         calls: &mut CallStack,
     ) -> Result<(), Stop> {
         let (_, function) = self.function(stub).ok_or(Fault::Undefined)?;
-        let arguments = Arguments::of_call(kernel.cpu, self);
-        let mut call = Call { kernel, library: self, state, calls, arguments, stub };
+        let x86 = X86::from_mark(kernel.cpu[x86::CALLER], stub);
+        let own = x86.map(|it| Library { x86, os: it.os(), long_double: it.long_double(), ..self.clone() });
+        let library = own.as_ref().unwrap_or(self);
+        let arguments = Arguments::of_call(kernel.cpu, library);
+        let mut call = Call { kernel, library, state, calls, arguments, stub };
         let returned = match function(&mut call) {
             Ok(returned) => returned,
             Err(failure) => call.fail(failure, Returned::Word(u64::MAX))?,
         };
-        call.give(returned);
+        match returned {
+            Returned::Real(Format::Extended, bits) if library.is_win64() => {
+                let pointer = call.result_pointer();
+                call.memory().write(pointer, &bits.to_le_bytes())?
+            }
+            _ => call.give(returned),
+        }
+        // A call that starts again still needs its mark.
+        if x86.is_some() && call.kernel.cpu[Slot::PC] != stub {
+            call.kernel.cpu[x86::CALLER] = 0;
+        }
         Ok(())
     }
 }
@@ -251,6 +228,11 @@ impl Call<'_> {
 
     fn word_size(&self) -> usize {
         self.kernel.cpu.word_size()
+    }
+
+    /// Where AArch64 has the `sret` argument.
+    fn result_pointer(&self) -> u64 {
+        self.kernel.cpu.general(8)
     }
 
     /// Sets `errno` and gives `result`, unless the failure is one that stops the machine.
@@ -306,7 +288,7 @@ impl Call<'_> {
     fn give_pair(&mut self, format: Format, values: [f64; 2]) -> Returned {
         let ([first, second], cpu) = (values.map(|value| bits_in(format, value)), &mut *self.kernel.cpu);
         let is_wide = cpu.processor == Processor::AArch64;
-        if format == Format::Single && (self.library.system_v || !is_wide) {
+        if format == Format::Single && (self.library.is_system_v() || !is_wide) {
             cpu[slots::double(0)] = second << 32 | first;
         } else {
             (cpu[slots::double(0)], cpu[slots::double(1 + u32::from(is_wide))]) = (first, second);

@@ -68,10 +68,13 @@ fn next_48(call: &mut Call) -> u64 {
     call.state.random48
 }
 
-/// Gives a quotient and a remainder of `size` bytes each: through a hidden pointer on 32-bit Arm, and
-/// elsewhere in as many registers as they fill.
+/// Gives a quotient and a remainder of `size` bytes each: through a hidden pointer on 32-bit Arm and
+/// if x86-64's Windows has no register for them, and elsewhere in as many registers as they fill.
 fn divide_to_structure(call: &mut Call, size: usize) -> Outcome<Returned> {
-    let pointer = if call.word_size() == 4 { Some(call.word()?) } else { None };
+    let pointer = match call.word_size() {
+        4 => Some(call.word()?),
+        _ => (size == 8 && call.library.is_win64()).then(|| call.result_pointer()),
+    };
     let bits = size as u32 * 8;
     let operands = if size == 8 { [call.wide()?, call.wide()?] } else { call.words()? };
     let [a, b] = operands.map(|word| i128::from(sign_extend(word, bits)));

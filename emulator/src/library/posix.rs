@@ -130,7 +130,7 @@ fn status(call: &mut Call, subject: Subject, is_wide: bool) -> Outcome<Returned>
     let [file, to] = call.words()?;
     let layout = match call.library.os {
         Os::Apple => StatusLayout::Apple,
-        _ if call.library.system_v => StatusLayout::X86,
+        _ if call.library.is_system_v() => StatusLayout::X86,
         _ if call.word_size() == 4 && !is_wide => linux_only(call).map(|()| StatusLayout::Short)?,
         _ => linux_only(call).map(|()| StatusLayout::Native)?,
     };
@@ -165,8 +165,8 @@ fn system_call(call: &mut Call) -> Outcome<Returned> {
         (332, 291),
     ];
     linux_only(call)?;
-    let (number, arguments) = (call.word()?, call.words()?);
-    let own = if call.library.system_v {
+    let (number, arguments) = (call.word()?, call.variadic().words()?);
+    let own = if call.library.is_system_v() {
         X86.iter().find(|it| it.0 == number).map(|it| it.1)
     } else {
         Some(number)

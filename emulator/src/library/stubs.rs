@@ -117,5 +117,9 @@ pub fn object(target: &Target, start: bool) -> Object {
             define(format_smolstr!("{}{name}", prefix(target)), is_code, index, 8);
         }
     }
+    if start && target.os == Os::Windows {
+        let wanted = |name: String| Symbol { name: name.into(), binding: Binding::Weak, ..Symbol::default() };
+        object.symbols.extend(super::start_up::crt_symbols().map(wanted));
+    }
     object
 }

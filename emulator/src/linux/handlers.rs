@@ -119,6 +119,10 @@ impl Kernel<'_> {
         for (offset, size, register) in &layout.registers {
             put(context + offset, *size, register.read(&self.cpu.slots));
         }
+        // A call may have been marked and not yet begun. The end of the context is spare.
+        if word == 8 {
+            put(context + layout.size - 8, 8, self.cpu[crate::x86::CALLER].into());
+        }
 
         let restorer = match action.flags & Action::HAS_RESTORER {
             0 => self.trampoline()? + if informs { 0 } else { 8 },
@@ -150,6 +154,9 @@ impl Kernel<'_> {
         self.cpu[Slot::CONTEXT] = 0;
         for (offset, size, register) in &layout.registers {
             register.write(&mut self.cpu.slots, get(*offset, *size));
+        }
+        if self.cpu.word_size() == 8 {
+            self.cpu[crate::x86::CALLER] = get(layout.size - 8, 8) as u64;
         }
         self.process.signals.set_blocked(get(layout.mask, 8) as u64);
         Ok(self.cpu.general(0))

@@ -85,20 +85,30 @@ impl Machine {
             code: Code::new(processor, config.engine, world.calls.recorded.clone()),
             world,
             host: Host::new(config.console, &config.folders, config.history_limit.is_some())?,
-            library: Library::find(image, crate::ir::uses_system_v(&config.modules)),
+            library: Library::find(image, &config.modules),
             history: config.history_limit.map(History::new),
             os,
             checks: config.checks,
             interrupt: config.interrupt,
         };
+        // Apple's loader would call them whatever the entry point, and here only the library's `_start` does.
+        let is_built_in = machine.library.as_ref().is_some_and(|library| library.has_stub_at(image.entry));
+        if os == Os::Apple && !is_built_in && library::has_constructors(image) {
+            return Err(LoadError::Constructors);
+        }
         machine.world.process.descriptors.adopt_input(&mut machine.host);
         machine.code.probes_mut().idle_loops = machine.os == Os::None;
         machine.code.probes_mut().drops_dead_values =
             config.drops_dead_values && !machine.cpu.memory.has_writable_code;
-        machine.code.probes_mut().ir =
-            crate::ir::Program::find(image, &config.modules, machine.history.is_some())?;
-        if machine.library.is_some() {
-            library::start_thread(&mut machine.cpu, image)?;
+        machine.code.probes_mut().ir = crate::ir::Program::find(
+            image,
+            &config.modules,
+            machine.library.clone(),
+            machine.history.is_some(),
+        )?;
+        // A Cortex-M has no register for the thread pointer, so firmware cannot set the one that IR reads.
+        if machine.library.is_some() || processor == Processor::CortexM && !config.modules.is_empty() {
+            crate::thread::start(&mut machine.cpu, image)?;
         }
         machine.set_checks(config.checks);
         machine.keep_history();
@@ -117,7 +127,7 @@ impl Machine {
 
     /// Like [`Machine::run`], but also stops when a return leaves [`Machine::depth`] below `depth`.
     pub fn run_out(&mut self, limit: u64, depth: usize) -> Stop {
-        self.advance(self.cpu.time.saturating_add(limit), depth)
+        crate::x86::explain(self.advance(self.cpu.time.saturating_add(limit), depth))
     }
 
     /// How many instructions have run. It names a moment for [`Machine::travel_to`].

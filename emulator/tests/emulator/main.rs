@@ -8,4 +8,5 @@ mod history;
 mod ir;
 mod random;
 mod reference;
+mod start_up;
 mod support;

@@ -17,7 +17,7 @@ mod template;
 use std::sync::LazyLock;
 
 use addend_isa::reloc::{aarch64, arm};
-use addend_isa::{Arch, Format, Mode, Target};
+use addend_isa::{Arch, Format, Mode, Os, Target};
 use addend_linker_core::graph::{
     self, Binding, BlockFlags, BlockId, BlockKind, Content, Definition, Edge, GroupId, Object,
 };
@@ -45,6 +45,17 @@ impl Module {
     /// The target that the triple names, if it is one of Arm's.
     pub fn target(&self) -> Option<Target> {
         self.triple()?.parse().ok()
+    }
+
+    /// The triple, if it is for another processor.
+    pub fn foreign_triple(&self) -> Option<&str> {
+        self.triple().filter(|_| self.target().is_none())
+    }
+
+    /// The operating system that the triple names, whatever its processor.
+    pub fn system(&self) -> Option<Os> {
+        let rest = self.triple()?.split_once('-').unwrap_or_default().1;
+        format!("aarch64-{rest}").parse().ok().map(|target: Target| target.os)
     }
 
     /// The name of a global's symbol in an object of this format.
@@ -78,7 +89,7 @@ impl Module {
         let layout = self.layout_on(&target);
         let name = self.file.id.path().display().to_string();
         let mut object = Object::new(name, target, SourceMap::new(self.file.clone()));
-        let is_foreign = self.triple().is_some() && self.target().is_none();
+        let is_foreign = self.foreign_triple().is_some();
         let (mut aliases, mut rooms, mut diagnostics) = (Vec::new(), Vec::new(), Vec::new());
         if !is_foreign && let Some(found) = assemble(self, &object.target, purpose) {
             let assembled = found.object;

@@ -2,6 +2,7 @@
 
 mod against_llc;
 mod against_lli;
+mod foreign;
 mod programs;
 mod stops;
 mod target_intrinsics;
