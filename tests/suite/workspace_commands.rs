@@ -311,3 +311,15 @@ fn a_program_for_apples_systems_is_inspected_but_not_written() {
     let sizes = project.addend(&["inspect", "--sizes"]);
     assert!(sizes.status.success() && String::from_utf8_lossy(&sizes.stdout).contains("_main"), "{sizes:?}");
 }
+
+#[test]
+fn a_long_choice_of_programs_is_cut_short_and_each_can_be_named() {
+    let project = Project::new(&[]);
+    for folder in 10..33 {
+        project.write(&format!("{folder}/a.s"), format!(".global main\nmain: mov w0, #{folder}\nret\n"));
+        project.write(&format!("{folder}/addend.toml"), "[[program]]\nname = 'same'\nsources = ['a.s']\n");
+    }
+    let (_, message) = status_and_errors(project.addend(&["run"]));
+    assert!(message.contains("one: 10/a.s, 11/a.s") && message.ends_with(", or 3 more\n"), "{message}");
+    assert_eq!(project.addend(&["run", "11/a.s"]).status.code(), Some(11));
+}

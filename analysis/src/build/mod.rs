@@ -20,6 +20,9 @@ use crate::model::program::{Origin, Program};
 use crate::views::MemoryMap;
 use crate::{Language, Snapshot, diagnostics, paths};
 
+/// How many programs a message lists.
+const MOST_CHOICES: usize = 20;
+
 /// A linked program. If `diagnostics` has an error, it must not be run or written.
 pub struct Built {
     pub name: String,
@@ -156,15 +159,23 @@ impl BuildRequest {
     pub fn build(&self) -> Result<Built, BuildError> {
         let (snapshot, programs) = self.find()?;
         let folder = paths::normalize(&self.folder);
-        let shown = |program: &Arc<Program>| match (&program.spec.origin, program.root()) {
-            (Origin::Inferred, Some(root)) => {
+        // Several `addend.toml` files may each have a program of one name.
+        let is_shared = |name: &str| programs.iter().filter(|it| it.spec.name == name).nth(1).is_some();
+        let shown = |program: &Arc<Program>| match program.root() {
+            Some(root) if program.spec.origin == Origin::Inferred || is_shared(&program.spec.name) => {
                 root.path().strip_prefix(&folder).unwrap_or(root.path()).display().to_string()
             }
             _ => program.spec.name.clone(),
         };
         match &programs[..] {
             [program] => link(&snapshot, program, self),
-            _ => Err(BuildError::Ambiguous(programs.iter().map(shown).collect())),
+            _ => {
+                let rest = programs.len().saturating_sub(MOST_CHOICES);
+                let more = (rest > 0).then(|| format!("or {rest} more"));
+                Err(BuildError::Ambiguous(
+                    programs.iter().take(MOST_CHOICES).map(shown).chain(more).collect(),
+                ))
+            }
         }
     }
 

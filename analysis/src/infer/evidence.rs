@@ -88,7 +88,9 @@ impl Evidence {
     fn of_ir(text: &[u8]) -> Evidence {
         let triple =
             memmem::find(text, b"target triple").and_then(|at| text[at..].split(|it| *it == b'"').nth(1));
-        let target = triple.and_then(|triple| str::from_utf8(triple).ok()?.parse::<Target>().ok());
+        // One for an Intel Mac runs as an Arm Mac's program.
+        let triple = triple.map(|it| String::from_utf8_lossy(it).replace("x86_64-apple", "arm64-apple"));
+        let target = triple.and_then(|triple| triple.parse::<Target>().ok());
         let format = target.filter(|it| it.arch == Arch::AArch64).map(|it| it.format());
         let format = format.filter(|it| *it != Format::Elf);
         Evidence {

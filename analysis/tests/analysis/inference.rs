@@ -470,6 +470,8 @@ fn a_plain_helper_takes_the_system_of_the_code_beside_it() {
     let files = [
         ("a/apple.ll", module("arm64-apple-macosx14.0.0")),
         ("a/f.s", helper("_f")),
+        ("intel/mac.ll", module("x86_64-apple-macosx14.0.0")),
+        ("intel/f.s", helper("_f")),
         ("b/module.ll", module("aarch64-pc-windows-msvc")),
         ("b/f.s", helper("f")),
         ("c/coff.s", ".def main; .scl 2; .endef\n.global main\nmain: mov w0, #0\nb f\n".to_owned()),
@@ -482,26 +484,31 @@ fn a_plain_helper_takes_the_system_of_the_code_beside_it() {
         Programs,
         &files,
         expect![[r#"
-        [[program]]
-        name = "linux"
-        target = "aarch64-linux-gnu"
-        sources = ["c/linux.s"]
+            [[program]]
+            name = "linux"
+            target = "aarch64-linux-gnu"
+            sources = ["c/linux.s"]
 
-        [[program]]
-        name = "module"
-        target = "aarch64-pc-windows-msvc"
-        sources = ["b/module.ll", "b/f.s"]
+            [[program]]
+            name = "module"
+            target = "aarch64-pc-windows-msvc"
+            sources = ["b/module.ll", "b/f.s"]
 
-        [[program]]
-        name = "coff"
-        target = "aarch64-pc-windows-msvc"
-        sources = ["c/coff.s", "c/f.s"]
+            [[program]]
+            name = "coff"
+            target = "aarch64-pc-windows-msvc"
+            sources = ["c/coff.s", "c/f.s"]
 
-        [[program]]
-        name = "apple"
-        target = "arm64-apple-macosx14.0.0"
-        sources = ["a/apple.ll", "a/f.s"]
-    "#]],
+            [[program]]
+            name = "apple"
+            target = "arm64-apple-macosx14.0.0"
+            sources = ["a/apple.ll", "a/f.s"]
+
+            [[program]]
+            name = "mac"
+            target = "arm64-apple-macos"
+            sources = ["intel/mac.ll", "intel/f.s"]
+        "#]],
     );
     check(Diagnostics, &files, expect![""]);
 }
